@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "core/proxy/spec.h"
+
+namespace culvert::config {
+
+// what() has one line for each fault: FILE:LINE:COLUMN: cause.
+class Error : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// All of these throw Error.
+Spec load_file(const std::filesystem::path& file);
+Spec load_text(std::string_view yaml, const std::filesystem::path& file);  // as if it had been read from `file`
+Spec plain_proxy(const std::string& listen, const std::vector<std::string>& to);
+
+// `admin.socket` from a file that may be broken or gone. Never throws.
+std::optional<std::filesystem::path> admin_socket_of(const std::filesystem::path& file);
+
+// A self-contained document with one listener, whose `pipeline` is `route`, and the upstreams that it names.
+// load_excerpt() reads it, in this or any later release, whatever the environment and the working directory.
+std::string excerpt(const std::string& listener, const ConnectionSpec& connection, const RouteSpec& route,
+                    const std::vector<std::shared_ptr<const UpstreamSpec>>& upstreams);
+Spec load_excerpt(std::string_view text);
+
+}  // namespace culvert::config

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <cstdint>
+#include <string>
+
+#include "core/base/ip.h"
+
+namespace culvert {
+
+// Where to listen or connect, as the configuration names it.
+struct Address {
+  enum class Kind : uint8_t { ip, any, host, path };
+
+  Kind kind = Kind::ip;
+  IpAddress ip{};      // ip
+  uint16_t port = 0;   // all but path
+  std::string name{};  // host, path
+
+  // HOST:PORT, [::1]:PORT, :PORT or unix:PATH. Throws std::invalid_argument with the cause.
+  static Address parse(std::string_view text);
+  static Address of(const Endpoint& endpoint) { return {.ip = endpoint.ip, .port = endpoint.port}; }
+
+  std::string to_string() const;
+
+  auto operator<=>(const Address&) const = default;
+};
+
+// An address as system calls take and give it.
+struct SocketAddress {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+
+  SocketAddress() = default;
+  explicit SocketAddress(const Address& address);  // of any kind but host
+
+  sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage); }
+  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }
+  int family() const { return storage.ss_family; }
+  Endpoint endpoint() const;
+  Address address() const;
+};
+
+}  // namespace culvert

@@ -1,0 +1,19 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_compile_definitions(CULVERT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# A test program from the sources in a folder. Tests are not optimised, which halves their build.
+function(culvert_test name folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(sources)
+    add_executable(${name} ${sources})
+    target_compile_options(${name} PRIVATE -O0)
+    target_link_libraries(${name} PRIVATE GTest::gmock_main nlohmann_json::nlohmann_json ${ARGN})
+    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
+  endif()
+endfunction()
+
+foreach(part base codec pipeline route net tls balance mux proxy runtime config daemon)
+  culvert_test(${part}_test unit/${part} culvert_${part})
+endforeach()
