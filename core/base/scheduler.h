@@ -1,0 +1,82 @@
+#pragma once
+
+#include <boost/intrusive/list.hpp>
+#include <boost/intrusive/set.hpp>
+#include <exception>
+
+#include "core/base/time.h"
+
+namespace culvert {
+
+using ListHook = boost::intrusive::list_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+
+// A list that its members leave when they die.
+template <class T, ListHook T::*hook>
+using IntrusiveList = boost::intrusive::list<T, boost::intrusive::member_hook<T, ListHook, hook>,
+                                             boost::intrusive::constant_time_size<false>>;
+
+// Something that a Scheduler runs. It is never told why: it looks at its sockets and the time, does a bounded amount of
+// work, and asks again for whatever it still waits for. It may delete itself while it runs.
+class Task {
+ public:
+  Task() = default;
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+  virtual ~Task() = default;
+
+  virtual void run() = 0;
+  virtual void recover(const std::exception& error) = 0;  // run() threw
+
+ private:
+  friend class Scheduler;
+  using TimerHook = boost::intrusive::set_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>,
+                                                      boost::intrusive::optimize_size<true>>;
+  ListHook queued_;
+  TimerHook timer_;
+  TimePoint due_ = kNever;
+};
+
+// One worker's queue and timers. It never reads a clock, so tests bring their own.
+class Scheduler {
+ public:
+  TimePoint now() const { return now_; }
+  void set_now(TimePoint now) { now_ = now; }
+
+  // In the next turn.
+  void wake(Task& task) {
+    if (!task.queued_.is_linked()) next_.push_back(task);
+  }
+
+  // After the rest of this turn, so that one write carries all that the turn produced.
+  void wake_last(Task& task) {
+    if (!task.queued_.is_linked()) last_.push_back(task);
+  }
+
+  // No later than `when`. A timer only ever moves earlier, so traffic never touches it.
+  void wake_at(Task& task, TimePoint when) {
+    if (when < task.due_) arm(task, when);
+  }
+
+  // When the next turn has something to do.
+  TimePoint next_turn() const;
+  void run_turn();
+
+ private:
+  struct Earlier {
+    bool operator()(const Task& left, const Task& right) const { return left.due_ < right.due_; }
+  };
+  using Queue = IntrusiveList<Task, &Task::queued_>;
+  using Timers =
+      boost::intrusive::multiset<Task, boost::intrusive::member_hook<Task, Task::TimerHook, &Task::timer_>,
+                                 boost::intrusive::compare<Earlier>, boost::intrusive::constant_time_size<false>>;
+
+  void arm(Task& task, TimePoint when);
+  static void run_once(Queue& queue);
+
+  TimePoint now_;
+  Queue next_;
+  Queue last_;
+  Timers timers_;
+};
+
+}  // namespace culvert

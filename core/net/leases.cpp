@@ -1,0 +1,52 @@
+#include "core/net/leases.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <cerrno>
+
+namespace culvert {
+namespace {
+
+// Each key has a range of its own: the byte that says "wanted", then one for each lease.
+constexpr int kRangeBits = 20;
+
+flock lock_on(uint64_t key, uint32_t byte, short type) {
+  const auto start = static_cast<off_t>((key >> (kRangeBits + 2) << kRangeBits) + byte);
+  return {.l_type = type, .l_whence = SEEK_SET, .l_start = start, .l_len = 1, .l_pid = 0};
+}
+
+}  // namespace
+
+Leases::Leases(int shared_file)
+    : file_(shared_file < 0 ? memfd_create("leases", MFD_CLOEXEC) : fcntl(shared_file, F_DUPFD_CLOEXEC, 0)),
+      path_("/proc/self/fd/" + std::to_string(file_.get())) {}
+
+// Locks belong to an open file, which dup() would share.
+Descriptor Leases::reopen() const { return Descriptor(open(path_.c_str(), O_RDWR | O_CLOEXEC)); }
+
+Descriptor Leases::take(uint64_t key, uint32_t limit) const {
+  Descriptor lease = reopen();
+  if (!lease) return lease;
+  for (uint32_t byte = 1; byte <= limit; ++byte) {
+    flock lock = lock_on(key, byte, F_WRLCK);
+    if (fcntl(lease.get(), F_OFD_SETLK, &lock) == 0) return lease;
+  }
+  lease = {};
+  errno = EAGAIN;
+  return lease;
+}
+
+Descriptor Leases::want(uint64_t key) const {
+  Descriptor wish = reopen();
+  flock lock = lock_on(key, 0, F_RDLCK);
+  fcntl(wish.get(), F_OFD_SETLK, &lock);
+  return wish;
+}
+
+bool Leases::is_wanted(uint64_t key) const {
+  flock lock = lock_on(key, 0, F_WRLCK);
+  return fcntl(file_.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+}  // namespace culvert

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/net/descriptor.h"
+
+namespace culvert {
+
+// Limits the connections to a server over all threads and processes of the service. A lease is a lock on one byte of a
+// shared file, held by a descriptor: it moves with its connection in an upgrade, and a crash frees it. Thread-safe.
+class Leases {
+ public:
+  explicit Leases(int shared_file = -1);  // without one, the limits hold for this object's users alone
+
+  // One of the `limit` leases for `key`. If all are out, nothing, with errno EAGAIN.
+  Descriptor take(uint64_t key, uint32_t limit) const;
+
+  // While the result lives, is_wanted() asks the holders to give one up.
+  Descriptor want(uint64_t key) const;
+  bool is_wanted(uint64_t key) const;
+
+ private:
+  Descriptor reopen() const;
+
+  Descriptor file_;
+  std::string path_;
+};
+
+}  // namespace culvert

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/base/scheduler.h"
+#include "core/net/address.h"
+#include "core/net/descriptor.h"
+
+namespace culvert {
+
+// What is known of a watched socket. The Network sets flags and wakes the owner; the owner clears them.
+struct Readiness {
+  Task* owner = nullptr;
+  bool readable = false;
+  bool writable = false;
+  bool faulted = false;    // an error waits in take_error()
+  bool irregular = false;  // an end, an error or urgent data is queued, so a short read proves nothing
+};
+
+// A kernel buffer that carries bytes from one socket to another without a copy.
+struct Pipe {
+  Descriptor read_end;
+  Descriptor write_end;
+  size_t size = 0;
+};
+
+// The system calls that connections make, on non-blocking sockets. Each worker has its own, and tests script one. A
+// negative result is an errno value.
+class Network {
+ public:
+  virtual ~Network() = default;
+
+  // Returns the socket. The outcome comes as an event that sets `writable`.
+  virtual int connect(const SocketAddress& address, Readiness& readiness) = 0;
+
+  // Events are edges. A socket reports room to write only after a watch() or rewatch() with `writes`.
+  virtual int watch(int socket, Readiness& readiness, bool writes) = 0;
+  virtual void rewatch(int socket, Readiness& readiness, bool writes) = 0;
+  virtual void unwatch(int socket) = 0;
+
+  virtual ssize_t read(int socket, MutableBytes into) = 0;
+  virtual ssize_t write(int socket, Bytes bytes) = 0;
+  virtual void end_writing(int socket) = 0;
+  virtual void close(int socket, bool reset) = 0;
+
+  virtual int take_error(int socket) = 0;
+  virtual size_t unacknowledged(int socket) = 0;
+  virtual Endpoint local_endpoint(int socket) = 0;
+  virtual void keep_alive(int socket, Duration silence) = 0;
+
+  virtual Pipe* borrow_pipe() = 0;  // null when there is none to be had
+  virtual void return_pipe(Pipe* pipe) = 0;
+  virtual ssize_t fill_pipe(Pipe& pipe, int socket) = 0;
+  virtual ssize_t drain_pipe(Pipe& pipe, int socket) = 0;
+  virtual ssize_t read_pipe(Pipe& pipe, MutableBytes into) = 0;
+};
+
+}  // namespace culvert

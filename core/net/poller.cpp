@@ -1,0 +1,160 @@
+#include "core/net/poller.h"
+
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <array>
+#include <system_error>
+
+#include "core/net/socket_options.h"
+
+namespace culvert {
+namespace {
+
+constexpr int kEventsPerTurn = 512;
+constexpr Duration kLongestSleep = 1h;
+constexpr Duration kIdlePipeLife = 1s;
+
+template <class Result>
+Result or_errno(Result result) {
+  return result < 0 ? -errno : result;
+}
+
+Descriptor opened(int fd) {
+  if (fd < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
+  return Descriptor(fd);
+}
+
+ssize_t taken_from(Pipe& pipe, ssize_t result) {
+  if (result > 0) pipe.size -= result;
+  return or_errno(result);
+}
+
+}  // namespace
+
+Poller::Poller(Scheduler& scheduler)
+    : scheduler_(scheduler),
+      epoll_(opened(epoll_create1(EPOLL_CLOEXEC))),
+      interrupter_(opened(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))) {
+  // Each write is a new edge, so the counter is never read.
+  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.ptr = nullptr}};
+  epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, interrupter_.get(), &event);
+  scheduler_.set_now(Clock::now());
+}
+
+int Poller::milliseconds_to_sleep() const {
+  const TimePoint until = std::min(scheduler_.next_turn(), close_pipes_at_);
+  if (until == kNever) return -1;
+  if (until <= scheduler_.now()) return 0;
+  const Duration wait = std::clamp(until - Clock::now(), Duration::zero(), kLongestSleep);
+  return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(wait).count());
+}
+
+void Poller::wait(bool may_sleep) {
+  std::array<epoll_event, kEventsPerTurn> events;
+  const int count = epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, may_sleep ? milliseconds_to_sleep() : 0);
+  scheduler_.set_now(Clock::now());
+  for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
+    auto* readiness = static_cast<Readiness*>(event.data.ptr);
+    if (!readiness) continue;
+    if (event.events & ~EPOLLOUT) readiness->readable = true;
+    if (event.events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) readiness->writable = true;
+    if (event.events & ~(EPOLLIN | EPOLLOUT)) readiness->irregular = true;
+    if (event.events & EPOLLERR) readiness->faulted = true;
+    scheduler_.wake(*readiness->owner);
+  }
+  if (scheduler_.now() >= close_pipes_at_) {
+    pipes_.close_idle();
+    close_pipes_at_ = kNever;
+  }
+}
+
+void Poller::interrupt() { eventfd_write(interrupter_.get(), 1); }
+
+int Poller::connect(const SocketAddress& address, Readiness& readiness) {
+  Descriptor socket(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket) return -errno;
+  if (address.family() != AF_UNIX) set_no_delay(socket.get());
+  if (::connect(socket.get(), address.get(), address.size) != 0 && errno != EINPROGRESS) return -errno;
+  const int watched = watch(socket.get(), readiness, true);
+  return watched < 0 ? watched : socket.release();
+}
+
+int Poller::control(int operation, int socket, Readiness& readiness, bool writes) {
+  epoll_event event{.events = EPOLLIN | EPOLLPRI | EPOLLRDHUP | EPOLLET, .data = {.ptr = &readiness}};
+  if (writes) event.events |= EPOLLOUT;
+  return or_errno(epoll_ctl(epoll_.get(), operation, socket, &event));
+}
+
+int Poller::watch(int socket, Readiness& readiness, bool writes) {
+  return control(EPOLL_CTL_ADD, socket, readiness, writes);
+}
+
+void Poller::rewatch(int socket, Readiness& readiness, bool writes) {
+  control(EPOLL_CTL_MOD, socket, readiness, writes);
+}
+
+void Poller::unwatch(int socket) { epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, socket, nullptr); }
+
+ssize_t Poller::read(int socket, MutableBytes into) { return or_errno(recv(socket, into.data(), into.size(), 0)); }
+
+ssize_t Poller::write(int socket, Bytes bytes) {
+  return or_errno(send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL));
+}
+
+void Poller::end_writing(int socket) { shutdown(socket, SHUT_WR); }
+
+void Poller::close(int socket, bool reset) {
+  // Closing alone would leave it in the set while another process holds it, as one does during an upgrade.
+  unwatch(socket);
+  if (reset) set_reset_on_close(socket);
+  ::close(socket);
+}
+
+int Poller::take_error(int socket) {
+  int error = 0;
+  socklen_t size = sizeof error;
+  getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size);
+  return error;
+}
+
+size_t Poller::unacknowledged(int socket) {
+  int bytes = 0;
+  ioctl(socket, SIOCOUTQ, &bytes);
+  return std::max(bytes, 0);
+}
+
+Endpoint Poller::local_endpoint(int socket) {
+  SocketAddress address;
+  getsockname(socket, address.get(), &address.size);
+  return address.endpoint();
+}
+
+void Poller::keep_alive(int socket, Duration silence) { set_keep_alive(socket, silence); }
+
+Pipe* Poller::borrow_pipe() { return pipes_.borrow(scheduler_.now()); }
+
+void Poller::return_pipe(Pipe* pipe) {
+  pipes_.give_back(pipe);
+  close_pipes_at_ = scheduler_.now() + kIdlePipeLife;
+}
+
+ssize_t Poller::fill_pipe(Pipe& pipe, int socket) {
+  const ssize_t moved = splice(socket, nullptr, pipe.write_end.get(), nullptr, PipePool::kCapacity, SPLICE_F_NONBLOCK);
+  if (moved > 0) pipe.size += moved;
+  return or_errno(moved);
+}
+
+ssize_t Poller::drain_pipe(Pipe& pipe, int socket) {
+  return taken_from(pipe, splice(pipe.read_end.get(), nullptr, socket, nullptr, pipe.size, SPLICE_F_NONBLOCK));
+}
+
+ssize_t Poller::read_pipe(Pipe& pipe, MutableBytes into) {
+  return taken_from(pipe, ::read(pipe.read_end.get(), into.data(), into.size()));
+}
+
+}  // namespace culvert

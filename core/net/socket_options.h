@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/base/time.h"
+
+// A socket that has no such option, such as a Unix one, is left as it is. A listening socket passes these on to the
+// sockets that it accepts.
+namespace culvert {
+
+void set_no_delay(int socket);
+
+// Probes after `silence`, and gives a dead peer up 30 s later.
+void set_keep_alive(int socket, Duration silence);
+
+void set_reset_on_close(int socket);
+
+}  // namespace culvert
