@@ -3,6 +3,12 @@ include(GoogleTest)
 
 add_compile_definitions(CULVERT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_compile_options(test_support PRIVATE -O0)
+target_compile_definitions(test_support PRIVATE CULVERT_BUILT_BINARY="$<TARGET_FILE:culvert>")
+target_link_libraries(test_support PUBLIC GTest::gtest nlohmann_json::nlohmann_json OpenSSL::SSL Threads::Threads)
+
 # A test program from the sources in a folder. Tests are not optimised, which halves their build.
 function(culvert_test name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -16,4 +22,12 @@ endfunction()
 
 foreach(part base codec pipeline route net tls balance mux proxy runtime config daemon)
   culvert_test(${part}_test unit/${part} culvert_${part})
+endforeach()
+
+# Tests of the real binary: alone, and with other programs.
+foreach(suite integration interop)
+  culvert_test(${suite}_test ${suite} test_support)
+  if(TARGET ${suite}_test)
+    add_dependencies(${suite}_test culvert)
+  endif()
 endforeach()
