@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/proxy/spec.h"
+
+// Where admin sockets are.
+namespace culvert::admin {
+
+inline constexpr const char* kPackagedConfig = "/etc/culvert/culvert.yaml";
+
+std::filesystem::path default_config();  // $CULVERT_CONFIG, else kPackagedConfig
+
+// For the daemon: `admin.socket`, else a path in a private folder, which this makes. `config` is empty for
+// `run --listen`. If no folder can be made, this logs a warning and returns nothing.
+std::optional<std::filesystem::path> daemon_socket(const Spec& spec, const std::filesystem::path& config);
+
+// For the commands: the name of a config file's socket, and the folders that may hold it, the likeliest first.
+std::string socket_name(const std::filesystem::path& config);
+std::vector<std::filesystem::path> socket_folders();
+
+}  // namespace culvert::admin
