@@ -47,11 +47,11 @@ ServerSet::ServerSet(std::vector<Member> members, bool checked)
       equal_weights_(std::ranges::adjacent_find(members_, std::not_equal_to(), &Member::weight) == members_.end()),
       rotation_(smooth_rotation(members_)),
       favourites_(members_.size() > kFewMembers ? kBuckets : 0) {
-  for (size_t index = 0; index < members_.size(); ++index) indexes_.emplace(members_[index].server.get(), index);
+  for (size_t index = 0; index < members_.size(); ++index) indexes_.emplace(members_[index].server->hash, index);
 }
 
 std::optional<size_t> ServerSet::index_of(const Server& server) const {
-  const auto found = indexes_.find(&server);
+  const auto found = indexes_.find(server.hash);
   return found == indexes_.end() ? std::nullopt : std::optional(found->second);
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "core/balance/server.h"
@@ -56,7 +57,7 @@ class ServerSet {
 
   std::span<const Member> members() const { return members_; }
   const Member& operator[](size_t index) const { return members_[index]; }
-  std::optional<size_t> index_of(const Server& server) const;
+  std::optional<size_t> index_of(const Server& server) const;  // of the member at its address
 
   bool is_down(const Server& server, TimePoint now) const {
     return checked_ ? server.health != Health::passing : now < server.down_until.load();
@@ -128,7 +129,7 @@ class ServerSet {
   std::vector<Member> members_;
   bool checked_;
   bool equal_weights_;
-  std::unordered_map<const Server*, size_t> indexes_;
+  std::unordered_map<uint64_t, size_t> indexes_;  // by Server::hash
   std::vector<uint32_t> rotation_;
   mutable std::vector<std::atomic<uint32_t>> favourites_;  // of a large set: index + 1, filled on demand
 };

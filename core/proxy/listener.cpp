@@ -26,6 +26,10 @@ std::shared_ptr<SharedBucket> Listener::bucket(const std::string& place) {
   return bucket;
 }
 
+void Listener::forget_unused_buckets() {
+  std::erase_if(buckets_, [](const auto& entry) { return entry.second.expired(); });
+}
+
 Ticket::Ticket(std::shared_ptr<Listener> listener, uint8_t descriptors)
     : listener_(std::move(listener)), descriptors_(descriptors) {
   ++listener_->connections_;

@@ -49,6 +49,7 @@ class Listener {
 
   // The rate limit at this place in the listener's pipelines. For the boss.
   std::shared_ptr<SharedBucket> bucket(const std::string& place);
+  void forget_unused_buckets();
 
  private:
   friend class Ticket;

@@ -15,7 +15,7 @@
 
 // Connections out of service, as plain data: on their way to another worker or to the next process. The described
 // fields are the hand-over format (docs/handover-format.md); the others only ever move within a process. The strings
-// `unsent`, `unread`, `bytes` and `waiting` hold any bytes.
+// `unsent`, `unread` and `bytes` hold any bytes.
 namespace culvert {
 
 struct Route;
@@ -70,7 +70,7 @@ BOOST_DESCRIBE_STRUCT(LinkRecord, (), (server, channel, frames, replies, retirin
 
 struct MirrorRecord {
   std::optional<LinkRecord> link{};
-  std::string waiting{};  // for a link
+  FramesRecord waiting{};
   bool cut_off = false;
 };
 BOOST_DESCRIBE_STRUCT(MirrorRecord, (), (link, waiting, cut_off))

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <memory>
+
+#include "core/proxy/channel.h"
+
+namespace culvert {
+
+// Where a flow's output goes.
+class Sink {
+ public:
+  virtual Pause blocked() = 0;
+  // `received` bytes were newly read. Takes everything: the flow then waits until it is no longer blocked.
+  virtual void take(size_t received, const RunResult& result) = 0;
+
+ protected:
+  ~Sink() = default;
+};
+
+// What a flow runs through, put together on the stack for each call.
+struct Course {
+  Actor& actor;
+  const Pipeline& pipeline;
+  Workspace& workspace;
+  Sink& sink;
+  Channel* splice_to = nullptr;
+  const MessageKey* key = nullptr;
+  MessageObserver* observer = nullptr;
+  FlowCounters* counters = nullptr;  // for the pauses
+};
+
+// One direction of a stream: reads, runs the pipeline and delivers. Idle, it holds no buffer.
+class Flow {
+ public:
+  // Whether pump() has anything to do. `source` is null for a flow that is fed.
+  bool has_work(const Channel* source) const {
+    return state_ == State::flowing &&
+           (is_due_ || (source && (source->can_read() || source->input() != InputState::open)));
+  }
+  // One read's worth at most. Wakes the actor if more can be done.
+  void pump(Channel* source, const Course& course);
+  // Takes bytes that were read elsewhere.
+  void feed(Bytes bytes, const Course& course);
+  void preload(Buffer bytes);
+
+  bool is_due() const { return is_due_; }  // it holds input that the pipeline has yet to see
+  bool over() const { return state_ != State::flowing; }
+  bool ended() const { return state_ == State::ended; }  // in order, with everything delivered
+  void end();
+  void stop();
+
+  // When the unfinished frame began, moved on by our pauses. kNever if there is none or we are paused.
+  TimePoint frame_started() const;
+  uint64_t offset() const { return progress_ ? progress_->state.offset : 0; }
+  bool is_inside_frame() const;
+  size_t held() const { return inbox_.capacity(); }
+
+  FlowRecord save(TimePoint now) const;
+  void restore(const FlowRecord& record, TimePoint now);
+
+ private:
+  enum class State : uint8_t { flowing, ended, stopped };
+
+  // Only a flow with a pipeline needs these.
+  struct Progress {
+    PipelineState state{};
+    TimePoint resume_at{};
+    TimePoint frame_started{};
+    TimePoint paused_since{};
+  };
+
+  Pause reason_to_pause(const Course& course) const;
+  void set_pause(Pause reason, const Course& course);
+  bool splice(Channel& source, const Course& course);
+  void read(Channel& source, const Course& course);
+  void conclude(InputState input, const Course& course);
+  void process_inbox(size_t received, InputEnd end, const Course& course);
+  void process_borrowed(Bytes input, size_t received, const Course& course);
+  size_t process(Bytes input, size_t received, InputEnd end, const Course& course, bool continues_frame);
+
+  Buffer inbox_;
+  std::unique_ptr<Progress> progress_;
+  State state_ = State::flowing;
+  Pause pause_ = Pause::none;
+  bool is_due_ = false;
+  bool is_bulk_ = false;
+};
+
+}  // namespace culvert

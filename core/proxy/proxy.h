@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "core/proxy/context.h"
+#include "core/proxy/record.h"
+#include "core/proxy/route.h"
+#include "core/proxy/upstream.h"
+
+namespace culvert {
+
+// A socket that the boss has accepted.
+struct Arrival {
+  uint64_t id = 0;
+  Descriptor socket;
+  Endpoint client;
+  std::shared_ptr<const Entrance> entrance;
+  Ticket ticket;
+};
+
+using Entrances = std::map<std::string, std::shared_ptr<const Entrance>, std::less<>>;
+
+// Everything that one worker serves, and all that can be asked of it. For that worker's thread. It makes no system call
+// of its own but through the Network, so tests run it over a scripted one.
+class Proxy {
+ public:
+  Proxy(size_t worker, Scheduler& scheduler, Network& network, Host& host);
+  ~Proxy();
+
+  size_t worker() const { return context_.worker; }
+  void run_turn();
+
+  void accept(Arrival arrival);
+  void update(const ViewUpdates& updates);
+  void review();  // servers have changed
+
+  std::vector<ConnectionInfo> open_connections();
+  std::vector<ConnectionInfo> closed_connections() const { return {context_.closed.begin(), context_.closed.end()}; }
+  size_t connection_count() const { return context_.connections.size(); }
+  bool close(uint64_t id);
+
+  std::vector<size_t> holdings();  // the bytes of each thing that holds some
+  void shed(size_t largest);
+
+  void stop();  // no new client will come
+  bool is_finished();
+  void reset_all();
+
+  void set_moving(bool moving);
+  Parcel take_parcel();
+  size_t waiting_to_move();
+  // Records have their tickets. `entrances` serve those that have no route yet.
+  void adopt(Parcel parcel, const Entrances& entrances);
+
+ private:
+  std::vector<Actor*> actors();
+  void report_memory();
+
+  Context context_;
+};
+
+}  // namespace culvert

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "core/proxy/framed_link.h"
+#include "core/proxy/multiplexed.h"
+
+namespace culvert {
+
+// A link that carries many clients' requests. Owned and run by its Pool.
+class SharedLink final : public FramedLink, private Sink {
+ public:
+  SharedLink(Pool& pool, Descriptor lease);
+  ~SharedLink();
+
+  // How many more requests it takes now.
+  size_t room() const;
+  size_t load() const;
+  // Takes as many as it has room for, and says how many. `from` is null for stranded one-way frames.
+  size_t submit(Multiplexed* from, const Batch& requests, Duration reply_timeout);
+
+  void add_rider(Multiplexed& client);
+  void remove_rider(Multiplexed& client, bool leaves_requests);
+
+  // The two halves of a turn. Each says whether the link lives on.
+  bool receive();
+  bool transmit();
+  // Ends the clients that wait for its replies; one-way frames go back to the pool.
+  void fail(const Ending& ending);
+
+  bool is_wanted_elsewhere() const { return is_wanted_elsewhere_; }
+
+  Mobility mobility() const;
+  void save(Parcel& parcel);  // with its riders
+  void restore(SharedLinkRecord& record, const std::map<uint64_t, Multiplexed*>& clients);
+
+ private:
+  Pause blocked() override { return Pause::none; }
+  void take(size_t received, const RunResult& result) override;
+  void route_replies(const Batch& batch);
+  size_t requests_written() const;
+  void expire();
+  void watch_lease();
+  bool wind_down();
+
+  Pool& pool_;
+  Descriptor lease_;
+  Matcher matcher_;
+  IntrusiveList<Multiplexed, &Multiplexed::on_link> riders_;
+  size_t rider_count_ = 0;
+  std::string fault_;
+  TimePoint heard_{};
+  TimePoint quiet_until_{};
+  TimePoint lease_checked_;
+  TimePoint closes_at_ = kNever;
+  bool is_suspect_ = false;  // it stayed silent for a whole timeout
+  bool is_wanted_elsewhere_ = false;
+};
+
+}  // namespace culvert

@@ -1,0 +1,104 @@
+#include "core/runtime/crew.h"
+
+#include <algorithm>
+#include <future>
+
+#include "core/runtime/worker.h"
+
+namespace culvert {
+
+Crew::Crew(boost::asio::io_context& boss, const WorkerPlan& plan, int lease_file)
+    : Host(plan.cpus.size(), lease_file), boss_(boss) {
+  for (const std::optional<int> cpu : plan.cpus)
+    workers_.push_back(std::make_unique<Worker>(workers_.size(), cpu, *this));
+}
+
+// One that still runs may post to another, so all stop before any is destroyed.
+Crew::~Crew() {
+  for (const auto& worker : workers_) worker->stop();
+}
+
+std::optional<int> Crew::cpu_of(size_t worker) const { return workers_[worker]->cpu(); }
+
+void Crew::on(size_t worker, const std::function<void(Proxy&)>& task) {
+  std::packaged_task<void(Proxy&)> packaged(std::cref(task));
+  std::future<void> done = packaged.get_future();
+  workers_[worker]->post(std::move(packaged));
+  done.get();
+}
+
+void Crew::each(const std::function<void(Proxy&)>& task) {
+  for (size_t worker = 0; worker < worker_count; ++worker) on(worker, task);
+}
+
+size_t Crew::count_connections(const std::function<size_t(Proxy&)>& count) {
+  const size_t landed = landings_;
+  size_t sum = 0;
+  each([&](Proxy& proxy) { sum += count(proxy); });
+  return sum + departures_ - landed;
+}
+
+void Crew::deal(std::vector<Arrival>& arrivals) {
+  for (size_t first = 0; first < std::min(arrivals.size(), worker_count); ++first) {
+    std::vector<Arrival> batch;
+    batch.reserve(arrivals.size() / worker_count + 1);
+    for (size_t at = first; at < arrivals.size(); at += worker_count) batch.push_back(std::move(arrivals[at]));
+    workers_[(next_worker_ + first) % worker_count]->post([batch = std::move(batch)](Proxy& proxy) mutable {
+      for (Arrival& arrival : batch) proxy.accept(std::move(arrival));
+    });
+  }
+  next_worker_ += arrivals.size();
+  arrivals.clear();
+}
+
+void Crew::adopt(size_t worker, Parcel parcel, std::shared_ptr<const Entrances> entrances) {
+  ++departures_;
+  workers_[worker]->post([this, parcel = std::move(parcel), entrances = std::move(entrances)](Proxy& proxy) mutable {
+    ++landings_;
+    proxy.adopt(std::move(parcel), *entrances);
+  });
+}
+
+void Crew::relocate(size_t worker, Parcel parcel) { adopt(worker, std::move(parcel), std::make_shared<Entrances>()); }
+
+void Crew::post_to_boss(std::function<void()> task) {
+  boost::asio::post(boss_, [alive = std::weak_ptr(alive_), task = std::move(task)] {
+    if (!alive.expired()) task();
+  });
+}
+
+void Crew::servers_changed() {
+  if (review_is_due_.exchange(true)) return;
+  post_to_boss([this] {
+    review_is_due_ = false;
+    each(&Proxy::review);
+  });
+}
+
+void Crew::memory_exceeded() {
+  if (shedding_is_due_.exchange(true)) return;
+  post_to_boss([this] {
+    shedding_is_due_ = false;
+    shed();
+  });
+}
+
+void Crew::shed() {
+  std::vector<std::pair<size_t, size_t>> holders;  // bytes and worker
+  each([&holders](Proxy& proxy) {
+    for (const size_t bytes : proxy.holdings()) holders.emplace_back(bytes, proxy.worker());
+  });
+  int64_t excess = buffered - memory_limit;
+  if (excess <= 0) return;
+  // Finding the largest takes a look at every connection, so make some room while at it.
+  excess += memory_limit / 32;
+  std::ranges::sort(holders, std::greater());
+  std::vector<size_t> victims(worker_count);
+  for (auto holder = holders.begin(); holder != holders.end() && excess > 0; ++holder) {
+    excess -= static_cast<int64_t>(holder->first);
+    ++victims[holder->second];
+  }
+  each([&victims](Proxy& proxy) { proxy.shed(victims[proxy.worker()]); });
+}
+
+}  // namespace culvert

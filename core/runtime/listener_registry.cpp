@@ -1,0 +1,116 @@
+#include "core/runtime/listener_registry.h"
+
+#include <algorithm>
+
+#include "core/base/hash.h"
+
+namespace culvert {
+namespace {
+
+uint8_t descriptors_for(const RouteSpec& route) {
+  return route.mode == Mode::echo || route.mode == Mode::multiplex ? 1 : 2;
+}
+
+bool shares_links(const RouteSpec& route) { return route.mode == Mode::spread || route.mode == Mode::multiplex; }
+
+Pipeline make_pipeline(Listener& listener, const ConnectionSpec& settings, const RouteSpec& route,
+                       Direction direction) {
+  const bool is_request = direction == Direction::request;
+  const bool has_id = route.mode == Mode::multiplex && route.multiplex.match == MultiplexSpec::Match::id;
+  // Named by what the route says, a rate limit stays the same one through reloads and upgrades.
+  const auto bucket = [&](size_t stage) {
+    return listener.bucket(fmt::format("{}/{}/{}", stable_hash(route.source), is_request, stage));
+  };
+  return Pipeline(is_request ? route.requests : route.replies,
+                  {.skip_bad_frames = is_request && settings.skip_bad_frames,
+                   .shared_output = shares_links(route),
+                   .shortest_frame = is_request && has_id ? route.multiplex.id_offset + route.multiplex.id_bytes : 0,
+                   .shared_bucket = bucket});
+}
+
+std::optional<Pipeline> make_cutter(const RouteSpec& route) {
+  if (!shares_links(route)) return std::nullopt;
+  const bool discards = route.mode == Mode::multiplex && route.multiplex.match == MultiplexSpec::Match::none;
+  return Pipeline({.decode = discards ? std::nullopt : route.replies.decode}, {.shared_output = true});
+}
+
+}  // namespace
+
+std::shared_ptr<Listener> ListenerRegistry::listener_for(const std::string& name) {
+  std::weak_ptr<Listener>& known = listeners_[name];
+  std::shared_ptr<Listener> listener = known.lock();
+  if (!listener) known = listener = std::make_shared<Listener>(name, workers_, capacity_);
+  return listener;
+}
+
+void ListenerRegistry::configure(const Spec& spec) {
+  auto entrances = std::make_shared<Entrances>();
+  for (const auto& listener : spec.listeners) entrances->emplace(listener->name, make_entrance(listener));
+  entrances_ = std::move(entrances);
+  std::erase_if(listeners_, [](const auto& entry) { return entry.second.expired(); });
+  std::erase_if(earlier_, [this](const auto& entry) { return !entrances_->contains(entry.first); });
+}
+
+std::shared_ptr<const Route> ListenerRegistry::revive(const Spec& excerpt) {
+  const ListenerSpec& spec = *excerpt.listeners.at(0);
+  return make_route(listener_for(spec.name), spec.connection, spec.fallback.value());
+}
+
+std::shared_ptr<const Entrance> ListenerRegistry::make_entrance(const std::shared_ptr<const ListenerSpec>& spec) {
+  auto entrance = std::make_shared<Entrance>(Entrance{
+      .listener = listener_for(spec->name), .spec = spec, .table = RouteTable(spec->conditions), .descriptors = 1});
+  entrance->listener->forget_unused_buckets();
+  const auto route_for = [&](const RouteSpec& route) {
+    entrance->descriptors = std::max(entrance->descriptors, descriptors_for(route));
+    return make_route(entrance->listener, spec->connection, route);
+  };
+  for (const RouteSpec& route : spec->routes) entrance->routes.push_back(route_for(route));
+  if (spec->fallback) entrance->fallback = route_for(*spec->fallback);
+  return entrance;
+}
+
+std::shared_ptr<const Route> ListenerRegistry::make_route(const std::shared_ptr<Listener>& listener,
+                                                          const ConnectionSpec& settings, const RouteSpec& spec) const {
+  auto route = std::make_shared<Route>(Route{.listener = listener,
+                                             .settings = settings,
+                                             .spec = spec,
+                                             .pipelines = {make_pipeline(*listener, settings, spec, Direction::request),
+                                                           make_pipeline(*listener, settings, spec, Direction::reply)},
+                                             .cutter = make_cutter(spec)});
+  const auto use = [&](const std::string& name) {
+    const auto& upstream = upstreams_.spec_of(name);
+    if (std::ranges::count(route->upstream_specs, upstream) == 0) route->upstream_specs.push_back(upstream);
+    return upstreams_.upstream(name);
+  };
+  if (spec.mode != Mode::echo) route->upstream = use(spec.upstream);
+  for (const Pipeline& pipeline : route->pipelines) {
+    for (const std::string& name : pipeline.mirrors()) route->mirrors.push_back(use(name));
+  }
+  return route;
+}
+
+void ListenerRegistry::issue_tickets(Parcel& parcel) {
+  for (ConnectionRecord& record : parcel.connections) {
+    if (record.ticket) continue;
+    record.ticket = Ticket(listener_for(record.listener), record.route ? descriptors_for(record.route->spec) : 2);
+    const auto entrance = entrances_->find(record.listener);
+    const bool counts_clients = entrance != entrances_->end() && entrance->second->spec->max_connections_per_client;
+    if (record.route && counts_clients && record.client.known()) record.ticket.admit(record.client.ip, SIZE_MAX);
+  }
+}
+
+std::vector<ListenerReport> ListenerRegistry::report() const {
+  std::vector<ListenerReport> reports;
+  reports.reserve(entrances_->size());
+  for (const auto& [name, entrance] : *entrances_) {
+    reports.push_back({name, entrance->spec->listen.to_string(), entrance->listener->connections()});
+    if (const auto found = earlier_.find(name); found != earlier_.end()) reports.back().counters = found->second;
+  }
+  return reports;
+}
+
+void ListenerRegistry::add_totals(const std::map<std::string, ListenerCounters>& totals) {
+  for (const auto& [name, counters] : totals) earlier_[name] += counters;
+}
+
+}  // namespace culvert

@@ -1,0 +1,75 @@
+#include "core/runtime/machine.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <array>
+#include <cmath>
+#include <fstream>
+
+namespace culvert {
+namespace {
+
+// A file that is missing, or says "max" or -1, sets no limit.
+void apply_cgroup(Machine& machine, const std::filesystem::path& group) {
+  double quota = 0;
+  double period = 0;
+  std::ifstream(group / "cpu.max") >> quota >> period;
+  std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+  std::ifstream(group / "cpu.cfs_period_us") >> period;
+  if (quota > 0 && period > 0) machine.cpu_quota = std::min(machine.cpu_quota.value_or(HUGE_VAL), quota / period);
+  for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+    if (size_t bytes = 0; std::ifstream(group / file) >> bytes) machine.memory = std::min(machine.memory, bytes);
+  }
+}
+
+}  // namespace
+
+Machine Machine::inspect() {
+  Machine machine;
+  std::array<cpu_set_t, 8> mask{};  // the kernel allows 8,192 CPUs
+  sched_getaffinity(0, sizeof mask, mask.data());
+  for (int cpu = 0; cpu < static_cast<int>(mask.size()) * CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) machine.cpus.push_back(cpu);
+  }
+  machine.memory = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  machine.descriptors = limit.rlim_cur;
+  machine.apply_cgroups("/");
+  return machine;
+}
+
+// Each line is ID:CONTROLLERS:PATH. In a container the mount may begin below PATH, where the walk up then ends.
+void Machine::apply_cgroups(const std::filesystem::path& root) {
+  std::ifstream groups(root / "proc/self/cgroup");
+  std::string id;
+  std::string controllers;
+  std::string name;
+  while (std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, name)) {
+    for (auto path = std::filesystem::path(name).relative_path();; path = path.parent_path()) {
+      apply_cgroup(*this, root / "sys/fs/cgroup" / controllers / path);
+      if (path.empty()) break;
+    }
+  }
+}
+
+WorkerPlan plan_workers(const Machine& machine, std::optional<size_t> workers, Pinning pinning) {
+  const size_t cpus = machine.cpus.size();
+  const size_t quota = machine.cpu_quota ? static_cast<size_t>(std::ceil(*machine.cpu_quota)) : cpus;
+  const size_t count = workers.value_or(std::min(cpus, quota));
+  const bool pins = pinning == Pinning::always || (pinning == Pinning::automatic && count == cpus);
+
+  WorkerPlan plan;
+  for (size_t worker = 0; worker < count; ++worker) {
+    plan.cpus.push_back(pins ? std::optional(machine.cpus[worker % cpus]) : std::nullopt);
+  }
+  plan.reason = fmt::format("{} worker{}", count, count == 1 ? "" : "s");
+  if (!workers && quota < cpus) plan.reason += fmt::format(" for a cgroup quota of {:g} CPUs", *machine.cpu_quota);
+  plan.reason += pins ? ", pinned" : ", not pinned";
+  if (!pins && pinning == Pinning::automatic) plan.reason += fmt::format(", since the affinity mask has {} CPUs", cpus);
+  return plan;
+}
+
+}  // namespace culvert

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/proxy/spec.h"
+
+namespace culvert {
+
+// What this process may use.
+struct Machine {
+  std::vector<int> cpus{};            // the affinity mask
+  std::optional<double> cpu_quota{};  // in CPUs
+  size_t memory = 0;
+  size_t descriptors = 0;
+
+  static Machine inspect();
+  // Lowers the figures to the limits of this process's cgroups, v1 and v2, and of their ancestors.
+  void apply_cgroups(const std::filesystem::path& root);
+};
+
+struct WorkerPlan {
+  std::vector<std::optional<int>> cpus{};  // one for each worker
+  std::string reason{};                    // for the log
+};
+
+WorkerPlan plan_workers(const Machine& machine, std::optional<size_t> workers, Pinning pinning);
+
+}  // namespace culvert

@@ -1,0 +1,275 @@
+#include "core/runtime/upstream_registry.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/base/text.h"
+
+namespace culvert {
+namespace {
+
+std::map<std::string, Sharing> sharing_in(const Spec& spec) {
+  std::map<std::string, Sharing> all;
+  const auto include = [&all](const RouteSpec& route) {
+    if (route.mode == Mode::multiplex) all[route.upstream].include(route);
+  };
+  for (const auto& listener : spec.listeners) {
+    std::ranges::for_each(listener->routes, include);
+    if (listener->fallback) include(*listener->fallback);
+  }
+  return all;
+}
+
+// Connections that still multiplex keep their limits, but no new one will use their links.
+Sharing lapsed(Sharing sharing) {
+  sharing.protocols.clear();
+  return sharing;
+}
+
+std::string host_and_port(const std::string& host, const Server& server) {
+  return fmt::format("{}:{}", host, server.address.port);
+}
+
+}  // namespace
+
+UpstreamRegistry::UpstreamRegistry(size_t workers, const Knowledge& knowledge) : workers_(workers) {
+  for (const auto& [host, addresses] : knowledge.hosts) answers_[host] = {.settled = true, .addresses = addresses};
+  for (const auto& [name, known] : knowledge.upstreams) {
+    Entry& entry = entry_for(name);
+    entry.drained = {known.drained.begin(), known.drained.end()};
+    entry.told = known.servers;
+  }
+}
+
+UpstreamRegistry::Entry& UpstreamRegistry::entry_for(const std::string& name) {
+  Entry& entry = entries_[name];
+  if (!entry.upstream) entry.upstream = std::make_shared<Upstream>(name, workers_);
+  return entry;
+}
+
+ViewUpdates UpstreamRegistry::configure(const Spec& spec) {
+  std::map<std::string, Sharing> sharing = sharing_in(spec);
+  if (!users_.empty()) std::erase_if(answers_, [this](const auto& answer) { return !users_.contains(answer.first); });
+  users_.clear();
+  std::set<std::string_view> names;
+  ViewUpdates updates;
+  for (const auto& upstream : spec.upstreams) {
+    names.insert(upstream->name);
+    Entry& entry = entry_for(upstream->name);
+    if (entry.view) sharing.try_emplace(upstream->name, lapsed(entry.view->sharing));
+    updates.push_back(rebuild(entry, upstream, sharing[upstream->name], false));
+    for (const ServerSpec& server : upstream->servers) {
+      if (server.address.kind == Address::Kind::host) users_[server.address.name].insert(upstream->name);
+    }
+  }
+  std::erase_if(entries_, [&names](const auto& entry) {
+    return !names.contains(entry.first) && entry.second.upstream.use_count() == 1;
+  });
+  for (auto& [name, entry] : entries_) {
+    if (names.contains(name) || entry.view->removed) continue;
+    updates.push_back(rebuild(entry, entry.view->spec, lapsed(entry.view->sharing), true));
+  }
+  return updates;
+}
+
+ViewUpdates UpstreamRegistry::revive(const Spec& excerpt) {
+  std::map<std::string, Sharing> sharing = sharing_in(excerpt);
+  ViewUpdates updates;
+  for (const auto& upstream : excerpt.upstreams) {
+    Entry& entry = entry_for(upstream->name);
+    const Sharing& wanted = sharing[upstream->name];
+    if (!entry.view) {
+      updates.push_back(rebuild(entry, upstream, lapsed(wanted), true));
+    } else if (entry.view->sharing.max_in_flight > wanted.max_in_flight && entry.view->sharing.protocols.empty()) {
+      updates.push_back(rebuild(entry, entry.view->spec, lapsed(wanted), entry.view->removed));
+    }
+  }
+  return updates;
+}
+
+ViewUpdates UpstreamRegistry::resolve(const std::string& host, const Resolver::Answer& answer) {
+  const auto users = users_.find(host);
+  if (users == users_.end()) return {};
+  const Resolver::Answer before = std::exchange(answers_[host], answer);
+  ViewUpdates updates;
+  if (before.settled == answer.settled && before.addresses == answer.addresses) return updates;
+  for (const std::string& name : users->second) {
+    Entry& entry = entries_.at(name);
+    updates.push_back(rebuild(entry, entry.view->spec, entry.view->sharing, false));
+  }
+  return updates;
+}
+
+std::vector<std::string> UpstreamRegistry::hosts() const {
+  std::vector<std::string> all;
+  for (const auto& entry : users_) all.push_back(entry.first);
+  return all;
+}
+
+ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<const UpstreamSpec> spec,
+                                                  Sharing sharing, bool removed) {
+  std::erase_if(entry.servers, [](const auto& known) { return known.second.server.expired(); });
+  if (removed && spec->health) {
+    // Nothing checks it any more, so its last verdicts must not stand for ever.
+    auto unchecked = std::make_shared<UpstreamSpec>(*spec);
+    unchecked->health.reset();
+    spec = std::move(unchecked);
+  }
+  std::vector<Member> members;
+  std::set<Address> seen;
+  bool resolving = false;
+  for (const ServerSpec& server : spec->servers) {
+    const auto add = [&](const Address& address) {
+      if (seen.insert(address).second) members.push_back(member_for(entry, *spec, server, address));
+    };
+    if (server.address.kind != Address::Kind::host) {
+      add(server.address);
+      continue;
+    }
+    const Resolver::Answer& answer = answers_[server.address.name];
+    resolving |= !answer.settled && answer.addresses.empty() && !removed;
+    for (const IpAddress& ip : answer.addresses) add(Address::of({ip, server.address.port}));
+  }
+  std::optional<MessageKey> key;
+  if (spec->key) key.emplace(*spec->key);
+  const bool is_checked = spec->health.has_value();
+  entry.view =
+      std::make_shared<const UpstreamView>(UpstreamView{std::move(spec), ServerSet(std::move(members), is_checked),
+                                                        std::move(key), std::move(sharing), resolving, removed});
+  return {entry.upstream, entry.view};
+}
+
+Member UpstreamRegistry::member_for(Entry& entry, const UpstreamSpec& spec, const ServerSpec& server,
+                                    const Address& address) {
+  Known& known = entry.servers[address.to_string()];
+  std::shared_ptr<Server> found = known.server.lock();
+  if (!found) known.server = found = std::make_shared<Server>(spec.name, address);
+  known.host = server.address.kind == Address::Kind::host ? server.address.name : "";
+
+  const bool was_checked = entry.view && entry.view->spec->health && entry.view->servers.index_of(*found);
+  if (spec.health && !was_checked) found->health = Health::unchecked;
+  if (auto told = entry.told.extract(found->name)) {
+    if (told.mapped().checked) found->health = told.mapped().healthy ? Health::passing : Health::failing;
+    found->down_until = told.mapped().down_until;
+    found->set_last_error(told.mapped().last_error);
+  }
+  const bool is_drained =
+      entry.drained.contains(found->name) || entry.drained.contains(host_and_port(known.host, *found));
+  if (is_drained && found->drain == Drain::no) found->drain = Drain::gently;
+  return {std::move(found), server.weight, server.backup, known.host};
+}
+
+UpstreamRegistry::Entry& UpstreamRegistry::current(const std::string& upstream) {
+  const auto found = entries_.find(upstream);
+  if (found == entries_.end()) throw std::invalid_argument(fmt::format("no upstream is named {}", printable(upstream)));
+  return found->second;
+}
+
+std::vector<std::shared_ptr<Server>> UpstreamRegistry::servers_called(const Entry& entry, const std::string& name) {
+  std::vector<std::shared_ptr<Server>> matches;
+  for (const auto& [address, known] : entry.servers) {
+    const std::shared_ptr<Server> server = known.server.lock();
+    if (server && (address == name || host_and_port(known.host, *server) == name)) matches.push_back(server);
+  }
+  const auto is_called = [&name](const ServerSpec& server) { return server.address.to_string() == name; };
+  if (matches.empty() && !entry.drained.contains(name) && std::ranges::none_of(entry.view->spec->servers, is_called)) {
+    throw std::invalid_argument(fmt::format("upstream {} has no server {}", entry.upstream->name, printable(name)));
+  }
+  return matches;
+}
+
+void UpstreamRegistry::set_drain(const std::string& upstream, const std::string& server, Drain drain) {
+  Entry& entry = current(upstream);
+  const std::string name = Address::parse(server).to_string();
+  for (const auto& match : servers_called(entry, name)) {
+    match->drain = drain;
+    if (drain != Drain::no) continue;
+    entry.drained.erase(match->name);
+    // One address of a drained name comes back: the others stay out under their own.
+    const std::string host = host_and_port(entry.servers.at(match->name).host, *match);
+    if (host == name || entry.drained.erase(host) == 0) continue;
+    for (const auto& sibling : servers_called(entry, host)) {
+      if (sibling != match) entry.drained.insert(sibling->name);
+    }
+  }
+  if (drain == Drain::no) {
+    entry.drained.erase(name);
+  } else {
+    entry.drained.insert(name);
+  }
+}
+
+size_t UpstreamRegistry::connections_to(const std::string& upstream, const std::string& server) {
+  size_t count = 0;
+  for (const auto& match : servers_called(current(upstream), Address::parse(server).to_string())) {
+    count += match->connections;
+  }
+  return count;
+}
+
+std::vector<UpstreamReport> UpstreamRegistry::report(TimePoint now) const {
+  std::vector<UpstreamReport> reports;
+  for (const auto& [name, entry] : entries_) {
+    const UpstreamView& view = *entry.view;
+    if (view.removed) continue;
+    UpstreamReport& report = reports.emplace_back(UpstreamReport{.name = name, .counters = entry.earlier});
+    const auto add = [&report](const Member& member, std::string_view state) {
+      const Server& server = *member.server;
+      report.servers.push_back({server.name, member.host, state, member.weight, member.backup, server.connections,
+                                server.connects, server.connect_failures, server.last_error()});
+    };
+    for (const Member& member : view.servers.members()) {
+      const Server& server = *member.server;
+      add(member, server.drain != Drain::no ? "draining" : view.servers.is_down(server, now) ? "down" : "up");
+    }
+    for (const auto& [address, known] : entry.servers) {
+      const std::shared_ptr<Server> server = known.server.lock();
+      if (server && server->connections > 0 && !view.servers.index_of(*server)) {
+        add({.server = server, .host = known.host}, "draining");
+      }
+    }
+    for (const ServerSpec& server : view.spec->servers) {
+      const auto answer =
+          server.address.kind == Address::Kind::host ? answers_.find(server.address.name) : answers_.end();
+      if (answer != answers_.end() && !answer->second.error.empty()) {
+        report.dns_error = fmt::format("{}: {}", answer->first, answer->second.error);
+      }
+    }
+  }
+  return reports;
+}
+
+void UpstreamRegistry::tell(Knowledge& knowledge) const {
+  for (const auto& [host, answer] : answers_) {
+    if (!answer.addresses.empty()) knowledge.hosts[host] = answer.addresses;
+  }
+  for (const auto& [name, entry] : entries_) {
+    UpstreamKnowledge& known = knowledge.upstreams[name];
+    known.drained = {entry.drained.begin(), entry.drained.end()};
+    for (const Member& member : entry.view->servers.members()) {
+      const Server& server = *member.server;
+      known.servers[server.name] = {.checked = entry.view->spec->health && server.health != Health::unchecked,
+                                    .healthy = server.health == Health::passing,
+                                    .down_until = server.down_until,
+                                    .last_error = server.last_error()};
+    }
+  }
+}
+
+void UpstreamRegistry::add_totals(const std::map<std::string, UpstreamTotals>& totals) {
+  for (const auto& [name, sums] : totals) {
+    const auto entry = entries_.find(name);
+    if (entry == entries_.end()) continue;
+    entry->second.earlier += sums.counters;
+    for (const auto& [address, counts] : sums.servers) {
+      const auto known = entry->second.servers.find(address);
+      if (const auto server = known == entry->second.servers.end() ? nullptr : known->second.server.lock()) {
+        server->connects += counts.connects;
+        server->connect_failures += counts.connect_failures;
+      }
+    }
+  }
+}
+
+}  // namespace culvert

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "core/proxy/upstream.h"
+#include "core/runtime/knowledge.h"
+#include "core/runtime/report.h"
+#include "core/runtime/resolver.h"
+
+namespace culvert {
+
+// All that is known of upstreams and their servers, by name, through reloads. It makes the views that workers use. For
+// the boss's thread; free of I/O.
+class UpstreamRegistry {
+ public:
+  UpstreamRegistry(size_t workers, const Knowledge& knowledge);
+
+  // The workers must have the updates that these return before anything refers to a new upstream.
+  ViewUpdates configure(const Spec& spec);
+  ViewUpdates revive(const Spec& excerpt);  // for connections that were handed over
+  ViewUpdates resolve(const std::string& host, const Resolver::Answer& answer);
+
+  std::vector<std::string> hosts() const;  // that need resolving
+  const std::shared_ptr<Upstream>& upstream(const std::string& name) const { return entries_.at(name).upstream; }
+  const std::shared_ptr<const UpstreamSpec>& spec_of(const std::string& name) const {
+    return entries_.at(name).view->spec;
+  }
+
+  // These throw std::invalid_argument for an upstream or a server that is unknown.
+  void set_drain(const std::string& upstream, const std::string& server, Drain drain);
+  size_t connections_to(const std::string& upstream, const std::string& server);
+
+  // In the order of their names. The counters are only those of earlier engines.
+  std::vector<UpstreamReport> report(TimePoint now) const;
+  void tell(Knowledge& knowledge) const;
+  void add_totals(const std::map<std::string, UpstreamTotals>& totals);
+
+ private:
+  // A server that has left the upstream is known for as long as it has connections.
+  struct Known {
+    std::weak_ptr<Server> server;
+    std::string host;
+  };
+  struct Entry {
+    std::shared_ptr<Upstream> upstream;
+    std::shared_ptr<const UpstreamView> view;
+    std::map<std::string, Known> servers;  // by address
+    std::set<std::string> drained;         // addresses and HOST:PORT names
+    std::map<std::string, ServerKnowledge> told;
+    UpstreamCounters earlier;
+  };
+
+  Entry& entry_for(const std::string& name);
+  ViewUpdates::value_type rebuild(Entry& entry, std::shared_ptr<const UpstreamSpec> spec, Sharing sharing,
+                                  bool removed);
+  static Member member_for(Entry& entry, const UpstreamSpec& spec, const ServerSpec& server, const Address& address);
+  Entry& current(const std::string& upstream);
+  static std::vector<std::shared_ptr<Server>> servers_called(const Entry& entry, const std::string& name);
+
+  size_t workers_;
+  std::map<std::string, Entry> entries_;
+  std::map<std::string, Resolver::Answer> answers_;
+  std::map<std::string, std::set<std::string>> users_;  // the upstreams that name each host
+};
+
+}  // namespace culvert
