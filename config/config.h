@@ -12,6 +12,7 @@ namespace culvert::config {
 
 // what() has one line for each fault: FILE:LINE:COLUMN: cause.
 class Error : public std::runtime_error {
+ public:
   using std::runtime_error::runtime_error;
 };
 
@@ -28,5 +29,8 @@ std::optional<std::filesystem::path> admin_socket_of(const std::filesystem::path
 std::string excerpt(const std::string& listener, const ConnectionSpec& connection, const RouteSpec& route,
                     const std::vector<std::shared_ptr<const UpstreamSpec>>& upstreams);
 Spec load_excerpt(std::string_view text);
+
+// For editors. It is made from the loader's own tables, and kept in config/culvert.schema.json.
+std::string json_schema();
 
 }  // namespace culvert::config

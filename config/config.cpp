@@ -1,0 +1,119 @@
+#include "config/config.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cstdio>
+#include <set>
+
+#include "config/addresses.h"
+#include "config/document.h"
+#include "config/json.h"
+#include "core/base/text.h"
+
+namespace culvert::config {
+namespace {
+
+constexpr std::string_view kPlainName = "default";
+
+// Stops a little past the largest size allowed, since the file may have no end.
+std::string read_file(const std::filesystem::path& file) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> stream(std::fopen(file.c_str(), "re"), std::fclose);
+  std::string text;
+  std::array<char, 16 * kKiB> block{};
+  while (stream && text.size() <= kLargestFile && std::feof(stream.get()) == 0 && std::ferror(stream.get()) == 0) {
+    text.append(block.data(), std::fread(block.data(), 1, block.size(), stream.get()));
+  }
+  if (stream && std::ferror(stream.get()) == 0) return text;
+  const std::string cause = error_text(errno);
+  throw Error(fmt::format("{}: cannot read it: {}", printable(file.string()), cause));
+}
+
+std::filesystem::path full_path(const std::filesystem::path& path) {
+  std::error_code error;
+  const std::filesystem::path full = std::filesystem::absolute(path, error);
+  if (error) throw Error(fmt::format("{}: cannot find its folder: {}", printable(path.string()), error.message()));
+  return absolute_path(full, {});
+}
+
+// The lines of the top-level key `admin`.
+std::string_view admin_block(std::string_view text) {
+  const size_t start = text.starts_with("admin:") ? 0 : text.find("\nadmin:");
+  if (start == std::string_view::npos) return {};
+  size_t end = start;
+  do {
+    end = text.find('\n', end + 1);
+  } while (end < text.size() - 1 && std::string_view(" #\r\n").find(text[end + 1]) != std::string_view::npos);
+  return text.substr(start, end - start);
+}
+
+Tree parse_for_admin(std::string_view text, Faults& faults) {
+  try {
+    return parse_yaml(text, faults);
+  } catch (const Reported&) {
+    return parse_yaml(admin_block(text), faults);
+  }
+}
+
+Address flag_address(std::string_view flag, std::string_view text, decltype(parse_listen_address) parse) {
+  try {
+    return parse(text, full_path("."));
+  } catch (const std::invalid_argument& error) {
+    throw Error(fmt::format("{}: {}", flag, error.what()));
+  }
+}
+
+}  // namespace
+
+Spec load_file(const std::filesystem::path& file) { return load_text(read_file(file), file); }
+
+Spec load_text(std::string_view yaml, const std::filesystem::path& file) {
+  Faults faults(file.string());
+  try {
+    const Tree tree = parse_yaml(yaml, faults);
+    std::erase_if(tree.root.node->entries, [](const Entry& entry) { return entry.key.starts_with("x-"); });
+    expand_variables(*tree.root.node, faults);
+    const std::filesystem::path full = full_path(file);
+    Spec spec = read_document(tree, full.parent_path(), faults);
+    spec.files.insert(spec.files.begin(), full);
+    return spec;
+  } catch (const Reported&) {
+    faults.raise();
+  }
+}
+
+Spec plain_proxy(const std::string& listen, const std::vector<std::string>& to) {
+  const Address address = flag_address("--listen", listen, parse_listen_address);
+  if (to.empty()) throw Error("--to: at least one server is needed");
+  std::set<Address> seen;
+  std::vector<std::string> servers;
+  for (const std::string& written : to) {
+    const Address server = flag_address("--to", written, parse_server_address);
+    if (!seen.insert(server).second) throw Error(fmt::format("--to: {} is given twice", quote(written)));
+    servers.push_back(json_string(server.to_string()));
+  }
+  Spec spec = load_excerpt(fmt::format(
+      R"({{"listeners":{{"{0}":{{"pipeline":[{{"forward":{{"to":"{0}"}}}}]}}}},"upstreams":{{"{0}":{{"servers":[{1}]}}}}}})",
+      kPlainName, fmt::join(servers, ",")));
+  const auto listener = std::make_shared<ListenerSpec>(*spec.listeners.front());
+  listener->listen = address;
+  spec.listeners = {listener};
+  return spec;
+}
+
+std::optional<std::filesystem::path> admin_socket_of(const std::filesystem::path& file) {
+  try {
+    Faults ignored("");
+    const Tree tree = parse_for_admin(read_file(file), ignored);
+    const Entry* admin = tree.root.node->find("admin");
+    const Entry* socket = admin == nullptr ? nullptr : admin->node->find("socket");
+    if (socket == nullptr) return std::nullopt;
+    expand_variables(*socket->node, ignored);
+    if (socket->node->kind != Node::Kind::scalar) return std::nullopt;
+    return parse_socket_path(socket->node->text, full_path(file).parent_path()).name;
+  } catch (...) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace culvert::config

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "config/tree.h"
+#include "core/proxy/spec.h"
+
+namespace culvert::config {
+
+// The addresses that the daemon will listen on.
+class Bindings {
+ public:
+  // Returns the line of an earlier address that this one collides with.
+  std::optional<uint32_t> claim(const Address& address, uint32_t line);
+
+ private:
+  struct Port {
+    uint32_t line = 0;
+    bool wildcard = false;
+  };
+
+  std::map<Address, uint32_t> exact_;
+  std::map<std::pair<uint16_t, bool>, Port> ports_;  // by number, and whether it is IPv4
+};
+
+// What the parts of one file share while it is read.
+struct Context {
+  Faults& faults;
+  std::filesystem::path folder;  // absolute
+
+  std::map<std::string, std::shared_ptr<const UpstreamSpec>, std::less<>> upstreams{};  // null for one with a fault
+  bool upstreams_unreadable = false;
+  Bindings bindings{};
+  std::unordered_map<std::string, std::shared_ptr<const TlsContext>> tls{};  // by settings; null after a fault
+  std::set<std::filesystem::path> files{};
+  std::vector<std::string> warnings{};
+  std::unordered_map<const Entry*, std::string> respelled{};  // for `source`: values that depended on `folder`
+};
+
+}  // namespace culvert::config

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <set>
+#include <span>
+#include <string>
+
+namespace culvert::config {
+
+// Counted from 1. The default is for what came from no file.
+struct Position {
+  uint32_t line = 0;
+  uint32_t column = 0;
+  auto operator<=>(const Position&) const = default;
+};
+
+// Thrown past whatever depends on a fault that is already recorded, so that one mistake gives one message.
+struct Reported {};
+
+// All that is wrong with one file.
+class Faults {
+ public:
+  explicit Faults(std::string file) : file_(std::move(file)) {}
+
+  void add(Position at, std::string cause);
+  [[noreturn]] void fail(Position at, std::string cause);  // throws Reported
+
+  bool empty() const { return first_.empty(); }
+  bool plenty() const;              // so many that a costly hint is not worth finding
+  [[noreturn]] void raise() const;  // throws Error
+  std::string describe(Position at, std::string_view cause) const;
+
+ private:
+  std::string file_;
+  std::set<std::pair<Position, std::string>> first_;  // a set, since each alias of a value finds its fault again
+  size_t count_ = 0;
+  bool more_ = false;
+};
+
+// The user's text in quotes, safe to print and cut short.
+std::string quote(std::string_view text);
+
+// "a, b or c"
+std::string alternatives(std::span<const std::string_view> words);
+
+// The one of `known` that `word` is probably a misspelling of, or nothing.
+std::string_view nearest(std::string_view word, std::span<const std::string_view> known);
+
+std::string lower(std::string_view text);
+
+}  // namespace culvert::config

@@ -1,0 +1,93 @@
+#include "config/framings.h"
+
+#include "config/section.h"
+
+namespace culvert::config {
+namespace {
+
+constexpr auto kLargestAdjustment = static_cast<int64_t>(kLargestMaxLength);
+
+struct FrameLimit {
+  std::optional<size_t> max_length;
+};
+
+template <class Format>
+struct FramingDraft : Format, FrameLimit {};
+
+template <class Draft>
+Key<Draft> max_length() {
+  return {"max_length", &FrameLimit::max_length, size(1, kLargestMaxLength), "Of a whole frame. Default: 16MiB."};
+}
+
+NamedFraming limited(NamedFraming named, const FrameLimit& limit) {
+  named.spec.max_length = limit.max_length.value_or(named.spec.max_length);
+  validate(named.spec);
+  return named;
+}
+
+template <class Format>
+Type<NamedFraming> format_with(std::vector<Key<FramingDraft<Format>>> keys = {}) {
+  keys.push_back(max_length<FramingDraft<Format>>());
+  return then(section(std::move(keys)), [](const FramingDraft<Format>& draft, const Value&) {
+    return limited({.spec = {.format = static_cast<const Format&>(draft)}}, draft);
+  });
+}
+
+Type<NamedFraming> length_field() {
+  using Spec = LengthFieldSpec;
+  using Format = Spec::Format;
+  const auto order = one_of<Spec::ByteOrder>({{"big", Spec::ByteOrder::big}, {"little", Spec::ByteOrder::little}});
+  const auto format = one_of<Format>(
+      {{"binary", Format::binary}, {"ascii", Format::ascii}, {"hex", Format::hex}, {"bcd", Format::bcd}});
+  const auto zero =
+      one_of<Spec::Zero>({{"message", Spec::Zero::message}, {"drop", Spec::Zero::drop}, {"echo", Spec::Zero::echo}});
+  return format_with<Spec>({
+      {"length_bytes", &Spec::length_bytes, integer(1, 8), "The size of the field.", Need::required},
+      {"offset", &Spec::offset, size(0, kLargestMaxLength), "The bytes before the field. Default: 0."},
+      {"adjustment", &Spec::adjustment, integer(-kLargestAdjustment, kLargestAdjustment),
+       "Added to the field's value to give the bytes after it. Default: 0."},
+      {"byte_order", &Spec::byte_order, order, "Default: big."},
+      {"format", &Spec::format, format, "How the length is written. Default: binary."},
+      {"strip", &Spec::strip, size(0, kLargestMaxLength), "The message is the frame less this many leading bytes."},
+      {"zero", &Spec::zero, zero, "drop and echo take a length of 0 for a keep-alive. Default: message."},
+  });
+}
+
+}  // namespace
+
+Type<NamedFraming> framing() {
+  const auto ending = one_of<LineSpec::Ending>({{"lf", LineSpec::Ending::lf}, {"crlf", LineSpec::Ending::crlf}});
+  std::vector<Variant<NamedFraming>> variants{
+      {"length_field", length_field(), "Each frame has a field that gives its length."},
+      {"line", format_with<LineSpec>({{"ending", &LineSpec::ending, ending, "What encoding adds. Default: lf."}}),
+       "Each frame ends in LF or CRLF."},
+      {"delimiter",
+       format_with<DelimiterSpec>({
+           {"end", &DelimiterSpec::end, bytes(), "The bytes that end a frame.", Need::required},
+           {"start", &DelimiterSpec::start, bytes(), "The bytes that start a frame."},
+       }),
+       "Each frame ends, and may start, with given bytes."},
+      {"fixed_length",
+       format_with<FixedLengthSpec>(
+           {{"length", &FixedLengthSpec::length, size(1, kLargestMaxLength), "Of each frame.", Need::required}}),
+       "All frames have one size."},
+      {"varint",
+       format_with<VarintSpec>(
+           {{"offset", &VarintSpec::offset, size(0, kLargestMaxLength), "The bytes before the length. Default: 0."}}),
+       "Each frame has a base-128 length."},
+      {"json", format_with<JsonSpec>(), "Each frame is a JSON object or array."},
+      {"syslog", format_with<SyslogSpec>(), "RFC 6587: reads both forms, and writes the counted one."},
+      {"syslog_lf", format_with<SyslogLfSpec>(), "Syslog with one message on each line."},
+      {"raw", format_with<RawSpec>(), "The bare message. For encode only."},
+  };
+  const auto limit = shared("preset", section<FrameLimit>({max_length<FrameLimit>()}));
+  for (const Preset& preset : presets()) {
+    const auto apply = [&preset](const FrameLimit& read, const Value&) {
+      return limited({preset.framing, &preset}, read);
+    };
+    variants.push_back({preset.name, then(limit, apply), "The framing of this protocol."});
+  }
+  return shared("framing", variant_of("framing", variants));
+}
+
+}  // namespace culvert::config

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "config/value.h"
+#include "core/codec/framing_spec.h"
+
+namespace culvert::config {
+
+struct NamedFraming {
+  FramingSpec spec{};
+  const Preset* preset = nullptr;  // if it is one
+};
+
+// The value of `decode` or `encode`.
+Type<NamedFraming> framing();
+
+}  // namespace culvert::config

@@ -1,0 +1,173 @@
+#include "config/pipelines.h"
+
+#include <fmt/core.h>
+
+#include "config/context.h"
+#include "config/json.h"
+#include "config/stages.h"
+
+namespace culvert::config {
+namespace {
+
+struct Step {
+  enum class Kind : uint8_t { decode, stage, destination, encode };
+
+  Kind kind;
+  Value value;
+  NamedFraming framing{};
+  StagePointer stage{};
+  std::optional<Forward> forward{};
+};
+
+Step decode_step(NamedFraming named, const Value& value) {
+  if (std::holds_alternative<RawSpec>(named.spec.format))
+    value.fail("raw is for encode only: it does not end a message");
+  return {Step::Kind::decode, value, std::move(named)};
+}
+
+Step encode_step(NamedFraming named, const Value& value) { return {Step::Kind::encode, value, std::move(named)}; }
+
+Step stage_step(StagePointer stage, const Value& value) {
+  return {.kind = Step::Kind::stage, .value = value, .stage = std::move(stage)};
+}
+
+Step forward_step(Forward options, const Value& value) {
+  return {.kind = Step::Kind::destination, .value = value, .forward = std::move(options)};
+}
+
+Step echo_step(std::monostate /*options*/, const Value& value) { return {Step::Kind::destination, value}; }
+
+Type<Step> step() {
+  const Type<NamedFraming> framings = framing();
+  std::vector<Variant<Step>> variants{
+      {"decode", then(framings, decode_step), "Cuts the stream into messages."},
+      {"forward", then(forward(), forward_step), "Sends to an upstream."},
+      {"echo", then(section<std::monostate>({}), echo_step), "Sends each message, or byte, back to the client."},
+      {"encode", then(framings, encode_step), "The framing that messages leave in. Default: the one they came in."},
+  };
+  for (const Variant<StagePointer>& stage : stages()) {
+    variants.push_back({stage.name, then(stage.options, stage_step), stage.description});
+  }
+  return shared("step", variant_of("step", variants));
+}
+
+bool needs_messages(const Step& step) {
+  if (step.kind == Step::Kind::stage) return step.stage->needs_messages();
+  return step.kind == Step::Kind::encode || (step.forward && step.forward->mode != Mode::connection);
+}
+
+void append(Steps& steps, const Step& step) {
+  PipelineSpec& spec = steps.spec;
+  switch (step.kind) {
+    case Step::Kind::decode:
+      if (spec.decode) step.value.fail("a pipeline has only one decode");
+      if (!spec.stages.empty() || steps.destination || spec.encode) step.value.fail("must be the first step");
+      spec.decode = step.framing.spec;
+      steps.wire = step.framing;
+      break;
+    case Step::Kind::stage:
+      if (steps.destination || spec.encode) step.value.fail("a stage must come before forward, echo and encode");
+      spec.stages.push_back(step.stage);
+      break;
+    case Step::Kind::destination:
+      if (steps.destination) step.value.fail("a pipeline has only one forward or echo; to send a copy, use mirror");
+      steps.destination = step.value;
+      steps.forward = step.forward;
+      break;
+    case Step::Kind::encode:
+      if (spec.encode) step.value.fail("a pipeline has only one encode");
+      spec.encode = step.framing.spec;
+      steps.wire = step.framing;
+      steps.encoder = step.value;
+      break;
+  }
+}
+
+Steps read_steps(const Value& list, const std::function<Step(const Value&)>& read) {
+  Steps steps;
+  std::optional<Value> first_on_messages;
+  read_each(list.items(), [&](const Value& item) {
+    const Step next = read(item);
+    append(steps, next);
+    if (!first_on_messages && needs_messages(next)) first_on_messages = next.value;
+  });
+  if (first_on_messages && !steps.spec.decode) {
+    first_on_messages->fail("this works on messages, so the pipeline must start with decode, as in \"- decode: line\"");
+  }
+  return steps;
+}
+
+Type<Steps> steps() {
+  const Type<Step> one = step();
+  return {schema::array_of(one.schema), [read = one.read](const Value& list) { return read_steps(list, read); }};
+}
+
+// Runs `work`, and blames `value` for a std::invalid_argument.
+void blame(const Value& value, const std::function<void()>& work) {
+  if (!value.attempt(work)) throw Reported{};
+}
+
+PipelineSpec replies_of(const RouteSpec& route, const Pipelines& pipelines, const Fields& fields) {
+  const PipelineSpec& given = pipelines.reply_pipeline.spec;
+  const bool multiplexed = route.mode == Mode::multiplex;
+  if (route.mode == Mode::echo || (multiplexed && route.multiplex.match == MultiplexSpec::Match::none)) {
+    if (!given.decode && given.stages.empty()) return {};
+    fields.at("reply_pipeline")
+        .fail(multiplexed ? "would never run: match: none discards replies" : "would never run: echo has no server");
+  }
+  const bool own = fields.has("reply_pipeline");
+  const Value culprit = own ? fields.at("reply_pipeline") : pipelines.pipeline.encoder.value_or(fields.at("pipeline"));
+  PipelineSpec replies;
+  blame(culprit, [&] {
+    replies = own ? given : mirrored_replies(route.requests, route.mode != Mode::connection);
+    if (!multiplexed) return;
+    if (!replies.decode) throw std::invalid_argument("needs a decode, since multiplex must know where each reply ends");
+    if (route.multiplex.match != MultiplexSpec::Match::id) return;
+    check_id_field({route.multiplex.reply_id_offset, route.multiplex.id_bytes}, *replies.decode);
+  });
+  return replies;
+}
+
+RouteSpec route_of(const Pipelines& pipelines, const Fields& fields) {
+  const Steps& requests = pipelines.pipeline;
+  RouteSpec route{.mode = Mode::echo, .requests = requests.spec};
+  if (requests.forward) {
+    route.mode = requests.forward->mode;
+    route.upstream = requests.forward->to.name;
+  }
+  if (route.mode == Mode::multiplex) {
+    blame(*requests.destination, [&] { route.multiplex = multiplex_spec(*requests.forward, requests.wire); });
+  }
+  route.replies = replies_of(route, pipelines, fields);
+  route.source = source_of(fields, {"pipeline", "reply_pipeline"});
+  return route;
+}
+
+}  // namespace
+
+Type<Steps> request_steps() {
+  return then(steps(), [](Steps read, const Value& value) {
+    if (!read.destination) value.fail("needs a step \"- forward: {to: ...}\" or \"- echo\"");
+    return read;
+  });
+}
+
+Type<Steps> reply_steps() {
+  return then(steps(), [](Steps read, const Value&) {
+    if (read.destination) read.destination->fail("has no place in a reply_pipeline: replies go to the client");
+    return read;
+  });
+}
+
+std::optional<RouteSpec> make_route(const Pipelines& pipelines, Fields& fields) {
+  std::optional<RouteSpec> route;
+  if (!fields.sound("pipeline") || !fields.sound("reply_pipeline")) return route;
+  if (fields.has("pipeline")) {
+    fields.attempt("pipeline", [&] { route = route_of(pipelines, fields); });
+  } else if (fields.has("reply_pipeline")) {
+    fields.refuse("reply_pipeline", "belongs to a pipeline beside it; each route has its own");
+  }
+  return route;
+}
+
+}  // namespace culvert::config

@@ -1,0 +1,138 @@
+#include "config/tls.h"
+
+#include <fmt/chrono.h>
+#include <fmt/ranges.h>
+
+#include "config/addresses.h"
+#include "config/context.h"
+#include "config/section.h"
+#include "core/base/text.h"
+
+namespace culvert::config {
+namespace {
+
+constexpr size_t kLongestProtocolName = 255;
+
+struct ServerTlsDraft : TlsServerSpec, KeyPair {};
+struct ClientTlsDraft : TlsClientSpec, KeyPair {};
+
+template <class Draft>
+Key<Draft> cert_key(Need need = Need::optional) {
+  return {"cert", &KeyPair::cert, file_path(), "A PEM file with the certificate, then its chain.", need};
+}
+
+template <class Draft>
+Key<Draft> private_key(Need need = Need::optional) {
+  return {"key", &KeyPair::key, file_path(), "A PEM file with the private key. It may be the same file as cert.", need};
+}
+
+void check_pair(Fields& fields) {
+  if (fields.has("cert") && !fields.has("key"))
+    fields.refuse("key", "\"key\" is missing; it may be the same file as cert");
+  if (fields.has("key") && !fields.has("cert")) fields.refuse("cert", "\"cert\" is missing");
+}
+
+void warn_of_expiry(const TlsContext& context, const Value& value) {
+  for (const CertificateInfo& certificate : context.certificates()) {
+    if (certificate.expires > std::chrono::system_clock::now()) continue;
+    const std::string cause = fmt::format("the certificate {} expired on {:%F}", printable(certificate.file.string()),
+                                          fmt::gmtime(std::chrono::system_clock::to_time_t(certificate.expires)));
+    value.context().warnings.push_back(value.context().faults.describe(value.position(), cause));
+  }
+}
+
+// `options` has every setting that is not one of `files`. An empty path stands for a file that is not given.
+std::shared_ptr<const TlsContext> load_once(const Value& value, std::string options,
+                                            const std::vector<std::filesystem::path>& files,
+                                            const std::function<std::shared_ptr<const TlsContext>()>& load) {
+  Context& context = value.context();
+  for (const std::filesystem::path& file : files) {
+    options += '\0' + file.string();
+    if (!file.empty()) context.files.insert(file);
+  }
+  const auto [place, fresh] = context.tls.try_emplace(std::move(options));
+  std::shared_ptr<const TlsContext>& loaded = place->second;
+  if (fresh) {
+    try {
+      loaded = load();
+      warn_of_expiry(*loaded, value);
+    } catch (const std::runtime_error& error) {
+      value.fail(error.what());
+    }
+  }
+  if (!loaded) throw Reported{};
+  return loaded;
+}
+
+Tls<TlsServerSpec> load_server(const TlsServerSpec& spec, const Value& value) {
+  std::vector<std::filesystem::path> files{spec.client_ca.value_or("")};
+  for (const KeyPair& pair : spec.certificates) files.insert(files.end(), {pair.cert, pair.key});
+  return {spec, load_once(value, fmt::format("server {} {}", spec.client_names, spec.alpn), files,
+                          [&] { return TlsContext::for_server(spec); })};
+}
+
+Tls<TlsClientSpec> load_client(const TlsClientSpec& spec, const Value& value) {
+  const KeyPair identity = spec.identity.value_or(KeyPair{});
+  return {spec,
+          load_once(value, fmt::format("client {:?} {} {}", spec.server_name.value_or(""), spec.alpn, spec.verify),
+                    {spec.ca.value_or(""), identity.cert, identity.key}, [&] { return TlsContext::for_client(spec); })};
+}
+
+void finish_server_tls(ServerTlsDraft& tls, Fields& fields) {
+  check_pair(fields);
+  if (fields.has("cert")) tls.certificates.insert(tls.certificates.begin(), {tls.cert, tls.key});
+  if (!fields.has("cert") && !fields.has("key") && !fields.has("certificates")) {
+    fields.refuse("cert", "a listener needs \"cert\" and \"key\", or \"certificates\"");
+  }
+  if (fields.has("client_names") && !fields.has("client_ca")) {
+    fields.refuse("client_names", "needs \"client_ca\", to verify the certificates that carry the names");
+  }
+}
+
+void finish_client_tls(ClientTlsDraft& tls, Fields& fields) {
+  check_pair(fields);
+  if (fields.has("cert")) tls.identity = {tls.cert, tls.key};
+}
+
+}  // namespace
+
+Type<std::string> alpn_protocol() {
+  return then(text(), [](std::string name, const Value& value) {
+    if (name.size() > kLongestProtocolName) value.fail_expecting("a name of at most 255 bytes");
+    return name;
+  });
+}
+
+Type<std::optional<Tls<TlsServerSpec>>> listener_tls() {
+  using Draft = ServerTlsDraft;
+  const auto pair = section<KeyPair>({cert_key<KeyPair>(Need::required), private_key<KeyPair>(Need::required)});
+  const auto settings = section<Draft>(
+      {
+          cert_key<Draft>(),
+          private_key<Draft>(),
+          {"certificates", &Draft::certificates, list_of(pair), "Chosen by SNI. The first is the default."},
+          {"client_ca", &Draft::client_ca, file_path(), "Clients must show a certificate that this CA signed."},
+          {"client_names", &Draft::client_names, list_of(text()),
+           "A client's certificate must have one of these names."},
+          {"alpn", &Draft::alpn, list_of(alpn_protocol()), "The protocols to accept, best first."},
+      },
+      finish_server_tls);
+  return switchable(then(settings, load_server));
+}
+
+Type<std::optional<Tls<TlsClientSpec>>> upstream_tls() {
+  using Draft = ClientTlsDraft;
+  const auto settings = section<Draft>(
+      {
+          {"ca", &Draft::ca, file_path(), "A PEM file of the roots to trust. Default: the system's."},
+          {"server_name", &Draft::server_name, text(), "The name to send and verify. Default: the server's host."},
+          cert_key<Draft>(),
+          private_key<Draft>(),
+          {"alpn", &Draft::alpn, list_of(alpn_protocol()), "The protocols to offer."},
+          {"verify", &Draft::verify, boolean(), "false accepts any certificate. Default: true."},
+      },
+      finish_client_tls);
+  return switchable(then(settings, load_client));
+}
+
+}  // namespace culvert::config

@@ -1,0 +1,183 @@
+#include "config/upstreams.h"
+
+#include <fmt/core.h>
+
+#include "config/addresses.h"
+#include "config/context.h"
+#include "config/json.h"
+#include "config/section.h"
+#include "config/tls.h"
+#include "core/pipeline/pipeline.h"
+
+namespace culvert::config {
+namespace {
+
+constexpr size_t kLongestName = 255;
+constexpr int64_t kHeaviest = 1000;
+
+struct UpstreamDraft : UpstreamSpec {
+  std::optional<Tls<TlsClientSpec>> encryption;
+};
+
+Type<std::vector<ServerSpec>> servers() {
+  const auto plain =
+      then(server_address(), [](Address address, const Value&) { return ServerSpec{std::move(address)}; });
+  const auto detailed = section<ServerSpec>({
+      {"address", &ServerSpec::address, server_address(), "HOST:PORT or unix:PATH.", Need::required},
+      {"weight", &ServerSpec::weight, integer(1, kHeaviest), "Its share of the traffic. Default: 1."},
+      {"backup", &ServerSpec::backup, boolean(), "Used only while every server that is not a backup is down."},
+  });
+  return then(list_of(scalar_or_map(plain, detailed)), [](std::vector<ServerSpec> list, const Value& value) {
+    std::set<Address> seen;
+    for (size_t i = 0; i < list.size(); ++i) {
+      if (seen.insert(list[i].address).second) continue;
+      value.items()[i].fail(
+          fmt::format("{} is listed twice; give it a weight instead", quote(list[i].address.to_string())));
+    }
+    return list;
+  });
+}
+
+void finish_message_key(MessageKeySpec& key, Fields& fields) {
+  if (fields.has("regex") && (fields.has("offset") || fields.has("bytes"))) {
+    fields.refuse("regex", "a key is either a regex, or offset and bytes");
+  } else if (!fields.has("regex") && !fields.has("bytes")) {
+    fields.refuse("bytes", "needs \"regex\", or \"offset\" and \"bytes\"");
+  } else if (key.regex) {
+    fields.attempt("regex", [&] { const MessageKey compiled(key); });
+  }
+}
+
+Type<std::optional<MessageKeySpec>> hash_key() {
+  using Spec = MessageKeySpec;
+  auto part = section<Spec>(
+      {
+          {"regex", &Spec::regex, text(), "The key is its first group, or else the whole match."},
+          {"offset", &Spec::offset, size(0, kLargestMaxLength), "Where the key starts in the message. Default: 0."},
+          {"bytes", &Spec::bytes, size(1, kLargestMaxLength), "The length of the key."},
+      },
+      finish_message_key);
+  part.read = [read = part.read](const Value& value) {
+    if (!value.is(Node::Kind::map)) value.fail_expecting("source, {regex: ...} or {offset: N, bytes: N}");
+    return read(value);
+  };
+  return or_word("source", part);
+}
+
+Type<HealthSpec> health() {
+  using Spec = HealthSpec;
+  return section<Spec>({
+      {"interval", &Spec::interval, period(), "From one check to the next. Default: 2s."},
+      {"timeout", &Spec::timeout, period(), "For the whole of one check. Default: 1s."},
+      {"rise", &Spec::rise, integer(1, 1000), "Passes in a row that bring a server up. Default: 2."},
+      {"fall", &Spec::fall, integer(1, 1000), "Failures in a row that put a server down. Default: 3."},
+      {"send", &Spec::send, bytes(), "Written once connected."},
+      {"expect", &Spec::expect, bytes(), "Must stand somewhere in the answer."},
+      {"port", &Spec::port, integer(1, UINT16_MAX), "Checks go to this port, in place of the server's own."},
+  });
+}
+
+void finish_upstream(UpstreamDraft& upstream, Fields& fields) {
+  const bool has_socket_path = std::ranges::any_of(
+      upstream.servers, [](const ServerSpec& server) { return server.address.kind == Address::Kind::path; });
+  if (has_socket_path && upstream.health && upstream.health->port) {
+    fields.refuse("health", "\"port\" cannot be used with a server that is a Unix socket");
+  }
+  if (const auto& tls = upstream.encryption) {
+    upstream.tls = tls->context;
+    if (has_socket_path && tls->settings.verify && !tls->settings.server_name) {
+      fields.refuse("tls", "a Unix socket has no name to verify; add server_name, or verify: false");
+    }
+  }
+  if (upstream.key && upstream.balance != Balance::hash && fields.sound("balance")) {
+    fields.refuse("key", "needs balance: hash");
+  }
+  upstream.name = fields.map().name();
+  upstream.source = source_of(fields.map());
+}
+
+Type<UpstreamDraft> upstream() {
+  using Draft = UpstreamDraft;
+  const auto balance =
+      one_of<Balance>({{"round_robin", Balance::round_robin}, {"least", Balance::least}, {"hash", Balance::hash}});
+  const auto version =
+      one_of<std::optional<ProxyVersion>>({{"v1", ProxyVersion::v1}, {"v2", ProxyVersion::v2}, {"off", std::nullopt}});
+  return section<Draft>(
+      {
+          {"servers", &Draft::servers, servers(), "Addresses, or {address, weight, backup}.", Need::required},
+          {"balance", &Draft::balance, balance, "How a server is picked. Default: round_robin."},
+          {"key", &Draft::key, hash_key(), "What hash uses: the client's IP, or in spread mode a part of the message."},
+          {"connect_timeout", &Draft::connect_timeout, timeout(), "Then the next server is tried. Default: 5s."},
+          {"health", &Draft::health, switchable(health()), "Active checks. Default: off."},
+          {"on_down", &Draft::close_on_down, one_of<bool>({{"keep", false}, {"close", true}}),
+           "What happens to the connections of a server that goes down. Default: keep."},
+          {"connect_delay", &Draft::connect_delay, delay(), "A pause before the first write. Default: 0s."},
+          {"tls", &Draft::encryption, upstream_tls(), "Encrypts towards the servers. true uses the system's roots."},
+          {"proxy_protocol", &Draft::proxy_protocol, version, "Sends a PROXY header of this version. Default: off."},
+      },
+      finish_upstream);
+}
+
+Target implicit_target(const Address& address, Context& context) {
+  const std::string name = address.to_string();
+  std::shared_ptr<const UpstreamSpec>& known = context.upstreams[name];
+  if (!known) {
+    known = std::make_shared<UpstreamSpec>(UpstreamSpec{
+        .name = name, .servers = {{address}}, .source = fmt::format(R"({{"servers":[{}]}})", json_string(name))});
+  }
+  return {name, known};
+}
+
+[[noreturn]] void refuse_target(const Value& value) {
+  const Context& context = value.context();
+  if (context.upstreams_unreadable) throw Reported{};
+  std::vector<std::string_view> names;
+  if (!context.faults.plenty()) {
+    for (const auto& [name, spec] : context.upstreams) {
+      if (!is_implicit(name)) names.push_back(name);
+    }
+  }
+  const std::string_view meant = nearest(value.text(), names);
+  value.fail(fmt::format(
+      "no upstream is named {}; {}", quote(value.text()),
+      meant.empty() ? "define it under upstreams, or write HOST:PORT" : fmt::format("did you mean {}?", quote(meant))));
+}
+
+}  // namespace
+
+void check_name(const Value& member) {
+  const std::string_view name = member.name();
+  const bool has_control = std::ranges::any_of(name, [](unsigned char byte) { return std::iscntrl(byte) != 0; });
+  if (name.empty() || name.size() > kLongestName || has_control) {
+    member.fail(fmt::format("a name has 1 to {} bytes, and no control characters", kLongestName));
+  }
+}
+
+Type<std::monostate> upstreams() {
+  const auto one = upstream();
+  return {schema::map_of(one.schema), [read = one.read](const Value& value) {
+            Context& context = value.context();
+            context.upstreams_unreadable = !value.is(Node::Kind::map);
+            read_each(value.members("a map from each upstream's name to its settings"), [&](const Value& member) {
+              std::shared_ptr<const UpstreamSpec>& slot = context.upstreams[std::string(member.name())];
+              check_name(member);
+              if (is_implicit(member.name())) member.fail("an upstream's name cannot hold a colon, as an address does");
+              slot = std::make_shared<UpstreamSpec>(read(member));
+            });
+            return std::monostate{};
+          }};
+}
+
+Type<Target> target() {
+  return then(text(), [address = server_address().read](const std::string& name, const Value& value) {
+    Context& context = value.context();
+    if (const auto found = context.upstreams.find(name); found != context.upstreams.end()) {
+      return Target{name, found->second};
+    }
+    const bool bare_port = name.find_first_not_of("0123456789") == std::string::npos;
+    if (!is_implicit(name) && !bare_port) refuse_target(value);
+    return implicit_target(address(value), context);
+  });
+}
+
+}  // namespace culvert::config

@@ -1,0 +1,115 @@
+#include "config/value.h"
+
+#include <fmt/format.h>
+
+#include "config/context.h"
+#include "core/base/text.h"
+
+namespace culvert::config {
+
+bool Value::is_word(std::string_view word) const {
+  return is(Node::Kind::scalar) && node_->text.size() == word.size() && lower(node_->text) == word;
+}
+
+// A value that is missing, or goes on for lines, is best found by its key.
+Position Value::position() const { return is(Node::Kind::scalar) ? node_->at : entry_->at; }
+
+const std::string& Value::text() const {
+  if (is(Node::Kind::list)) fail("expected one value, not a list; text that starts with [ needs quotes");
+  if (is(Node::Kind::map)) fail("expected one value, not a map; text that starts with { or holds \": \" needs quotes");
+  if (!is(Node::Kind::scalar)) fail_expecting("a value");
+  return node_->text;
+}
+
+std::vector<Value> Value::items() const {
+  if (!is(Node::Kind::list)) fail_expecting("a list, with \"- \" before each item");
+  std::vector<Value> result;
+  for (const Entry& item : node_->entries) result.emplace_back(item, name_, *context_);
+  return result;
+}
+
+std::vector<Value> Value::members(std::string_view expected) const {
+  if (!is(Node::Kind::map)) fail_expecting(expected);
+  std::vector<Value> result;
+  for (const Entry& member : node_->entries) result.emplace_back(member, member.key, *context_);
+  return result;
+}
+
+Value Value::as_empty_map() const {
+  static const Node kEmptyMap{.kind = Node::Kind::map};
+  Value empty = *this;
+  empty.node_ = &kEmptyMap;
+  return empty;
+}
+
+void Value::report(std::string_view cause) const {
+  constexpr size_t kLongestLabel = 80;
+  const std::string label = name_.empty() ? "" : printable(name_.substr(0, kLongestLabel)) + ": ";
+  context_->faults.add(position(), label + std::string(cause));
+}
+
+void Value::fail(std::string_view cause) const {
+  report(cause);
+  throw Reported{};
+}
+
+void Value::fail_expecting(std::string_view expected) const {
+  if (is(Node::Kind::broken)) throw Reported{};
+  if (is(Node::Kind::null))
+    fail(expected == "a value" ? "the value is missing" : fmt::format("the value is missing; expected {}", expected));
+  const std::string found = is(Node::Kind::scalar) ? quote(node_->text) : is(Node::Kind::list) ? "a list" : "a map";
+  fail(fmt::format("expected {}, not {}", expected, found));
+}
+
+bool Value::attempt(const std::function<void()>& work) const {
+  try {
+    work();
+    return true;
+  } catch (const std::invalid_argument& error) {
+    report(error.what());
+    return false;
+  } catch (const Reported&) {
+    return false;
+  }
+}
+
+void read_each(const std::vector<Value>& values, const std::function<void(const Value&)>& read) {
+  bool sound = true;
+  for (const Value& value : values) sound &= value.attempt([&] { read(value); });
+  if (!sound) throw Reported{};
+}
+
+size_t choose_word(const Value& value, std::span<const std::string_view> words) {
+  const auto found = std::ranges::find_if(words, [&](std::string_view word) { return value.is_word(word); });
+  if (found == words.end()) value.fail_expecting(alternatives(words));
+  return found - words.begin();
+}
+
+namespace schema {
+
+std::string any_of(const std::vector<std::string>& choices) {
+  return fmt::format(R"({{"anyOf":[{}]}})", fmt::join(choices, ","));
+}
+
+std::string array_of(const std::string& item) { return fmt::format(R"({{"type":"array","items":{}}})", item); }
+
+std::string map_of(const std::string& member) {
+  return fmt::format(R"({{"type":"object","additionalProperties":{}}})", member);
+}
+
+std::string words(std::span<const std::string_view> allowed) {
+  // To a reader of YAML 1.1, `off` is a boolean.
+  const bool has_off = std::ranges::find(allowed, "off") != allowed.end();
+  return fmt::format(R"({{"enum":["{}"{}]}})", fmt::join(allowed, "\",\""), has_off ? ",false" : "");
+}
+
+std::string shared(std::string_view name, const std::string& body) {
+  return fmt::format(R"({{"shared":"{}","as":{}}})", name, body);
+}
+
+std::string or_variable(const std::string& body) {
+  return any_of({body, shared("variable", R"({"type":"string","pattern":"\\$\\{"})")});
+}
+
+}  // namespace schema
+}  // namespace culvert::config

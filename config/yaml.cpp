@@ -1,0 +1,250 @@
+#include <fmt/core.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <sstream>
+#include <unordered_map>
+#include <utility>
+
+#include "config/tree.h"
+#include "config/yaml_text.h"
+
+namespace culvert::config {
+namespace {
+
+constexpr size_t kMostAliasedNodes = 1'000'000;
+constexpr std::string_view kMergeKey = "<<";
+
+struct PastLimit {
+  Position at;
+  std::string cause;
+};
+
+// Of a node, as if its aliases were written out.
+struct Extent {
+  size_t nodes = 1;
+  size_t bytes = 0;
+  size_t depth = 0;
+};
+
+Position position_of(const YAML::Mark& mark) {
+  return {static_cast<uint32_t>(std::max(mark.line, 0) + 1), static_cast<uint32_t>(std::max(mark.column, 0) + 1)};
+}
+
+// yaml-cpp's own tree accepts repeated keys, ignores merges and has no limits, so we build ours from its events.
+class TreeBuilder final : public YAML::EventHandler {
+ public:
+  TreeBuilder(const std::string& text, Faults& faults) : text_(text), faults_(faults) {}
+
+  Tree build() && {
+    std::istringstream stream(text_);
+    YAML::Parser parser(stream);
+    parser.HandleNextDocument(*this);
+    parser.HandleNextDocument(*this);
+    return std::move(tree_);
+  }
+
+ private:
+  struct Built {
+    Node* node = nullptr;
+    Extent extent{};
+  };
+  struct Open : Built {
+    YAML::anchor_t anchor = 0;
+    bool has_key = false;  // the last entry of a map awaits its value
+  };
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (tree_.root.node == nullptr) return;
+    if (!text_at(mark).starts_with("---")) throw YAML::ParserException(mark, "text after the end of the document");
+    faults_.add(position_of(mark), "a second document starts here; the file must hold only one");
+  }
+  void OnDocumentEnd() override {}
+
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    finish({make(Node::Kind::null, mark, "?")}, anchor);
+  }
+
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& value) override {
+    Node* node = make(Node::Kind::scalar, mark, tag);
+    node->text = value;
+    const QuotedScalar quoted = inspect_quotes(text_at(mark));
+    if (!quoted.closed) faults_.fail(node->at, "this quote is never closed");
+    if (!quoted.high_escape.empty()) {
+      spoil(*node, fmt::format("in YAML \"{0}\" is a character of two bytes; for one byte write {{hex: {1}}}, or in a "
+                               "regex '{0}' in single quotes",
+                               quoted.high_escape, quoted.high_escape.substr(2)));
+    } else if (!is_utf8(value)) {
+      spoil(*node, "this is not UTF-8; save the file as UTF-8, and write other bytes as {hex: ...}");
+    }
+    finish({node, {.bytes = value.size()}}, anchor);
+  }
+
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const Position at = position_of(mark);
+    const auto found = anchors_.find(anchor);
+    if (found == anchors_.end()) faults_.fail(at, "this alias contains itself");
+    const Extent extent = found->second.extent;
+    aliased_.nodes += extent.nodes;
+    aliased_.bytes += extent.bytes;
+    if (aliased_.nodes > kMostAliasedNodes) throw PastLimit{at, "aliases expand past a million nodes"};
+    if (aliased_.bytes > kLargestExpansion) {
+      throw PastLimit{at, fmt::format("aliases expand past {} MiB", kLargestExpansion / kMiB)};
+    }
+    check_depth(at, extent.depth);
+    attach(found->second, at);
+  }
+
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open(make(Node::Kind::list, mark, tag), anchor);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open(make(Node::Kind::map, mark, tag), anchor);
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override {
+    settle_keys(*open_.back().node);
+    close();
+  }
+
+  std::string_view text_at(const YAML::Mark& mark) const {
+    return std::string_view(text_).substr(std::min<size_t>(mark.pos, text_.size()));
+  }
+
+  Node* make(Node::Kind kind, const YAML::Mark& mark, const std::string& tag) {
+    // "?" is no tag, and "!" that of a quoted scalar.
+    if (tag != "?" && tag != "!" && tag != "tag:yaml.org,2002:str") {
+      faults_.fail(position_of(mark), "YAML tags are not supported; a value that starts with ! needs quotes");
+    }
+    return &tree_.nodes.emplace_back(Node{.kind = kind, .at = position_of(mark)});
+  }
+
+  void spoil(Node& node, std::string cause) {
+    faults_.add(node.at, std::move(cause));
+    node.kind = Node::Kind::broken;
+  }
+
+  void check_depth(Position at, size_t added) const {
+    if (open_.size() + added <= kDeepestNesting) return;
+    throw PastLimit{at, fmt::format("nested deeper than {} levels", kDeepestNesting)};
+  }
+
+  void open(Node* node, YAML::anchor_t anchor) {
+    check_depth(node->at, 1);
+    open_.push_back({{node, {.depth = 1}}, anchor});
+  }
+
+  void close() {
+    const Open closed = open_.back();
+    open_.pop_back();
+    finish(closed, closed.anchor);
+  }
+
+  void finish(const Built& built, YAML::anchor_t anchor) {
+    if (anchor != YAML::NullAnchor) anchors_[anchor] = built;
+    attach(built, built.node->at);
+  }
+
+  void attach(const Built& child, Position at) {
+    if (open_.empty()) {
+      if (tree_.root.node == nullptr) tree_.root = {.at = at, .node = child.node};
+      return;
+    }
+    Open& parent = open_.back();
+    parent.extent.nodes += child.extent.nodes;
+    parent.extent.bytes += child.extent.bytes;
+    parent.extent.depth = std::max(parent.extent.depth, child.extent.depth + 1);
+    std::vector<Entry>& entries = parent.node->entries;
+    if (parent.node->kind == Node::Kind::list) {
+      entries.push_back({.at = at, .node = child.node});
+    } else if (std::exchange(parent.has_key, !parent.has_key)) {
+      entries.back().node = child.node;
+    } else if (child.node->kind == Node::Kind::scalar || child.node->kind == Node::Kind::broken) {
+      entries.push_back({.key = child.node->text, .at = at});
+    } else {
+      fail_syntax(text_, at, "a key must be a word", faults_);
+    }
+  }
+
+  // Refuses repeated keys, then adds the merged ones that the map does not have.
+  void settle_keys(Node& map) {
+    const std::vector<Entry> written = std::exchange(map.entries, {});
+    std::unordered_map<std::string_view, Position> seen;
+    const Entry* merge = nullptr;
+    for (const Entry& entry : written) {
+      if (const auto [first, fresh] = seen.emplace(entry.key, entry.at); !fresh) {
+        faults_.add(entry.at,
+                    fmt::format("repeated key {}; the first is on line {}", quote(entry.key), first->second.line));
+      } else if (entry.key == kMergeKey) {
+        merge = &entry;
+      } else {
+        map.entries.push_back(entry);
+      }
+    }
+    if (merge == nullptr) return;
+    const bool several = merge->node->kind == Node::Kind::list;
+    for (const Entry& source : several ? std::span<const Entry>(merge->node->entries) : std::span(merge, 1)) {
+      if (source.node->kind != Node::Kind::map) return spoil_merge(map, source.at);
+      for (const Entry& entry : source.node->entries) {
+        if (seen.emplace(entry.key, entry.at).second) map.entries.push_back(entry);
+      }
+    }
+  }
+
+  void spoil_merge(Node& map, Position at) {
+    faults_.add(at, "<< merges a map or a list of maps, as in <<: *defaults");
+    map.kind = Node::Kind::broken;
+  }
+
+  const std::string& text_;
+  Faults& faults_;
+  Tree tree_;
+  std::vector<Open> open_;
+  std::unordered_map<YAML::anchor_t, Built> anchors_;  // those that are complete
+  Extent aliased_{.nodes = 0};
+};
+
+// yaml-cpp queues a token for every open bracket before its first event, which for a file of them takes gigabytes. So
+// where brackets pile up, the text so far is parsed alone; if they were only text in values, that finds nothing.
+void refuse_piled_brackets(const std::string& text) {
+  constexpr size_t kPile = 16 * kDeepestNesting;
+  size_t depth = 0;
+  const auto top = std::ranges::find_if(text, [&depth](char byte) {
+    if (byte == '[' || byte == '{') ++depth;
+    if ((byte == ']' || byte == '}') && depth > 0) --depth;
+    return depth == kPile;
+  });
+  if (top == text.end()) return;
+  Faults ignored("");
+  try {
+    TreeBuilder(std::string(text.begin(), top), ignored).build();
+  } catch (const YAML::Exception&) {  // NOLINT(bugprone-empty-catch): the whole text decides
+  } catch (const Reported&) {         // NOLINT(bugprone-empty-catch)
+  }
+}
+
+}  // namespace
+
+Tree parse_yaml(std::string_view bytes, Faults& faults) {
+  const Position start{1, 1};
+  if (bytes.size() > kLargestFile) faults.fail(start, fmt::format("the file is over {} MiB", kLargestFile / kMiB));
+  const std::string text = clean_text(bytes, faults);
+  try {
+    refuse_piled_brackets(text);
+    Tree tree = TreeBuilder(text, faults).build();
+    if (tree.root.node == nullptr || tree.root.node->kind == Node::Kind::null) {
+      faults.fail(start, "the file is empty; it needs at least \"listeners\"");
+    }
+    return tree;
+  } catch (const PastLimit& limit) {
+    faults.fail(limit.at, limit.cause);
+  } catch (const YAML::Exception& error) {
+    fail_syntax(text, position_of(error.mark), error.msg, faults);
+  }
+}
+
+}  // namespace culvert::config
