@@ -1,0 +1,124 @@
+#pragma once
+
+#include <boost/describe/class.hpp>
+#include <stdexcept>
+#include <variant>
+
+#include "core/proxy/record.h"
+#include "core/runtime/knowledge.h"
+#include "daemon/admin/control.h"
+
+// What two engines say to each other in an upgrade, in order. docs/handover-format.md is the reference. The described
+// names are the format: a later release may add fields, and must not rename one.
+namespace culvert {
+
+BOOST_DESCRIBE_STRUCT(Endpoint, (), (ip, port))
+BOOST_DESCRIBE_STRUCT(ServerKnowledge, (), (checked, healthy, down_until, last_error))
+BOOST_DESCRIBE_STRUCT(UpstreamKnowledge, (), (servers, drained))
+BOOST_DESCRIBE_STRUCT(Knowledge, (), (next_connection_id, upstreams, hosts, socket_files))
+BOOST_DESCRIBE_STRUCT(Histogram, (), (counts, sum))
+BOOST_DESCRIBE_STRUCT(FlowCounters, (), (bytes, messages, bad_frames, dropped, mirror_dropped, pauses, sizes))
+BOOST_DESCRIBE_STRUCT(ListenerCounters, (), (accepted, flows, closed))
+BOOST_DESCRIBE_STRUCT(UpstreamCounters, (), (connect_time, reply_time, unmatched_replies))
+BOOST_DESCRIBE_STRUCT(ServerTotals, (), (connects, connect_failures))
+BOOST_DESCRIBE_STRUCT(UpstreamTotals, (), (counters, servers))
+BOOST_DESCRIBE_STRUCT(Totals, (), (listeners, upstreams))
+BOOST_DESCRIBE_ENUM(ScanState::Within, frame, line, string, escape)
+
+namespace admin {
+BOOST_DESCRIBE_STRUCT(ServiceInfo, (),
+                      (started, reloads, failed_reloads, upgrades, failed_upgrades, last_reload, last_reload_error,
+                       lost_log_lines))
+}
+
+namespace handover {
+
+inline constexpr uint32_t kVersion = 1;
+
+// Why a hand-over cannot go on, in words for the operator.
+class Error : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Hello {
+  static constexpr std::string_view kName = "hello";
+};
+BOOST_DESCRIBE_STRUCT(Hello, (), ())
+
+struct Loaded {
+  static constexpr std::string_view kName = "loaded";
+  std::string release{};
+};
+BOOST_DESCRIBE_STRUCT(Loaded, (), (release))
+
+struct Sockets {
+  static constexpr std::string_view kName = "sockets";
+  std::vector<Descriptor> listeners{};
+  Descriptor admin{};
+  Descriptor metrics{};
+  Knowledge knowledge{};
+};
+BOOST_DESCRIBE_STRUCT(Sockets, (), (listeners, admin, metrics, knowledge))
+
+struct Ready {
+  static constexpr std::string_view kName = "ready";
+  bool keeps_admin = false;
+};
+BOOST_DESCRIBE_STRUCT(Ready, (), (keeps_admin))
+
+struct Accept {
+  static constexpr std::string_view kName = "accept";
+};
+BOOST_DESCRIBE_STRUCT(Accept, (), ())
+
+// Routes are numbered from 0 in the order that their excerpts are sent.
+struct Routes {
+  static constexpr std::string_view kName = "routes";
+  std::vector<std::string> excerpts{};
+};
+BOOST_DESCRIBE_STRUCT(Routes, (), (excerpts))
+
+struct Offer {
+  static constexpr std::string_view kName = "offer";
+  Parcel parcel{};
+};
+BOOST_DESCRIBE_STRUCT(Offer, (), (parcel))
+
+struct Received {
+  static constexpr std::string_view kName = "received";
+};
+BOOST_DESCRIBE_STRUCT(Received, (), ())
+
+struct Commit {
+  static constexpr std::string_view kName = "commit";
+};
+BOOST_DESCRIBE_STRUCT(Commit, (), ())
+
+struct Finish {
+  static constexpr std::string_view kName = "finish";
+  Totals totals{};
+  admin::ServiceInfo service{};
+};
+BOOST_DESCRIBE_STRUCT(Finish, (), (totals, service))
+
+struct Done {
+  static constexpr std::string_view kName = "done";
+};
+BOOST_DESCRIBE_STRUCT(Done, (), ())
+
+// From the new engine, in place of any answer.
+struct Refusal {
+  static constexpr std::string_view kName = "refusal";
+  std::string cause{};
+};
+BOOST_DESCRIBE_STRUCT(Refusal, (), (cause))
+
+using Message =
+    std::variant<Hello, Loaded, Sockets, Ready, Accept, Routes, Offer, Received, Commit, Finish, Done, Refusal>;
+
+inline std::string_view name_of(const Message& message) {
+  return std::visit([](const auto& body) { return body.kName; }, message);
+}
+
+}  // namespace handover
+}  // namespace culvert

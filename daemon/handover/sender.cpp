@@ -1,0 +1,156 @@
+#include "daemon/handover/sender.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <thread>
+
+#include "config/config.h"
+#include "core/proxy/route.h"
+#include "core/runtime/runtime.h"
+#include "daemon/handover/channel.h"
+#include "daemon/local_socket.h"
+
+namespace culvert::handover {
+namespace {
+
+constexpr Duration kTimeToLoad = 10s;
+constexpr Duration kTimeToAnswer = 5s;
+constexpr Duration kTimeForStragglers = 6s;  // a connect that takes the whole default timeout
+constexpr Duration kStragglerCheck = 2ms;
+constexpr Duration kTimeForObituary = 1s;
+
+class Sender {
+ public:
+  Sender(const Predecessor& engine, std::stop_token stop) : engine_(engine), stop_(std::move(stop)) {}
+
+  Outcome run() {
+    try {
+      start_successor();
+      share_sockets();
+      move_connections();
+      finish();
+    } catch (const Closed&) {
+      fail("the new engine " + obituary(), false);
+    } catch (const std::exception& error) {
+      fail(error.what(), channel_ && channel_->hang_up());
+    }
+    return outcome_;
+  }
+
+ private:
+  template <class Work>
+  auto on_boss(Work work) {
+    return engine_.loop.call(std::move(work));
+  }
+
+  void start_successor() {
+    auto channel = socket_pair(SOCK_STREAM);
+    auto news = socket_pair(SOCK_SEQPACKET);
+    if (!engine_.supervisor.send(word::kStart, {}, std::array{channel[1].get(), news[1].get()})) {
+      throw Error("the supervisor does not answer");
+    }
+    channel[1] = {};
+    obituary_ = std::move(news[0]);
+    channel_.emplace(std::move(channel[0]), kTimeToLoad);
+    channel_->set_stop_token(stop_);
+    channel_->send(Hello{});
+    outcome_.release = channel_->expect<Loaded>().release;
+    channel_->set_patience(kTimeToAnswer);
+  }
+
+  void share_sockets() {
+    channel_->send(on_boss(engine_.share_sockets));
+    outcome_.keeps_admin = channel_->expect<Ready>().keeps_admin;
+    channel_->send(Accept{});
+  }
+
+  void move_connections() {
+    Runtime& runtime = engine_.runtime;
+    on_boss([&] { runtime.set_moving(true); });
+    for (TimePoint progress = Clock::now(); Clock::now() - progress < kTimeForStragglers;) {
+      if (stop_.stop_requested()) throw Error("the service is stopping");
+      if (Parcel parcel = on_boss([&] { return runtime.take_parcel(); }); !parcel.empty()) {
+        move(std::move(parcel));
+        progress = Clock::now();
+      } else if (on_boss([&] { return runtime.waiting_to_move(); }) == 0 || channel_->has_news()) {
+        return;
+      } else {
+        std::this_thread::sleep_for(kStragglerCheck);
+      }
+    }
+  }
+
+  // The new engine leaves a parcel's sockets alone until it reads the commit.
+  void move(Parcel taken) {
+    Message offer = Offer{std::move(taken)};
+    Parcel& parcel = std::get<Offer>(offer).parcel;
+    try {
+      Routes unsent;
+      const Frame frame = encode(offer, [&](const RouteRef& route) { return number_of(route, unsent); });
+      if (!unsent.excerpts.empty()) channel_->send(std::move(unsent));
+      channel_->send(frame);
+      channel_->expect<Received>();
+      commit();
+    } catch (...) {
+      on_boss([&] { engine_.runtime.adopt(std::move(parcel)); });
+      throw;
+    }
+    outcome_.result.moved += parcel.connections.size();
+  }
+
+  size_t number_of(const RouteRef& route, Routes& unsent) {
+    const auto [entry, is_new] = route_numbers_.try_emplace(route, route_numbers_.size());
+    if (is_new) {
+      unsent.excerpts.push_back(
+          config::excerpt(route->listener->name(), route->settings, route->spec, route->upstream_specs));
+    }
+    return entry->second;
+  }
+
+  void commit() {
+    if (!channel_->send(Commit{})) throw Channel::out_of_turn(channel_->receive());
+  }
+
+  void finish() {
+    channel_->send(on_boss([this] {
+      outcome_.result.staying = engine_.runtime.connection_count();
+      return Finish{engine_.runtime.totals(), engine_.conclude()};
+    }));
+    channel_->expect<Done>();
+    commit();
+    engine_.supervisor.send(word::kPromote);
+  }
+
+  // A new engine that lets go by itself serves what it was given until that ends.
+  void fail(std::string cause, bool it_let_go) {
+    if (channel_ && !it_let_go) engine_.supervisor.send(word::kKill);
+    if (const size_t moved = outcome_.result.moved; moved > 0) {
+      cause += fmt::format("\nconnections that had moved to it, and {}: {}",
+                           it_let_go ? "that it serves until they end" : "are lost", moved);
+    }
+    outcome_.result.error = std::move(cause);
+  }
+
+  std::string obituary() const {
+    pollfd news{.fd = obituary_.get(), .events = POLLIN};
+    poll(&news, 1, kTimeForObituary / 1ms);
+    std::array<char, 4 * kKiB> text{};
+    const ssize_t size = recv(news.fd, text.data(), text.size(), MSG_DONTWAIT);
+    return size > 0 ? std::string(text.data(), static_cast<size_t>(size)) : "broke off the hand-over";
+  }
+
+  const Predecessor& engine_;
+  std::stop_token stop_;
+  std::optional<Channel> channel_;
+  Descriptor obituary_;
+  std::map<RouteRef, size_t> route_numbers_;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Outcome hand_over(const Predecessor& engine, const std::stop_token& stop) { return Sender(engine, stop).run(); }
+
+}  // namespace culvert::handover

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <stop_token>
+
+#include "daemon/event_loop.h"
+#include "daemon/handover/messages.h"
+#include "daemon/supervisor_link.h"
+
+namespace culvert::handover {
+
+// The old engine, as a hand-over sees it. The functions are called on the loop's thread.
+struct Predecessor {
+  EventLoop& loop;
+  Runtime& runtime;
+  const SupervisorLink& supervisor;
+  std::function<Sockets()> share_sockets;        // and stop accepting clients
+  std::function<admin::ServiceInfo()> conclude;  // and stop accepting commands
+};
+
+struct Outcome {
+  admin::UpgradeResult result{};
+  std::string release{};  // of the new engine
+  bool keeps_admin = false;
+};
+
+// The old engine's side of an upgrade, for a thread of its own. If it works, the new engine is the serving one. If not,
+// the runtime has all that was not committed.
+Outcome hand_over(const Predecessor& engine, const std::stop_token& stop);
+
+}  // namespace culvert::handover
