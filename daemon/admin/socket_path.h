@@ -22,4 +22,11 @@ std::optional<std::filesystem::path> daemon_socket(const Spec& spec, const std::
 std::string socket_name(const std::filesystem::path& config);
 std::vector<std::filesystem::path> socket_folders();
 
+// With `admin.socket`, a link of this name stands in for the socket, so that an edit of the file cannot hide the
+// daemon.
+std::string link_name(const std::filesystem::path& config);
+
+// The sockets and links in this user's folders, whether or not anything listens on them.
+std::vector<std::filesystem::path> own_sockets();
+
 }  // namespace culvert::admin

@@ -1,0 +1,186 @@
+#include "daemon/admin/commands.h"
+
+#include <fmt/core.h>
+
+#include <sstream>
+#include <thread>
+
+#include "daemon/admin/client.h"
+#include "daemon/admin/documents.h"
+#include "daemon/admin/tap_queue.h"
+#include "daemon/admin/terminal.h"
+
+namespace culvert::admin {
+namespace {
+
+constexpr Duration kRateSample = 200ms;
+constexpr Duration kTopInterval = 1s;
+constexpr Duration kDrainPoll = 50ms;
+constexpr Duration kBriefPatience = 3s;
+
+void complain(const std::string& text) {
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) fmt::print(stderr, "{}\n", harmless(line));
+}
+
+void flush_output() {
+  if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the output");
+}
+
+int with_daemon(const Target& target, const std::function<void(Client&)>& command) {
+  try {
+    Client client(target);
+    command(client);
+    flush_output();
+    return 0;
+  } catch (const std::exception& error) {
+    complain(error.what());
+    return 1;
+  }
+}
+
+// Wrong usage is refused before any daemon is looked for.
+bool usable_client(const std::string& client) {
+  if (client.empty() || IpAddress::parse(client)) return true;
+  complain(fmt::format("--client takes an IP address with no port, not '{}'", client));
+  return false;
+}
+
+std::string connection_count(const Json& count) {
+  return fmt::format("{} connection{}", count.get<uint64_t>(), count == 1 ? "" : "s");
+}
+
+Json server_request(const char* command, const ServerOptions& server) {
+  return {{"command", command}, {"upstream", server.upstream}, {"server", server.address}};
+}
+
+Json ask_status(Client& client, Duration patience = 30s) { return client.ask({{"command", "status"}}, patience); }
+
+void show_live(Client& client) {
+  Json before = ask_status(client);
+  Terminal terminal;
+  Dashboard dashboard;
+  std::this_thread::sleep_for(kRateSample);
+  while (true) {
+    const TimePoint next = Clock::now() + kTopInterval;
+    try {
+      Json now = ask_status(client, kBriefPatience);
+      dashboard.add(overview_of(before, now));
+      before = std::move(now);
+    } catch (const std::runtime_error& error) {
+      dashboard.set_problem(error.what());
+    }
+    for (auto event = Terminal::Event::redraw; event != Terminal::Event::time; event = terminal.wait_until(next)) {
+      if (event == Terminal::Event::quit) return;
+      terminal.show(dashboard.draw(terminal.size()));
+    }
+  }
+}
+
+// Until the stream ends or `wanted` has been counted down.
+void print_messages(LineChannel& stream, uint64_t& wanted) {
+  while (wanted > 0) {
+    const auto line = stream.read_line(kOff);
+    if (!line) return;
+    const bool message = !line->starts_with(TapQueue::kRemark);
+    fmt::print(message ? stdout : stderr, "{}\n", harmless(*line));
+    if (message) --wanted;
+    if (!stream.has_line()) flush_output();
+  }
+}
+
+}  // namespace
+
+int reload(const Target& target) {
+  return with_daemon(target, [](Client& client) {
+    const Json result = client.order({{"command", "reload"}});
+    for (const Json& warning : result.at("warnings")) complain("warning: " + warning.get<std::string>());
+    fmt::print("reloaded\n");
+  });
+}
+
+int upgrade(const Target& target) {
+  return with_daemon(target, [](Client& client) {
+    const Json result = client.order({{"command", "upgrade"}});
+    fmt::print("upgraded: {} moved\n", connection_count(result.at("moved")));
+    if (result.at("staying") != 0) {
+      fmt::print("{} could not move and will finish in the old process\n", connection_count(result.at("staying")));
+    }
+  });
+}
+
+int health(const Target& target) {
+  return with_daemon(target, [](Client& client) {
+    if (client.ask({{"command", "health"}}, kBriefPatience).at("ready") != true) {
+      throw std::runtime_error("not ready: the daemon is starting or stopping");
+    }
+    fmt::print("ready\n");
+  });
+}
+
+int status(const Target& target, const StatusOptions& options) {
+  return with_daemon(target, [&](Client& client) {
+    const TimePoint asked = Clock::now();
+    const Json first = ask_status(client);
+    if (options.json) return fmt::print("{}\n", first.dump(2, ' ', true));
+    std::this_thread::sleep_until(asked + kRateSample);
+    fmt::print("{}", status_text(overview_of(first, ask_status(client))));
+  });
+}
+
+int top(const Target& target) { return with_daemon(target, show_live); }
+
+int connections(const Target& target, const ConnectionsOptions& options) {
+  if (!usable_client(options.client)) return 2;
+  return with_daemon(target, [&](Client& client) {
+    if (options.close) {
+      client.order({{"command", "close"}, {"id", *options.close}});
+      if (options.json) return fmt::print("{}", json_line({{"closed", *options.close}}));
+      return fmt::print("closed connection {}\n", *options.close);
+    }
+    const Json result =
+        client.ask({{"command", "connections"}, {"client", options.client}, {"closed", options.closed}});
+    const Json& list = result.at("connections");
+    fmt::print("{}", options.json ? list.dump(2, ' ', true) + '\n' : connections_text(list, options.closed));
+  });
+}
+
+int drain(const Target& target, const DrainOptions& options) {
+  return with_daemon(target, [&](Client& client) {
+    Json request = server_request("drain", options.server);
+    request["close"] = options.close;
+    Json open = client.ask(request).at("connections");
+    if (open != 0) fmt::print("draining {}: {} still open\n", options.server.address, connection_count(open));
+    flush_output();
+    while (open != 0 && options.wait) {
+      std::this_thread::sleep_for(kDrainPoll);
+      open = client.ask(server_request("remaining", options.server)).at("connections");
+    }
+    if (open == 0) fmt::print("drained {}\n", options.server.address);
+  });
+}
+
+int enable(const Target& target, const ServerOptions& options) {
+  return with_daemon(target, [&](Client& client) {
+    client.ask(server_request("enable", options));
+    fmt::print("enabled {}\n", options.address);
+  });
+}
+
+int tap(const Target& target, const TapOptions& options) {
+  if (!usable_client(options.client)) return 2;
+  return with_daemon(target, [&](Client& client) {
+    // An upgrade ends the stream, and the tap goes on with the new engine.
+    for (uint64_t wanted = options.count.value_or(UINT64_MAX); wanted > 0;) {
+      client.ask({{"command", "tap"},
+                  {"listener", options.listener},
+                  {"client", options.client},
+                  {"payload", options.payload}});
+      complain(fmt::format("{} tapping {}", TapQueue::kRemark, options.listener));
+      print_messages(client.stream(), wanted);
+      if (wanted > 0) std::this_thread::sleep_for(kDrainPoll);
+    }
+  });
+}
+
+}  // namespace culvert::admin

@@ -1,0 +1,110 @@
+#include "daemon/admin/documents.h"
+
+#include <fmt/chrono.h>
+
+namespace culvert::admin {
+namespace {
+
+using WallClock = std::chrono::system_clock;
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json timestamp(WallClock::time_point time) { return fmt::format("{:%FT%TZ}", fmt::gmtime(WallClock::to_time_t(time))); }
+
+// Members are assigned one by one: an initializer list makes an array of each pair first, at several times the cost.
+Json listener_document(const ListenerReport& listener) {
+  const auto& [requests, replies] = listener.counters.flows;
+  Json document;
+  document["listen"] = listener.listen;
+  document["connections"] = listener.connections;
+  document["accepted"] = listener.counters.accepted;
+  document["request_bytes"] = requests.bytes;
+  document["reply_bytes"] = replies.bytes;
+  document["request_messages"] = requests.messages;
+  document["reply_messages"] = replies.messages;
+  document["bad_frames"] = requests.bad_frames + replies.bad_frames;
+  document["dropped"] = requests.dropped + replies.dropped;
+  Json& closed = document["closed"] = Json::object();
+  for (size_t reason = 0; reason < kCloseReasonNames.size(); ++reason) {
+    if (const uint64_t count = listener.counters.closed[reason]) closed[std::string(kCloseReasonNames[reason])] = count;
+  }
+  return document;
+}
+
+Json upstream_document(const UpstreamReport& upstream) {
+  Json document;
+  document["dns_error"] = text_or_null(upstream.dns_error);
+  Json& servers = document["servers"] = Json::array();
+  for (const ServerReport& server : upstream.servers) {
+    Json& entry = servers.emplace_back();
+    entry["address"] = server.address;
+    entry["host"] = text_or_null(server.host);
+    entry["state"] = server.state;
+    entry["weight"] = server.weight;
+    entry["backup"] = server.backup;
+    entry["connections"] = server.connections;
+    entry["connects"] = server.connects;
+    entry["connect_failures"] = server.connect_failures;
+    entry["last_error"] = text_or_null(server.last_error);
+  }
+  return document;
+}
+
+}  // namespace
+
+std::string json_line(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'; }
+
+Json status_document(const Report& report, const ServiceInfo& service, bool ready) {
+  Json document{
+      {"version", CULVERT_VERSION},
+      {"pid", service.pid},
+      {"config", text_or_null(service.config)},
+      {"ready", ready},
+      {"uptime", to_seconds(WallClock::now() - service.started)},
+      {"reloads", service.reloads},
+      {"failed_reloads", service.failed_reloads},
+      {"last_reload", service.last_reload ? timestamp(*service.last_reload) : Json()},
+      {"last_reload_error", text_or_null(service.last_reload_error)},
+      {"upgrades", service.upgrades},
+      {"failed_upgrades", service.failed_upgrades},
+      {"lost_log_lines", service.lost_log_lines},
+      {"buffered_bytes", report.buffered_bytes},
+      {"memory_limit", report.memory_limit},
+  };
+  Json& workers = document["workers"] = Json::array();
+  for (const WorkerReport& worker : report.workers) {
+    workers.push_back({{"cpu", worker.cpu ? Json(*worker.cpu) : Json()},
+                       {"connections", worker.connections},
+                       {"cpu_time", to_seconds(worker.cpu_time)}});
+  }
+  Json& listeners = document["listeners"] = Json::object();
+  for (const ListenerReport& listener : report.listeners) listeners[listener.name] = listener_document(listener);
+  Json& upstreams = document["upstreams"] = Json::object();
+  for (const UpstreamReport& upstream : report.upstreams) upstreams[upstream.name] = upstream_document(upstream);
+  Json& certificates = document["certificates"] = Json::object();
+  for (const auto& [file, expires] : report.certificates) certificates[file.native()]["expires"] = timestamp(expires);
+  return document;
+}
+
+Json connection_document(const ConnectionInfo& connection) {
+  Json document;
+  document["id"] = connection.id;
+  document["client"] = connection.client.to_string();
+  document["listener"] = connection.listener;
+  document["server"] = text_or_null(connection.server);
+  document["duration"] = static_cast<double>(connection.duration / 1us) / 1e6;
+  document["request_bytes"] = connection.requests.bytes;
+  document["reply_bytes"] = connection.replies.bytes;
+  document["request_messages"] = connection.requests.messages;
+  document["reply_messages"] = connection.replies.messages;
+  if (const auto& ending = connection.ending) {
+    document["closed_by"] = name_of(ending->closed_by);
+    document["reason"] = name_of(ending->reason);
+    document["detail"] = text_or_null(ending->detail);
+  } else {
+    document["buffered_bytes"] = connection.buffered;
+  }
+  return document;
+}
+
+}  // namespace culvert::admin

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+
+#include "daemon/admin/commands.h"
+#include "daemon/admin/line_channel.h"
+
+namespace culvert::admin {
+
+struct Located {
+  std::filesystem::path socket;
+  LineChannel channel;
+};
+
+// Connects to the daemon that a command means. Throws with the cause, in words for the user.
+Located locate(const Target& target);
+
+}  // namespace culvert::admin

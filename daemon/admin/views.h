@@ -1,0 +1,53 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <vector>
+
+#include "daemon/admin/layout.h"
+
+// The daemon's documents, as people read them.
+namespace culvert::admin {
+
+// Rates are for a second, and messages count both ways.
+struct Activity {
+  double open = 0;
+  double accepts = 0;
+  double messages = 0;
+  double request_bytes = 0;
+  double reply_bytes = 0;
+
+  double bytes() const { return request_bytes + reply_bytes; }
+};
+
+struct ListenerView {
+  std::string name{};
+  std::string listen{};
+  Activity activity{};
+  double accepted = 0;
+  double faults = 0;  // connections that ended for any reason but `closed`
+};
+
+struct ServerView {
+  bool up = false;
+  Lines cells{};
+};
+
+// A status document, with rates taken from an earlier one.
+struct Overview {
+  Lines summary{};
+  Activity total{};
+  std::vector<ListenerView> listeners{};
+  std::vector<ServerView> servers{};
+  Table workers{{">WORKER", ">CPU", ">OPEN", ">LOAD"}};
+  Table certificates{{"CERTIFICATE", "EXPIRES"}};
+  std::vector<double> loads{};  // of each worker, from 0 to 1
+};
+
+Overview overview_of(const nlohmann::json& before, const nlohmann::json& now);
+Table server_table(const std::vector<ServerView>& servers);
+
+std::string status_text(const Overview& overview);
+std::string connections_text(const nlohmann::json& connections, bool closed);
+
+}  // namespace culvert::admin
