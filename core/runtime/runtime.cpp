@@ -108,7 +108,9 @@ Runtime::Runtime(boost::asio::io_context& io, const Spec& spec, RuntimeOptions o
 
 Runtime::~Runtime() = default;
 
-void Runtime::reload(const Spec& spec) { impl_->configure(spec, impl_->acceptor.bind(spec)); }
+void Runtime::reload(const Spec& spec, std::vector<Descriptor> inherited) {
+  impl_->configure(spec, impl_->acceptor.bind(spec, std::move(inherited)));
+}
 
 void Runtime::set_accepting(bool accepting) { impl_->acceptor.set_accepting(accepting); }
 

@@ -38,8 +38,8 @@ class Runtime {
   Runtime(boost::asio::io_context& io, const Spec& spec, RuntimeOptions options);
   ~Runtime();
 
-  // All or nothing. Throws with the cause. Ignores `workers` and `pin_workers`.
-  void reload(const Spec& spec);
+  // All or nothing. Throws with the cause. Ignores `workers` and `pin_workers`. `inherited` is as at the start.
+  void reload(const Spec& spec, std::vector<Descriptor> inherited = {});
 
   void set_accepting(bool accepting);  // clients wait in the backlog meanwhile
   // Closes the listening sockets and ends health checks. Without `remove_files`, Unix socket files are left to the
