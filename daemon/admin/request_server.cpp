@@ -30,7 +30,7 @@ constexpr Duration kAcceptBackoff = 100ms;
 class Session final : public Caller, public std::enable_shared_from_this<Session> {
  public:
   Session(asio::io_context& io, Descriptor socket, RequestServer::Handler handler)
-      : socket_(io, {}, socket.get()), timer_(io), handler_(std::move(handler)) {
+      : socket_(io, asio::local::stream_protocol(), socket.get()), timer_(io), handler_(std::move(handler)) {
     socket.release();
   }
 
