@@ -7,7 +7,7 @@
 
 namespace culvert {
 
-// A range of addresses.
+// A range of addresses, of the family of the first: ::/0 holds no IPv4 address.
 struct Cidr {
   IpAddress first;
   IpAddress last;
@@ -21,8 +21,11 @@ class CidrSet {
   CidrSet() = default;
   explicit CidrSet(std::span<const Cidr> ranges);
 
-  bool empty() const;
+  bool empty() const { return v4_.empty() && v6_.empty(); }
   bool contains(const IpAddress& ip) const;
+
+ private:
+  std::vector<Cidr> v4_, v6_;  // sorted and disjoint
 };
 
 }  // namespace culvert

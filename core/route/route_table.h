@@ -1,12 +1,15 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "core/base/cidr.h"
 #include "core/codec/client_hello.h"
+#include "core/route/prefix_index.h"
 
 namespace culvert {
 
@@ -23,6 +26,7 @@ struct RouteQuery {
   Bytes first_bytes;                        // decrypted, if we terminate TLS
   const ClientHello* terminated = nullptr;  // the name and protocol of our own handshake; else read from first_bytes
   bool no_more_bytes = false;               // the stream ended or the deadline passed
+  HelloProgress* progress = nullptr;        // kept by the caller from one query of a connection to the next
 };
 
 struct RouteChoice {
@@ -39,6 +43,12 @@ class RouteTable {
   explicit RouteTable(std::span<const RouteConditions> routes);
 
   RouteChoice choose(const RouteQuery& query) const;
+
+ private:
+  std::array<PrefixIndex, 4> indexes_;  // one for each kind of condition
+  std::vector<uint8_t> shapes_;         // the sets of kinds that routes use, as bits
+  std::optional<size_t> unconditional_;
+  bool reads_hello_ = false;
 };
 
 }  // namespace culvert
