@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+struct ssl_st;
+
 namespace culvert {
 
 struct KeyPair {
@@ -34,6 +36,13 @@ struct CertificateInfo {
   std::chrono::system_clock::time_point expires;
 };
 
+// What a session and its context tell each other during a handshake.
+struct TlsPeer {
+  std::string scope{};        // the listener or server; a session is resumed only within it
+  std::string server_name{};  // that a client sent, or that a server must have
+  std::string refusal{};      // why the session failed, printable
+};
+
 // Loaded certificates and settings. Immutable, and shared by all workers.
 class TlsContext {
  public:
@@ -41,7 +50,18 @@ class TlsContext {
   static std::shared_ptr<const TlsContext> for_server(const TlsServerSpec& spec);
   static std::shared_ptr<const TlsContext> for_client(const TlsClientSpec& spec);
 
-  const std::vector<CertificateInfo>& certificates() const;
+  virtual ~TlsContext() = default;
+
+  const std::vector<CertificateInfo>& certificates() const { return certificates_; }
+
+ protected:
+  std::vector<CertificateInfo> certificates_;
+
+ private:
+  friend class TlsSession;
+
+  // A new OpenSSL connection, which the caller owns and `peer` outlives.
+  virtual ssl_st* open(TlsPeer& peer) const = 0;
 };
 
 }  // namespace culvert

@@ -6,6 +6,7 @@
 
 #include "core/base/buffer.h"
 #include "core/tls/tls_context.h"
+#include "core/tls/tls_wire.h"
 
 namespace culvert {
 
@@ -15,10 +16,14 @@ class TlsSession {
  public:
   enum class State : uint8_t { handshaking, open, peer_closed, failed };
 
-  static std::unique_ptr<TlsSession> accept(std::shared_ptr<const TlsContext> context);
+  // A client resumes only the sessions that it began on the same `listener`.
+  static std::unique_ptr<TlsSession> accept(std::shared_ptr<const TlsContext> context, std::string_view listener = {});
   // `host` is the name or IP address to verify unless the context has one. `server` says whose session to resume.
   static std::unique_ptr<TlsSession> connect(std::shared_ptr<const TlsContext> context, const std::string& host,
                                              const std::string& server);
+
+  TlsSession(const TlsSession&) = delete;
+  ~TlsSession();
 
   // Both take all of `ciphertext`, and keep what they cannot use yet. A client starts with an empty handshake().
   void handshake(Bytes ciphertext, Buffer& to_peer);
@@ -28,10 +33,27 @@ class TlsSession {
   void encrypt(Bytes plaintext, Buffer& to_peer);  // also once the peer has closed
   void close(Buffer& to_peer);                     // close_notify; decrypt() goes on working
 
-  State state() const;
-  std::string error() const;  // why it failed, printable
-  std::string_view server_name() const;
+  State state() const { return state_; }
+  std::string error() const { return peer_.refusal; }  // why it failed, printable
+  std::string_view server_name() const { return peer_.server_name; }
   std::string_view alpn() const;
+  bool was_resumed() const;
+
+ private:
+  TlsSession(std::shared_ptr<const TlsContext> context, TlsPeer peer);
+
+  void write(Bytes plaintext);
+  void write_waiting();
+  void fail(std::string cause);
+
+  std::shared_ptr<const TlsContext> context_;
+  TlsPeer peer_;
+  TlsWire wire_;
+  Buffer waiting_;  // plaintext that OpenSSL cannot take while it has half of a handshake message
+  ssl_st* ssl_;
+  State state_ = State::handshaking;
+  bool has_heard_ = false;
+  bool close_is_waiting_ = false;
 };
 
 }  // namespace culvert

@@ -1,0 +1,130 @@
+#include "core/tls/tls_session.h"
+
+#include <fmt/core.h>
+
+#include "core/tls/failure.h"
+
+namespace culvert {
+namespace {
+
+constexpr size_t kMostWaitingPlaintext = 1 * kMiB;
+
+// Enough for the records of any cipher that is in common use; the buffer grows if not.
+size_t encrypted_size(size_t size) { return size + 32 * (size / SSL3_RT_MAX_PLAIN_LENGTH + 1); }
+
+}  // namespace
+
+std::unique_ptr<TlsSession> TlsSession::accept(std::shared_ptr<const TlsContext> context, std::string_view listener) {
+  return std::unique_ptr<TlsSession>(new TlsSession(std::move(context), {.scope = std::string(listener)}));
+}
+
+std::unique_ptr<TlsSession> TlsSession::connect(std::shared_ptr<const TlsContext> context, const std::string& host,
+                                                const std::string& server) {
+  return std::unique_ptr<TlsSession>(new TlsSession(std::move(context), {.scope = server, .server_name = host}));
+}
+
+TlsSession::TlsSession(std::shared_ptr<const TlsContext> context, TlsPeer peer)
+    : context_(std::move(context)), peer_(std::move(peer)) {
+  tls::Owned<SSL> ssl(context_->open(peer_));
+  wire_.attach(ssl.get());
+  ssl_ = ssl.release();
+  if (!peer_.refusal.empty()) state_ = State::failed;
+}
+
+TlsSession::~TlsSession() {
+  // Otherwise OpenSSL forgets the session of every connection that ends with no close_notify.
+  if (state_ != State::failed) SSL_set_shutdown(ssl_, SSL_SENT_SHUTDOWN);
+  SSL_free(ssl_);
+}
+
+void TlsSession::handshake(Bytes ciphertext, Buffer& to_peer) {
+  if (state_ == State::failed || (ciphertext.empty() && SSL_is_server(ssl_))) return;
+  if (!ciphertext.empty() && !std::exchange(has_heard_, true)) {
+    if (auto cause = tls::explain_if_not_tls(ssl_, ciphertext)) return fail(std::move(*cause));
+  }
+  wire_.lend(ciphertext, to_peer, [&] {
+    if (state_ != State::handshaking) return;
+    if (SSL_do_handshake(ssl_) == 1) {
+      state_ = State::open;
+      SSL_free_buffers(ssl_);
+      write_waiting();
+    } else if (!SSL_want_read(ssl_)) {
+      fail(tls::explain_failure(ssl_));
+    }
+  });
+}
+
+size_t TlsSession::decrypt(Bytes ciphertext, MutableBytes plaintext, Buffer& to_peer) {
+  if (state_ == State::handshaking) handshake(std::exchange(ciphertext, {}), to_peer);
+  if (state_ != State::open) return 0;
+  size_t total = 0;
+  wire_.lend(ciphertext, to_peer, [&] {
+    const size_t said_before = to_peer.size();
+    while (total < plaintext.size() && has_unread()) {
+      size_t size = 0;
+      if (SSL_read_ex(ssl_, plaintext.data() + total, plaintext.size() - total, &size) == 1) {
+        total += size;
+      } else if (SSL_want_read(ssl_)) {
+        break;
+      } else if (SSL_get_error(ssl_, 0) == SSL_ERROR_ZERO_RETURN) {
+        state_ = State::peer_closed;
+        wire_.drop_input();
+      } else {
+        fail(tls::explain_failure(ssl_));
+      }
+    }
+    // All that TLS 1.2 says while reading is a warning that refuses. A peer could ask without end, and never read them.
+    if (to_peer.size() > said_before && SSL_version(ssl_) < TLS1_3_VERSION) {
+      fail(fmt::format("{} asked to renegotiate, which is not allowed", tls::peer_of(ssl_)));
+    }
+    write_waiting();
+  });
+  return total;
+}
+
+bool TlsSession::has_unread() const { return state_ == State::open && (wire_.has_input() || SSL_pending(ssl_) > 0); }
+
+void TlsSession::encrypt(Bytes plaintext, Buffer& to_peer) {
+  if (plaintext.empty() || state_ == State::failed) return;
+  if (SSL_in_init(ssl_)) {
+    if (waiting_.size() < kMostWaitingPlaintext) return waiting_.append(plaintext);
+    return fail(fmt::format("{} left a handshake message unfinished", tls::peer_of(ssl_)));
+  }
+  to_peer.prepare(encrypted_size(plaintext.size()));
+  wire_.lend({}, to_peer, [&] { write(plaintext); });
+}
+
+void TlsSession::close(Buffer& to_peer) {
+  close_is_waiting_ = !(SSL_get_shutdown(ssl_) & SSL_SENT_SHUTDOWN);
+  wire_.lend({}, to_peer, [&] { write_waiting(); });
+}
+
+void TlsSession::write(Bytes plaintext) {
+  size_t written = 0;
+  if (SSL_write_ex(ssl_, plaintext.data(), plaintext.size(), &written) != 1) fail(tls::explain_failure(ssl_));
+}
+
+void TlsSession::write_waiting() {
+  if ((waiting_.empty() && !close_is_waiting_) || state_ == State::failed || SSL_in_init(ssl_)) return;
+  if (!waiting_.empty()) write(std::exchange(waiting_, {}).view());
+  if (std::exchange(close_is_waiting_, false) && state_ != State::failed) SSL_shutdown(ssl_);
+}
+
+void TlsSession::fail(std::string cause) {
+  // The first cause is the most exact: a callback's comes before OpenSSL's own.
+  if (peer_.refusal.empty()) peer_.refusal = std::move(cause);
+  state_ = State::failed;
+  wire_.drop_input();
+  waiting_.clear();
+}
+
+std::string_view TlsSession::alpn() const {
+  const unsigned char* name = nullptr;
+  unsigned size = 0;
+  SSL_get0_alpn_selected(ssl_, &name, &size);
+  return tls::as_bytes(name, size);
+}
+
+bool TlsSession::was_resumed() const { return SSL_session_reused(ssl_) == 1; }
+
+}  // namespace culvert
