@@ -23,6 +23,10 @@ struct LengthFieldSpec {
   std::optional<size_t> strip{};
   Zero zero = Zero::message;
 
+  size_t header_size() const { return offset + length_bytes; }
+  // The message is the frame with just the field cut out, so encoding undoes decoding.
+  bool reversible() const { return !strip || (offset == 0 && *strip == length_bytes); }
+
   bool operator==(const LengthFieldSpec&) const = default;
 };
 
@@ -46,6 +50,7 @@ struct FixedLengthSpec {
 
 struct VarintSpec {
   size_t offset = 0;
+  size_t most_bytes = 10;  // of the length
   bool operator==(const VarintSpec&) const = default;
 };
 
@@ -79,6 +84,9 @@ struct FramingSpec {
 
   bool operator==(const FramingSpec&) const = default;
 };
+
+// Throws std::invalid_argument, with words for the user, for options that cannot work together.
+void validate(const FramingSpec& spec);
 
 // A protocol known by name.
 struct Preset {

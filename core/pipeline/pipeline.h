@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <boost/describe/class.hpp>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -8,23 +9,53 @@
 #include <vector>
 
 #include "core/base/time.h"
+#include "core/codec/scan_state.h"
 #include "core/pipeline/batch.h"
 #include "core/pipeline/pipeline_spec.h"
+#include "core/pipeline/regex.h"
 
 namespace culvert {
 
 // What a pipeline remembers about one stream. Plain data, carried through an upgrade.
-struct PipelineState {
-  uint64_t offset = 0;  // in the stream, of the first byte not yet consumed
-};
+struct PipelineState : ScanState {
+  uint64_t offset = 0;                  // in the stream, of the first byte not yet consumed
+  std::vector<TimePoint> allowances{};  // kept by Allowance, for each rate limit
 
-// A worker's scratch memory for runs.
-class Workspace {};
+  bool operator==(const PipelineState&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(PipelineState, (), (offset, skip_bytes, scanned, depth, within, skip_to_end, allowances))
+
+// A worker's scratch memory for runs. It grows to what they need, and they call trim() about once a second.
+class Workspace {
+ public:
+  struct Memory;
+
+  Workspace();
+  ~Workspace();
+
+  // Gives back what unusually large messages took. Ends the life of the last run's result.
+  void trim();
+  size_t capacity() const;
+
+ private:
+  friend class Pipeline;
+
+  std::unique_ptr<Memory> memory_;
+  TimePoint next_trim_{};
+};
 
 // A compiled MessageKeySpec. Throws std::invalid_argument for a bad regex.
 class MessageKey {
  public:
   explicit MessageKey(const MessageKeySpec& spec);
+
+  // As much of the key as the message has, which may be nothing.
+  Bytes find_in(Bytes message) const;
+
+ private:
+  std::optional<Regex> regex_;
+  size_t offset_;
+  size_t bytes_;
 };
 
 // Sees each message as it leaves the stages; without `decode`, each run of bytes.
@@ -44,6 +75,7 @@ struct PipelineOptions {
   bool shared_output = false;  // the frames are merged with others', so a last line gains its line end
   size_t shortest_frame = 0;   // a frame that leaves shorter than this has no room for its id, and is bad
   std::function<std::shared_ptr<SharedBucket>(size_t stage)> shared_bucket{};  // called while constructing
+  bool ignore_rates = false;
 };
 
 enum class InputEnd : uint8_t {
@@ -72,11 +104,14 @@ struct RunResult {
   Bytes answer{};                    // keep-alives to send back to where the input came from
   size_t dropped = 0;                // by stages
   size_t skipped = 0;                // bad frames passed over
+  size_t not_mirrored = 0;           // copies that the outgoing framing cannot carry
   // Set when the run stopped with work left: run again then, before reading more. A rate limit gives a later time; a
   // full workspace gives `now`.
   std::optional<TimePoint> resume_at{};
   std::optional<BadFrame> bad{};  // follows everything in `out`, and ends the stream
 };
+
+struct PipelinePlan;
 
 // Decodes, runs the stages and encodes. Immutable, shared by all workers, and free of I/O.
 class Pipeline {
@@ -89,6 +124,9 @@ class Pipeline {
   bool relays_bytes() const;                        // nothing to do: the caller may skip run(), and splice
   bool only_cuts() const;                           // whole frames come out exactly as they went in
   const std::vector<std::string>& mirrors() const;  // the upstream of each mirror stage
+
+ private:
+  std::shared_ptr<const PipelinePlan> plan_;
 };
 
 }  // namespace culvert

@@ -18,6 +18,10 @@ struct PipelineSpec {
   std::optional<FramingSpec> encode{};
 };
 
+// The replies' pipeline where none is given. `merged`: they come from several connections, as in spread and multiplex.
+// Throws std::invalid_argument, with words for the user, if the requests' framings cannot be run backwards.
+PipelineSpec mirrored_replies(const PipelineSpec& requests, bool merged);
+
 // The part of a message that picks its server.
 struct MessageKeySpec {
   std::optional<std::string> regex{};  // its first group, or else the whole match

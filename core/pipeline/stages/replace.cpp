@@ -1,0 +1,60 @@
+#include "core/pipeline/stages/replace.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <stdexcept>
+
+namespace culvert {
+
+Replace::Replace(const std::string& regex, std::string with) : regex_(regex), parts_(1) {
+  for (size_t at = 0; at < with.size(); ++at) {
+    if (with[at] != '\\' || with[++at] == '\\') {
+      parts_.back().text += with[at];
+      continue;
+    }
+    if (with[at] < '0' || with[at] > '9') {
+      throw std::invalid_argument(R"(in "with", a backslash must be followed by a digit or another backslash)");
+    }
+    const auto group = static_cast<size_t>(with[at] - '0');
+    if (group > regex_.groups()) {
+      throw std::invalid_argument(
+          fmt::format(R"("with" names group {}, but the regex has {})", group, regex_.groups()));
+    }
+    groups_used_ = std::max(groups_used_, group + 1);
+    parts_.back().group = group;
+    parts_.emplace_back();
+  }
+}
+
+Verdict Replace::process(Bytes& message, StageContext& context) const {
+  std::array<Bytes, Regex::kMostGroups> storage;
+  const std::span groups(storage.data(), groups_used_);
+  if (!regex_.find(message, 0, groups)) return Verdict::pass;
+
+  std::string& result = context.scratch();
+  const size_t max_length = context.max_length();
+  size_t copied = 0;  // the end of the last match
+  size_t from = 0;
+  do {
+    const Bytes match = groups[0];
+    const auto start = static_cast<size_t>(match.data() - message.data());
+    // As in RE2 and sed, an empty match right after another match does not count.
+    if (!match.empty() || start != copied || from == 0) {
+      result += message.substr(copied, start - copied);
+      for (const Part& part : parts_) {
+        result += part.text;
+        if (part.group) result += groups[*part.group];
+        if (result.size() > max_length) return Verdict::too_long;
+      }
+      copied = start + match.size();
+    }
+    from = start + std::max<size_t>(match.size(), 1);
+  } while (from <= message.size() && regex_.find(message, from, groups));
+  result += message.substr(copied);
+  if (result.size() > max_length) return Verdict::too_long;
+  message = result;
+  return Verdict::pass;
+}
+
+}  // namespace culvert

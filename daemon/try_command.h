@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace culvert {
+
+struct Spec;
+
+struct TryOptions {
+  std::string listener;
+  bool replies = false;
+  bool show = false;
+  std::optional<size_t> route;  // counted from 1
+};
+
+// `culvert try`: runs standard input through a listener's pipeline to standard output. Returns the exit status.
+int try_pipeline(const Spec& spec, const TryOptions& options);
+
+}  // namespace culvert
