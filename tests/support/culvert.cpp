@@ -181,6 +181,8 @@ Fields Culvert::access_entry(size_t index) const {
   return entries[index];
 }
 
+bool Culvert::closes_one_for(const std::string& reason) const { return logs(R"("reason":")" + reason + '"'); }
+
 pid_t Culvert::engine() const {
   std::vector<pid_t> found;
   if (!eventually([&] { return (found = engines()).size() == 1; })) {

@@ -68,6 +68,8 @@ class Culvert {
   Fields access_entry(size_t index = 0) const;  // waits for it, or throws
   std::string close_reason(size_t index = 0) const { return access_entry(index)["reason"]; }
 
+  [[nodiscard]] bool closes_one_for(const std::string& reason) const;  // waits for it
+
   pid_t pid() const { return process_->pid(); }
   std::vector<pid_t> engines() const { return children_of(pid()); }
   pid_t engine() const;  // waits until there is just one, or throws

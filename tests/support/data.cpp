@@ -28,6 +28,23 @@ std::string prefixed(std::string_view message, size_t length_bytes) {
   return big_endian(message.size(), length_bytes).append(message);
 }
 
+std::string numbered_lines(size_t count, size_t width) {
+  std::string text;
+  for (size_t number = 0; number < count; ++number) {
+    std::string line = std::to_string(number) + " ";
+    line.resize(std::max(line.size() + 1, width), 'x');
+    line.back() = '\n';
+    text += line;
+  }
+  return text;
+}
+
+std::vector<std::string> sorted_lines(std::string_view text) {
+  std::vector<std::string> lines = lines_of(text);
+  std::ranges::sort(lines);
+  return lines;
+}
+
 std::vector<std::string> lines_of(std::string_view text) {
   std::vector<std::string> lines;
   while (!text.empty()) {

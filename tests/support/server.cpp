@@ -25,6 +25,11 @@ Background::Background(std::function<void()> work) : thread_(std::make_unique<Th
 }
 Background::~Background() = default;
 
+void in_parallel(int count, const std::function<void(int)>& work) {
+  std::list<Background> threads;
+  for (int index = 0; index < count; ++index) threads.emplace_back([&work, index] { work(index); });
+}
+
 struct Server::State {
   struct Connection {
     explicit Connection(Socket accepted) : socket(std::move(accepted)) {}

@@ -19,6 +19,9 @@ class Background {
   std::unique_ptr<Thread> thread_;
 };
 
+// Runs work(0) to work(count - 1) at once, and waits for them.
+void in_parallel(int count, const std::function<void(int)>& work);
+
 // Serves each connection on a thread of its own, and closes it when the handler returns.
 class Server {
  public:

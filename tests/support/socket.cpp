@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <linux/sockios.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
@@ -292,6 +293,11 @@ void Socket::reset() {
   std::ignore = eventually([&] { return ::ioctl(fd(), SIOCOUTQNSD, &queued) != 0 || queued == 0; }, 1s);
   set_option(fd(), SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0});
   close();
+}
+
+void Socket::vanish() {
+  sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
+  set_option(fd(), SOL_SOCKET, SO_ATTACH_FILTER, sock_fprog{.len = 1, .filter = &drop_all});
 }
 
 void Socket::interrupt() {

@@ -72,6 +72,7 @@ class Socket {
   void send_fin();  // with no close_notify
   void close();
   void reset();      // once the peer's kernel has all that was sent
+  void vanish();     // answers no packet from now on, like a host that has lost its power
   void interrupt();  // from any thread: ends both directions, and so every wait
 
   int fd() const;
@@ -100,6 +101,14 @@ class Acceptor {
  private:
   std::string address_;
   Descriptor descriptor_;
+};
+
+// An address to which a connect hangs, because its backlog is full.
+struct BusyAcceptor : Acceptor {
+  BusyAcceptor() : Acceptor(free_address(), 0) {}
+  void make_room() { accept(); }
+
+  Socket occupant = connect_to(address());
 };
 
 }  // namespace culvert::test

@@ -1,0 +1,199 @@
+#include <atomic>
+#include <csignal>
+
+#include "tests/support/harness.h"
+
+namespace culvert::test {
+namespace {
+
+class Reloading : public ModeTest {
+ protected:
+  static std::string to(const Server& server, const std::string& stages = "") {
+    return config_with({.servers = {server.address()}, .pipeline = pipeline(stages)});
+  }
+
+  Server a_{answer_as("a")}, b_{answer_as("b")};
+};
+IN_EVERY_MODE(Reloading);
+
+TEST_P(Reloading, FiftyTimesUnderTrafficLosesAndRefusesNothing) {
+  const Server one(echo), two(echo);
+  const Acceptor taken;
+  Culvert culvert(to(one));
+  const std::string address = culvert.address();
+  const size_t descriptors = culvert.open_descriptors();
+  {
+    std::atomic<bool> done = false;
+    const Background stream([&] {
+      Socket client = connect_to(address);
+      const std::string lines = numbered_lines(200, 50);
+      while (!done) {
+        client.send(lines);
+        ASSERT_EQ(sorted_lines(client.read(lines.size())), sorted_lines(lines));
+      }
+    });
+    const Background visitors([&] {
+      for (; !done; let_pass(2ms)) ASSERT_EQ(connect_to(address).ask("x\n"), "x\n");
+    });
+    for (int round = 0; round < 50; ++round) {
+      const std::string good = to(round % 2 ? one : two, "drop: never" + std::to_string(round));
+      const bool valid = round % 5 != 4;
+      if (round == 24) {
+        culvert.configure("listeners: {other: {listen: " + taken.address() + ", pipeline: [echo]}}");
+      } else {
+        culvert.configure(valid ? good : good + "nonsense: 1");
+      }
+      EXPECT_EQ(culvert.command({"reload"}).status, valid ? 0 : 1) << round;
+    }
+    done = true;
+  }
+  EXPECT_TRUE(eventually([&] { return culvert.open_descriptors() <= descriptors + 4; })) << culvert.open_descriptors();
+}
+
+TEST_P(Reloading, AnOpenConnectionKeepsItsPipeline) {
+  Culvert culvert(to(a_, "replace: {regex: x, with: old}"));
+  Socket client = culvert.connect();
+  ASSERT_EQ(client.ask("x\nx"), "a old\n");
+  culvert.reload(to(a_, "replace: {regex: x, with: new}"));
+  EXPECT_EQ(client.ask("\n"), "a old\n");
+  EXPECT_EQ(culvert.connect().ask("x\n"), "a new\n");
+}
+
+TEST_P(Reloading, MessagesFollowTheNewServersButADedicatedConnectionStays) {
+  Culvert culvert(to(a_));
+  Socket client = culvert.connect();
+  ASSERT_EQ(who_answers(client), "a");
+  culvert.reload(to(b_));
+  EXPECT_EQ(who_answers(client), GetParam() == "connection" ? "a" : "b");
+  EXPECT_EQ(who_answers(culvert), "b");
+}
+
+TEST_P(Reloading, AConnectionOutlivesItsListenerAndItsUpstream) {
+  Culvert culvert(to(a_));
+  Socket client = culvert.connect();
+  ASSERT_EQ(who_answers(client), "a");
+  culvert.reload("listeners: {other: {listen: @other, pipeline: [echo]}}");
+  EXPECT_FALSE(try_connect(culvert.address()));
+  EXPECT_EQ(culvert.connect("other").ask("x\n"), "x\n");
+  EXPECT_EQ(who_answers(client), "a");
+  client.close();
+  EXPECT_TRUE(eventually([&] { return a_.open() == 0; }));
+}
+
+TEST_P(Reloading, ControlNeverWaitsOnAConnectionStalledBothWays) {
+  Acceptor acceptor;
+  Culvert culvert(
+      config_with({.servers = {acceptor.address()}, .pipeline = pipeline(), .top = "shutdown_timeout: 200ms"}));
+  Socket client = culvert.connect();
+  const std::string line = std::string(9999, 'x') + "\n";
+  client.fill(line);
+  Socket server = acceptor.accept();
+  if (GetParam() != "multiplex") server.fill(line);  // a shared connection is never paused
+  culvert.must({"reload"});
+  EXPECT_TRUE(culvert.settles_at(1));
+  EXPECT_EQ(culvert.stop(), 0);
+}
+
+std::string echoing(const std::string& word) {
+  return config_with({.pipeline = "[decode: line, replace: {regex: '.+', with: " + word + "}, echo]"});
+}
+
+bool comes_to_say(const Culvert& culvert, const std::string& word) {
+  return eventually([&] { return culvert.connect().ask("x\n") == word + "\n"; });
+}
+
+TEST(Reload, ARefusalSaysWhyAndChangesNothing) {
+  const Acceptor taken;
+  Culvert culvert(echoing("old"));
+  const std::string changed = echoing("new") + "  added: {listen: @added, pipeline: [echo]}\n";
+  for (const auto& [more, cause] : Fields{{"nonsense: 1", "nonsense"},
+                                          {"broken: [", "culvert.yaml:"},
+                                          {"  z: {listen: " + taken.address() + ", pipeline: [echo]}", taken.address()},
+                                          {"workers: 3", "workers"},
+                                          {"pin_workers: true", "pin_workers"},
+                                          {"admin: {socket: admin.sock, metrics: @http}", "admin"}}) {
+    culvert.configure(changed + more);
+    const Result result = culvert.command({"reload"});
+    EXPECT_EQ(result.status, 1) << more;
+    EXPECT_CONTAINS(result.err, cause);
+    EXPECT_EQ(culvert.connect().ask("x\n"), "old\n");
+    EXPECT_FALSE(try_connect(culvert.address("added")));
+  }
+}
+
+TEST(Reload, HangUpReloadsAndSurvivesABrokenFile) {
+  Culvert culvert(echoing("old"));
+  culvert.configure(echoing("broken") + "nonsense: 1");
+  culvert.signal(SIGHUP);
+  ASSERT_TRUE(culvert.logs("nonsense"));
+  culvert.configure(echoing("new"));
+  culvert.signal(SIGHUP);
+  EXPECT_TRUE(comes_to_say(culvert, "new"));
+}
+
+TEST(Reload, WatchFollowsEditsAndASwappedLink) {
+  Culvert culvert;
+  const TempDir& dir = culvert.dir();
+  for (const std::string version : {"one", "two", "three"}) {
+    culvert.configure(echoing(version));
+    dir.write(version + "/culvert.yaml", read_file(culvert.config_path()));
+  }
+  // As Kubernetes mounts a ConfigMap.
+  dir.link("..data", "one");
+  dir.link("culvert.yaml", "..data/culvert.yaml");
+  culvert.start({.arguments = {"--watch"}});
+  dir.link("..data", "two");
+  EXPECT_TRUE(comes_to_say(culvert, "two"));
+  dir.write("two/culvert.yaml", read_file(dir / "three/culvert.yaml"));
+  EXPECT_TRUE(comes_to_say(culvert, "three"));
+}
+
+TEST(Reload, ListenersCanBeRenamedAndSwapAddresses) {
+  const auto two_listeners = [](const std::string& echoes, const std::string& drops) {
+    return "listeners:\n  " + echoes + ", pipeline: [echo]}\n  " + drops + ", deny: [127.0.0.1], pipeline: [echo]}";
+  };
+  Culvert culvert(two_listeners("a: {listen: @one", "b: {listen: @two"));
+  culvert.reload(two_listeners("a: {listen: @two", "c: {listen: @one"));
+  EXPECT_EQ(culvert.connect("two").ask("x\n"), "x\n");
+  EXPECT_EQ(culvert.connect("one").ask("x\n"), "");
+}
+
+TEST(Reload, OpenConnectionsStillCountAgainstALimitThatIsRaised) {
+  const auto at_most = [](const std::string& count) {
+    return config_with({.listener = "max_connections: " + count, .pipeline = "[echo]"});
+  };
+  Culvert culvert(at_most("1"));
+  Socket first = culvert.connect(), second = culvert.connect(), third = culvert.connect();
+  ASSERT_EQ(first.ask("x\n"), "x\n");
+  culvert.reload(at_most("2"));
+  EXPECT_EQ(second.ask("x\n"), "x\n");
+  third.send("x\n");
+  EXPECT_TRUE(third.quiet());
+}
+
+TEST(Reload, WhatTheChecksFoundOutlivesIt) {
+  Server server(echo);
+  const std::string config = config_with({.servers = {server.address()}, .upstream = "health: {interval: 1h}"});
+  Culvert culvert(config);
+  ASSERT_EQ(culvert.connect().ask("x\n"), "x\n");
+  server.stop();
+  culvert.reload(config + "shutdown_timeout: 1s");
+  let_pass(kMoment);
+  EXPECT_EQ(culvert.server("pool", server.address())["state"], "up");
+}
+
+TEST(Reload, OldSnapshotsAreFreed) {
+  if (!kMemoryIsMeasurable) GTEST_SKIP() << "the sanitizer looks for leaks instead";
+  const auto large = [](int round) { return echoing(std::to_string(round) + std::string(256 * kKiB, 'x')); };
+  Culvert culvert(large(0));
+  size_t settled = 0;
+  for (int round = 1; round <= 25; ++round) {
+    culvert.reload(large(round));
+    ASSERT_EQ(culvert.connect().ask("\n"), "\n");
+    if (round == 5) settled = culvert.resident_bytes();
+  }
+  EXPECT_LT(culvert.resident_bytes(), settled + 4 * kMiB);
+}
+
+}  // namespace
+}  // namespace culvert::test
