@@ -1,0 +1,44 @@
+#include <csignal>
+
+#include "tests/interop/peers.h"
+
+namespace culvert::test {
+namespace {
+
+TEST(Dnsmasq, AnswersManyDigsOnOneConnection) {
+  constexpr int kClients = 8;
+  Command records;
+  for (int number = 0; number < kClients; ++number) {
+    records.push_back("--host-record=host" + std::to_string(number) + ".test,192.0.2." + std::to_string(number));
+  }
+  const Peer dnsmasq = start_dnsmasq(records);
+  const Example culvert("dns-multiplex.yaml", {{"DNS_SERVER", dnsmasq.address}});
+  in_parallel(kClients, [&](int number) {
+    for (int round = 0; round < 3; ++round) {
+      EXPECT_EQ(output_of({"dig", "-r", "+tcp", "+short", "+qid=7", "+tries=1", "@127.0.0.1", "-p",
+                           port_of(culvert.address("DNS_LISTEN")), "host" + std::to_string(number) + ".test"}),
+                "192.0.2." + std::to_string(number) + "\n");
+    }
+  });
+  EXPECT_EQ(culvert.server(dnsmasq.address, dnsmasq.address)["connects"], "1");
+}
+
+TEST(Dnsmasq, AsTheResolverGivesEveryAddressThroughASearchDomainAndAnAlias) {
+  const std::string port = free_address("");
+  const Server a(answer_as("a"), "127.0.0.1" + port), b(answer_as("b"), "127.0.0.2" + port);
+  const TempDir dir;
+  const std::string hosts = dir.write("hosts", "127.0.0.1 pods.svc.test\n127.0.0.2 pods.svc.test\n");
+  Peer dnsmasq =
+      start_dnsmasq({"--addn-hosts=" + hosts, "--cname=db.svc.test,pods.svc.test", "--local=/#/", "--local-ttl=1"});
+  Culvert culvert;
+  culvert.configure(config_with({.servers = {"db" + port}, .top = "dns: {servers: [" + dnsmasq.address + "]}"}));
+  culvert.start({.wrapper = {"env", "LOCALDOMAIN=svc.test"}});
+  EXPECT_EQ(tally(culvert, 4), (Tally{{"a", 2}, {"b", 2}}));
+
+  dir.write("hosts", "127.0.0.2 pods.svc.test\n");
+  dnsmasq.signal(SIGHUP);
+  EXPECT_TRUE(eventually([&] { return tally(culvert, 4) == Tally{{"b", 4}}; }));
+}
+
+}  // namespace
+}  // namespace culvert::test

@@ -1,0 +1,36 @@
+"""A pymodbus device, or ten clients of it: modbus_peer.py device|clients PORT."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from pymodbus.client import ModbusTcpClient
+from pymodbus.datastore import ModbusSequentialDataBlock, ModbusServerContext, ModbusSlaveContext
+from pymodbus.server import StartTcpServer
+
+CLIENTS = 10
+ROUNDS = 20
+
+
+def run_device(port: int) -> None:
+    registers = ModbusSlaveContext(hr=ModbusSequentialDataBlock(0, [0] * 100))
+    StartTcpServer(context=ModbusServerContext(registers), address=("127.0.0.1", port))
+
+
+def count_right_answers(port: int, register: int) -> int:
+    """Every client numbers its transactions from 1, so their ids collide."""
+    right = 0
+    with ModbusTcpClient("127.0.0.1", port, timeout=15, retries=0) as client:
+        for value in range(1000 * register, 1000 * register + ROUNDS):
+            client.write_register(register, value, slave=1)
+            right += client.read_holding_registers(register, 1, slave=1).registers == [value]
+    return right
+
+
+def run_clients(port: int) -> None:
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        right = sum(pool.map(count_right_answers, [port] * CLIENTS, range(CLIENTS)))
+    print(f"{right} of {CLIENTS * ROUNDS} right")
+
+
+if __name__ == "__main__":
+    {"device": run_device, "clients": run_clients}[sys.argv[1]](int(sys.argv[2]))
