@@ -39,13 +39,6 @@ int with_daemon(const Target& target, const std::function<void(Client&)>& comman
   }
 }
 
-// Wrong usage is refused before any daemon is looked for.
-bool usable_client(const std::string& client) {
-  if (client.empty() || IpAddress::parse(client)) return true;
-  complain(fmt::format("--client takes an IP address with no port, not '{}'", client));
-  return false;
-}
-
 std::string connection_count(const Json& count) {
   return fmt::format("{} connection{}", count.get<uint64_t>(), count == 1 ? "" : "s");
 }
@@ -131,7 +124,6 @@ int status(const Target& target, const StatusOptions& options) {
 int top(const Target& target) { return with_daemon(target, show_live); }
 
 int connections(const Target& target, const ConnectionsOptions& options) {
-  if (!usable_client(options.client)) return 2;
   return with_daemon(target, [&](Client& client) {
     if (options.close) {
       client.order({{"command", "close"}, {"id", *options.close}});
@@ -168,7 +160,6 @@ int enable(const Target& target, const ServerOptions& options) {
 }
 
 int tap(const Target& target, const TapOptions& options) {
-  if (!usable_client(options.client)) return 2;
   return with_daemon(target, [&](Client& client) {
     // An upgrade ends the stream, and the tap goes on with the new engine.
     for (uint64_t wanted = options.count.value_or(UINT64_MAX); wanted > 0;) {
