@@ -24,6 +24,10 @@ foreach(part base codec pipeline route net tls balance mux proxy runtime config 
   culvert_test(${part}_test unit/${part} culvert_${part})
 endforeach()
 
+foreach(part net tls runtime config)
+  target_link_libraries(${part}_test PRIVATE test_support)
+endforeach()
+
 # Tests of the real binary: alone, and with other programs.
 foreach(suite integration interop)
   culvert_test(${suite}_test ${suite} test_support)
@@ -31,3 +35,7 @@ foreach(suite integration interop)
     add_dependencies(${suite}_test culvert)
   endif()
 endforeach()
+
+# The real connection code over a scripted kernel and a fake clock.
+culvert_test(simulation_test simulation culvert_config culvert_runtime)
+target_compile_options(simulation_test PRIVATE -O1)

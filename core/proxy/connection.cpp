@@ -45,7 +45,7 @@ class Connection::Lane final : public Sink, public MessageObserver {
     const bool is_request = direction_ == Direction::request;
     return {.actor = connection_,
             .pipeline = connection_.route_->pipeline(direction_),
-            .workspace = connection_.context.workspaces[static_cast<size_t>(direction_)],
+            .workspace = connection_.context.workspaces.by_direction[static_cast<size_t>(direction_)],
             .sink = *this,
             .splice_to = is_request ? connection_.destination_->splice_target() : &connection_.client_,
             .key = is_request ? connection_.destination_->key() : nullptr,
@@ -77,6 +77,7 @@ class Connection::Lane final : public Sink, public MessageObserver {
     FlowCounters& counters = connection_.counters(direction_);
     counters.messages += result.out.sizes.size();
     counters.dropped += result.dropped;
+    counters.mirror_dropped += result.not_mirrored;
     counters.bad_frames += result.skipped;
     count_sizes(counters.sizes, result.out.sizes);
     if (result.bad) {

@@ -60,6 +60,19 @@ class Actor : public Task {
   ListHook listed;
 };
 
+// A worker's scratch memory for pipelines. One run's output can be the input of the next, so each has its own.
+struct Workspaces final : Task {
+  // A while after a very large message, gives back what it took.
+  void run() override {
+    for (Workspace& workspace : by_direction) workspace.trim();
+    cutter.trim();
+  }
+  void recover(const std::exception& /*error*/) override {}
+
+  std::array<Workspace, 2> by_direction;
+  Workspace cutter;
+};
+
 // One worker's state, for its thread alone.
 struct Context {
   static constexpr size_t kReadSize = 256 * kKiB;
@@ -82,10 +95,7 @@ struct Context {
   Network& network;
   Host& host;
 
-  // One run's output can be the input of the next, so each has its own.
-  std::array<Workspace, 2> workspaces;  // by Direction
-  Workspace cutter_workspace;
-
+  Workspaces workspaces;
   IntrusiveList<Actor, &Actor::listed> connections;
   IntrusiveList<Actor, &Actor::listed> mirrors;
   IntrusiveList<Actor, &Actor::listed> probes;

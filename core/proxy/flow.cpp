@@ -127,6 +127,9 @@ size_t Flow::process(Bytes input, size_t received, InputEnd end, const Course& c
   if (!is_same_frame) progress_->frame_started = now;
   progress_->resume_at = result.resume_at.value_or(TimePoint());
   is_due_ = result.resume_at && result.consumed < input.size();
+  if (std::max(result.consumed, result.out.wire.size()) > kMiB) {
+    course.actor.context.scheduler.wake_at(course.actor.context.workspaces, now + 2s);
+  }
   course.sink.take(received, result);
   if (result.bad) stop();
   return result.consumed;

@@ -20,7 +20,7 @@ class FramedLink : public Link {
     channel.flush();
     if (!replies.has_work(&channel)) return;
     Actor& actor = channel.actor();
-    replies.pump(&channel, {actor, *route.cutter, actor.context.cutter_workspace, sink});
+    replies.pump(&channel, {actor, *route.cutter, actor.context.workspaces.cutter, sink});
   }
 
   // When the server may be dialled again, now that this link has ended.

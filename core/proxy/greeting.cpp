@@ -65,7 +65,7 @@ std::optional<Greeting::Outcome> Greeting::check_access(Channel& channel, Caller
   if (std::optional<Ending> refusal = admit(*entrance_->spec, caller)) return std::move(*refusal);
   step_ = needs_tls() ? Step::handshake : Step::route;
   if (needs_tls()) {
-    channel.secure(TlsSession::accept(entrance_->spec->tls), received.view());
+    channel.secure(TlsSession::accept(entrance_->spec->tls, entrance_->spec->name), received.view());
     received.clear();
   }
   return std::nullopt;
@@ -92,7 +92,8 @@ Greeting::Outcome Greeting::find_route(Channel& channel, const Caller& caller) {
   const RouteChoice choice = entrance_->table.choose({.client = caller.client,
                                                       .first_bytes = received.view(),
                                                       .terminated = channel.tls() ? &terminated : nullptr,
-                                                      .no_more_bytes = is_late || channel.input() != InputState::open});
+                                                      .no_more_bytes = is_late || channel.input() != InputState::open,
+                                                      .progress = &hello_});
   switch (choice.kind) {
     case RouteChoice::Kind::route:
       return entrance_->routes[choice.index];

@@ -43,6 +43,7 @@ class Greeting {
 
   std::shared_ptr<const Entrance> entrance_;
   TimePoint deadline_;
+  HelloProgress hello_;
   Step step_;
   bool has_spoken_ = false;
 };

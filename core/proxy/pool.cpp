@@ -73,8 +73,8 @@ void Pool::review() {
     return !reason;
   });
   for (auto& entry : berths_) retire_surplus(entry.second);
-  std::erase_if(berths_,
-                [this](const auto& entry) { return entry.second.links.empty() && !view_->keeps(*entry.second.server); });
+  std::erase_if(
+      berths_, [this](const auto& entry) { return entry.second.links.empty() && !view_->keeps(*entry.second.server); });
   wake();
 }
 

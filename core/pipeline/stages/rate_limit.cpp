@@ -19,8 +19,7 @@ Verdict RateLimit::process(Bytes& message, StageContext& context) const {
 StageNeeds RateLimit::needs() const {
   // A stream of bytes flows evenly if it goes in pieces that take no longer than this.
   constexpr Duration kPieceTime = 10ms;
-  using Allowance = StageNeeds::Allowance;
-  return {.allowance = scope_ == Scope::listener ? Allowance::listener : Allowance::connection,
+  return {.allowance = scope_ == Scope::listener ? StageNeeds::Allowance::listener : StageNeeds::Allowance::connection,
           .largest_piece = static_cast<size_t>(std::max(kPieceTime / unit_cost_, 1.0))};
 }
 

@@ -1,0 +1,110 @@
+#include "tests/simulation/engine.h"
+
+#include "config/config.h"
+
+namespace culvert::sim {
+namespace {
+
+template <class Load>
+const Spec& loaded_once(const std::string& text, const Load& load) {
+  static std::map<std::string, Spec> known;
+  auto found = known.find(text);
+  if (found == known.end()) found = known.emplace(text, load(text)).first;
+  return found->second;
+}
+
+}  // namespace
+
+const Spec& spec_of(const std::string& yaml) {
+  return loaded_once(yaml, [](const std::string& text) { return config::load_text(text, "/simulated.yaml"); });
+}
+
+Engine::Engine(FakeKernel& kernel, const Spec& spec, size_t workers, int lease_file, const Knowledge& knowledge)
+    : Host(workers, lease_file),
+      kernel_(kernel),
+      upstreams_(workers, knowledge),
+      listeners_(workers, std::make_shared<Capacity>(), upstreams_),
+      next_id_(knowledge.next_connection_id) {
+  while (workers_.size() < workers) workers_.emplace_back(kernel, workers_.size(), *this);
+  configure(spec);
+}
+
+void Engine::configure(const Spec& spec) {
+  update(upstreams_.configure(spec));
+  listeners_.configure(spec);
+}
+
+void Engine::update(const ViewUpdates& updates) {
+  if (!updates.empty()) each([&updates](Proxy& proxy) { proxy.update(updates); });
+}
+
+void Engine::accept(const std::string& listener, int socket, const Endpoint& client) {
+  const std::shared_ptr<const Entrance>& entrance = listeners_.entrances()->at(listener);
+  const uint64_t id = next_id_++;
+  proxy(id % worker_count).accept({id, Descriptor(socket), client, entrance, Ticket(entrance->listener, 2)});
+}
+
+void Engine::set_drain(const std::string& upstream, const std::string& server, Drain drain) {
+  upstreams_.set_drain(upstream, server, drain);
+  each(&Proxy::review);
+}
+
+Knowledge Engine::knowledge() const {
+  Knowledge knowledge{.next_connection_id = next_id_};
+  upstreams_.tell(knowledge);
+  return knowledge;
+}
+
+bool Engine::run_turn(size_t worker, TimePoint now) {
+  Seat& seat = workers_[worker];
+  for (Seat& any : workers_) any.scheduler.set_now(now);
+  kernel_.poll(seat.scheduler);
+  const bool has_work = review_is_due_ || !seat.mail.empty() || seat.scheduler.next_turn() <= now;
+  if (std::exchange(review_is_due_, false)) each(&Proxy::review);
+  for (Parcel& parcel : std::exchange(seat.mail, {})) seat.proxy.adopt(std::move(parcel), *listeners_.entrances());
+  seat.proxy.run_turn();
+  return has_work;
+}
+
+TimePoint Engine::next_turn() const {
+  TimePoint next = kNever;
+  for (const Seat& seat : workers_) next = std::min(next, seat.scheduler.next_turn());
+  return next;
+}
+
+void Engine::each(const std::function<void(Proxy&)>& task) {
+  for (Seat& seat : workers_) task(seat.proxy);
+}
+
+size_t Engine::count(const std::function<size_t(Proxy&)>& of_proxy) {
+  size_t sum = 0;
+  for (Seat& seat : workers_) sum += of_proxy(seat.proxy) + seat.mail.size();
+  return sum;
+}
+
+void Engine::take_back(Parcel parcel) {
+  listeners_.issue_tickets(parcel);
+  const size_t worker = parcel.worker % worker_count;
+  proxy(worker).adopt(std::move(parcel), *listeners_.entrances());
+}
+
+void Engine::take_over(Parcel parcel) {
+  for (ConnectionRecord& record : parcel.connections) {
+    record.ticket = {};
+    revive(record.route);
+  }
+  for (SharedLinkRecord& record : parcel.shared_links) revive(record.route);
+  for (StrandedRecord& record : parcel.stranded) revive(record.route);
+  take_back(std::move(parcel));
+}
+
+void Engine::revive(std::shared_ptr<const Route>& route) {
+  if (!route) return;
+  const Spec& excerpt =
+      loaded_once(config::excerpt(route->listener->name(), route->settings, route->spec, route->upstream_specs),
+                  config::load_excerpt);
+  update(upstreams_.revive(excerpt));
+  route = listeners_.revive(excerpt);
+}
+
+}  // namespace culvert::sim

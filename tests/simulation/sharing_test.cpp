@@ -1,0 +1,142 @@
+#include <gtest/gtest.h>
+
+#include "tests/simulation/world.h"
+
+namespace culvert::sim {
+namespace {
+
+const std::string kFirst = "127.0.0.1:7001";
+const std::string kSecond = "127.0.0.1:7002";
+
+std::string lines_to(const std::string& servers, const std::string& options) {
+  return "upstreams: {u: {servers: [" + servers + "]}}\n" +
+         "listeners: {main: {listen: 127.0.0.1:9000, pipeline: [decode: line, forward: {to: u, " + options + "}]}}";
+}
+
+TEST(Spreading, DealsABatchWithOneWriteForEachServer) {
+  World world(lines_to(kFirst + ", " + kSecond, "mode: spread"));
+  world.listen(kFirst);
+  world.listen(kSecond);
+  Peer& client = world.connect();
+  client.send("a\nb\nc\nd\n");
+  EXPECT_EQ(world.accept(kFirst).received, "a\nc\n");
+  EXPECT_EQ(world.accept(kSecond).received, "b\nd\n");
+  EXPECT_EQ(world.engine().network(0).write_calls, 2U);
+}
+
+TEST(Spreading, WaitsWhileEveryServerIsDown) {
+  World world(lines_to(kFirst, "mode: spread"));
+  Peer& client = world.connect();
+  client.send("kept\n");
+  world.advance(1min);
+  world.listen(kFirst);
+  world.advance(1s);
+  EXPECT_EQ(world.accept(kFirst).received, "kept\n");
+  EXPECT_EQ(client.end, Peer::End::open);
+}
+
+TEST(Spreading, FollowsAReloadWithoutReconnecting) {
+  World world(lines_to(kFirst, "mode: spread"));
+  world.listen(kFirst);
+  world.listen(kSecond);
+  Peer& client = world.connect();
+  client.send("before\naf");
+  const Peer& first = world.accept(kFirst);
+  world.reload(lines_to(kSecond, "mode: spread"));
+  client.send("ter\n");
+  EXPECT_EQ(world.accept(kSecond).received, "after\n");
+  EXPECT_EQ(first.received, "before\n");
+  EXPECT_EQ(first.end, Peer::End::fin);
+}
+
+class Multiplexing : public testing::Test {
+ protected:
+  void start(const std::string& options, size_t workers = 1) {
+    world.emplace(lines_to(kFirst, "mode: multiplex, connections: 1, reply_timeout: 1s, " + options), workers);
+    world->listen(kFirst);
+    one = &world->connect();
+    two = &world->connect();
+  }
+
+  std::optional<World> world;
+  Peer* one = nullptr;
+  Peer* two = nullptr;
+};
+
+TEST_F(Multiplexing, OneWriteCarriesManyClientsRequests) {
+  start("match: order");
+  one->send("warm\n");
+  Peer& server = world->accept(kFirst);
+  const size_t before = world->engine().network(0).write_calls;
+  one->send("1\n");
+  two->send("2\n");
+  world->settle();
+  EXPECT_EQ(server.received, "warm\n1\n2\n");
+  EXPECT_EQ(world->engine().network(0).write_calls - before, 1U);
+}
+
+TEST_F(Multiplexing, OneConnectionMeansOneForAllWorkers) {
+  start("match: order", 4);
+  for (int count = 0; count < 8; ++count) world->connect().send("x\n");
+  EXPECT_EQ(world->accept(kFirst).received.size(), 16U);
+  EXPECT_EQ(world->kernel.most_open_to(kFirst), 1U);
+}
+
+TEST_F(Multiplexing, TheReplyToAClientThatLeftGoesToNobody) {
+  start("match: order");
+  one->send("1\n");
+  Peer& server = world->accept(kFirst);
+  one->close(true);
+  two->send("2\n");
+  world->settle();
+  server.send("for one\nfor two\n");
+  world->settle();
+  EXPECT_EQ(two->received, "for two\n");
+}
+
+TEST_F(Multiplexing, ALateReplyInOrderEndsTheLinkAndIsNotAskedForAgain) {
+  start("match: order");
+  one->send("1\n");
+  const Peer& server = world->accept(kFirst);
+  world->advance(2s);
+  EXPECT_EQ(world->last_closed().ending->reason, CloseReason::reply_timeout);
+  EXPECT_NE(server.end, Peer::End::open);
+  two->send("2\n");
+  EXPECT_EQ(world->accept(kFirst).received, "2\n");
+}
+
+TEST_F(Multiplexing, ALateReplyByIdIsDiscarded) {
+  start("match: {id: {offset: 0, bytes: 1}}");
+  one->send("Aslow\n");
+  Peer& server = world->accept(kFirst);
+  const std::string late = server.take();
+  world->advance(500ms);
+  two->send("Aquick\n");
+  world->settle();
+  server.send(server.take());
+  world->advance(1s);
+  EXPECT_EQ(one->end, Peer::End::fin);
+
+  two->send("Aagain\n");
+  world->settle();
+  server.send(late + server.take());
+  world->settle();
+  EXPECT_EQ(one->received, "");
+  EXPECT_EQ(two->received, "Aquick\nAagain\n");
+}
+
+TEST_F(Multiplexing, RequestsKeepTheirGap) {
+  start("match: order, max_in_flight: 1, request_gap: 100ms");
+  one->send("1\n2\n");
+  Peer& server = world->accept(kFirst);
+  world->advance(500ms);
+  EXPECT_EQ(server.take(), "1\n");
+  server.send("one\n");
+  world->advance(99ms);
+  EXPECT_EQ(server.received, "");
+  world->advance(1ms);
+  EXPECT_EQ(server.received, "2\n");
+}
+
+}  // namespace
+}  // namespace culvert::sim
