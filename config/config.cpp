@@ -9,6 +9,7 @@
 #include "config/addresses.h"
 #include "config/document.h"
 #include "config/json.h"
+#include "config/yaml_text.h"
 #include "core/base/text.h"
 
 namespace culvert::config {
@@ -43,7 +44,7 @@ std::string_view admin_block(std::string_view text) {
   size_t end = start;
   do {
     end = text.find('\n', end + 1);
-  } while (end < text.size() - 1 && std::string_view(" #\r\n").find(text[end + 1]) != std::string_view::npos);
+  } while (end < text.size() - 1 && std::string_view(" #\n").find(text[end + 1]) != std::string_view::npos);
   return text.substr(start, end - start);
 }
 
@@ -51,7 +52,7 @@ Tree parse_for_admin(std::string_view text, Faults& faults) {
   try {
     return parse_yaml(text, faults);
   } catch (const Reported&) {
-    return parse_yaml(admin_block(text), faults);
+    return parse_yaml(admin_block(clean_text(text, faults)), faults);
   }
 }
 

@@ -24,8 +24,9 @@ Spec plain_proxy(const std::string& listen, const std::vector<std::string>& to);
 // `admin.socket` from a file that may be broken or gone. Never throws.
 std::optional<std::filesystem::path> admin_socket_of(const std::filesystem::path& file);
 
-// A self-contained document with one listener, whose `pipeline` is `route`, and the upstreams that it names.
-// load_excerpt() reads it, in this or any later release, whatever the environment and the working directory.
+// A self-contained document with one listener, whose `pipeline` is `route`, and the upstreams that it names, less their
+// `tls` and `health`. // load_excerpt() reads it, in this or any later release, whatever the environment and the
+// working directory.
 std::string excerpt(const std::string& listener, const ConnectionSpec& connection, const RouteSpec& route,
                     const std::vector<std::shared_ptr<const UpstreamSpec>>& upstreams);
 Spec load_excerpt(std::string_view text);

@@ -35,7 +35,6 @@ struct Context {
   Bindings bindings{};
   std::unordered_map<std::string, std::shared_ptr<const TlsContext>> tls{};  // by settings; null after a fault
   std::set<std::filesystem::path> files{};
-  std::vector<std::string> warnings{};
   std::unordered_map<const Entry*, std::string> respelled{};  // for `source`: values that depended on `folder`
 };
 

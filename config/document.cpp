@@ -85,7 +85,7 @@ Spec read_document(const Tree& tree, const std::filesystem::path& folder, Faults
   if (!read || !faults.empty()) faults.raise();
   for (const auto& [name, upstream] : context.upstreams) spec.upstreams.push_back(upstream);
   spec.files.assign(context.files.begin(), context.files.end());
-  spec.warnings = std::move(context.warnings);
+  spec.warnings = faults.warnings();
   return spec;
 }
 

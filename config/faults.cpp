@@ -13,7 +13,8 @@
 namespace culvert::config {
 namespace {
 
-constexpr size_t kMostFaults = 100;
+constexpr size_t kMostFaults = 1000;
+constexpr size_t kMostCostlyHints = 100;
 constexpr size_t kLongestQuote = 80;
 
 // Insertions, deletions, substitutions and swaps of neighbours.
@@ -50,13 +51,19 @@ void Faults::fail(Position at, std::string cause) {
   throw Reported{};
 }
 
-bool Faults::plenty() const { return count_ > kMostFaults; }
+bool Faults::plenty() const { return count_ > kMostCostlyHints; }
 
 void Faults::raise() const {
   std::string lines;
   for (const auto& [at, cause] : first_) lines += (lines.empty() ? "" : "\n") + describe(at, cause);
   if (more_) lines += "\n" + describe({}, fmt::format("there are more errors than these {}", kMostFaults));
   throw Error(lines);
+}
+
+std::vector<std::string> Faults::warnings() const {
+  std::vector<std::string> lines;
+  for (const auto& [at, cause] : warnings_) lines.push_back(describe(at, cause));
+  return lines;
 }
 
 std::string Faults::describe(Position at, std::string_view cause) const {

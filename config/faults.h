@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace culvert::config {
 
@@ -25,15 +26,20 @@ class Faults {
 
   void add(Position at, std::string cause);
   [[noreturn]] void fail(Position at, std::string cause);  // throws Reported
+  void warn(Position at, std::string cause) { warnings_.emplace(at, std::move(cause)); }
 
   bool empty() const { return first_.empty(); }
   bool plenty() const;              // so many that a costly hint is not worth finding
   [[noreturn]] void raise() const;  // throws Error
+  std::vector<std::string> warnings() const;
   std::string describe(Position at, std::string_view cause) const;
 
  private:
+  using Notes = std::set<std::pair<Position, std::string>>;  // a set, since each alias of a value finds its fault again
+
   std::string file_;
-  std::set<std::pair<Position, std::string>> first_;  // a set, since each alias of a value finds its fault again
+  Notes first_;
+  Notes warnings_;
   size_t count_ = 0;
   bool more_ = false;
 };

@@ -109,6 +109,10 @@ std::string excerpt(const std::string& listener, const ConnectionSpec& connectio
       Json& copy = document["upstreams"][widened(upstream->name)] = Json::parse(upstream->source);
       copy.erase("tls");
       copy.erase("health");
+      // A reload may have given the upstream settings that this older route cannot be paired with.
+      const bool forwarded_to = upstream->name == route.upstream;
+      if (!forwarded_to || route.mode != Mode::spread) copy.erase("key");
+      if (forwarded_to && route.mode == Mode::multiplex) copy.erase("proxy_protocol");
     }
     return dumped(document);
   } catch (const Json::exception& error) {

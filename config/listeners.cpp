@@ -6,6 +6,7 @@
 #include "config/json.h"
 #include "config/pipelines.h"
 #include "config/tls.h"
+#include "core/base/host_name.h"
 
 namespace culvert::config {
 namespace {
@@ -24,8 +25,7 @@ struct ListenerDraft : ListenerSpec, ConnectionSpec, Pipelines {
 
 Type<std::string> server_name_pattern() {
   return then(text(), [](const std::string& written, const Value& value) {
-    std::string pattern = lower(written);
-    if (pattern.ends_with('.')) pattern.pop_back();
+    std::string pattern = canonical_host_name(written);
     const std::string_view name = std::string_view(pattern).substr(pattern.starts_with("*.") ? 2 : 0);
     if (name.empty() || name.starts_with('.') ||
         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") != std::string_view::npos) {
@@ -88,6 +88,15 @@ void check_routes(const ListenerDraft& listener, Fields& fields) {
   }
 }
 
+// Not an error, since these often come from defaults that many listeners merge.
+void warn_of_idle_frame_settings(const ListenerDraft& listener, const Fields& fields) {
+  const auto decodes = [](const RouteSpec& route) { return route.requests.decode || route.replies.decode; };
+  if ((listener.fallback && decodes(*listener.fallback)) || std::ranges::any_of(listener.routes, decodes)) return;
+  const std::string_view cause = "has no effect on a listener with no decode";
+  if (listener.frame_timeout != kOff) fields.at("frame_timeout").warn(cause);
+  if (listener.skip_bad_frames) fields.at("on_bad_frame").warn(cause);
+}
+
 void finish_listener(ListenerDraft& listener, Fields& fields) {
   if (!fields.has("pipeline") && fields.sound("routes") && listener.route_drafts.empty()) {
     fields.refuse("pipeline", "a listener needs \"pipeline\" or \"routes\"");
@@ -100,6 +109,7 @@ void finish_listener(ListenerDraft& listener, Fields& fields) {
     listener.routes.push_back(std::move(draft.spec));
     listener.conditions.push_back(std::move(static_cast<RouteConditions&>(draft)));
   }
+  warn_of_idle_frame_settings(listener, fields);
   listener.connection = static_cast<const ConnectionSpec&>(listener);
   listener.connection.source =
       source_of(fields, {"idle_timeout", "frame_timeout", "handshake_timeout", "keepalive", "on_bad_frame"});

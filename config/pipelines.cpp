@@ -112,8 +112,9 @@ PipelineSpec replies_of(const RouteSpec& route, const Pipelines& pipelines, cons
   const bool multiplexed = route.mode == Mode::multiplex;
   if (route.mode == Mode::echo || (multiplexed && route.multiplex.match == MultiplexSpec::Match::none)) {
     if (!given.decode && given.stages.empty()) return {};
-    fields.at("reply_pipeline")
-        .fail(multiplexed ? "would never run: match: none discards replies" : "would never run: echo has no server");
+    if (!multiplexed) fields.at("reply_pipeline").fail("would never run: echo has no server");
+    fields.at("reply_pipeline").warn("never runs: match: none discards replies");
+    return {};
   }
   const bool own = fields.has("reply_pipeline");
   const Value culprit = own ? fields.at("reply_pipeline") : pipelines.pipeline.encoder.value_or(fields.at("pipeline"));

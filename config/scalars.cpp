@@ -62,7 +62,7 @@ Type<Duration> duration_type(bool zero_allowed, std::optional<Duration> off) {
       schema::shared("duration", schema::or_variable(R"({"type":"string","pattern":"^[0-9.]+ ?(us|ms|s|m|h|d)$"})"));
   const std::string_view word = "off";
   return {off ? schema::any_of({number, schema::words({&word, 1})}) : number, [=](const Value& value) {
-            if (off && (value.is_word("off") || value.is_word("false"))) return *off;
+            if (off && value.flag() == false) return *off;
             const Duration duration = read_duration(value);
             if (duration == 0s && !zero_allowed)
               value.fail_expecting(off ? "more than zero, or off" : "more than zero");
@@ -115,11 +115,18 @@ Type<std::string> any_text() {
 
 Type<std::string> text() { return then(any_text(), not_empty); }
 
+Type<std::string> regex() {
+  return then(text(), [](std::string pattern, const Value& value) {
+    // The one escape that YAML and RE2 both have, with different meanings.
+    if (pattern.find('\b') == std::string::npos) return pattern;
+    value.fail(R"(in double quotes \b is a backspace; write a regex in 'single quotes')");
+  });
+}
+
 Type<bool> boolean() {
   return {schema::shared("boolean", schema::or_variable(R"({"enum":[true,false,"on","off","yes","no"]})")),
           [](const Value& value) {
-            if (value.is_word("true") || value.is_word("yes") || value.is_word("on")) return true;
-            if (value.is_word("false") || value.is_word("no") || value.is_word("off")) return false;
+            if (const std::optional<bool> flag = value.flag()) return *flag;
             value.fail_expecting("true or false");
           }};
 }
@@ -159,7 +166,14 @@ Type<std::string> any_bytes() {
                 scalar_or_map(any_text(), then(hex, [](Hex read, const Value&) { return std::move(read.bytes); })));
 }
 
-Type<std::string> bytes() { return then(any_bytes(), not_empty); }
+Type<std::string> bytes() {
+  return then(any_bytes(), [](std::string read, const Value& value) {
+    if (value.is(Node::Kind::scalar) && (read.ends_with("\\n") || read.ends_with("\\r"))) {
+      value.warn(R"(this ends in a backslash and a letter; \r and \n are line ends only in "double quotes")");
+    }
+    return not_empty(std::move(read), value);
+  });
+}
 
 Type<Duration> period() { return duration_type(false, std::nullopt); }
 Type<Duration> timeout() { return duration_type(false, kOff); }

@@ -7,6 +7,7 @@ namespace culvert::config {
 
 Type<std::string> any_text();
 Type<std::string> text();  // not empty
+Type<std::string> regex();
 Type<bool> boolean();
 Type<int64_t> integer(int64_t least, int64_t most);
 Type<size_t> size(size_t least, size_t most);

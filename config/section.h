@@ -83,11 +83,9 @@ Type<Draft> section(std::vector<Key<Draft>> keys, std::function<void(Draft&, Fie
 // A section that may also be `true`, for its defaults, or `false`.
 template <class T>
 Type<std::optional<T>> switchable(Type<T> type) {
-  return {schema::any_of({boolean().schema, type.schema}),
-          [read = type.read, flag = boolean().read](const Value& value) -> std::optional<T> {
-            if (!value.is(Node::Kind::scalar)) return read(value);
-            if (!flag(value)) return std::nullopt;
-            return read(value.as_empty_map());
+  return {schema::any_of({boolean().schema, type.schema}), [read = type.read](const Value& value) -> std::optional<T> {
+            if (value.flag() == false) return std::nullopt;
+            return read(value.flag() == true ? value.as_empty_map() : value);
           }};
 }
 

@@ -1,5 +1,7 @@
 #include "config/stages.h"
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "config/forward.h"
 #include "core/pipeline/stages/filter.h"
 #include "core/pipeline/stages/mirror.h"
@@ -18,7 +20,14 @@ Type<StagePointer> stage(Type<Options> options, Make make) {
 }
 
 Type<StagePointer> filter(Filter::Action action) {
-  return stage(text(), [action](const std::string& regex) { return std::make_shared<Filter>(action, regex); });
+  return stage(regex(), [action](const std::string& pattern) { return std::make_shared<Filter>(action, pattern); });
+}
+
+// Bytes in hex stand for themselves, even a backslash.
+Type<std::string> replacement() {
+  return then(any_bytes(), [](const std::string& read, const Value& value) {
+    return value.is(Node::Kind::map) ? boost::algorithm::replace_all_copy(read, "\\", "\\\\") : read;
+  });
 }
 
 Type<StagePointer> replace() {
@@ -27,8 +36,8 @@ Type<StagePointer> replace() {
     std::string with;
   };
   const auto options = section<Options>({
-      {"regex", &Options::regex, text(), "What to find, in RE2 syntax.", Need::required},
-      {"with", &Options::with, any_bytes(), "What to put in its place. \\1 names a group.", Need::required},
+      {"regex", &Options::regex, regex(), "What to find, in RE2 syntax.", Need::required},
+      {"with", &Options::with, replacement(), "What to put in its place. \\1 names a group.", Need::required},
   });
   return stage(options, [](const Options& read) { return std::make_shared<Replace>(read.regex, read.with); });
 }

@@ -35,9 +35,8 @@ void check_pair(Fields& fields) {
 void warn_of_expiry(const TlsContext& context, const Value& value) {
   for (const CertificateInfo& certificate : context.certificates()) {
     if (certificate.expires > std::chrono::system_clock::now()) continue;
-    const std::string cause = fmt::format("the certificate {} expired on {:%F}", printable(certificate.file.string()),
-                                          fmt::gmtime(std::chrono::system_clock::to_time_t(certificate.expires)));
-    value.context().warnings.push_back(value.context().faults.describe(value.position(), cause));
+    value.warn(fmt::format("the certificate {} expired on {:%F}", printable(certificate.file.string()),
+                           fmt::gmtime(std::chrono::system_clock::to_time_t(certificate.expires))));
   }
 }
 

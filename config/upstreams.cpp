@@ -52,7 +52,7 @@ Type<std::optional<MessageKeySpec>> hash_key() {
   using Spec = MessageKeySpec;
   auto part = section<Spec>(
       {
-          {"regex", &Spec::regex, text(), "The key is its first group, or else the whole match."},
+          {"regex", &Spec::regex, regex(), "The key is its first group, or else the whole match."},
           {"offset", &Spec::offset, size(0, kLargestMaxLength), "Where the key starts in the message. Default: 0."},
           {"bytes", &Spec::bytes, size(1, kLargestMaxLength), "The length of the key."},
       },

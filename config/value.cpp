@@ -6,15 +6,28 @@
 #include "core/base/text.h"
 
 namespace culvert::config {
+namespace {
+
+const Node kEmptyMap{.kind = Node::Kind::map};
+
+}  // namespace
 
 bool Value::is_word(std::string_view word) const {
+  if (word == "off" && is_word("false")) return true;  // as a tool that reads YAML 1.1 rewrites it
   return is(Node::Kind::scalar) && node_->text.size() == word.size() && lower(node_->text) == word;
+}
+
+std::optional<bool> Value::flag() const {
+  if (is_word("true") || is_word("yes") || is_word("on")) return true;
+  if (is_word("off") || is_word("no")) return false;
+  return std::nullopt;
 }
 
 // A value that is missing, or goes on for lines, is best found by its key.
 Position Value::position() const { return is(Node::Kind::scalar) ? node_->at : entry_->at; }
 
 const std::string& Value::text() const {
+  if (is(Node::Kind::null) || node_ == &kEmptyMap) fail("the value is missing");
   if (is(Node::Kind::list)) fail("expected one value, not a list; text that starts with [ needs quotes");
   if (is(Node::Kind::map)) fail("expected one value, not a map; text that starts with { or holds \": \" needs quotes");
   if (!is(Node::Kind::scalar)) fail_expecting("a value");
@@ -36,17 +49,20 @@ std::vector<Value> Value::members(std::string_view expected) const {
 }
 
 Value Value::as_empty_map() const {
-  static const Node kEmptyMap{.kind = Node::Kind::map};
   Value empty = *this;
   empty.node_ = &kEmptyMap;
   return empty;
 }
 
-void Value::report(std::string_view cause) const {
+std::string Value::labelled(std::string_view cause) const {
   constexpr size_t kLongestLabel = 80;
   const std::string label = name_.empty() ? "" : printable(name_.substr(0, kLongestLabel)) + ": ";
-  context_->faults.add(position(), label + std::string(cause));
+  return label + std::string(cause);
 }
+
+void Value::warn(std::string_view cause) const { context_->faults.warn(position(), labelled(cause)); }
+
+void Value::report(std::string_view cause) const { context_->faults.add(position(), labelled(cause)); }
 
 void Value::fail(std::string_view cause) const {
   report(cause);
@@ -55,8 +71,7 @@ void Value::fail(std::string_view cause) const {
 
 void Value::fail_expecting(std::string_view expected) const {
   if (is(Node::Kind::broken)) throw Reported{};
-  if (is(Node::Kind::null))
-    fail(expected == "a value" ? "the value is missing" : fmt::format("the value is missing; expected {}", expected));
+  if (is(Node::Kind::null)) fail(fmt::format("the value is missing; expected {}", expected));
   const std::string found = is(Node::Kind::scalar) ? quote(node_->text) : is(Node::Kind::list) ? "a list" : "a map";
   fail(fmt::format("expected {}, not {}", expected, found));
 }

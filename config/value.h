@@ -24,6 +24,7 @@ class Value {
   Context& context() const { return *context_; }
   bool is(Node::Kind kind) const { return node_->kind == kind; }
   bool is_word(std::string_view word) const;
+  std::optional<bool> flag() const;  // if it is a word for true or false
   Position position() const;
 
   const std::string& text() const;
@@ -31,6 +32,7 @@ class Value {
   std::vector<Value> members(std::string_view expected) const;
   Value as_empty_map() const;
 
+  void warn(std::string_view cause) const;
   void report(std::string_view cause) const;
   [[noreturn]] void fail(std::string_view cause) const;
   [[noreturn]] void fail_expecting(std::string_view expected) const;
@@ -39,6 +41,8 @@ class Value {
   bool attempt(const std::function<void()>& work) const;
 
  private:
+  std::string labelled(std::string_view cause) const;
+
   const Entry* entry_;
   const Node* node_;
   std::string_view name_;

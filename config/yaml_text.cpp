@@ -16,18 +16,25 @@ namespace {
 struct SyntaxHint {
   const char* pattern;
   const char* advice;
+  const char* complaint = "";  // a part of the parser's own words
 };
 
 // Tried on the line of the error.
 constexpr std::array kSyntaxHints{
     SyntaxHint{R"re((?:^|[\s\[,])\[[0-9a-fA-F.]*:[0-9a-fA-F:.]*\]:)re",
                "an IPv6 address needs quotes, as in \"[::1]:9000\""},
-    SyntaxHint{R"re(^[^"']*[\[{,](?:[^"']|"[^"]*"|'[^']*')*\$\{)re",
-               "inside {...} or [...] a variable needs quotes, as in \"${PORT}\""},
+    SyntaxHint{R"re(^(?:[^"']|"[^"]*"|'[^']*')*\$\{)re",
+               "inside {...} or [...] a variable needs quotes, as in \"${PORT}\"", "flow"},
     SyntaxHint{R"re([\s\[,]\*[.\s,\]}])re", "a value that starts with * needs quotes, as in \"*.example.com\""},
     SyntaxHint{R"re("[^"]*\\[^0abtnvfre"/\\NLP_xuU ])re", "write a regex or a path with \\ in 'single quotes'"},
     SyntaxHint{R"re((\xc2\xa0|\xe2\x80[\x98\x99\x9c\x9d]))re", "replace typographic quotes and spaces with plain ones"},
+    SyntaxHint{R"re(^[\s-]*\w+:\s+[\w.-]*:\s*$)re", "a value cannot end in a colon; is its port missing?"},
     SyntaxHint{R"re(^[\s-]*\w+:\s+([^\s"'{\[].*:(?:\s|$)|[@`%]))re", "this value needs quotes"},
+    SyntaxHint{"", "a quote is not closed", "in scalar"},
+    SyntaxHint{
+        "", "look for a missing bracket, comma or quote, here or above; a value that holds any of {}[], needs quotes",
+        "flow"},
+    SyntaxHint{"", "a value that starts with * or & needs quotes", "anchor"},
 };
 
 std::string from_utf16(std::string_view bytes, bool big_endian) {
@@ -48,20 +55,25 @@ std::string_view take_line(std::string_view& text) {
 
 // The column of a tab that indents something, or 0.
 uint32_t indenting_tab(std::string_view line) {
-  const size_t content = line.find_first_not_of(" \t");
   const size_t tab = line.find('\t');
-  return content != std::string_view::npos && line[content] != '#' && tab < content ? tab + 1 : 0;
+  return tab < line.find_first_not_of(" \t") ? tab + 1 : 0;
+}
+
+// YAML allows tabs on a blank line and before a comment, but yaml-cpp does not always.
+void untab_empty_lines(std::string& text) {
+  for (std::string_view rest = text; !rest.empty();) {
+    const auto start = text.end() - std::ssize(rest);
+    const std::string_view line = take_line(rest);
+    const size_t indent = std::min(line.size(), line.find_first_not_of(" \t"));
+    if (indent == line.size() || line[indent] == '#') std::fill_n(start, indent, ' ');
+  }
 }
 
 std::string_view advice_for(std::string_view line, std::string_view complaint) {
   for (const SyntaxHint& hint : kSyntaxHints) {
+    if (complaint.find(hint.complaint) == std::string_view::npos) continue;
     if (RE2::PartialMatch({line.data(), line.size()}, RE2(hint.pattern, RE2::Latin1))) return hint.advice;
   }
-  if (complaint.find("in scalar") != std::string_view::npos) return "a quote is not closed";
-  if (complaint.find("flow") != std::string_view::npos) {
-    return "look for a missing bracket, comma or quote, here or above; a value that holds any of {}[], needs quotes";
-  }
-  if (complaint.find("anchor") != std::string_view::npos) return "a value that starts with * or & needs quotes";
   return "look at the indentation, and for a missing colon or quote, here or above";
 }
 
@@ -89,6 +101,7 @@ std::string clean_text(std::string_view bytes, Faults& faults) {
     text += line_end ? '\n' : byte;
     at = line_end ? Position{at.line + 1, 1} : Position{at.line, at.column + 1};
   }
+  untab_empty_lines(text);
   return text;
 }
 

@@ -1,0 +1,26 @@
+# Spreads syslog over three collectors, message by message, even when it all comes on one connection.
+# Debug messages are dropped and secrets are masked on the way.
+#
+#   $ logger --tcp --server 127.0.0.1 --port 5514 'login user=7 password=hunter2'
+
+upstreams:
+  collectors:
+    servers:
+      - ${COLLECTOR_1:-127.0.0.1:6514}
+      - ${COLLECTOR_2:-127.0.0.1:6515}
+      - ${COLLECTOR_3:-127.0.0.1:6516}
+
+listeners:
+  syslog:
+    listen: ${SYSLOG_LISTEN:-127.0.0.1:5514}
+    on_bad_frame: skip # one oversized message does not cut off its sender
+    pipeline:
+      # Both forms of RFC 6587, counted and line by line. A message leaves in the form that it came in.
+      - decode: {syslog: {max_length: 64KiB}}
+      # The priority is 8 * facility + severity, and debug is severity 7.
+      - drop: '^<(7|15|23|31|39|47|55|63|71|79|87|95|103|111|119|127|135|143|151|159|167|175|183|191)>'
+      - replace: {regex: '(?i)\b(password|token|secret)=\S+', with: '\1=***'}
+      # Card numbers keep their last four digits.
+      - replace: {regex: '\b\d{12}(\d{4})\b', with: '************\1'}
+      # When every collector is full or down, the sender waits. Nothing is dropped.
+      - forward: {to: collectors, mode: spread}

@@ -1,0 +1,78 @@
+#include "tests/unit/config/loading.h"
+
+namespace culvert::config {
+namespace {
+
+std::string excerpt_of(const Spec& spec, const RouteSpec& route) {
+  return excerpt(spec.listeners.at(0)->name, spec.listeners.at(0)->connection, route, spec.upstreams);
+}
+
+TEST(Excerpt, NeedsNeitherTheEnvironmentNorTheFolder) {
+  Spec original;
+  {
+    const Variable end("CULVERT_TEST_END", "\xff${A}");
+    original = load(R"(
+x-slow: &slow {idle_timeout: 3s}
+upstreams:
+  café: {servers: [unix:u.sock], health: {interval: 1s}, tls: {verify: false}, connect_delay: 1s}
+listeners:
+  naïve:
+    <<: *slow
+    listen: :1
+    routes:
+      - sni: a.test
+        pipeline:
+          - decode: {delimiter: {end: "${CULVERT_TEST_END}"}}
+          - mirror: {to: unix:copy.sock}
+          - forward: {to: café, mode: multiplex, match: order, connections: 3}
+        reply_pipeline: [decode: line]
+)");
+  }
+  const RouteSpec& before = original.listeners[0]->routes.at(0);
+  const std::string text = excerpt_of(original, before);
+  const Spec copy = load_excerpt(text);
+  const RouteSpec& route = copy.listeners.at(0)->fallback.value();
+  EXPECT_EQ(copy.listeners[0]->name, "naïve");
+  EXPECT_EQ(copy.listeners[0]->connection.idle_timeout, 3s);
+  EXPECT_EQ(route.requests.decode, FramingSpec{DelimiterSpec{.end = "\xff${A}"}});
+  EXPECT_EQ(route.replies.decode, before.replies.decode);
+  EXPECT_EQ(route.multiplex.connections, 3);
+  EXPECT_EQ(route.upstream, "café");
+  ASSERT_EQ(copy.upstreams.size(), 2);
+  EXPECT_EQ(copy.upstreams[0]->servers.at(0).address.to_string(), "unix:/conf/u.sock");
+  EXPECT_EQ(copy.upstreams[0]->connect_delay, 1s);
+  EXPECT_FALSE(copy.upstreams[0]->health || copy.upstreams[0]->tls);
+  EXPECT_EQ(copy.upstreams[1]->name, "unix:/conf/copy.sock");
+  EXPECT_EQ(excerpt_of(copy, route), text);
+}
+
+TEST(Excerpt, PairsAnOldRouteWithAReloadedUpstream) {
+  const RouteSpec old = route_in(with_steps("decode: line, forward: {to: u, mode: multiplex, match: order}"));
+  const Spec reloaded = load(with_upstream("proxy_protocol: v1, balance: hash, key: {regex: a}"));
+  EXPECT_EQ(load_excerpt(excerpt_of(reloaded, old)).listeners.at(0)->fallback->mode, Mode::multiplex);
+}
+
+TEST(Excerpt, CarriesAPlainProxy) {
+  const Spec spec = plain_proxy(":1", {"127.0.0.1:2", "127.0.0.1:3"});
+  EXPECT_EQ(load_excerpt(excerpt_of(spec, *spec.listeners[0]->fallback)).upstreams.at(0)->servers.size(), 2);
+}
+
+// Never change this text: releases that are in use write it.
+TEST(Excerpt, ReadsWhatTheFirstReleaseWrote) {
+  const Spec spec =
+      load_excerpt(R"({"listeners":{"a":{"idle_timeout":"1s","pipeline":[{"decode":{"delimiter":{"end":"\u00ff"}}},)"
+                   R"({"forward":{"mode":"spread","to":"u"}}]}},"upstreams":{"u":{"servers":["127.0.0.1:2"]}}})");
+  EXPECT_EQ(spec.listeners.at(0)->fallback->requests.decode, FramingSpec{DelimiterSpec{.end = "\xff"}});
+  EXPECT_EQ(spec.listeners.at(0)->fallback->mode, Mode::spread);
+}
+
+TEST(Excerpt, RefusesAnythingElse) {
+  for (const std::string& text : {std::string(), std::string("[]"), std::string(R"({"listeners":7})"),
+                                  std::string(R"({"listeners":{"a":{"pipeline":[7]}}})"),
+                                  R"({"listeners":{},"a":)" + repeated("[", 100'000) + repeated("]", 100'000) + "}"}) {
+    EXPECT_THROW(load_excerpt(text), Error);
+  }
+}
+
+}  // namespace
+}  // namespace culvert::config

@@ -1,0 +1,57 @@
+#include "tests/support/certificates.h"
+#include "tests/unit/config/loading.h"
+
+namespace culvert::config {
+namespace {
+
+std::string pair_of(const test::Certificate& files) { return "cert: " + files.cert + ", key: " + files.key; }
+
+std::string terminating(const std::string& tls) { return with_listener("pipeline: [echo], tls: {" + tls + "}"); }
+
+TEST(TlsSettings, FilesAreRelativeToTheConfigurationLoadedOnceAndWatched) {
+  test::Authority authority;
+  const test::Certificate site = authority.server();
+  const test::TempDir dir;
+  dir.link("site.pem", site.cert);
+  dir.link("site.key", site.key);
+  const Spec spec = load_file(dir.write("c.yaml", R"(
+listeners:
+  a: {listen: ":1", pipeline: [echo], tls: {cert: site.pem, key: site.key}}
+  b: {listen: ":2", pipeline: [echo], tls: {certificates: [{cert: ./site.pem, key: site.key}]}}
+  c: {listen: ":3", pipeline: [echo], tls: {cert: site.pem, key: site.key, alpn: h2}}
+)"));
+  ASSERT_TRUE(spec.listeners.at(0)->tls);
+  EXPECT_EQ(spec.listeners.at(0)->tls, spec.listeners.at(1)->tls);
+  EXPECT_NE(spec.listeners.at(0)->tls, spec.listeners.at(2)->tls);
+  EXPECT_THAT(spec.files, ElementsAre(dir / "c.yaml", dir / "site.key", dir / "site.pem"));
+}
+
+TEST(TlsSettings, ListenerFaults) {
+  test::Authority authority;
+  const test::Certificate site = authority.server();
+  EXPECT_THAT(errors(terminating("")), says(R"(needs "cert" and "key")"));
+  EXPECT_THAT(errors(terminating("cert: a.pem")), says(R"("key" is missing)"));
+  EXPECT_THAT(errors(terminating("cert: a.pem, key: a.pem")), says("1", "/conf/a.pem"));
+  EXPECT_THAT(errors(terminating(pair_of({site.cert, authority.client().key}))), says("key"));
+  EXPECT_THAT(errors(terminating(pair_of(site) + ", client_names: [a]")), says("client_ca"));
+  EXPECT_THAT(errors(with_listener("tls: {" + pair_of(site) + "}, routes: [{alpn: h2, pipeline: [echo]}]")),
+              says("add it to alpn under tls"));
+}
+
+TEST(TlsSettings, AnExpiredCertificateIsAWarning) {
+  test::Authority authority;
+  const test::Certificate old = authority.expired();
+  EXPECT_THAT(load(terminating(pair_of(old))).warnings, says(old.cert + " expired on"));
+}
+
+TEST(TlsSettings, Upstream) {
+  test::Authority authority;
+  EXPECT_TRUE(load(with_upstream("tls: true")).upstreams.at(0)->tls);
+  const Spec mutual = load(with_upstream("tls: {ca: " + authority.ca() + ", " + pair_of(authority.client()) + "}"));
+  EXPECT_EQ(mutual.files.size(), 4);
+  EXPECT_THAT(errors(with_upstream("tls: {ca: none.pem}")), says("/conf/none.pem"));
+  EXPECT_THAT(errors(kMinimal + "upstreams: {u: {servers: [unix:a], tls: true}}"), says("add server_name"));
+}
+
+}  // namespace
+}  // namespace culvert::config
