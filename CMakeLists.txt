@@ -67,6 +67,7 @@ target_compile_definitions(culvert_daemon PUBLIC CULVERT_VERSION="${PROJECT_VERS
 
 add_executable(culvert daemon/main.cpp)
 target_link_libraries(culvert PRIVATE culvert_daemon)
+include(packaging/install.cmake)
 
 if(CULVERT_TESTS)
   enable_testing()

@@ -39,6 +39,14 @@ std::vector<fs::path> usual_folders() {
   return folders;
 }
 
+// Anyone could have made a folder of our name in /tmp.
+std::vector<fs::path> trusted_folders() {
+  std::vector<fs::path> folders = usual_folders();
+  std::erase_if(folders,
+                [](const fs::path& folder) { return folder != kServiceFolder && sole_writer(folder) != geteuid(); });
+  return folders;
+}
+
 std::optional<fs::path> make_private_folder() {
   for (const fs::path& folder : usual_folders()) {
     if (folder != kServiceFolder) mkdir(folder.c_str(), 0700);
@@ -87,9 +95,7 @@ std::optional<fs::path> daemon_socket(const Spec& spec, const fs::path& config) 
 }
 
 std::vector<fs::path> socket_folders() {
-  std::vector<fs::path> folders = usual_folders();
-  std::erase_if(folders,
-                [](const fs::path& folder) { return folder != kServiceFolder && sole_writer(folder) != geteuid(); });
+  std::vector<fs::path> folders = trusted_folders();
   if (geteuid() != 0) return folders;
   for (const fs::path shared : kSharedFolders) {
     for (const fs::path& folder : entries_of(shared)) {
@@ -103,8 +109,7 @@ std::vector<fs::path> socket_folders() {
 
 std::vector<fs::path> own_sockets() {
   std::vector<fs::path> sockets;
-  for (const fs::path& folder : usual_folders()) {
-    if (sole_writer(folder) != geteuid()) continue;
+  for (const fs::path& folder : trusted_folders()) {
     for (fs::path& socket : entries_of(folder)) sockets.push_back(std::move(socket));
   }
   return sockets;

@@ -26,7 +26,7 @@ std::vector<std::filesystem::path> socket_folders();
 // daemon.
 std::string link_name(const std::filesystem::path& config);
 
-// The sockets and links in this user's folders, whether or not anything listens on them.
+// The sockets and links in the service's folder and this user's, whether or not anything listens on them.
 std::vector<std::filesystem::path> own_sockets();
 
 }  // namespace culvert::admin
