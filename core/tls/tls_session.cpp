@@ -12,6 +12,12 @@ constexpr size_t kMostWaitingPlaintext = 1 * kMiB;
 // Enough for the records of any cipher that is in common use; the buffer grows if not.
 size_t encrypted_size(size_t size) { return size + 32 * (size / SSL3_RT_MAX_PLAIN_LENGTH + 1); }
 
+// SSL_get_error() would blame this connection for anything left in the thread's queue. Looking is cheaper than
+// clearing.
+void forget_old_errors() {
+  if (ERR_peek_error() != 0) ERR_clear_error();
+}
+
 }  // namespace
 
 std::unique_ptr<TlsSession> TlsSession::accept(std::shared_ptr<const TlsContext> context, std::string_view listener) {
@@ -44,11 +50,12 @@ void TlsSession::handshake(Bytes ciphertext, Buffer& to_peer) {
   }
   wire_.lend(ciphertext, to_peer, [&] {
     if (state_ != State::handshaking) return;
-    if (SSL_do_handshake(ssl_) == 1) {
+    forget_old_errors();
+    if (const int result = SSL_do_handshake(ssl_); result == 1) {
       state_ = State::open;
       SSL_free_buffers(ssl_);
       write_waiting();
-    } else if (!SSL_want_read(ssl_)) {
+    } else if (SSL_get_error(ssl_, result) != SSL_ERROR_WANT_READ) {
       fail(tls::explain_failure(ssl_));
     }
   });
@@ -60,13 +67,14 @@ size_t TlsSession::decrypt(Bytes ciphertext, MutableBytes plaintext, Buffer& to_
   size_t total = 0;
   wire_.lend(ciphertext, to_peer, [&] {
     const size_t said_before = to_peer.size();
+    forget_old_errors();
     while (total < plaintext.size() && has_unread()) {
       size_t size = 0;
       if (SSL_read_ex(ssl_, plaintext.data() + total, plaintext.size() - total, &size) == 1) {
         total += size;
-      } else if (SSL_want_read(ssl_)) {
+      } else if (const int error = SSL_get_error(ssl_, 0); error == SSL_ERROR_WANT_READ) {
         break;
-      } else if (SSL_get_error(ssl_, 0) == SSL_ERROR_ZERO_RETURN) {
+      } else if (error == SSL_ERROR_ZERO_RETURN) {
         state_ = State::peer_closed;
         wire_.drop_input();
       } else {
