@@ -1,0 +1,164 @@
+#include "core/runtime/resolver.h"
+
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "tests/support/files.h"
+#include "tests/support/wait.h"
+#include "tests/unit/runtime/dns_server.h"
+
+namespace culvert::test {
+namespace {
+
+class ResolverTest : public testing::Test {
+ protected:
+  ResolverTest() {
+    setenv("LOCALDOMAIN", "svc.test", 1);
+    setenv("CARES_HOSTS", folder.write("hosts", "10.9.9.9 pinned.test\n10.9.9.8 other pinned.test\n").c_str(), 1);
+  }
+  ~ResolverTest() override {
+    unsetenv("LOCALDOMAIN");
+    unsetenv("CARES_HOSTS");
+  }
+
+  void follow(const std::vector<std::string>& hosts) { resolver->follow(hosts, {dns.endpoint()}); }
+
+  bool run_until(const std::function<bool()>& condition) {
+    const TimePoint deadline = Clock::now() + kPatience;
+    while (!condition() && io.run_one_until(deadline) > 0) continue;
+    return condition();
+  }
+
+  // The addresses and error that the next call of `changed` finds.
+  std::string next_change(const std::string& host) {
+    if (!run_until([&] { return changes[host] > 0; })) return "no change";
+    changes[host] = 0;
+    std::string text;
+    for (const IpAddress& ip : resolver->answer(host).addresses) text += ip.to_string() + " ";
+    return text + resolver->answer(host).error;
+  }
+
+  static auto open_descriptors() { return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/fd")); }
+
+  TempDir folder;
+  boost::asio::io_context io;
+  DnsServer dns{io};
+  std::map<std::string, int> changes;
+  std::optional<Resolver> resolver{std::in_place, io, [this](const std::string& host) { ++changes[host]; }};
+};
+
+TEST_F(ResolverTest, FindsEveryAddressOnceAndInOrder) {
+  dns.zone["db.test"] = {"10.0.0.2", "fd00::1", "10.0.0.1", "10.0.0.2"};
+  follow({"db.test", "db.test"});
+  EXPECT_FALSE(resolver->answer("db.test").settled);
+  EXPECT_EQ(next_change("db.test"), "10.0.0.1 10.0.0.2 fd00::1 ");
+  EXPECT_TRUE(resolver->answer("db.test").settled);
+  EXPECT_EQ(dns.lookups["db.test"], 1);
+}
+
+TEST_F(ResolverTest, UsesSearchDomainsAndTheHostsFile) {
+  dns.zone = {{"db.svc.test", {"10.0.0.1"}}, {"db.prod.svc.test", {"10.0.0.2"}}, {"db.prod", {}}};
+  follow({"db", "db.prod", "pinned.test"});
+  EXPECT_TRUE(changes.empty());
+  EXPECT_EQ(next_change("db"), "10.0.0.1 ");
+  EXPECT_EQ(next_change("db.prod"), "10.0.0.2 ");
+  EXPECT_EQ(next_change("pinned.test"), "10.9.9.8 10.9.9.9 ");
+  EXPECT_EQ(dns.lookups["pinned.test"], 0);
+}
+
+TEST_F(ResolverTest, FollowsTheTtlAndKeepsTheLastGoodAnswer) {
+  dns.ttl = 0;
+  follow({"db.test"});
+  EXPECT_EQ(next_change("db.test"), "no such name");
+  dns.zone["db.test"] = {"10.0.0.1"};
+  EXPECT_EQ(next_change("db.test"), "10.0.0.1 ");
+  dns.zone["db.test"] = {"10.0.0.2"};
+  EXPECT_EQ(next_change("db.test"), "10.0.0.2 ");
+  dns.zone.clear();
+  EXPECT_EQ(next_change("db.test"), "10.0.0.2 no such name");
+  dns.is_silent = true;
+  EXPECT_EQ(next_change("db.test"), "10.0.0.2 no DNS server answered");
+}
+
+TEST_F(ResolverTest, NeitherAZeroTtlNorAMissingNameFloodsTheServer) {
+  dns.ttl = 0;
+  dns.zone["db.test"] = {"10.0.0.1"};
+  follow({"db.test", "missing.test"});
+  io.run_for(1500ms);
+  EXPECT_LE(dns.lookups["db.test"], 2);
+  EXPECT_LE(dns.lookups["missing.test"], 3);
+  EXPECT_EQ(changes["db.test"], 1) << "the same answer is no change";
+}
+
+TEST_F(ResolverTest, IdleItHasNoSocketAndNoWork) {
+  dns.zone["db.test"] = {"10.0.0.1"};
+  const auto before = open_descriptors();
+  follow({"db.test"});
+  ASSERT_EQ(next_change("db.test"), "10.0.0.1 ");
+  io.poll();
+  EXPECT_EQ(open_descriptors(), before);
+  EXPECT_EQ(io.run_for(1200ms), 0);
+}
+
+TEST_F(ResolverTest, FetchesALargeAnswerOverTcp) {
+  for (int i = 1; i <= 250; ++i) dns.zone["many.test"].push_back("10.0.0." + std::to_string(i));
+  follow({"many.test"});
+  next_change("many.test");
+  EXPECT_EQ(resolver->answer("many.test").addresses.size(), 250);
+}
+
+TEST_F(ResolverTest, ResolvesHundredsOfNamesWithFewSockets) {
+  std::vector<std::string> hosts(500);
+  for (size_t i = 0; i < hosts.size(); ++i) dns.zone[hosts[i] = "h" + std::to_string(i) + ".test"] = {"10.0.0.1"};
+  const auto before = open_descriptors();
+  follow(hosts);
+  EXPECT_LE(open_descriptors(), before + 64);
+  for (const std::string& host : hosts) ASSERT_EQ(next_change(host), "10.0.0.1 ");
+}
+
+TEST_F(ResolverTest, TriesTheNextServer) {
+  DnsServer second(io);
+  dns.is_silent = true;
+  second.zone["db.test"] = {"10.0.0.1"};
+  resolver->follow({"db.test"}, {dns.endpoint(), second.endpoint()});
+  EXPECT_EQ(next_change("db.test"), "10.0.0.1 ");
+}
+
+TEST_F(ResolverTest, AReloadKeepsAnswersAndAsksNewServersAtOnce) {
+  dns.zone = {{"a.test", {"10.0.0.1"}}, {"b.test", {"10.0.0.2"}}};
+  follow({"a.test"});
+  ASSERT_EQ(next_change("a.test"), "10.0.0.1 ");
+  follow({"a.test", "b.test"});
+  ASSERT_EQ(next_change("b.test"), "10.0.0.2 ");
+  EXPECT_EQ(dns.lookups["a.test"], 1);
+
+  DnsServer other(io);
+  other.zone["a.test"] = {"10.0.0.3"};
+  resolver->follow({"a.test"}, {other.endpoint()});
+  EXPECT_EQ(resolver->answer("a.test").addresses.size(), 1);
+  EXPECT_TRUE(resolver->answer("b.test").addresses.empty());
+  EXPECT_EQ(next_change("a.test"), "10.0.0.3 ");
+}
+
+TEST_F(ResolverTest, ASeedServesUntilALookupSucceeds) {
+  follow({"db.test"});
+  resolver->seed("db.test", {IpAddress::parse("10.0.0.7").value()});
+  EXPECT_EQ(next_change("db.test"), "10.0.0.7 ");
+  EXPECT_EQ(next_change("db.test"), "10.0.0.7 no such name");
+  dns.zone["db.test"] = {"10.0.0.1"};
+  EXPECT_EQ(next_change("db.test"), "10.0.0.1 ");
+  resolver->seed("db.test", {IpAddress::parse("10.0.0.7").value()});
+  EXPECT_EQ(resolver->answer("db.test").addresses.at(0).to_string(), "10.0.0.1");
+}
+
+TEST_F(ResolverTest, SaysNothingOfWhatItNoLongerFollows) {
+  follow({"a.test", "pinned.test"});
+  follow({"b.test"});
+  resolver.reset();
+  io.run_for(kMoment);
+  EXPECT_TRUE(changes.empty());
+}
+
+}  // namespace
+}  // namespace culvert::test
