@@ -5,8 +5,6 @@
 
 #include <array>
 
-#include "core/codec/format.h"
-
 //   | offset bytes | length_bytes | length + adjustment bytes |
 //   |<- message  ->|              |<-       message         ->|
 namespace culvert {
@@ -143,7 +141,6 @@ LengthField::LengthField(const LengthFieldSpec& spec) : spec_(spec), base_(kBase
   const auto shortest = static_cast<int64_t>(std::max(spec.header_size(), spec.strip.value_or(0)));
   uncounted_ = static_cast<uint64_t>(uncounted);
   least_possible_ = static_cast<uint64_t>(std::max<int64_t>(shortest - uncounted, 0));
-  most_possible_ = kImpossibleLength - 1;
 }
 
 // The place in the field of a digit, where the least significant is 0.

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/codec/framing_spec.h"
+#include "core/codec/format.h"
 
 namespace culvert {
 
@@ -20,7 +20,7 @@ class LengthField {
 
   bool is_keep_alive(uint64_t length) const { return length == 0 && spec_.zero != LengthFieldSpec::Zero::message; }
   // Whether a frame can have this length: it must hold its own header, and all that is stripped.
-  bool is_possible(uint64_t length) const { return length >= least_possible_ && length <= most_possible_; }
+  bool is_possible(uint64_t length) const { return length >= least_possible_ && length < kImpossibleLength; }
   uint64_t frame_size(uint64_t length) const { return length + uncounted_; }
   uint64_t least_possible() const { return least_possible_; }
 
@@ -32,7 +32,6 @@ class LengthField {
   uint64_t largest_ = 0;
   uint64_t uncounted_;  // modulo 2^64
   uint64_t least_possible_;
-  uint64_t most_possible_;
 };
 
 }  // namespace culvert

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/base/bytes.h"
+#include "core/pipeline/literal_starts.h"
 
 namespace re2 {
 class RE2;
@@ -26,19 +27,11 @@ class Regex {
   bool find(Bytes text, size_t from, std::span<Bytes> groups) const;
 
  private:
-  // What every match starts with. Searching for it costs a fraction of a call to RE2, and often settles the matter.
-  struct Literal {
-    std::string text{};
-    bool at_start = false;
-    bool at_end = false;
-    bool is_whole_pattern = false;
-  };
-
-  static Literal literal_of(Bytes pattern);
-  size_t find_literal(Bytes text, size_t from) const;
+  size_t first_candidate(Bytes text, size_t from) const;
 
   std::shared_ptr<const re2::RE2> compiled_;
-  Literal literal_;
+  // Searching for these costs a fraction of a call to RE2, and often settles the matter.
+  std::vector<LiteralStart> starts_;
 };
 
 }  // namespace culvert

@@ -117,7 +117,7 @@ void PipelineRun::publish() {
   result_.mirrors = memory_.mirror_batches;
 }
 
-bool PipelineRun::handle(std::span<Frame> frames) {
+[[gnu::flatten]] bool PipelineRun::handle(std::span<Frame> frames) {
   if (frames.empty()) return true;
   if (plan_.head_size > 0) join_messages(frames);
   if (plan_.encoder && !looks_at_messages()) return translate(frames);
@@ -223,7 +223,7 @@ Refusal PipelineRun::emit(const Frame& frame, Bytes message, FrameWriter& out) c
   });
 }
 
-bool PipelineRun::refuse(const Frame& frame, Bytes message, Refusal refusal) {
+[[gnu::noinline]] bool PipelineRun::refuse(const Frame& frame, Bytes message, Refusal refusal) {
   if (plan_.skips_bad_frames) {
     ++result_.skipped;
     return true;
