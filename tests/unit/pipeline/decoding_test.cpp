@@ -1,0 +1,208 @@
+#include "tests/unit/pipeline/stream.h"
+
+namespace culvert::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+TEST(Decoding, VarintsOfEveryWidthSurviveASplitPrefix) {
+  const std::vector<std::pair<size_t, std::string>> prefixes{
+      {0, "\0"s}, {127, "\x7f"}, {128, "\x80\x01"}, {16384, "\x80\x80\x01"}, {2097152, "\x80\x80\x80\x01"}};
+  for (const auto& [length, header] : prefixes) {
+    const std::string frame = header + std::string(length, 'v');
+    EXPECT_TRUE(encode_all(preset("protobuf"), {std::string(length, 'v')}).wire == frame);
+    for (size_t at = 0; at < header.size(); ++at) {
+      Stream stream({.decode = preset("protobuf")});
+      stream.feed(frame.substr(0, at));
+      EXPECT_EQ(stream.state.offset, 0) << "an unfinished prefix consumes nothing";
+      EXPECT_TRUE(stream.feed(frame.substr(at)).frames == Strings{frame}) << length << " split at " << at;
+    }
+  }
+}
+
+TEST(Decoding, PaddedVarintIsKeptUnlessEncodedAnew) {
+  const FramingSpec varint = preset("protobuf");
+  EXPECT_EQ(run_split({.decode = varint}, "\x81\0x"s).wire, "\x81\0x"s);
+  EXPECT_EQ(run_split({.decode = varint, .encode = varint}, "\x81\0x"s).wire, "\x01x");
+}
+
+TEST(Decoding, MqttLengthHasAtMostFourBytes) {
+  EXPECT_THAT(run_split({.decode = preset("mqtt")}, "\x30\x81\x80\x80\0x"s).messages, ElementsAre("0x"));
+  EXPECT_THAT(run_split({.decode = preset("mqtt")}, "\x30\x81\x80\x80\x80\0x"s).cause, HasSubstr("within 4 bytes"));
+}
+
+TEST(Decoding, PresetsCutRealPackets) {
+  const std::vector<std::pair<std::string, std::string>> packets{
+      {"dns", "\0\x0c\x12\x34\x01\0\0\0\0\0\0\0\0\0"s},
+      {"kafka", "\0\0\0\x0a\0\x12\0\0\0\0\0\x01\xff\xff"s},
+      {"thrift", "\0\0\0\x0e\x80\x01\0\x01\0\0\0\x01p\0\0\0\0\0"s},
+      {"diameter", "\x01\0\0\x14\x80\0\x01\x18"s + std::string(12, '\0')},
+      {"tpkt", "\x03\0\0\x07\x02\xf0\x80"s},
+  };
+  for (const auto& [name, packet] : packets) {
+    EXPECT_THAT(run_split({.decode = preset(name)}, packet + packet).frames, ElementsAre(packet, packet)) << name;
+  }
+}
+
+TEST(Decoding, GoodOversizedGoodDeliversOnlyTheFirst) {
+  const Outcome outcome = run_split({.decode = prefix(1, 4)}, "\1a\4long\1b");
+  EXPECT_THAT(outcome.messages, ElementsAre("a"));
+  EXPECT_EQ(outcome.bad_at, 2);
+  EXPECT_EQ(outcome.cause, "length 4 makes a frame of 5 bytes, over max_length (4)");
+}
+
+TEST(Decoding, OversizedFrameIsRefusedAtItsHeader) {
+  EXPECT_EQ(Stream({.decode = prefix(4)}).feed("\x7f\0\0\0"s).bad_at, 0);
+  EXPECT_EQ(Stream({.decode = FramingSpec{SyslogSpec{}}}).feed("99999999 ").bad_at, 0);
+}
+
+TEST(Decoding, MaxLengthCountsTheWholeFrame) {
+  const std::vector<std::pair<FramingSpec, std::string>> frames{
+      {prefix(2), "\0\3abc"s},
+      {kLines, "abc\n"},
+      {kLines, "abc\r\n"},
+      {kLines, "last"},
+      {preset("mllp"), "\vabc\x1c\r"},
+      {preset("protobuf"), "\3abc"},
+      {{JsonSpec{}}, "[1,2]"},
+      {{SyslogSpec{}}, "3 abc"},
+      {{SyslogSpec{}}, "<1>a\n"},
+      {{SyslogSpec{}}, "12345\n"},
+  };
+  for (auto [framing, frame] : frames) {
+    SCOPED_TRACE(frame);
+    framing.max_length = frame.size();
+    EXPECT_EQ(run_split({.decode = framing}, frame).frames.size(), 1);
+    --framing.max_length;
+    EXPECT_THAT(run_split({.decode = framing}, frame).cause, HasSubstr("max_length"));
+  }
+}
+
+TEST(Decoding, DefaultLimitIsSixteenMiB) {
+  std::string line(16 * kMiB, 'x');
+  line.back() = '\n';
+  EXPECT_EQ(Stream({.decode = kLines}).feed(line).wire.size(), line.size());
+  EXPECT_EQ(Stream({.decode = kLines}).feed('x' + line).bad_at, 0);
+}
+
+TEST(Decoding, SearchedBytesAreNotSearchedAgain) {
+  // An end planted in what was searched before would be found by a second search.
+  const std::vector<std::tuple<FramingSpec, std::string, std::string>> cases{
+      {kLines, "x", "\n"},
+      {{SyslogSpec{}}, "<", "\n"},
+      {preset("mllp"), "\v", "\x1c\r"},
+      {{JsonSpec{}}, "[", "]"},
+      {{SyslogSpec{}}, std::string(200, '1'), " "},
+  };
+  for (const auto& [framing, start, end] : cases) {
+    Stream stream({.decode = framing});
+    stream.feed(start + std::string(200, '1'));
+    stream.unread.replace(100, end.size(), end);
+    EXPECT_EQ(stream.feed("1"), Outcome()) << start;
+  }
+}
+
+TEST(Decoding, LastLineIsAMessageOnlyAtACleanEnd) {
+  Stream cut({.decode = kLines});
+  cut.feed("a\nlast");
+  EXPECT_EQ(cut.end(InputEnd::cut).wire, "a\n");
+  EXPECT_EQ(cut.outcome.bad_at, 2);
+  EXPECT_EQ(run_split({.decode = kLines}, "a\r\nlast").wire, "a\r\nlast");
+}
+
+TEST(Decoding, LastLineGainsItsEndWhereOutputIsShared) {
+  const FramingSpec crlf{LineSpec{LineSpec::Ending::crlf}};
+  EXPECT_EQ(run_split({.decode = kLines}, "a\nb", {.shared_output = true}).wire, "a\nb\n");
+  EXPECT_EQ(run_split({.decode = crlf}, "b", {.shared_output = true}).wire, "b\r\n");
+  EXPECT_EQ(run_split({.decode = FramingSpec{SyslogSpec{}}}, "<1>b", {.shared_output = true}).wire, "<1>b\n");
+}
+
+TEST(Decoding, SyslogKeepsEachMessagesForm) {
+  const Outcome outcome = run_split({.decode = FramingSpec{SyslogSpec{}}}, "3 a\nb\r\n\n<1>c\r\n12x\n02 de123");
+  EXPECT_THAT(outcome.messages, ElementsAre("a\nb", "<1>c", "12x", "de", "123"));
+  EXPECT_EQ(outcome.wire, "3 a\nb<1>c\r\n12x\n02 de123");
+}
+
+TEST(Decoding, SyslogCountMustBeMetAndBeANumber) {
+  const PipelineSpec syslog{.decode = FramingSpec{SyslogSpec{}}};
+  EXPECT_EQ(run_split(syslog, "5 abc").cause, "length 5 makes a frame of 7 bytes, but the stream ended after 5");
+  EXPECT_THAT(run_split(syslog, std::string(17, '0') + "1 a").messages, ElementsAre("a"));
+  EXPECT_THAT(run_split(syslog, std::string(18, '0') + "1 a").cause, HasSubstr("more than 18 digits"));
+}
+
+TEST(Decoding, MllpSkipsLineEndsBetweenFramesAndNothingElse) {
+  const Outcome outcome = run_split({.decode = preset("mllp")}, "\r\n\va\x1c\x1c\r\n\vb\x1c\rx");
+  EXPECT_THAT(outcome.messages, ElementsAre("a\x1c", "b"));
+  EXPECT_EQ(outcome.bad_at, 12);
+}
+
+TEST(Decoding, StartAndEndDelimitersMayBeAlike) {
+  const FramingSpec flags{DelimiterSpec{.start = "~~", .end = "~~"}};
+  EXPECT_THAT(run_split({.decode = flags}, "~~a~~~~~~~~~b~~").messages, ElementsAre("a", "", "~b"));
+}
+
+TEST(Decoding, JsonValuesLeaveAsLines) {
+  const Outcome outcome = run_split({.decode = FramingSpec{JsonSpec{}}}, "\xef\xbb\xbf{}\r\n[1]\n\n {\"a\":\n[]}{}");
+  EXPECT_EQ(outcome.wire, "{}\n[1]\n{\"a\":\n[]}\n{}\n");
+  EXPECT_FALSE(outcome.bad_at);
+}
+
+TEST(Decoding, JsonEscapesHoldAcrossVectorBlocks) {
+  for (size_t padding = 55; padding < 66; ++padding) {
+    const std::string value = "[\"" + std::string(padding, ' ') + R"(\\\"]\\"])";
+    EXPECT_THAT(run_whole({.decode = FramingSpec{JsonSpec{}}}, value + value).messages, ElementsAre(value, value));
+  }
+}
+
+TEST(Decoding, HexLengthMayBeInSmallLetters) {
+  const FramingSpec hex{LengthFieldSpec{.length_bytes = 2, .format = LengthFieldSpec::Format::hex}};
+  EXPECT_EQ(run_split({.decode = hex}, "0a0123456789").wire, "0a0123456789");
+  EXPECT_EQ(run_split({.decode = hex, .encode = hex}, "0a0123456789").wire, "0A0123456789");
+}
+
+TEST(Decoding, BcdRefusesOtherNibbles) {
+  const FramingSpec bcd{LengthFieldSpec{.length_bytes = 1, .format = LengthFieldSpec::Format::bcd}};
+  EXPECT_EQ(run_split({.decode = bcd}, "\x0a").cause, "the length field is not all BCD digits");
+}
+
+TEST(Decoding, FrameMustHoldAllThatIsStripped) {
+  const Outcome outcome = run_split({.decode = FramingSpec{LengthFieldSpec{.length_bytes = 1, .strip = 3}}}, "\2ab\1a");
+  EXPECT_THAT(outcome.messages, ElementsAre(""));
+  EXPECT_EQ(outcome.bad_at, 3);
+}
+
+TEST(Decoding, ZeroIsAKeepAliveWhateverTheAdjustment) {
+  LengthFieldSpec field{.length_bytes = 2, .adjustment = -2, .zero = LengthFieldSpec::Zero::drop};
+  const std::string input = "\0\0\0\3a\0\0\0\3b"s;
+  const Outcome dropped = run_split({.decode = FramingSpec{field}}, input);
+  EXPECT_EQ(dropped.wire, "\0\3a\0\3b"s);
+  EXPECT_EQ(dropped.answer, "");
+  field.zero = LengthFieldSpec::Zero::echo;
+  const Outcome echoed = run_split({.decode = FramingSpec{field}}, input);
+  EXPECT_EQ(echoed.wire, dropped.wire);
+  EXPECT_EQ(echoed.answer, "\0\0\0\0"s);
+}
+
+TEST(Skipping, KeepsNoneOfTheOversizedFrame) {
+  const std::vector<std::pair<FramingSpec, std::string>> starts{
+      {prefix(2), "\xff\xff"}, {kLines, "x"}, {preset("mllp"), "\v"}, {{JsonSpec{}}, "[\""}};
+  for (auto [framing, start] : starts) {
+    framing.max_length = 100;
+    Stream stream({.decode = framing}, {.skip_bad_frames = true});
+    stream.feed(start);
+    for (int read = 0; read < 10; ++read) stream.feed(std::string(1000, 'x'));
+    EXPECT_LE(stream.unread.size(), 1);
+    EXPECT_EQ(stream.outcome.skipped, 1);
+    EXPECT_EQ(stream.end().bad_at.has_value(), framing.format != kLines.format);
+  }
+}
+
+TEST(Skipping, DoesNotCoverFramesThatHaveNoEnd) {
+  const PipelineOptions skip{.skip_bad_frames = true};
+  EXPECT_EQ(run_split({.decode = FramingSpec{JsonSpec{}}}, "{}7{}", skip).bad_at, 2);
+  EXPECT_EQ(run_split({.decode = prefix(8)}, std::string(8, '\xff'), skip).bad_at, 0);
+}
+
+}  // namespace
+}  // namespace culvert::test
