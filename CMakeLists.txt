@@ -23,6 +23,10 @@ if(CCACHE)
 endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${CULVERT_WERROR}>:-Werror>)
+if(CMAKE_UNITY_BUILD)
+  # It takes each source for a header.
+  add_compile_options(-Wno-subobject-linkage)
+endif()
 if(CULVERT_SANITIZE)
   add_compile_options(-fsanitize=${CULVERT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${CULVERT_SANITIZE})

@@ -34,6 +34,7 @@ class Multiplexed final : public Destination, public Requester {
   // For the pool: whether any waiting request went.
   bool send_waiting();
   bool is_waiting() const { return !waiting_.empty(); }
+  bool is_aboard() const { return link_ != nullptr; }
 
   // For its link.
   void board(SharedLink& link, size_t requests);

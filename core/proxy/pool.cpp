@@ -85,6 +85,11 @@ void Pool::retire_surplus(Berth& berth) {
 
 void Pool::run() {
   each_link([](SharedLink& link) { return link.receive(); });
+  if (!is_at_home() && !stranded_.empty()) {
+    Parcel parcel;
+    save_stranded(parcel);
+    context.host.relocate(home_for(0), std::move(parcel));
+  }
   serve_queue();
 
   const auto& current = view_->sharing.protocols;
@@ -114,8 +119,8 @@ void Pool::serve_queue() {
     if (client.send_waiting()) {
       client.in_queue.unlink();
       if (client.is_waiting()) served.push_back(client);
-    } else if (view_->spec->balance != Balance::hash && !context.moving && !has_room()) {
-      break;
+    } else if (!client.is_aboard() && view_->spec->balance != Balance::hash && !context.moving && !has_room()) {
+      break;  // it could have taken any link, so those behind it would find none either
     }
   }
   queue_.splice(queue_.end(), served);
@@ -258,9 +263,13 @@ bool Pool::save_one(Parcel& parcel) {
     if (link.is_up()) link.save(parcel);
     return false;
   });
-  if (!stranded_.empty()) parcel.stranded.push_back({route_, std::exchange(stranded_, {}).save()});
+  save_stranded(parcel);
   wake();
   return !parcel.empty();
+}
+
+void Pool::save_stranded(Parcel& parcel) {
+  if (!stranded_.empty()) parcel.stranded.push_back({route_, std::exchange(stranded_, {}).save()});
 }
 
 void Pool::restore(SharedLinkRecord& record, const std::map<uint64_t, Multiplexed*>& clients) {

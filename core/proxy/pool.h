@@ -64,6 +64,7 @@ class Pool final : public Actor {
   SharedLink* best_link(size_t member);
   void dial(Berth& berth, size_t member);
   void serve_queue();
+  void save_stranded(Parcel& parcel);
   bool has_room() const;
   void retire_surplus(Berth& berth);
   void fail_links(const Ending& ending);

@@ -110,7 +110,7 @@ void Scenario::run() {
   const TimePoint deadline = world_.now + 10min;
   const auto is_done = [](const Client& client) { return client.peer->is_closed(); };
   for (TimePoint quiet_until = kNever; world_.now < quiet_until; step()) {
-    require(world_.now < deadline, "every connection comes to an end");
+    if (world_.now >= deadline) throw std::runtime_error("every connection comes to an end" + world_.describe());
     if (world_.is_upgrading()) world_.move_parcel();
     const bool is_over = std::ranges::all_of(clients_, is_done) && !world_.is_upgrading() &&
                          world_.engine().count([](Proxy& proxy) { return !proxy.is_finished(); }) == 0;

@@ -131,6 +131,21 @@ TimePoint World::next_turn() const {
   return next;
 }
 
+std::string World::describe() {
+  std::string text = is_upgrading() ? "\nan upgrade is under way" : "";
+  for (const auto& engine : engines_) {
+    text += "\nengine";
+    engine->each([&text](Proxy& proxy) {
+      text += fmt::format("\n  worker {}, finished: {}, to move: {}", proxy.worker(), proxy.is_finished(), proxy.waiting_to_move());
+      for (const ConnectionInfo& info : proxy.open_connections()) {
+        text += fmt::format("\n    connection {}: {} requests, {} replies, {} bytes held", info.id, info.requests.messages,
+                            info.replies.messages, info.buffered);
+      }
+    });
+  }
+  return text;
+}
+
 ConnectionInfo World::last_closed() {
   settle();
   std::vector<ConnectionInfo> closed;

@@ -59,6 +59,7 @@ class World {
 
   Engine& engine() { return *engines_.back(); }
   ConnectionInfo last_closed();
+  std::string describe();  // what is still open
   void shut_down() { engines_.clear(); }
 
   FakeKernel kernel;
