@@ -13,17 +13,19 @@ size_t find_with_memmem(Bytes text, Bytes needle, size_t from) {
   return found != nullptr ? static_cast<size_t>(static_cast<const char*>(found) - text.data()) : Bytes::npos;
 }
 
-// Compares in full only the places where both the first and the last byte agree.
-size_t find_by_both_ends(Bytes text, Bytes needle, size_t from) {
+// Compares in full only the places where the first, middle and last bytes agree.
+size_t find_by_three_bytes(Bytes text, Bytes needle, size_t from) {
   const size_t last = needle.size() - 1;
   const char first_byte = needle.front();
+  const char middle_byte = needle[last / 2];
   const char last_byte = needle.back();
   const size_t places = text.size() - last;
   size_t compared = 0;
   for (size_t at = from; at < places; at += kSearchStep) {
     const size_t block = std::min(at, places - kSearchStep);
     const char* const bytes = text.data() + block;
-    uint32_t leads = bits_of((load_vector(bytes) == first_byte) & (load_vector(bytes + last) == last_byte));
+    uint32_t leads = bits_of((load_vector(bytes) == first_byte) & (load_vector(bytes + last / 2) == middle_byte) &
+                             (load_vector(bytes + last) == last_byte));
     if (leads == 0) [[likely]] {
       continue;
     }
@@ -46,7 +48,7 @@ size_t find_bytes(Bytes text, Bytes needle, size_t from) {
   if (text.size() - first < needle.size()) return Bytes::npos;
   if (text[first + 1] == needle[1] && (needle.size() == 2 || text.substr(first, needle.size()) == needle)) return first;
   if (text.size() < needle.size() + kSearchStep) return text.find(needle, first + 1);
-  return find_by_both_ends(text, needle, first + 1);
+  return find_by_three_bytes(text, needle, first + 1);
 }
 
 }  // namespace culvert
