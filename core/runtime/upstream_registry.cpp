@@ -92,6 +92,10 @@ ViewUpdates UpstreamRegistry::resolve(const std::string& host, const Resolver::A
   const auto users = users_.find(host);
   if (users == users_.end()) return {};
   const Resolver::Answer before = std::exchange(answers_[host], answer);
+  if (answer.error != before.error) {
+    answer.error.empty() ? log::info("{} resolves again", host)
+                         : log::warn("cannot resolve {}: {}", host, answer.error);
+  }
   ViewUpdates updates;
   if (before.settled == answer.settled && before.addresses == answer.addresses) return updates;
   for (const std::string& name : users->second) {
