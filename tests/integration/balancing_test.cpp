@@ -198,5 +198,14 @@ TEST(HealthCheck, OnDownDecidesWhetherOpenConnectionsEnd) {
   }
 }
 
+TEST_P(Health, OnDownCloseEndsTheConnectionsToThatServer) {
+  Patient patient("a");
+  start({patient.server.address()}, kPings + std::string(", on_down: close"));
+  Socket client = culvert_.connect();
+  ASSERT_TRUE(who_answers(client) == "a");
+  patient.well = false;
+  EXPECT_TRUE(eventually([&] { return culvert_.server("pool", patient.server.address())["connections"] == "0"; }));
+}
+
 }  // namespace
 }  // namespace culvert::test

@@ -446,5 +446,62 @@ TEST(Multiplex, AmidDisconnectsNoReplyCrossesAndNoRequestIsSentTwice) {
   }
 }
 
+TEST(Multiplex, AReloadLowersAndRaisesTheLimitUnderOpenClients) {
+  const Server server(echo);
+  const auto at_most = [&](int limit) {
+    return "workers: 4" + multiplexing({server.address()}, "match: order, connections: " + std::to_string(limit));
+  };
+  Culvert culvert(at_most(4));
+  std::vector<Socket> clients;
+  for (int count = 0; count < 8; ++count) ASSERT_EQ(clients.emplace_back(culvert.connect()).ask("x\n"), "x\n");
+  for (const int limit : {1, 3, 1}) {
+    culvert.reload(at_most(limit));
+    for (Socket& client : clients) ASSERT_EQ(client.ask("x\n"), "x\n");
+    expect_own_replies(culvert);
+    EXPECT_TRUE(eventually([&] { return server.open() <= static_cast<size_t>(limit); })) << limit;
+  }
+}
+
+TEST(Multiplex, ChecksNoticeThatTheOneConnectionsServerHasGoneAndReturned) {
+  std::optional<Server> server(answer_as("a"));
+  const std::string address = server->address();
+  const Culvert culvert(
+      multiplexing({address}, "match: order, connections: 1", "line", "health: {interval: 30ms, timeout: 5s}"));
+  Socket client = culvert.connect();
+  ASSERT_EQ(who_answers(client), "a");
+  server.reset();
+  ASSERT_TRUE(culvert.becomes("pool", address, "down"));
+  client.send("x\n");
+  server.emplace(answer_as("a"), address);
+  EXPECT_EQ(client.read_line(), "a x\n");
+}
+
+TEST(Multiplex, OneWayClientsKeepTheirOrderAndLoseNothingToADrain) {
+  const Sink a, b;
+  const Culvert culvert(multiplexing({a.address(), b.address()}, "match: none, connections: 1"));
+  const std::string lines = numbered_lines(4000, 51);
+  Socket client = culvert.connect();
+  client.send(lines.substr(0, lines.size() / 2 + 7));
+  ASSERT_TRUE(eventually([&] { return a.line_count() + b.line_count() == 2000; }));
+  const auto [first, second] = a.line_count() > 0 ? std::pair{&a, &b} : std::pair{&b, &a};
+  culvert.must({"drain", "pool", first->address(), "--wait"});
+  client.send(lines.substr(lines.size() / 2 + 7));
+  client.close();
+  EXPECT_TRUE(eventually([&] { return first->received() + second->received() == lines; }));
+}
+
+TEST(Multiplex, AClientHeldUpByItsServerDoesNotKeepOthersFromAnIdleOne) {
+  Acceptor slow;
+  const Server quick(answer_as("quick"));
+  const std::string options = "match: order, connections: 1, max_in_flight: 1";
+  Culvert culvert(multiplexing({slow.address()}, options));
+  Socket held_up = culvert.connect();
+  held_up.send("one\ntwo\n");
+  Socket link = slow.accept();
+  ASSERT_EQ(link.read_line(), "one\n");
+  culvert.reload(multiplexing({slow.address(), quick.address()}, options));
+  EXPECT_EQ(who_answers(culvert), "quick");
+}
+
 }  // namespace
 }  // namespace culvert::test

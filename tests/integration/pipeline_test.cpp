@@ -107,7 +107,7 @@ TEST_P(Frames, ThatAreBadAreSkippedOnRequest) {
   EXPECT_EQ(culvert_.close_reason(), "closed");
 }
 
-TEST_P(Frames, InABadReplyCloseTheClientAfterTheEarlierReplies) {
+TEST_P(Frames, ABadReplyEndsTheServersConnectionAfterTheEarlierReplies) {
   const Server server([](Socket& socket) {
     socket.read_until("two\n");
     socket.send("fine\n" + std::string(100, 'x') + "\n");
@@ -116,8 +116,15 @@ TEST_P(Frames, InABadReplyCloseTheClientAfterTheEarlierReplies) {
   start(server, "decode: line, encode: {line: {max_length: 16}}");
   Socket client = culvert_.connect();
   client.send("one\ntwo\n");
-  EXPECT_EQ(client.read_all(), "fine\n");
-  EXPECT_NE(client.end(), End::open);
+  EXPECT_EQ(client.read_line(), "fine\n");
+  EXPECT_TRUE(culvert_.logs("bad reply at byte offset 5"));
+  EXPECT_TRUE(eventually([&] { return server.open() == 0; }));
+  if (GetParam() == "spread") {
+    EXPECT_EQ(client.ask("two\n"), "fine\n") << "to a spread client it is a server that failed";
+  } else {
+    EXPECT_EQ(client.read_all(), "");
+    EXPECT_NE(client.end(), End::open);
+  }
 }
 
 TEST_P(Frames, ALastLineNeedsNoLineEndAtACleanEnd) {

@@ -1,4 +1,4 @@
-#include <atomic>
+#include <sys/socket.h>
 
 #include "tests/support/certificates.h"
 #include "tests/support/harness.h"
@@ -216,6 +216,22 @@ TEST(Closing, AClientThatResetsDuringTheConnectLeavesNothingBehind) {
   client.reset();
   EXPECT_EQ(culvert.close_reason(), "reset");
   EXPECT_EQ(culvert.server("pool", acceptor.address())["connections"], "0");
+}
+
+TEST(Closing, UrgentDataDoesNotStallAStream) {
+  Acceptor acceptor;
+  const Culvert culvert(config_with({.servers = {acceptor.address()}}));
+  Socket client = culvert.connect();
+  Socket server = acceptor.accept();
+  for (const size_t size : {size_t{10}, 2 * kMiB}) {
+    const Background sender([&] {
+      client.send(std::string(size, 'x'));
+      EXPECT_TRUE(eventually([&] { return ::send(client.fd(), "!", 1, MSG_OOB) == 1; }));
+      client.send("after\n");
+    });
+    EXPECT_EQ(server.read(size).size(), size);
+    EXPECT_TRUE(server.read_line().ends_with("after\n"));
+  }
 }
 
 }  // namespace

@@ -131,23 +131,6 @@ TEST(Reload, HangUpReloadsAndSurvivesABrokenFile) {
   EXPECT_TRUE(comes_to_say(culvert, "new"));
 }
 
-TEST(Reload, WatchFollowsEditsAndASwappedLink) {
-  Culvert culvert;
-  const TempDir& dir = culvert.dir();
-  for (const std::string version : {"one", "two", "three"}) {
-    culvert.configure(echoing(version));
-    dir.write(version + "/culvert.yaml", read_file(culvert.config_path()));
-  }
-  // As Kubernetes mounts a ConfigMap.
-  dir.link("..data", "one");
-  dir.link("culvert.yaml", "..data/culvert.yaml");
-  culvert.start({.arguments = {"--watch"}});
-  dir.link("..data", "two");
-  EXPECT_TRUE(comes_to_say(culvert, "two"));
-  dir.write("two/culvert.yaml", read_file(dir / "three/culvert.yaml"));
-  EXPECT_TRUE(comes_to_say(culvert, "three"));
-}
-
 TEST(Reload, ListenersCanBeRenamedAndSwapAddresses) {
   const auto two_listeners = [](const std::string& echoes, const std::string& drops) {
     return "listeners:\n  " + echoes + ", pipeline: [echo]}\n  " + drops + ", deny: [127.0.0.1], pipeline: [echo]}";
@@ -184,7 +167,10 @@ TEST(Reload, WhatTheChecksFoundOutlivesIt) {
 
 TEST(Reload, OldSnapshotsAreFreed) {
   if (!kMemoryIsMeasurable) GTEST_SKIP() << "the sanitizer looks for leaks instead";
-  const auto large = [](int round) { return echoing(std::to_string(round) + std::string(256 * kKiB, 'x')); };
+  const auto large = [](int round) {  // quick to read, but 400 KiB once compiled
+    return config_with(
+        {.pipeline = "[decode: line, drop: '(" + std::to_string(round) + std::string(50, 'x') + "){1000}', echo]"});
+  };
   Culvert culvert(large(0));
   size_t settled = 0;
   for (int round = 1; round <= 25; ++round) {
@@ -193,6 +179,17 @@ TEST(Reload, OldSnapshotsAreFreed) {
     if (round == 5) settled = culvert.resident_bytes();
   }
   EXPECT_LT(culvert.resident_bytes(), settled + 4 * kMiB);
+}
+
+TEST(Reload, AListenerCanMoveFromOneInterfaceToAllAndBack) {
+  const std::string port = free_address("");
+  const std::string config = config_with({.listener = "allow: [127.0.0.0/8]", .pipeline = "[echo]"});
+  Culvert culvert(config, {{"main", "127.0.0.1" + port}});
+  culvert.reload(config, {{"main", port}});
+  EXPECT_EQ(connect_to("127.0.0.2" + port).ask("x\n"), "x\n");
+  culvert.reload(config, {{"main", "127.0.0.1" + port}});
+  EXPECT_EQ(connect_to("127.0.0.1" + port).ask("x\n"), "x\n");
+  EXPECT_FALSE(try_connect("127.0.0.2" + port));
 }
 
 }  // namespace

@@ -119,6 +119,42 @@ TEST_P(FewDescriptors, MakeClientsWaitWithNoSpinAndNoBlameOnTheServer) {
   }
 }
 
+TEST(Resources, WithNoDescriptorForAPipeBulkIsCopied) {
+  const Server server(echo);
+  const Culvert culvert(config_with({.servers = {server.address()}}));
+  Socket client = culvert.connect();
+  ASSERT_EQ(client.ask("x\n"), "x\n");
+  const pid_t engine = culvert.engine();
+  rlimit usual{};
+  ASSERT_EQ(::prlimit(engine, RLIMIT_NOFILE, nullptr, &usual), 0);
+  const rlimit none{3, usual.rlim_max};
+  ASSERT_EQ(::prlimit(engine, RLIMIT_NOFILE, &none, nullptr), 0);
+  Socket waiting = culvert.connect();
+  {
+    const Background sender([&] { client.send(pattern(8 * kMiB)); });
+    EXPECT_TRUE(client.read(8 * kMiB) == pattern(8 * kMiB));
+  }
+  expect_no_spin(culvert);
+  ASSERT_EQ(::prlimit(engine, RLIMIT_NOFILE, &usual, nullptr), 0);
+  EXPECT_EQ(waiting.ask("x\n"), "x\n");
+  EXPECT_LT(lines_of(culvert.log()).size(), 10);
+}
+
+class MemoryLimit : public ModeTest {};
+IN_EVERY_MODE(MemoryLimit);
+
+TEST_P(MemoryLimit, ClosesTheClientThatHoldsMostAndNoOther) {
+  const Server server(answer_as("a"));
+  const Culvert culvert(
+      config_with({.servers = {server.address()}, .pipeline = pipeline(), .top = "memory_limit: 4MiB"}));
+  Socket modest = culvert.connect(), greedy = culvert.connect();
+  modest.send(std::string(1000, 'x'));
+  greedy.send(std::string(8 * kMiB, 'x'));
+  EXPECT_EQ(greedy.wait_end(), End::reset);
+  EXPECT_EQ(culvert.close_reason(), "memory_limit");
+  EXPECT_EQ(modest.ask("\n").size(), 1003);
+}
+
 TEST(Resources, TheSoftDescriptorLimitIsRaised) {
   Culvert culvert;
   culvert.configure(config_with({.pipeline = "[echo]"}));
@@ -189,7 +225,7 @@ class LogPipe : public testing::Test {
     reader_ = Descriptor(ends[0]);
     const Descriptor writer(ends[1]);
     ::fcntl(writer.get(), F_SETPIPE_SZ, 4096);
-    culvert_.configure(config_with({.pipeline = "[echo]", .top = "admin: {socket: admin.sock, metrics: @http}"}));
+    culvert_.configure(config_with({.pipeline = "[echo]"}));
     culvert_.start({.log_fd = writer.get()});
   }
 
@@ -209,12 +245,7 @@ TEST_F(LogPipe, ThatNobodyReadsHoldsUpNeitherTrafficNorTheStop) {
 TEST_F(LogPipe, WhoseReaderHasGoneLosesLinesAndCountsThem) {
   reader_ = {};
   pass_traffic();
-  const std::string metric = "\nculvert_log_lines_lost_total ";
-  EXPECT_TRUE(eventually([&] {
-    Socket scraper = culvert_.connect("http");
-    scraper.send("GET /metrics HTTP/1.0\r\n\r\n");
-    return scraper.read_until(metric).ends_with(metric) && std::stoi(scraper.read_line()) >= 500;
-  }));
+  EXPECT_TRUE(eventually([&] { return std::stoi(culvert_.status("/lost_log_lines")) >= 500; }));
   EXPECT_EQ(culvert_.stop(), 0);
 }
 

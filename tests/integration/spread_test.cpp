@@ -184,5 +184,26 @@ TEST(Spread, AClientThatReadsNoRepliesHoldsUpItsServers) {
   EXPECT_EQ(client.read(sent).size(), sent);
 }
 
+TEST(Spread, AnOpenClientGoesBackFromTheBackupOnceAPrimaryIsUp) {
+  const Server backup(answer_as("backup"));
+  const Culvert culvert(spreading({"@later", "{address: " + backup.address() + ", backup: true}"},
+                                  "health: {interval: 30ms, timeout: 5s}"));
+  Socket client = culvert.connect();
+  ASSERT_EQ(who_answers(client), "backup");
+  const Server primary(answer_as("primary"), culvert.address("later"));
+  ASSERT_TRUE(culvert.becomes("pool", primary.address(), "up"));
+  for (int count = 0; count < 4; ++count) EXPECT_EQ(who_answers(client), "primary");
+}
+
+TEST(Spread, WhatWasReadBeforeAClientsResetIsDelivered) {
+  Sink a, b;
+  const Culvert culvert(spreading({a.address(), b.address()}, "connect_delay: 300ms"));
+  Socket client = culvert.connect();
+  client.send(numbered_lines(1000));
+  ASSERT_TRUE(eventually([&] { return a.server().accepted() > 0; }));
+  client.reset();
+  EXPECT_TRUE(eventually([&] { return a.line_count() + b.line_count() == 1000; }));
+}
+
 }  // namespace
 }  // namespace culvert::test

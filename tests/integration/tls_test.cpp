@@ -1,4 +1,5 @@
 #include "tests/support/certificates.h"
+#include "tests/support/dns_server.h"
 #include "tests/support/harness.h"
 
 namespace culvert::test {
@@ -64,7 +65,7 @@ TEST_P(TlsLegs, AServerThatCannotBeVerifiedIsPassedOverAndTheCauseIsKept) {
   Authority stranger("Stranger");
   const Server good(over_tls({site.cert, site.key}, answer_as("good")));
   for (const auto& [cause, certificate] : std::map<std::string, Certificate>{
-           {"expired", authority.expired()}, {"mismatch", authority.wrong_name()}, {"issuer", stranger.server()}}) {
+           {"expired", authority.expired()}, {"wrong name", authority.wrong_name()}, {"issuer", stranger.server()}}) {
     const Server bad(over_tls({certificate.cert, certificate.key}, answer_as("bad")));
     const Culvert culvert(
         config_with({.servers = {bad.address(), good.address()}, .upstream = verifying(), .pipeline = pipeline()}));
@@ -83,6 +84,37 @@ TEST_P(TlsLegs, AServerAndItsHealthCheckAreSentOurNameAndCertificate) {
                                                  R"(, health: {send: "PING\n", expect: PING, timeout: 10s})",
                                      .pipeline = pipeline()}));
   EXPECT_EQ(who_answers(culvert), "db.test/CN=client.test");
+}
+
+// With `connections: 1`, a multiplexed client also moves to the worker that has the connection, session and all.
+TEST_P(TlsLegs, WorkTogetherWithAHeaderRoutesStagesAndChecksOverFourWorkers) {
+  const Certificate named = authority.server("db.test");
+  const Server server(over_tls({named.cert, named.key}, echo));
+  const Sink mirror;
+  DnsServer dns("db.test");
+  dns.answer({"127.0.0.1"});
+  std::string steps = pipeline("rate_limit: {messages: 100000}, mirror: {to: @mirror}, drop: hello");
+  if (GetParam() == "multiplex") steps.insert(steps.size() - 2, ", connections: 1, max_in_flight: 16");
+  const Culvert culvert(
+      config_with({.servers = {"db.test:" + port_of(server.address())},
+                   .upstream = verifying() + ", health: {interval: 100ms, timeout: 10s}",
+                   .listener = terminating() +
+                               ", proxy_protocol: {trusted: [127.0.0.1]}, max_connections_per_client: 1, " +
+                               "routes: [{sni: site.test, prefix: hello, pipeline: " + steps + "}]",
+                   .pipeline = "",
+                   .top = "workers: 4\ndns: {servers: [@dns]}"}),
+      {{"mirror", mirror.address()}, {"dns", dns.address()}});
+  in_parallel(8, [&](int number) {
+    Socket client = culvert.connect();
+    client.send("PROXY TCP4 192.0.2." + std::to_string(number) + " 192.0.2.200 1 2\r\n");
+    ASSERT_TRUE(client.connect_tls({.server_name = "site.test"}));
+    const std::string lines = numbered_lines(200, 300 + number);
+    client.send("hello\n" + lines);
+    client.finish();
+    EXPECT_TRUE(client.read_all() == lines);
+    EXPECT_EQ(client.end(), End::close_notify);
+  });
+  EXPECT_TRUE(eventually([&] { return mirror.line_count() == size_t{8} * 201; })) << mirror.line_count();
 }
 
 class Tls : public testing::Test, protected WithAuthority {};

@@ -8,6 +8,8 @@
 #include <mutex>
 #include <thread>
 
+#include "tests/support/data.h"
+
 namespace culvert::test {
 
 struct Background::Thread {
@@ -101,7 +103,7 @@ struct Sink::Streams {
     for (std::string bytes; !(bytes = socket.read_some()).empty();) {
       const std::lock_guard appending(mutex);
       stream += bytes;
-      lines += std::ranges::count(bytes, '\n');
+      lines += occurrences(bytes, "\n");
     }
   }
 
