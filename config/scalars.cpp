@@ -117,6 +117,8 @@ Type<std::string> text() { return then(any_text(), not_empty); }
 
 Type<std::string> regex() {
   return then(text(), [](std::string pattern, const Value& value) {
+    if (pattern.ends_with('\n'))
+      value.warn(R"(this ends in a line break; write |- in place of |, or '\n' if it is meant)");
     // The one escape that YAML and RE2 both have, with different meanings.
     if (pattern.find('\b') == std::string::npos) return pattern;
     value.fail(R"(in double quotes \b is a backspace; write a regex in 'single quotes')");

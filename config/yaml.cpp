@@ -74,8 +74,10 @@ class TreeBuilder final : public YAML::EventHandler {
     if (!quoted.closed) faults_.fail(node->at, "this quote is never closed");
     if (!quoted.high_escape.empty()) {
       spoil(*node, fmt::format("in YAML \"{0}\" is a character of two bytes; for one byte write {{hex: {1}}}, or in a "
-                               "regex '{0}' in single quotes",
+                               "regex '{0}' in single quotes; for the character, \"\\u00{1}\"",
                                quoted.high_escape, quoted.high_escape.substr(2)));
+    } else if (tag == "?" && (value.starts_with("\u2018") || value.starts_with("\u201c"))) {
+      spoil(*node, "YAML takes typographic quotes for part of the value; replace them with plain ones");
     } else if (!is_utf8(value)) {
       spoil(*node, "this is not UTF-8; save the file as UTF-8, and write other bytes as {hex: ...}");
     }
@@ -211,19 +213,19 @@ class TreeBuilder final : public YAML::EventHandler {
 // yaml-cpp queues a token for every open bracket before its first event, which for a file of them takes gigabytes. So
 // where brackets pile up, the text so far is parsed alone; if they were only text in values, that finds nothing.
 void refuse_piled_brackets(const std::string& text) {
-  constexpr size_t kPile = 16 * kDeepestNesting;
+  size_t pile = 16 * kDeepestNesting;
   size_t depth = 0;
-  const auto top = std::ranges::find_if(text, [&depth](char byte) {
-    if (byte == '[' || byte == '{') ++depth;
-    if ((byte == ']' || byte == '}') && depth > 0) --depth;
-    return depth == kPile;
-  });
-  if (top == text.end()) return;
-  Faults ignored("");
-  try {
-    TreeBuilder(std::string(text.begin(), top), ignored).build();
-  } catch (const YAML::Exception&) {  // NOLINT(bugprone-empty-catch): the whole text decides
-  } catch (const Reported&) {         // NOLINT(bugprone-empty-catch)
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '[' || text[i] == '{') ++depth;
+    if ((text[i] == ']' || text[i] == '}') && depth > 0) --depth;
+    if (depth < pile) continue;
+    pile *= 16;
+    Faults ignored("");
+    try {
+      TreeBuilder(text.substr(0, i), ignored).build();
+    } catch (const YAML::Exception&) {  // NOLINT(bugprone-empty-catch): the whole text decides
+    } catch (const Reported&) {         // NOLINT(bugprone-empty-catch)
+    }
   }
 }
 

@@ -27,7 +27,9 @@ constexpr std::array kSyntaxHints{
                "inside {...} or [...] a variable needs quotes, as in \"${PORT}\"", "flow"},
     SyntaxHint{R"re([\s\[,]\*[.\s,\]}])re", "a value that starts with * needs quotes, as in \"*.example.com\""},
     SyntaxHint{R"re("[^"]*\\[^0abtnvfre"/\\NLP_xuU ])re", "write a regex or a path with \\ in 'single quotes'"},
-    SyntaxHint{R"re((\xc2\xa0|\xe2\x80[\x98\x99\x9c\x9d]))re", "replace typographic quotes and spaces with plain ones"},
+    SyntaxHint{R"re(\xe2\x80[\x98\x99\x9c\x9d])re", "replace typographic quotes with plain ones"},
+    SyntaxHint{R"re(:\s+\[[^\[\]]*\][^\s,\]}])re", "a value that starts with [ needs quotes"},
+    SyntaxHint{"^```", "remove this Markdown fence"},
     SyntaxHint{R"re(^[\s-]*\w+:\s+[\w.-]*:\s*$)re", "a value cannot end in a colon; is its port missing?"},
     SyntaxHint{R"re(^[\s-]*\w+:\s+([^\s"'{\[].*:(?:\s|$)|[@`%]))re", "this value needs quotes"},
     SyntaxHint{"", "a quote is not closed", "in scalar"},
@@ -141,6 +143,9 @@ void fail_syntax(std::string_view text, Position at, std::string_view complaint,
     line = take_line(text);
     if (const uint32_t column = indenting_tab(line)) {
       faults.fail({number, column}, "a tab indents this line; YAML allows only spaces");
+    }
+    if (const size_t index = line.find("\u00a0"); index < line.find_first_of("#'\"")) {
+      faults.fail({number, static_cast<uint32_t>(index + 1)}, "this is a no-break space; replace it with a plain one");
     }
   }
   faults.fail(at, fmt::format("not valid YAML ({}); {}", printable(complaint), advice_for(line, complaint)));

@@ -24,6 +24,7 @@ TEST(Limits, Depth) {
 
 TEST(Limits, BracketsInValuesAreNotDepth) {
   EXPECT_THAT(errors("x-a: '" + repeated("[", 5000) + "'\n" + kMinimal), IsEmpty());
+  EXPECT_THAT(errors("x-a: '" + repeated("[", 5000) + "'\nx-b: " + repeated("[", kMiB)), says("deeper than 64"));
 }
 
 TEST(Limits, AliasedNodes) {

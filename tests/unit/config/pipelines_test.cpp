@@ -65,6 +65,7 @@ TEST(Pipelines, StageFaults) {
   const auto staging = [](const std::string& stage) { return errors(with_steps("decode: line, " + stage + ", echo")); };
   EXPECT_THAT(staging("drop: '('"), says("drop: "));
   EXPECT_THAT(staging(R"(drop: "\bword")"), says("backspace"));
+  EXPECT_THAT(load(with_steps(R"(decode: line, drop: "a\n", echo)")).warnings, says("ends in a line break"));
   EXPECT_THAT(staging("drop"), says("the value is missing"));
   EXPECT_THAT(staging(R"(replace: {regex: a, with: '\1'})"), says("group"));
   EXPECT_THAT(staging("replace: {regex: a, with: {hex: 5c 31}}"), IsEmpty());

@@ -128,9 +128,17 @@ TEST(Yaml, SyntaxErrorsHaveHints) {
               says("4", "a variable needs quotes"));
   EXPECT_THAT(errors(with_listener("routes: [{sni: *.db.test}]")), says("starts with * needs quotes"));
   EXPECT_THAT(errors(with_steps(R"(drop: "\d+")")), says("single quotes"));
+  EXPECT_THAT(errors(kMinimal + "x-regex: [a-z]+\n"), says("4", "starts with [ needs quotes"));
   EXPECT_THAT(errors(kMinimal + "workers: \"2\n"), says("4:10", "quote"));
   EXPECT_THAT(errors(kMinimal + "workers: '2"), says("4", "quote"));
   EXPECT_THAT(errors(kMinimal + "workers: !two 2"), says("tags"));
+}
+
+TEST(Yaml, TextPastedFromAPageNamesTheCause) {
+  EXPECT_THAT(errors("```yaml\n" + kMinimal + "```\n"), says("1:1", "Markdown fence"));
+  EXPECT_THAT(errors("workers:\u00a01\n" + kMinimal), says("1:9", "no-break space"));
+  EXPECT_THAT(errors(with_steps("decode: line, drop: \u2018secret\u2019, echo")), says("typographic quotes"));
+  EXPECT_THAT(errors(with_steps("decode: line, drop: '\u2018secret\u2019', echo")), IsEmpty());
 }
 
 TEST(Yaml, FilesWithNoConfiguration) {
