@@ -26,6 +26,8 @@ constexpr Duration kClosingPatience = 1s;
 constexpr Duration kStreamInterval = 100ms;
 constexpr Duration kAcceptBackoff = 100ms;
 
+}  // namespace
+
 // One caller. Its pending operations and whoever owes it a reply keep it alive.
 class Session final : public Caller, public std::enable_shared_from_this<Session> {
  public:
@@ -166,8 +168,6 @@ class Session final : public Caller, public std::enable_shared_from_this<Session
   bool input_ended_ = false;
   bool closing_ = false;
 };
-
-}  // namespace
 
 class RequestServer::Impl : public std::enable_shared_from_this<Impl> {
  public:
