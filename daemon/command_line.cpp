@@ -46,12 +46,26 @@ const CLI::Validator kIpAddress(
     },
     "");
 
+// Leaves out which options need or exclude each other: the error says so.
+class BriefHelp : public CLI::Formatter {
+ public:
+  BriefHelp() {
+    column_width(24);
+    label("SUBCOMMAND", "COMMAND");
+    label("Positionals", "Arguments");
+  }
+
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_type_name().empty() ? "" : " " + option->get_type_name();
+  }
+};
+
 class CommandLine {
  public:
   explicit CommandLine(std::vector<std::string> arguments) : arguments_(std::move(arguments)) {
     app_.set_version_flag("--version", "culvert " CULVERT_VERSION, "Print the version and exit");
     app_.require_subcommand(0, 1);
-    app_.get_formatter()->column_width(26);
+    app_.formatter(std::make_shared<BriefHelp>());
     add_run();
     add_file_commands();
     add_service_commands();
@@ -67,7 +81,9 @@ class CommandLine {
       return app_.exit(request);
     } catch (const CLI::ParseError& error) {
       const auto chosen = app_.get_subcommands();
-      fmt::print(stderr, "culvert: {}\nSee `culvert {}--help`.\n", printable(error.what()),
+      const bool unknown = chosen.empty() && !arguments_[1].starts_with('-');
+      fmt::print(stderr, "culvert: {}\nSee `culvert {}--help`.\n",
+                 printable(unknown ? fmt::format("unknown command `{}`", arguments_[1]) : error.what()),
                  chosen.empty() ? "" : chosen.front()->get_name() + " ");
       return kWrongUsage;
     }

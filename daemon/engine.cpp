@@ -6,6 +6,7 @@
 #include "core/base/text.h"
 #include "core/net/listening_socket.h"
 #include "daemon/handover/receiver.h"
+#include "daemon/local_socket.h"
 
 namespace culvert {
 namespace {
@@ -20,6 +21,17 @@ Descriptor take_socket(std::vector<Descriptor>& sockets, const Address& address)
   Descriptor taken = std::move(*found);
   sockets.erase(found);
   return taken;
+}
+
+void warn_of_unused(const std::vector<Descriptor>& activated, const Spec& spec) {
+  for (const Descriptor& socket : activated) {
+    const auto uses = [&socket](const auto& listener) { return listens_on(socket.get(), listener->listen); };
+    if (std::ranges::any_of(spec.listeners, uses)) continue;
+    if (spec.admin.metrics && listens_on(socket.get(), *spec.admin.metrics)) continue;
+    SocketAddress local;
+    getsockname(socket.get(), local.get(), &local.size);
+    log::warn("systemd passed a socket for {}, which no listener has: its clients wait", local.address().to_string());
+  }
 }
 
 void require_same(bool same, const char* key) {
@@ -71,7 +83,7 @@ void Engine::start() {
   }
   apply(options_.load());
   build(predecessor_ ? handover::receive_sockets(*predecessor_)
-                     : handover::Sockets{.listeners = std::move(inheritance_.activated)});
+                     : handover::Sockets{.activated = std::move(inheritance_.activated)});
   loop_.on_readable(inheritance_.link.socket(), [this] { read_notes(); });
   for (const int number : {SIGTERM, SIGINT}) loop_.on_signal(number, [this] { stop(); });
   if (predecessor_) return begin_taking_over();
@@ -82,16 +94,25 @@ void Engine::start() {
 }
 
 void Engine::build(handover::Sockets sockets) {
-  if (sockets.metrics && !(spec_.admin.metrics && listens_on(sockets.metrics.get(), *spec_.admin.metrics))) {
-    sockets.listeners.push_back(std::move(sockets.metrics));  // a listener may have its address now
-  }
-  if (spec_.admin.metrics && !sockets.metrics) sockets.metrics = take_socket(sockets.listeners, *spec_.admin.metrics);
+  inheritance_.activated = std::move(sockets.activated);
+  warn_of_unused(inheritance_.activated, spec_);
+  std::ranges::move(activated_sockets(), std::back_inserter(sockets.listeners));
+  if (sockets.metrics) sockets.listeners.push_back(std::move(sockets.metrics));
+  Descriptor metrics = spec_.admin.metrics ? take_socket(sockets.listeners, *spec_.admin.metrics) : Descriptor();
   runtime_.emplace(loop_.io(), spec_,
                    RuntimeOptions{.access_log = Logger::access,
                                   .lease_file = inheritance_.lease_file.get(),
                                   .inherited = std::move(sockets.listeners),
                                   .knowledge = std::move(sockets.knowledge)});
-  controls_.emplace(loop_.io(), *this, spec_, service_.config, std::move(sockets.admin), std::move(sockets.metrics));
+  controls_.emplace(loop_.io(), *this, spec_, service_.config, std::move(sockets.admin), std::move(metrics));
+}
+
+// The originals are kept for life: systemd holds their addresses, which a later file may name.
+std::vector<Descriptor> Engine::activated_sockets() const {
+  std::vector<Descriptor> copies;
+  copies.reserve(inheritance_.activated.size());
+  for (const Descriptor& socket : inheritance_.activated) copies.push_back(copy_of_socket(socket.get()));
+  return copies;
 }
 
 void Engine::serve() {
@@ -135,7 +156,7 @@ void Engine::reload(std::function<void(const admin::ReloadResult&)> done) {
     require_same(spec.workers == spec_.workers, "workers");
     require_same(spec.pin_workers == spec_.pin_workers, "pin_workers");
     require_same(spec.admin == spec_.admin, "admin");
-    runtime_->reload(spec);
+    runtime_->reload(spec, activated_sockets());
     result.warnings = spec.warnings;
     apply(std::move(spec));
     ++service_.reloads;

@@ -39,6 +39,7 @@ class Engine final : public admin::Control {
   // engine.cpp: starting, reloading and stopping.
   void start();
   void build(handover::Sockets sockets);
+  std::vector<Descriptor> activated_sockets() const;
   void serve();
   void read_notes();
   void apply(Spec spec);

@@ -1,21 +1,21 @@
 // The engine's part in an upgrade: as the new one, then as the old one.
-#include <fcntl.h>
-
+#include <algorithm>
 #include <csignal>
 
 #include "core/base/text.h"
 #include "daemon/engine.h"
 #include "daemon/handover/receiver.h"
+#include "daemon/local_socket.h"
 
 namespace culvert {
 namespace {
 
-// The engine may close its own while they are being sent.
-Descriptor copy_of_socket(int socket) {
-  if (socket < 0) return {};
-  Descriptor copy(fcntl(socket, F_DUPFD_CLOEXEC, 0));
-  if (!copy) throw std::system_error(errno, std::generic_category(), "cannot share a listening socket");
-  return copy;
+bool limits_matter(const Spec& spec, size_t connections) {
+  const auto is_limited = [](const auto& listener) {
+    return listener->max_connections || listener->max_connections_per_client;
+  };
+  const bool near_descriptor_limit = 2 * connections > static_cast<size_t>(sysconf(_SC_OPEN_MAX)) / 2;
+  return near_descriptor_limit || std::ranges::any_of(spec.listeners, is_limited);
 }
 
 }  // namespace
@@ -63,7 +63,12 @@ void Engine::upgrade(std::function<void(const admin::UpgradeResult&)> done) {
     controls_->set_accepting(false);
     return service();
   };
-  const handover::Predecessor self{loop_, *runtime_, inheritance_.link, [this] { return share_sockets(); }, conclude};
+  const handover::Predecessor self{loop_,
+                                   *runtime_,
+                                   inheritance_.link,
+                                   [this] { return share_sockets(); },
+                                   conclude,
+                                   limits_matter(spec_, runtime_->connection_count())};
   hand_over_ = std::jthread([this, self, done](const std::stop_token& stop) {
     loop_.post([this, done, outcome = handover::hand_over(self, stop)] {
       done(outcome.result);  // first, so that an engine with nothing left to serve waits for the reply to go
@@ -75,7 +80,9 @@ void Engine::upgrade(std::function<void(const admin::UpgradeResult&)> done) {
 handover::Sockets Engine::share_sockets() {
   sharing_ = true;
   set_accepting(false);  // first, so that the new engine goes on from the last connection's id
-  handover::Sockets sockets{.admin = copy_of_socket(controls_->admin_socket()),
+  // They are copies, since a stop may close the originals while they are being sent.
+  handover::Sockets sockets{.activated = activated_sockets(),
+                            .admin = copy_of_socket(controls_->admin_socket()),
                             .metrics = copy_of_socket(controls_->metrics_socket()),
                             .knowledge = runtime_->knowledge()};
   for (const int socket : runtime_->listening_sockets()) sockets.listeners.push_back(copy_of_socket(socket));
@@ -88,8 +95,8 @@ void Engine::end_handing_over(const handover::Outcome& outcome) {
   runtime_->set_moving(false);
   const admin::UpgradeResult& result = outcome.result;
   if (result.error.empty()) {
-    log::info("upgraded to {}; connections moved: {}, staying with the old engine: {}", printable(outcome.release),
-              result.moved, result.staying);
+    log::info("upgraded to {}; connections moved: {}, staying with the old engine: {}; longest pause: {:.1f} ms",
+              printable(outcome.release), result.moved, result.staying, outcome.longest_pause / 1.0ms);
     controls_->set_owns_file(!outcome.keeps_admin);
     retire();
     if (reload_pending_) pass_on_reload();

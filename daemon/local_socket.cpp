@@ -1,5 +1,6 @@
 #include "daemon/local_socket.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -21,6 +22,13 @@ std::array<Descriptor, 2> socket_pair(int type) {
     throw std::system_error(errno, std::generic_category(), "cannot make a socket pair");
   }
   return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+Descriptor copy_of_socket(int socket) {
+  if (socket < 0) return {};
+  Descriptor copy(fcntl(socket, F_DUPFD_CLOEXEC, 0));
+  if (!copy) throw std::system_error(errno, std::generic_category(), "cannot share a listening socket");
+  return copy;
 }
 
 ssize_t send_with(int socket, Bytes bytes, std::span<const int> descriptors) {

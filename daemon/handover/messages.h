@@ -54,11 +54,12 @@ BOOST_DESCRIBE_STRUCT(Loaded, (), (release))
 struct Sockets {
   static constexpr std::string_view kName = "sockets";
   std::vector<Descriptor> listeners{};
+  std::vector<Descriptor> activated{};  // all that systemd opened, in use or not
   Descriptor admin{};
   Descriptor metrics{};
   Knowledge knowledge{};
 };
-BOOST_DESCRIBE_STRUCT(Sockets, (), (listeners, admin, metrics, knowledge))
+BOOST_DESCRIBE_STRUCT(Sockets, (), (listeners, activated, admin, metrics, knowledge))
 
 struct Ready {
   static constexpr std::string_view kName = "ready";
@@ -81,8 +82,9 @@ BOOST_DESCRIBE_STRUCT(Routes, (), (excerpts))
 struct Offer {
   static constexpr std::string_view kName = "offer";
   Parcel parcel{};
+  TimePoint frozen{};
 };
-BOOST_DESCRIBE_STRUCT(Offer, (), (parcel))
+BOOST_DESCRIBE_STRUCT(Offer, (), (parcel, frozen))
 
 struct Received {
   static constexpr std::string_view kName = "received";
@@ -103,8 +105,9 @@ BOOST_DESCRIBE_STRUCT(Finish, (), (totals, service))
 
 struct Done {
   static constexpr std::string_view kName = "done";
+  Duration longest_pause{};  // of any parcel, from `frozen` until it was served again
 };
-BOOST_DESCRIBE_STRUCT(Done, (), ())
+BOOST_DESCRIBE_STRUCT(Done, (), (longest_pause))
 
 // From the new engine, in place of any answer.
 struct Refusal {

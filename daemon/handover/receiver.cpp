@@ -14,13 +14,13 @@ Sockets receive_sockets(Channel& channel) {
 Finish take_over(Channel& channel, const Ready& ready, EventLoop& loop, Runtime& runtime,
                  const EventLoop::Task& start_accepting) {
   channel.send(ready);
-  channel.expect<Accept>();
-  loop.call(start_accepting);
-
   std::vector<RouteRef> routes;
+  Done done;
   while (true) {
     Message message = channel.receive(routes);
-    if (const auto* sent = std::get_if<Routes>(&message)) {
+    if (std::holds_alternative<Accept>(message)) {
+      loop.call(start_accepting);
+    } else if (const auto* sent = std::get_if<Routes>(&message)) {
       for (const std::string& excerpt : sent->excerpts) {
         const Spec spec = config::load_excerpt(excerpt);
         routes.push_back(loop.call([&] { return runtime.revive_route(spec); }));
@@ -28,9 +28,13 @@ Finish take_over(Channel& channel, const Ready& ready, EventLoop& loop, Runtime&
     } else if (auto* offer = std::get_if<Offer>(&message)) {
       channel.send(Received{});
       channel.expect<Commit>();
-      loop.call([&] { runtime.adopt(std::move(offer->parcel)); });
+      loop.call([&] {
+        runtime.adopt(std::move(offer->parcel));
+        runtime.ping();  // or parcels could pile up before a busy worker, standing still
+      });
+      done.longest_pause = std::max(done.longest_pause, Clock::now() - offer->frozen);
     } else if (auto* finish = std::get_if<Finish>(&message)) {
-      channel.send(Done{});
+      channel.send(done);
       channel.expect<Commit>();
       return std::move(*finish);
     } else {

@@ -17,7 +17,8 @@ namespace {
 
 constexpr Duration kTimeToLoad = 10s;
 constexpr Duration kTimeToAnswer = 5s;
-constexpr Duration kTimeForStragglers = 6s;  // a connect that takes the whole default timeout
+constexpr Duration kTimeForStragglers = 6s;   // a connect that takes the whole default timeout
+constexpr Duration kBacklogPatience = 250ms;  // how long stragglers may keep new clients waiting
 constexpr Duration kStragglerCheck = 2ms;
 constexpr Duration kTimeForObituary = 1s;
 
@@ -63,7 +64,11 @@ class Sender {
   void share_sockets() {
     channel_->send(on_boss(engine_.share_sockets));
     outcome_.keeps_admin = channel_->expect<Ready>().keeps_admin;
-    channel_->send(Accept{});
+    if (!engine_.limits_matter) let_accept();
+  }
+
+  void let_accept() {
+    if (!std::exchange(accepting_, true)) channel_->send(Accept{});
   }
 
   void move_connections() {
@@ -71,20 +76,21 @@ class Sender {
     on_boss([&] { runtime.set_moving(true); });
     for (TimePoint progress = Clock::now(); Clock::now() - progress < kTimeForStragglers;) {
       if (stop_.stop_requested()) throw Error("the service is stopping");
+      const TimePoint frozen = Clock::now();
       if (Parcel parcel = on_boss([&] { return runtime.take_parcel(); }); !parcel.empty()) {
-        move(std::move(parcel));
+        move({std::move(parcel), frozen});
         progress = Clock::now();
-      } else if (on_boss([&] { return runtime.waiting_to_move(); }) == 0 || channel_->has_news()) {
-        return;
-      } else {
-        std::this_thread::sleep_for(kStragglerCheck);
+        continue;
       }
+      if (Clock::now() - progress >= kBacklogPatience) let_accept();
+      if (on_boss([&] { return runtime.waiting_to_move(); }) == 0 || channel_->has_news()) return;
+      std::this_thread::sleep_for(kStragglerCheck);
     }
   }
 
   // The new engine leaves a parcel's sockets alone until it reads the commit.
-  void move(Parcel taken) {
-    Message offer = Offer{std::move(taken)};
+  void move(Offer taken) {
+    Message offer = std::move(taken);
     Parcel& parcel = std::get<Offer>(offer).parcel;
     try {
       Routes unsent;
@@ -114,11 +120,12 @@ class Sender {
   }
 
   void finish() {
+    let_accept();
     channel_->send(on_boss([this] {
       outcome_.result.staying = engine_.runtime.connection_count();
       return Finish{engine_.runtime.totals(), engine_.conclude()};
     }));
-    channel_->expect<Done>();
+    outcome_.longest_pause = channel_->expect<Done>().longest_pause;
     commit();
     engine_.supervisor.send(word::kPromote);
   }
@@ -146,6 +153,7 @@ class Sender {
   std::optional<Channel> channel_;
   Descriptor obituary_;
   std::map<RouteRef, size_t> route_numbers_;
+  bool accepting_ = false;  // the new engine
   Outcome outcome_;
 };
 

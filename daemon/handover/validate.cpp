@@ -23,6 +23,7 @@ void check_connection(const ConnectionRecord& connection) {
   check_frames(connection.waiting);
   for (const LinkRecord& link : connection.links) check_frames(link.frames);
   for (const MirrorRecord& mirror : connection.mirrors) {
+    check_frames(mirror.waiting);
     if (mirror.link) check_frames(mirror.link->frames);
   }
 }

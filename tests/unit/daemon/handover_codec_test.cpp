@@ -1,0 +1,255 @@
+#include <fcntl.h>
+#include <gmock/gmock.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <boost/endian/conversion.hpp>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <random>
+#include <sstream>
+#include <thread>
+
+#include "config/config.h"
+#include "core/proxy/route.h"
+#include "daemon/handover/channel.h"
+#include "daemon/local_socket.h"
+
+namespace culvert::handover {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+const std::vector<RouteRef>& sample_routes() {
+  static const std::vector routes{std::make_shared<const Route>(Route{.pipelines = {Pipeline({}), Pipeline({})}})};
+  return routes;
+}
+
+Descriptor any_descriptor() { return Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC)); }
+
+LinkRecord sample_link() {
+  return {.server = "127.0.0.1:7001",
+          .channel = {any_descriptor(), std::string(300, '\xff'), InputState::ended, OutputState::ending, 104},
+          .frames = {.bytes = "abcde", .sizes = {2, 3}, .keys = {7, UINT64_MAX}, .sent = 1},
+          .replies = {.unread = "par", .over = true},
+          .retiring = true};
+}
+
+// Every field of version 1 has a value here that is not its default. Leave these as they are: the fixture holds them.
+Offer sample_offer() {
+  const RouteRef route = sample_routes()[0];
+  Parcel parcel{.worker = 1, .worker_count = 2};
+  ConnectionRecord& routed = parcel.connections.emplace_back(ConnectionRecord{
+      .id = 41,
+      .listener = "main",
+      .route = route,
+      .client = {*IpAddress::parse("192.0.2.7"), 5000},
+      .dialled = Endpoint{*IpAddress::parse("2001:db8::1"), 443},
+      .started = TimePoint(1s),
+      .active = TimePoint(2s),
+      .server_ended_first = true,
+      .channel = {.socket = any_descriptor(), .unsent = std::string("\0\r\n", 3), .input = InputState::truncated},
+      .requests = {.unread = "half",
+                   .state = {{9, 4, 2, ScanState::Within::escape, true}, 77, {TimePoint(3s), kNever}}},
+      .replies = {.frame_age = 5ms},
+      .request_traffic = {10, 11},
+      .reply_traffic = {12, 13},
+      .waiting = {.bytes = "w", .sizes = {1}}});
+  routed.links.push_back(sample_link());
+  routed.mirrors.push_back({.link = sample_link(), .waiting = {.bytes = "m", .sizes = {1}}, .cut_off = true});
+  parcel.connections.push_back({.id = 42,
+                                .listener = "main",
+                                .greeting = GreetingRecord{true, TimePoint(4s)},
+                                .channel = {.socket = any_descriptor()}});
+  parcel.shared_links.push_back({.route = route,
+                                 .link = sample_link(),
+                                 .lease = any_descriptor(),
+                                 .requests = {{41, TimePoint(5s), TimePoint(6s), 3, 4, true}},
+                                 .riders = {41},
+                                 .next_id = 5,
+                                 .heard = TimePoint(7s),
+                                 .quiet_until = TimePoint(8s)});
+  parcel.stranded.push_back({route, {.bytes = "s", .sizes = {1}}});
+  return {std::move(parcel), TimePoint(10s)};
+}
+
+Sockets sample_sockets() {
+  Sockets sockets{.admin = any_descriptor(), .metrics = any_descriptor()};
+  sockets.listeners.push_back(any_descriptor());
+  sockets.activated.push_back(any_descriptor());
+  sockets.knowledge = {43,
+                       {{"pool", {{{"127.0.0.1:7001", {true, true, TimePoint(9s), "refused"}}}, {"db.test:7002"}}}},
+                       {{"db.test", {*IpAddress::parse("192.0.2.9")}}},
+                       {"/run/main.sock"}};
+  return sockets;
+}
+
+Finish sample_finish() {
+  Histogram histogram;
+  histogram.add(100);
+  Finish finish;
+  ListenerCounters& listener = finish.totals.listeners["main"];
+  listener.accepted = 1;
+  listener.flows[static_cast<size_t>(Direction::reply)] = {2, 3, 4, 5, 6, {}, histogram};
+  listener.flows[static_cast<size_t>(Direction::reply)].pauses[static_cast<size_t>(Pause::rate)] = 7;
+  listener.closed[static_cast<size_t>(CloseReason::bad_frame)] = 8;
+  finish.totals.upstreams["pool"] = {{histogram, histogram, 9}, {{"127.0.0.1:7001", {10, 11}}}};
+  const std::chrono::system_clock::time_point noon(12h);
+  finish.service = {.started = noon,
+                    .reloads = 12,
+                    .failed_reloads = 13,
+                    .upgrades = 14,
+                    .failed_upgrades = 15,
+                    .last_reload = noon + 1s,
+                    .last_reload_error = "bad",
+                    .lost_log_lines = 16};
+  return finish;
+}
+
+constexpr const char* kSampleExcerpt =
+    R"({"listeners":{"main":{"idle_timeout":"1m","pipeline":[{"decode":"line"},{"forward":{"to":"pool","mode":"spread"}}]}},)"
+    R"("upstreams":{"pool":{"servers":["127.0.0.1:7001"]}}})";
+
+std::array<Message, 12> sample_messages() {
+  return {Hello{},        Loaded{"0.1.0"}, sample_sockets(), Ready{true},     Accept{},  Routes{{kSampleExcerpt}},
+          sample_offer(), Received{},      Commit{},         sample_finish(), Done{2ms}, Refusal{"no"}};
+}
+
+Frame frame_of(const Message& message) {
+  return encode(message, [](const RouteRef&) { return 0; });
+}
+
+Message message_of(Bytes frame) {
+  std::vector<Descriptor> descriptors(std::min<size_t>(measure(frame).descriptors, 16));
+  std::ranges::generate(descriptors, any_descriptor);
+  return decode(frame, std::move(descriptors), sample_routes());
+}
+
+Message message_of_json(const std::string& json) {
+  std::string frame = frame_of(Hello{}).bytes.substr(0, kHeaderSize);
+  nlohmann::json::to_cbor(nlohmann::json::parse(json), frame);
+  boost::endian::store_big_u32(reinterpret_cast<unsigned char*>(&frame[12]), frame.size() - kHeaderSize);
+  return message_of(frame);
+}
+
+TEST(HandOverCodec, DecodingUndoesEncoding) {
+  for (const Message& message : sample_messages()) {
+    const std::string frame = frame_of(message).bytes;
+    EXPECT_EQ(frame_of(message_of(frame)).bytes, frame) << name_of(message);
+  }
+  const Parcel parcel = std::get<Offer>(message_of(frame_of(sample_offer()).bytes)).parcel;
+  const ConnectionRecord& connection = parcel.connections.at(0);
+  EXPECT_EQ(connection.requests.state, sample_offer().parcel.connections[0].requests.state);
+  EXPECT_EQ(connection.dialled->to_string(), "[2001:db8::1]:443");
+  EXPECT_EQ(connection.channel.unsent, std::string("\0\r\n", 3));
+  EXPECT_EQ(connection.links.at(0).channel.unsent, std::string(300, '\xff'));
+  EXPECT_EQ(connection.route, sample_routes()[0]);
+  EXPECT_TRUE(parcel.shared_links.at(0).lease);
+}
+
+// The file was written by release 0.1.0, and is never to be made anew.
+TEST(HandOverCodec, Version1StillOpens) {
+  std::ostringstream file;
+  file << std::ifstream(CULVERT_SOURCE_DIR "/tests/unit/daemon/handover-v1.bin", std::ios::binary).rdbuf();
+  Bytes rest = file.view();
+  for (const Message& expected : sample_messages()) {
+    const Bytes frame = rest.substr(0, measure(rest).bytes);
+    EXPECT_EQ(frame_of(message_of(frame)).bytes, frame_of(expected).bytes) << name_of(expected);
+    rest.remove_prefix(frame.size());
+  }
+  EXPECT_TRUE(rest.empty());
+  EXPECT_EQ(config::load_excerpt(kSampleExcerpt).listeners.at(0)->fallback->mode, Mode::spread);
+}
+
+TEST(HandOverCodec, SkipsAFieldThatItDoesNotKnow) {
+  EXPECT_TRUE(std::get<Ready>(message_of_json(R"({"ready": {"later": [1], "keeps_admin": true}})")).keeps_admin);
+}
+
+TEST(HandOverCodec, NamesAVersionThatItDoesNotKnow) {
+  std::string frame = frame_of(Hello{}).bytes;
+  frame[7] = 9;
+  EXPECT_THAT([&] { message_of(frame); }, ThrowsMessage<Error>(HasSubstr("version 9")));
+}
+
+TEST(HandOverCodec, NamesWhatIsWrong) {
+  const auto offer = [](const std::string& connection) {
+    return R"({"offer": {"parcel": {"worker_count": 1, "connections": [{"id": 1, )" + connection + "}]}}}";
+  };
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {R"({"goodbye": {}})", "unknown message `goodbye`"},
+      {R"({"ready": {"keeps_admin": 1}})", "`keeps_admin` is not true or false"},
+      {R"({"loaded": {"release": [0, 1]}})", "outside the attachment"},
+      {R"({"sockets": {"admin": 0}})", "a descriptor that was not sent"},
+      {std::string(100, '[') + std::string(100, ']'), "too deep"},
+      {offer(R"("route": 1)"), "a route that was not sent"},
+      {offer(R"("route": null)"), "either a route or a greeting"},
+      {offer(R"("route": 0, "client": {"port": 65536})"), "`port` is out of range"},
+      {offer(R"("route": 0, "channel": {"input": "ajar"})"), "does not know"},
+      {offer(R"("route": 0, "waiting": {"sizes": [1]})"), "do not add up"},
+      {offer(R"("route": 0, "mirrors": [{"waiting": {"sizes": [1]}}])"), "do not add up"},
+  };
+  for (const auto& entry : cases) {
+    EXPECT_THAT([&] { message_of_json(entry.first); }, ThrowsMessage<Error>(HasSubstr(entry.second))) << entry.first;
+  }
+}
+
+TEST(HandOverCodec, ADamagedFrameDecodesOrThrowsError) {
+  const std::string whole = frame_of(sample_offer()).bytes;
+  std::mt19937 random(1);
+  size_t refused = 0;
+  for (size_t at = 0; at < whole.size(); ++at) {
+    EXPECT_THROW(message_of(whole.substr(0, at)), Error);
+    std::string frame = whole;
+    frame[at] = static_cast<char>(random());
+    try {
+      message_of(frame);
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 0);
+}
+
+class HandOverChannel : public testing::Test {
+ protected:
+  std::array<Descriptor, 2> ends_ = socket_pair(SOCK_STREAM);
+  Channel near_{std::move(ends_[0]), 15s};
+  Channel far_{std::move(ends_[1]), 15s};
+};
+
+TEST_F(HandOverChannel, CarriesMoreThanOneSendCan) {
+  Sockets sockets{.knowledge = {.socket_files = {std::string(4 * kMiB, 'x')}}};
+  while (sockets.listeners.size() <= kDescriptorsPerSend) sockets.listeners.push_back(any_descriptor());
+  sockets.metrics = std::move(socket_pair(SOCK_STREAM)[0]);
+  const std::jthread sender([&] {
+    near_.send(std::move(sockets));
+    near_.send(Done{});
+  });
+  const auto received = far_.expect<Sockets>();
+  EXPECT_EQ(received.listeners.size(), kDescriptorsPerSend + 1);
+  EXPECT_EQ(received.knowledge.socket_files.at(0).size(), 4 * kMiB);
+  struct stat status {};
+  fstat(received.metrics.get(), &status);
+  EXPECT_TRUE(S_ISSOCK(status.st_mode));
+  far_.expect<Done>();
+}
+
+TEST_F(HandOverChannel, ARefusalIsReadEvenAfterItsSenderHasGone) {
+  far_.send(Hello{});
+  near_.send(Refusal{"the cause"});
+  near_.close();
+  EXPECT_FALSE(far_.send(Commit{}));
+  EXPECT_THAT([&] { far_.receive(); }, ThrowsMessage<Error>("the cause"));
+  EXPECT_THROW(far_.receive(), Closed);
+}
+
+TEST_F(HandOverChannel, GivesUpOnSilenceAndOnAMessageOutOfTurn) {
+  far_.set_patience(1ms);
+  EXPECT_THAT([&] { far_.receive(); }, ThrowsMessage<Error>(HasSubstr("did not answer")));
+  near_.send(Done{});
+  EXPECT_THAT([&] { far_.expect<Ready>(); }, ThrowsMessage<Error>(HasSubstr("`done` out of turn")));
+}
+
+}  // namespace
+}  // namespace culvert::handover
