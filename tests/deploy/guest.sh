@@ -35,6 +35,7 @@ check "systemd has its status text" prints 'Serving 1 listener' property StatusT
 check "it is not root" prints '^culvert$' stat -c %U "/proc/$(engine)"
 check "root's culvert status needs no flag" prints '127.0.0.1:9900' culvert status
 check "another user is refused" prints 'owner and root' setpriv --reuid 65534 culvert status
+check "it has man pages and completion" ls /usr/share/man/man{1/culvert.1,5/culvert.yaml.5}.gz /usr/share/bash-completion/completions/culvert
 check "its workers are pinned inside the sandbox" prints '"cpu": 1' culvert status --json
 exposure=$(systemd-analyze security culvert.service | grep -oP 'exposure level.*: \K[0-9.]+')
 check "its exposure is $exposure, at most 2.0" systemd-analyze security --threshold 20 culvert.service
@@ -59,6 +60,8 @@ check "a bad config fails the reload" fails systemctl reload culvert
 check "an open connection goes on" held_connection_answers after-reload
 check "the journal has the cause as an error" eventually prints listners journal --priority err --grep 'reload failed'
 check "and its start as mere information" prints 'is ready' journal --priority info..info
+check "a package whose upgrade is refused says why" prints 'listners' dpkg --install /prove/first.deb
+check "and the old version keeps the connection" held_connection_answers after-refusal
 cp /prove/good.yaml $config
 
 main=$(property MainPID)
