@@ -12,7 +12,7 @@
 #include "core/base/text.h"
 #include "core/codec/length_hints.h"
 #include "core/pipeline/pipeline.h"
-#include "core/proxy/spec.h"
+#include "core/proxy/route.h"
 
 namespace culvert {
 namespace {
@@ -47,14 +47,10 @@ const RouteSpec& route_to_try(const ListenerSpec& listener, std::optional<size_t
 }
 
 Pipeline pipeline_to_try(const ListenerSpec& listener, const RouteSpec& route, bool replies) {
-  const MultiplexSpec& multiplex = route.multiplex;
-  const bool has_ids = route.mode == Mode::multiplex && multiplex.match == MultiplexSpec::Match::id;
-  const size_t id_end = has_ids ? multiplex.id_offset + multiplex.id_bytes : 0;
-  return Pipeline(replies ? route.replies : route.requests,
-                  {.skip_bad_frames = listener.connection.skip_bad_frames && !replies,
-                   .shared_output = route.mode == Mode::spread || route.mode == Mode::multiplex,
-                   .shortest_frame = replies ? 0 : id_end,
-                   .ignore_rates = true});
+  PipelineOptions options =
+      pipeline_options(listener.connection, route, replies ? Direction::reply : Direction::request);
+  options.ignore_rates = true;
+  return Pipeline(replies ? route.replies : route.requests, options);
 }
 
 // Appends to `input`, and returns what it added: nothing at the end of the stream.

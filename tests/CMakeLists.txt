@@ -39,3 +39,5 @@ endforeach()
 # The real connection code over a scripted kernel and a fake clock.
 culvert_test(simulation_test simulation culvert_config culvert_runtime)
 target_compile_options(simulation_test PRIVATE -O1)
+
+add_subdirectory(bench/micro)

@@ -62,9 +62,24 @@ int read_flag(int socket, int level, int name) {
   return ::getsockopt(socket, level, name, &value, &size) == 0 ? value : 0;
 }
 
+// While this lives, the sockets do not keep one another from binding.
+class SharedPort {
+ public:
+  explicit SharedPort(std::vector<int> sockets) : sockets_(std::move(sockets)) { set(1); }
+  SharedPort(const SharedPort&) = delete;
+  ~SharedPort() { set(0); }
+
+ private:
+  void set(int value) const {
+    for (const int socket : sockets_) ::setsockopt(socket, SOL_SOCKET, SO_REUSEPORT, &value, sizeof value);
+  }
+
+  std::vector<int> sockets_;
+};
+
 }  // namespace
 
-Descriptor listen_on(const Address& address, bool owner_only) {
+Descriptor listen_on(const Address& address, bool owner_only, std::vector<int> replaced) {
   const std::optional<Address> bound = bound_form(address);
   if (!bound) cannot_listen(address, EADDRNOTAVAIL, ", whose name does not resolve");
   const SocketAddress local(*bound);
@@ -84,6 +99,8 @@ Descriptor listen_on(const Address& address, bool owner_only) {
     set_flag(SOL_SOCKET, SO_REUSEADDR, 1);
   }
   if (local.family() == AF_INET6) set_flag(IPPROTO_IPV6, IPV6_V6ONLY, address.kind != Address::Kind::any);
+  if (!replaced.empty()) replaced.push_back(socket.get());
+  const SharedPort shared(std::move(replaced));
   check(::bind(socket.get(), local.get(), local.size));
   check(::listen(socket.get(), INT_MAX));  // the kernel cuts it to net.core.somaxconn
   return socket;

@@ -11,6 +11,8 @@ namespace culvert {
 // What is known of a watched socket. The Network sets flags and wakes the owner; the owner clears them.
 struct Readiness {
   Task* owner = nullptr;
+  int socket = -1;
+  bool holds_ack = false;  // the Network's own
   bool readable = false;
   bool writable = false;
   bool faulted = false;    // an error waits in take_error()

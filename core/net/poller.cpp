@@ -55,6 +55,10 @@ int Poller::milliseconds_to_sleep() const {
 }
 
 void Poller::wait(bool may_sleep) {
+  // These had their turn to write. A server that speaks first must not wait, nor must later ACKs be delayed.
+  for (const int socket : just_connected_) set_holds_ack(socket, false);
+  just_connected_.clear();
+
   std::array<epoll_event, kEventsPerTurn> events;
   const int count = epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, may_sleep ? milliseconds_to_sleep() : 0);
   scheduler_.set_now(Clock::now());
@@ -65,6 +69,7 @@ void Poller::wait(bool may_sleep) {
     if (event.events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) readiness->writable = true;
     if (event.events & ~(EPOLLIN | EPOLLOUT)) readiness->irregular = true;
     if (event.events & EPOLLERR) readiness->faulted = true;
+    if (std::exchange(readiness->holds_ack, false)) just_connected_.push_back(readiness->socket);
     scheduler_.wake(*readiness->owner);
   }
   if (scheduler_.now() >= close_pipes_at_) {
@@ -78,7 +83,11 @@ void Poller::interrupt() { eventfd_write(interrupter_.get(), 1); }
 int Poller::connect(const SocketAddress& address, Readiness& readiness) {
   Descriptor socket(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) return -errno;
-  if (address.family() != AF_UNIX) set_no_delay(socket.get());
+  readiness.holds_ack = address.family() != AF_UNIX;
+  if (readiness.holds_ack) {
+    set_no_delay(socket.get());
+    set_holds_ack(socket.get(), true);
+  }
   if (::connect(socket.get(), address.get(), address.size) != 0 && errno != EINPROGRESS) return -errno;
   const int watched = watch(socket.get(), readiness, true);
   return watched < 0 ? watched : socket.release();
@@ -98,7 +107,10 @@ void Poller::rewatch(int socket, Readiness& readiness, bool writes) {
   control(EPOLL_CTL_MOD, socket, readiness, writes);
 }
 
-void Poller::unwatch(int socket) { epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, socket, nullptr); }
+void Poller::unwatch(int socket) {
+  std::erase(just_connected_, socket);
+  epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, socket, nullptr);
+}
 
 ssize_t Poller::read(int socket, MutableBytes into) { return or_errno(recv(socket, into.data(), into.size(), 0)); }
 

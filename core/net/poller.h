@@ -40,6 +40,7 @@ class Poller final : public Network {
   Scheduler& scheduler_;
   Descriptor epoll_;
   Descriptor interrupter_;
+  std::vector<int> just_connected_;
   PipePool pipes_;
   TimePoint close_pipes_at_ = kNever;
 };

@@ -32,6 +32,8 @@ void set_keep_alive(int socket, Duration silence) {
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, silence == kOff ? 0 : 1);
 }
 
+void set_holds_ack(int socket, bool holds) { set_option(socket, IPPROTO_TCP, TCP_QUICKACK, holds ? 0 : 1); }
+
 void set_reset_on_close(int socket) { set_option(socket, SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0}); }
 
 }  // namespace culvert

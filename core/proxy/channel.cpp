@@ -11,14 +11,14 @@ constexpr size_t kTlsRecordSize = 16 * kKiB;
 }  // namespace
 
 void Channel::adopt(ChannelRecord record) {
-  socket_ = record.socket.release();
+  socket = record.socket.release();
   outbox_.append(record.unsent);
   input_ = record.input;
   output_ = record.output;
   error_ = record.error;
   tls_ = std::move(record.tls);
   writable = true;
-  if (const int result = network().watch(socket_, *this, false); result < 0) fail(-result);
+  if (const int result = network().watch(socket, *this, false); result < 0) fail(-result);
 }
 
 ChannelRecord Channel::release() {
@@ -29,13 +29,13 @@ ChannelRecord Channel::release() {
   }
   record.unsent += outbox_.view();
   drop_backlog();
-  network().unwatch(socket_);
-  record.socket = Descriptor(std::exchange(socket_, -1));
+  network().unwatch(socket);
+  record.socket = Descriptor(std::exchange(socket, -1));
   return record;
 }
 
 void Channel::close(bool reset) {
-  if (is_open()) network().close(std::exchange(socket_, -1), reset);
+  if (is_open()) network().close(std::exchange(socket, -1), reset);
   drop_backlog();
   tls_.reset();
   static_cast<Readiness&>(*this) = {.owner = owner};
@@ -50,7 +50,7 @@ void Channel::connect(const SocketAddress& address) {
     error_ = -result;
     return;
   }
-  socket_ = result;
+  socket = result;
   watches_writes_ = true;
   is_local_ = address.family() == AF_UNIX;
 }
@@ -59,14 +59,14 @@ std::optional<int> Channel::connect_result() {
   if (!is_open()) return error_;
   if (!writable) return std::nullopt;
   if (std::exchange(faulted, false)) {
-    const int error = network().take_error(socket_);
+    const int error = network().take_error(socket);
     // These two come only once connected, and the server may have said something first.
     if (error != ECONNRESET && error != EPIPE) return error;
     fail(error);
   }
   if (is_local_) {
     // A Unix socket would report room after every read of its peer's.
-    network().rewatch(socket_, *this, false);
+    network().rewatch(socket, *this, false);
     watches_writes_ = false;
   }
   return 0;
@@ -97,7 +97,7 @@ size_t Channel::read(MutableBytes into) {
 }
 
 size_t Channel::receive(MutableBytes into) {
-  const ssize_t result = network().read(socket_, into);
+  const ssize_t result = network().read(socket, into);
   if (result > 0) {
     // A short read has emptied the socket, which saves the call that would say so.
     if (static_cast<size_t>(result) < into.size() && !irregular) readable = false;
@@ -141,7 +141,7 @@ void Channel::discard() {
 
 size_t Channel::transmit(Bytes bytes) {
   if (!writable) return 0;
-  const ssize_t result = network().write(socket_, bytes);
+  const ssize_t result = network().write(socket, bytes);
   if (result < 0 && result != -EAGAIN) {
     fail(static_cast<int>(-result));
     return 0;
@@ -154,7 +154,7 @@ size_t Channel::transmit(Bytes bytes) {
 
 void Channel::await_room() {
   writable = false;
-  if (!std::exchange(watches_writes_, true)) network().rewatch(socket_, *this, true);
+  if (!std::exchange(watches_writes_, true)) network().rewatch(socket, *this, true);
 }
 
 void Channel::send(Bytes bytes) {
@@ -179,7 +179,7 @@ std::optional<size_t> Channel::splice_from(Channel& source) {
   if (tls_ || source.tls_ || failed() || source.failed() || backlog() > 0) return std::nullopt;
   pipe_ = network().borrow_pipe();
   if (!pipe_) return std::nullopt;
-  const ssize_t result = network().fill_pipe(*pipe_, source.socket_);
+  const ssize_t result = network().fill_pipe(*pipe_, source.socket);
   write_backlog();
   if (result > 0) {
     actor().active = actor().now();
@@ -203,24 +203,24 @@ void Channel::finish(bool close_notify) {
   tls_->close(outbox_);
   if (!is_alone || input_ != InputState::ended) return;
   // A peer that has closed need not wait for our close_notify, so failing to send it is no fault.
-  const ssize_t result = network().write(socket_, outbox_.view());
+  const ssize_t result = network().write(socket, outbox_.view());
   if (result != -EAGAIN) outbox_.consume(result < 0 ? outbox_.size() : result);
 }
 
 void Channel::catch_up() {
   if (std::exchange(faulted, false)) {
-    if (const int error = network().take_error(socket_)) fail(error);
+    if (const int error = network().take_error(socket)) fail(error);
   }
   write_backlog();
   if (output_ == OutputState::ending && backlog() == 0) {
-    if (!failed()) network().end_writing(socket_);
+    if (!failed()) network().end_writing(socket);
     output_ = OutputState::ended;
   }
 }
 
 void Channel::write_backlog() {
   while (pipe_ && pipe_->size > 0 && writable) {
-    const ssize_t result = network().drain_pipe(*pipe_, socket_);
+    const ssize_t result = network().drain_pipe(*pipe_, socket);
     if (result > 0) {
       actor().active = actor().now();
     } else if (result == -EAGAIN) {
@@ -247,7 +247,7 @@ void Channel::drop_backlog() {
 }
 
 size_t Channel::undelivered() const {
-  return failed() || !is_open() ? 0 : backlog() + network().unacknowledged(socket_);
+  return failed() || !is_open() ? 0 : backlog() + network().unacknowledged(socket);
 }
 
 size_t Channel::held() const { return outbox_.capacity() + (tls_ && tls_->has_unread() ? kTlsRecordSize : 0); }

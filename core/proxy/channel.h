@@ -17,7 +17,7 @@ class Channel : private Readiness {
   ~Channel() { close(true); }
 
   Actor& actor() const { return static_cast<Actor&>(*owner); }
-  bool is_open() const { return socket_ >= 0; }
+  bool is_open() const { return socket >= 0; }
 
   void adopt(ChannelRecord record);
   ChannelRecord release();
@@ -59,8 +59,8 @@ class Channel : private Readiness {
   bool failed_after_end() const { return error_ == EPIPE; }  // the peer's own stream was whole
   Ending failure(Party party) const;
 
-  Endpoint local_endpoint() const { return network().local_endpoint(socket_); }
-  void keep_alive(Duration silence) { network().keep_alive(socket_, silence); }
+  Endpoint local_endpoint() const { return network().local_endpoint(socket); }
+  void keep_alive(Duration silence) { network().keep_alive(socket, silence); }
 
  private:
   Network& network() const { return actor().context.network; }
@@ -77,9 +77,8 @@ class Channel : private Readiness {
   OutputState output_ = OutputState::open;
   bool watches_writes_ = false;
   bool is_local_ = false;
-  int socket_ = -1;
-  int error_ = 0;
-  Buffer outbox_;  // as it goes on the wire, so encrypted under TLS; follows the pipe's bytes
+  uint8_t error_ = 0;  // an errno value
+  Buffer outbox_;      // as it goes on the wire, so encrypted under TLS; follows the pipe's bytes
   Pipe* pipe_ = nullptr;
   std::unique_ptr<TlsSession> tls_;
 };

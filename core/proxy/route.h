@@ -27,6 +27,8 @@ struct Route {
   const Pipeline& pipeline(Direction direction) const { return pipelines[static_cast<size_t>(direction)]; }
 };
 
+PipelineOptions pipeline_options(const ConnectionSpec& settings, const RouteSpec& route, Direction direction);
+
 // What a listener does with a new connection, under one configuration. Immutable.
 struct Entrance {
   std::shared_ptr<Listener> listener;

@@ -20,9 +20,8 @@ class Inheritance {
  public:
   explicit Inheritance(std::vector<Descriptor> sockets) {
     for (Descriptor& socket : sockets) {
-      SocketAddress local;
-      getsockname(socket.get(), local.get(), &local.size);
-      sockets_.emplace(key_of(local.address()), std::move(socket));
+      const std::string key = key_of(local_address(socket));
+      sockets_.emplace(key, std::move(socket));
     }
   }
 
@@ -33,7 +32,19 @@ class Inheritance {
     return {};
   }
 
+  std::multimap<uint16_t, int> unclaimed_by_port() const {
+    std::multimap<uint16_t, int> all;
+    for (const auto& entry : sockets_) all.emplace(local_address(entry.second).port, entry.second.get());
+    return all;
+  }
+
  private:
+  static Address local_address(const Descriptor& socket) {
+    SocketAddress local;
+    getsockname(socket.get(), local.get(), &local.size);
+    return local.address();
+  }
+
   static std::string key_of(const Address& address) {
     return address.kind == Address::Kind::path ? std::filesystem::path(address.name).filename().string()
                                                : std::to_string(address.port);
@@ -83,13 +94,26 @@ Acceptor::Doors Acceptor::bind(const Spec& spec, std::vector<Descriptor> inherit
     } else if (Descriptor socket = inheritance.claim(address)) {
       const auto file = our_files.contains(address.name) ? Door::File::inherited : Door::File::none;
       doors[address] = std::make_shared<Door>(io_, std::move(socket), address, file);
-    } else {
-      try {
-        const auto file = address.kind == Address::Kind::path ? Door::File::made : Door::File::none;
-        doors[address] = std::make_shared<Door>(io_, listen_on(address), address, file);
-      } catch (const std::system_error& error) {
-        throw std::runtime_error(fmt::format("listener {}: {}", listener->name, error.what()));
-      }
+    }
+  }
+
+  // A listener may move to other interfaces of the same port.
+  std::multimap<uint16_t, int> leaving = inheritance.unclaimed_by_port();
+  for (const auto& [address, door] : doors_) {
+    if (!doors.contains(address)) leaving.emplace(address.port, door->socket.native_handle());
+  }
+  leaving.erase(0);
+  for (const auto& listener : spec.listeners) {
+    const Address& address = listener->listen;
+    if (doors.contains(address)) continue;
+    std::vector<int> replaced;
+    for (auto [entry, end] = leaving.equal_range(address.port); entry != end; ++entry)
+      replaced.push_back(entry->second);
+    const auto file = address.kind == Address::Kind::path ? Door::File::made : Door::File::none;
+    try {
+      doors[address] = std::make_shared<Door>(io_, listen_on(address, false, std::move(replaced)), address, file);
+    } catch (const std::system_error& error) {
+      throw std::runtime_error(fmt::format("listener {}: {}", listener->name, error.what()));
     }
   }
   return doors;

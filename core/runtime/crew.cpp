@@ -1,5 +1,7 @@
 #include "core/runtime/crew.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <future>
 
@@ -11,6 +13,10 @@ Crew::Crew(boost::asio::io_context& boss, const WorkerPlan& plan, int lease_file
     : Host(plan.cpus.size(), lease_file), boss_(boss) {
   for (const std::optional<int> cpu : plan.cpus)
     workers_.push_back(std::make_unique<Worker>(workers_.size(), cpu, *this));
+  // The boss shares a CPU with some worker. If it cuts in for every client, each costs two switches of thread; if it
+  // waits for that worker to pause, a busy one gets its clients in batches.
+  const sched_param priority{};
+  if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &priority);
 }
 
 // One that still runs may post to another, so all stop before any is destroyed.

@@ -11,25 +11,19 @@ uint8_t descriptors_for(const RouteSpec& route) {
   return route.mode == Mode::echo || route.mode == Mode::multiplex ? 1 : 2;
 }
 
-bool shares_links(const RouteSpec& route) { return route.mode == Mode::spread || route.mode == Mode::multiplex; }
-
 Pipeline make_pipeline(Listener& listener, const ConnectionSpec& settings, const RouteSpec& route,
                        Direction direction) {
   const bool is_request = direction == Direction::request;
-  const bool has_id = route.mode == Mode::multiplex && route.multiplex.match == MultiplexSpec::Match::id;
+  PipelineOptions options = pipeline_options(settings, route, direction);
   // Named by what the route says, a rate limit stays the same one through reloads and upgrades.
-  const auto bucket = [&](size_t stage) {
+  options.shared_bucket = [&](size_t stage) {
     return listener.bucket(fmt::format("{}/{}/{}", stable_hash(route.source), is_request, stage));
   };
-  return Pipeline(is_request ? route.requests : route.replies,
-                  {.skip_bad_frames = is_request && settings.skip_bad_frames,
-                   .shared_output = shares_links(route),
-                   .shortest_frame = is_request && has_id ? route.multiplex.id_offset + route.multiplex.id_bytes : 0,
-                   .shared_bucket = bucket});
+  return Pipeline(is_request ? route.requests : route.replies, options);
 }
 
 std::optional<Pipeline> make_cutter(const RouteSpec& route) {
-  if (!shares_links(route)) return std::nullopt;
+  if (route.mode != Mode::spread && route.mode != Mode::multiplex) return std::nullopt;
   const bool discards = route.mode == Mode::multiplex && route.multiplex.match == MultiplexSpec::Match::none;
   return Pipeline({.decode = discards ? std::nullopt : route.replies.decode}, {.shared_output = true});
 }
