@@ -55,7 +55,7 @@ int Poller::milliseconds_to_sleep() const {
 }
 
 void Poller::wait(bool may_sleep) {
-  // These had their turn to write. A server that speaks first must not wait, nor must later ACKs be delayed.
+  // These had their turn and wrote nothing. A server that speaks first must not wait for the handshake's end.
   for (const int socket : just_connected_) set_holds_ack(socket, false);
   just_connected_.clear();
 
@@ -115,7 +115,9 @@ void Poller::unwatch(int socket) {
 ssize_t Poller::read(int socket, MutableBytes into) { return or_errno(recv(socket, into.data(), into.size(), 0)); }
 
 ssize_t Poller::write(int socket, Bytes bytes) {
-  return or_errno(send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL));
+  const ssize_t result = or_errno(send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL));
+  if (std::erase(just_connected_, socket) > 0) set_holds_ack(socket, false);
+  return result;
 }
 
 void Poller::end_writing(int socket) { shutdown(socket, SHUT_WR); }
