@@ -41,7 +41,8 @@ class Network {
   virtual void unwatch(int socket) = 0;
 
   virtual ssize_t read(int socket, MutableBytes into) = 0;
-  virtual ssize_t write(int socket, Bytes bytes) = 0;
+  virtual ssize_t write(int socket, Bytes bytes,
+                        bool is_last) = 0;  // the last bytes wait to share a packet with the FIN
   virtual void end_writing(int socket) = 0;
   virtual void close(int socket, bool reset) = 0;
 

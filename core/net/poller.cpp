@@ -114,8 +114,8 @@ void Poller::unwatch(int socket) {
 
 ssize_t Poller::read(int socket, MutableBytes into) { return or_errno(recv(socket, into.data(), into.size(), 0)); }
 
-ssize_t Poller::write(int socket, Bytes bytes) {
-  const ssize_t result = or_errno(send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL));
+ssize_t Poller::write(int socket, Bytes bytes, bool is_last) {
+  const ssize_t result = or_errno(send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL | (is_last ? MSG_MORE : 0)));
   if (std::erase(just_connected_, socket) > 0) set_holds_ack(socket, false);
   return result;
 }

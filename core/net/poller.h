@@ -20,7 +20,7 @@ class Poller final : public Network {
   void rewatch(int socket, Readiness& readiness, bool writes) override;
   void unwatch(int socket) override;
   ssize_t read(int socket, MutableBytes into) override;
-  ssize_t write(int socket, Bytes bytes) override;
+  ssize_t write(int socket, Bytes bytes, bool is_last) override;
   void end_writing(int socket) override;
   void close(int socket, bool reset) override;
   int take_error(int socket) override;

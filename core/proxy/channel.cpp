@@ -41,6 +41,7 @@ void Channel::close(bool reset) {
   static_cast<Readiness&>(*this) = {.owner = owner};
   input_ = InputState::open;
   output_ = OutputState::open;
+  ends_soon_ = false;
   error_ = 0;
 }
 
@@ -91,7 +92,9 @@ bool Channel::shake_hands() {
 }
 
 size_t Channel::read(MutableBytes into) {
-  const size_t size = tls_ ? decrypt(into) : receive(into);
+  size_t size = tls_ ? decrypt(into) : receive(into);
+  // Learning of the end now lets it leave with these bytes.
+  if (irregular && readable && !tls_ && size < into.size()) size += receive(into.subspan(size));
   if (size > 0) actor().active = actor().now();
   return size;
 }
@@ -141,7 +144,7 @@ void Channel::discard() {
 
 size_t Channel::transmit(Bytes bytes) {
   if (!writable) return 0;
-  const ssize_t result = network().write(socket, bytes);
+  const ssize_t result = network().write(socket, bytes, ends_soon_);
   if (result < 0 && result != -EAGAIN) {
     fail(static_cast<int>(-result));
     return 0;
@@ -198,12 +201,13 @@ std::optional<size_t> Channel::splice_from(Channel& source) {
 void Channel::finish(bool close_notify) {
   if (is_finished()) return;
   output_ = OutputState::ending;
+  ends_soon_ = true;
   if (!tls_ || !close_notify || failed()) return;
   const bool is_alone = backlog() == 0;
   tls_->close(outbox_);
   if (!is_alone || input_ != InputState::ended) return;
   // A peer that has closed need not wait for our close_notify, so failing to send it is no fault.
-  const ssize_t result = network().write(socket, outbox_.view());
+  const ssize_t result = network().write(socket, outbox_.view(), true);
   if (result != -EAGAIN) outbox_.consume(result < 0 ? outbox_.size() : result);
 }
 

@@ -43,7 +43,8 @@ class Channel : private Readiness {
   size_t offer(Bytes bytes);  // keeps nothing, and says how much was taken
   // Moves bytes from `source` through the kernel, if there is no backlog. Nothing means that they must be copied.
   std::optional<size_t> splice_from(Channel& source);
-  void finish(bool close_notify);  // ends the stream, at the flush that empties the backlog
+  void expect_end() { ends_soon_ = true; }  // finish() follows the next bytes
+  void finish(bool close_notify);           // ends the stream, at the flush that empties the backlog
   bool is_finished() const { return output_ != OutputState::open; }
   // The first step of every run: learns of errors and writes the backlog.
   void flush() {
@@ -77,6 +78,7 @@ class Channel : private Readiness {
   OutputState output_ = OutputState::open;
   bool watches_writes_ = false;
   bool is_local_ = false;
+  bool ends_soon_ = false;
   uint8_t error_ = 0;  // an errno value
   Buffer outbox_;      // as it goes on the wire, so encrypted under TLS; follows the pipe's bytes
   Pipe* pipe_ = nullptr;

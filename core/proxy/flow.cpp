@@ -68,6 +68,9 @@ void Flow::read(Channel& source, const Course& course) {
   const size_t received = source.read(scratch);
   if (received == 0) return;
   is_bulk_ = received >= kBulkRead;
+  if (source.input() == InputState::ended && course.splice_to && course.pipeline.relays_bytes()) {
+    course.splice_to->expect_end();
+  }
   const Bytes earlier = inbox_.view();
   char* const start = scratch.data() - earlier.size();
   earlier.copy(start, earlier.size());

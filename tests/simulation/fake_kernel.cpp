@@ -177,7 +177,7 @@ int FakeNetwork::watch(int socket, Readiness& readiness, bool writes) {
   return 0;
 }
 
-ssize_t FakeNetwork::write(int socket, Bytes bytes) {
+ssize_t FakeNetwork::write(int socket, Bytes bytes, bool /*is_last*/) {
   ++write_calls;
   return kernel_.write(socket, bytes);
 }

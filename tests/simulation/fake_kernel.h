@@ -86,7 +86,7 @@ class FakeNetwork final : public Network {
   void rewatch(int socket, Readiness& readiness, bool writes) override { watch(socket, readiness, writes); }
   void unwatch(int socket) override { kernel_.watch(socket, nullptr, nullptr, false); }
   ssize_t read(int socket, MutableBytes into) override { return kernel_.read(socket, into); }
-  ssize_t write(int socket, Bytes bytes) override;
+  ssize_t write(int socket, Bytes bytes, bool is_last) override;
   void end_writing(int socket) override { kernel_.end_writing(socket); }
   void close(int socket, bool reset) override { kernel_.close(socket, reset); }
   int take_error(int socket) override { return kernel_.take_error(socket); }
