@@ -64,11 +64,11 @@ class DnsLookup : public std::enable_shared_from_this<DnsLookup> {
   }
 
   void start(const std::string& host, const std::vector<Endpoint>& servers) {
-    if (const int status = open_channel(servers); status != ARES_SUCCESS) return finish(status, nullptr);
+    if (const int status = open_channel(servers); status != ARES_SUCCESS) return finish(status, 0, nullptr);
     // Sorting would connect a socket to each address.
     const ares_addrinfo_hints hints{.ai_flags = ARES_AI_NOSORT | ARES_AI_ENVHOSTS, .ai_family = AF_UNSPEC};
-    const auto on_answer = [](void* self, int status, int, ares_addrinfo* answer) {
-      if (status != ARES_EDESTRUCTION) static_cast<DnsLookup*>(self)->finish(status, answer);
+    const auto on_answer = [](void* self, int status, int timeouts, ares_addrinfo* answer) {
+      if (status != ARES_EDESTRUCTION) static_cast<DnsLookup*>(self)->finish(status, timeouts, answer);
       ares_freeaddrinfo(answer);
     };
     ares_getaddrinfo(channel_, host.c_str(), nullptr, &hints, on_answer, this);
@@ -132,10 +132,11 @@ class DnsLookup : public std::enable_shared_from_this<DnsLookup> {
     timer_.async_wait(then_process(ARES_SOCKET_BAD, ARES_SOCKET_BAD));
   }
 
-  void finish(int status, const ares_addrinfo* answer) {
+  void finish(int status, int timeouts, const ares_addrinfo* answer) {
     is_finished_ = true;
     DnsResult result = status == ARES_SUCCESS ? read_dns_answer(*answer) : DnsResult{};
     if (result.addresses.empty()) result.error = explain_dns_status(status);
+    result.lost_queries = timeouts > 0;
     if (!has_waited_) result.ttl.reset();
     boost::asio::post(io_, [weak = weak_from_this(), result = std::move(result)]() mutable {
       if (const std::shared_ptr<DnsLookup> self = weak.lock()) self->done_(std::move(result));

@@ -19,6 +19,7 @@ struct DnsResult {
   std::vector<IpAddress> addresses{};  // sorted; none after an error
   std::optional<Duration> ttl{};       // none for an answer from the hosts file
   std::string error{};
+  bool lost_queries = false;  // IPv4 and IPv6 are asked for apart, so one family may be missing
 };
 
 // One search for all addresses of a name. It reads resolv.conf and the hosts file afresh, and has sockets of its own.

@@ -19,6 +19,14 @@ constexpr Duration kFirstDnsRetry = 250ms;
 constexpr Duration kLongestDnsRetry = 5s;
 constexpr size_t kMostLookupsAtOnce = 64;  // each holds a socket, and a burst of more would overflow a DNS server's
 
+void keep_missing_family(const std::vector<IpAddress>& earlier, std::vector<IpAddress>& latest) {
+  const bool is_v4 = latest.front().is_v4();
+  const auto is_other_family = [is_v4](const IpAddress& ip) { return ip.is_v4() != is_v4; };
+  if (std::ranges::any_of(latest, is_other_family)) return;
+  std::ranges::copy_if(earlier, std::back_inserter(latest), is_other_family);
+  std::ranges::sort(latest);
+}
+
 }  // namespace
 
 class Resolver::Impl {
@@ -90,6 +98,7 @@ class Resolver::Impl {
   void settle(const std::shared_ptr<Name>& name, DnsResult result) {
     Answer& answer = name->answer;
     const bool is_good = result.error.empty();
+    if (is_good && result.lost_queries) keep_missing_family(answer.addresses, result.addresses);
     if (!answer.settled || answer.error != result.error || (is_good && answer.addresses != result.addresses)) {
       announce(name);
     }

@@ -30,6 +30,7 @@ class DnsServer {
   std::map<std::string, std::vector<std::string>> zone;
   uint32_t ttl = 300;
   bool is_silent = false;
+  bool ignores_ipv4 = false;
   std::map<std::string, int> lookups;  // the queries for IPv4 addresses, by name
 
  private:
@@ -41,6 +42,7 @@ class DnsServer {
     for (Bytes label; !(label = question.counted(1)).empty();) name.append(name.empty() ? "" : ".").append(label);
     const size_t type = question.number(2);
     lookups[name] += type == kTypeA;
+    if (is_silent || (ignores_ipv4 && type == kTypeA)) return "";
 
     std::string records;
     size_t count = 0;
@@ -63,7 +65,7 @@ class DnsServer {
                             [this](boost::system::error_code error, size_t size) {
                               if (error) return;
                               const std::string reply = answer({datagram_.data(), size}, 512);
-                              if (!is_silent) udp_.send_to(boost::asio::buffer(reply), asker_);
+                              if (!reply.empty()) udp_.send_to(boost::asio::buffer(reply), asker_);
                               receive();
                             });
   }

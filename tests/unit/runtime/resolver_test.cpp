@@ -81,6 +81,16 @@ TEST_F(ResolverTest, FollowsTheTtlAndKeepsTheLastGoodAnswer) {
   EXPECT_EQ(next_change("db.test"), "10.0.0.2 no DNS server answered");
 }
 
+TEST_F(ResolverTest, KeepsAFamilyWhoseQueryWasLost) {
+  dns.ttl = 1;
+  dns.zone["db.test"] = {"10.0.0.1", "fd00::1"};
+  follow({"db.test"});
+  ASSERT_EQ(next_change("db.test"), "10.0.0.1 fd00::1 ");
+  dns.ignores_ipv4 = true;
+  dns.zone["db.test"] = {"10.0.0.1", "fd00::2"};
+  EXPECT_EQ(next_change("db.test"), "10.0.0.1 fd00::2 ");
+}
+
 TEST_F(ResolverTest, NeitherAZeroTtlNorAMissingNameFloodsTheServer) {
   dns.ttl = 0;
   dns.zone["db.test"] = {"10.0.0.1"};
