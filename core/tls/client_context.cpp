@@ -18,7 +18,7 @@ class SessionStore {
     Owned<SSL_SESSION> copy(SSL_SESSION_dup(session));
     const std::scoped_lock lock(mutex_);
     // Addresses that DNS no longer gives would pile up.
-    if (sessions_.size() >= kMostServers) sessions_.erase(sessions_.begin());
+    if (sessions_.size() > kMostServers) sessions_.clear();
     sessions_[key_of(peer)].swap(copy);
   }
 

@@ -61,22 +61,34 @@ struct Pair {
   End client, server;
 };
 
-// OpenSSL's own client, for what ours would never do, against our server.
+// OpenSSL's own end, for what ours would never do, against one of ours.
 struct Visit {
+  // As the client.
   Visit(const Context& context, int version, const std::string& listener = "main")
-      : server{TlsSession::accept(context, listener)} {
-    const tls::Owned<SSL_CTX> settings(SSL_CTX_new(TLS_client_method()));
-    SSL_CTX_set_security_level(settings.get(), 0);
-    SSL_CTX_set_min_proto_version(settings.get(), version);
-    SSL_CTX_set_max_proto_version(settings.get(), version);
-    client.reset(SSL_new(settings.get()));
-    SSL_set_bio(ssl(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+      : Visit(TlsSession::accept(context, listener), settings_for(version).get()) {
     SSL_set_connect_state(ssl());
   }
 
-  SSL* ssl() const { return client.get(); }
+  // As the server.
+  Visit(const Context& context, SSL_CTX* settings) : Visit(TlsSession::connect(context, "localhost", "s"), settings) {
+    SSL_set_accept_state(ssl());
+  }
 
-  std::string take_client_wire() const {
+  Visit(std::unique_ptr<TlsSession> session, SSL_CTX* settings) : ours{std::move(session)}, theirs(SSL_new(settings)) {
+    SSL_set_bio(ssl(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+  }
+
+  static tls::Owned<SSL_CTX> settings_for(int version) {
+    tls::Owned<SSL_CTX> settings(SSL_CTX_new(TLS_method()));
+    SSL_CTX_set_security_level(settings.get(), 0);
+    SSL_CTX_set_min_proto_version(settings.get(), version);
+    SSL_CTX_set_max_proto_version(settings.get(), version);
+    return settings;
+  }
+
+  SSL* ssl() const { return theirs.get(); }
+
+  std::string take_their_wire() const {
     std::string bytes(BIO_pending(SSL_get_wbio(ssl())), '\0');
     BIO_read(SSL_get_wbio(ssl()), bytes.data(), static_cast<int>(bytes.size()));
     return bytes;
@@ -84,15 +96,15 @@ struct Visit {
 
   Visit& exchange() {
     do {
-      const std::string answer = server.take_wire();
+      const std::string answer = ours.take_wire();
       BIO_write(SSL_get_rbio(ssl()), answer.data(), static_cast<int>(answer.size()));
       std::array<char, 4096> plaintext{};
       for (size_t size = 0; SSL_read_ex(ssl(), plaintext.data(), plaintext.size(), &size) == 1;) {
         heard.append(plaintext.data(), size);
       }
       ERR_clear_error();
-      server.hear(take_client_wire());
-    } while (!server.wire.empty());
+      ours.hear(take_their_wire());
+    } while (!ours.wire.empty());
     return *this;
   }
 
@@ -109,13 +121,13 @@ struct Visit {
 
   bool resumes(const Visit& earlier) {
     SSL_set_session(ssl(), tls::Owned<SSL_SESSION>(SSL_SESSION_dup(SSL_get_session(earlier.ssl()))).get());
-    return exchange().server.tls->was_resumed();
+    return exchange().ours.tls->was_resumed();
   }
 
   std::string name_shown() { return tls::common_names(SSL_get0_peer_certificate(exchange().ssl())).at(0); }
 
-  End server;
-  tls::Owned<SSL> client;
+  End ours;
+  tls::Owned<SSL> theirs;
   std::string heard;
 };
 

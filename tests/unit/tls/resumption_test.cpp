@@ -12,7 +12,7 @@ TEST_P(TlsVersionTest, ResumesAfterAReloadButNotOnAnotherListener) {
   first.naming("localhost").exchange();
   Visit second(serving(site), GetParam());
   EXPECT_TRUE(second.naming("localhost").resumes(first));
-  EXPECT_EQ(second.server.tls->server_name(), "localhost");
+  EXPECT_EQ(second.ours.tls->server_name(), "localhost");
   EXPECT_TRUE(Visit(server, GetParam()).naming("localhost").resumes(second));
 
   EXPECT_FALSE(Visit(server, GetParam(), "other").naming("localhost").resumes(first));
@@ -36,7 +36,7 @@ TEST_P(TlsVersionTest, AChangeInClientVerificationEndsOldSessions) {
 TEST_F(TlsTest, ResumesByIdForClientsWithoutTickets) {
   Visit first(server, TLS1_2_VERSION), second(server, TLS1_2_VERSION), elsewhere(server, TLS1_2_VERSION, "other");
   for (const Visit* visit : {&first, &second, &elsewhere}) SSL_set_options(visit->ssl(), SSL_OP_NO_TICKET);
-  first.exchange().server.tls.reset();
+  first.exchange().ours.tls.reset();
   EXPECT_TRUE(second.resumes(first));
   EXPECT_FALSE(elsewhere.resumes(first));
 }

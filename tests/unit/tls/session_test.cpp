@@ -56,35 +56,35 @@ TEST_P(TlsVersionTest, AnswersAfterTheClientHasClosed) {
   Visit visit(server, GetParam());
   SSL_write(visit.exchange().ssl(), "request", 7);
   SSL_shutdown(visit.ssl());
-  visit.server.hear(visit.take_client_wire() + "ignored");
-  EXPECT_EQ(visit.server.heard, "request");
-  EXPECT_EQ(visit.server.tls->state(), State::peer_closed);
-  visit.server.say(pattern(100'000));
-  visit.server.tls->close(visit.server.wire);
+  visit.ours.hear(visit.take_their_wire() + "ignored");
+  EXPECT_EQ(visit.ours.heard, "request");
+  EXPECT_EQ(visit.ours.tls->state(), State::peer_closed);
+  visit.ours.say(pattern(100'000));
+  visit.ours.tls->close(visit.ours.wire);
   EXPECT_TRUE(visit.exchange().heard == pattern(100'000));
   EXPECT_TRUE(SSL_get_shutdown(visit.ssl()) & SSL_RECEIVED_SHUTDOWN);
 }
 
 TEST_P(TlsVersionTest, ListensAfterItHasClosed) {
   Visit visit(server, GetParam());
-  visit.exchange().server.tls->close(visit.server.wire);
+  visit.exchange().ours.tls->close(visit.ours.wire);
   EXPECT_TRUE(SSL_get_shutdown(visit.exchange().ssl()) & SSL_RECEIVED_SHUTDOWN);
-  visit.server.tls->close(visit.server.wire);
-  EXPECT_TRUE(visit.server.wire.empty());
+  visit.ours.tls->close(visit.ours.wire);
+  EXPECT_TRUE(visit.ours.wire.empty());
   SSL_write(visit.ssl(), "upload", 6);
-  EXPECT_EQ(visit.exchange().server.heard, "upload");
-  EXPECT_EQ(visit.server.tls->state(), State::open);
+  EXPECT_EQ(visit.exchange().ours.heard, "upload");
+  EXPECT_EQ(visit.ours.tls->state(), State::open);
 }
 
 TEST_P(TlsVersionTest, DeliversWhatCameBeforeADamagedRecord) {
   Visit visit(server, GetParam());
   SSL_write(visit.exchange().ssl(), "good", 4);
   SSL_write(visit.ssl(), "bad", 3);
-  std::string wire = visit.take_client_wire();
+  std::string wire = visit.take_their_wire();
   wire.back() ^= 1;
-  visit.server.hear(wire);
-  EXPECT_EQ(visit.server.heard, "good");
-  EXPECT_THAT(visit.server.tls->error(), HasSubstr("the client sent a record that does not decrypt"));
+  visit.ours.hear(wire);
+  EXPECT_EQ(visit.ours.heard, "good");
+  EXPECT_THAT(visit.ours.tls->error(), HasSubstr("the client sent a record that does not decrypt"));
   EXPECT_EQ(ERR_peek_error(), 0) << "the next connection of this thread would inherit it";
 }
 
@@ -92,27 +92,27 @@ TEST_F(TlsTest, FollowsAKeyUpdate) {
   Visit visit(server, TLS1_3_VERSION);
   SSL_key_update(visit.exchange().ssl(), SSL_KEY_UPDATE_REQUESTED);
   SSL_write(visit.ssl(), "ping", 4);
-  visit.exchange().server.say("pong");
+  visit.exchange().ours.say("pong");
   EXPECT_EQ(visit.exchange().heard, "pong");
-  EXPECT_EQ(visit.server.heard, "ping");
+  EXPECT_EQ(visit.ours.heard, "ping");
 }
 
 TEST_F(TlsTest, RefusesToRenegotiate) {
   Visit visit(server, TLS1_2_VERSION);
   ASSERT_EQ(SSL_renegotiate(visit.exchange().ssl()), 1);
   SSL_do_handshake(visit.ssl());
-  EXPECT_EQ(visit.exchange().server.tls->state(), State::failed);
-  EXPECT_THAT(visit.server.tls->error(), HasSubstr("renegotiate"));
+  EXPECT_EQ(visit.exchange().ours.tls->state(), State::failed);
+  EXPECT_THAT(visit.ours.tls->error(), HasSubstr("renegotiate"));
 }
 
 TEST_F(TlsTest, RefusesOldVersions) {
-  EXPECT_THAT(Visit(server, TLS1_1_VERSION).exchange().server.tls->error(), HasSubstr("1.2 or later"));
+  EXPECT_THAT(Visit(server, TLS1_1_VERSION).exchange().ours.tls->error(), HasSubstr("1.2 or later"));
 }
 
 TEST_F(TlsTest, RefusesCiphersWithoutForwardSecrecy) {
   Visit visit(serving(ca.issue({.names = {"a.test"}, .rsa_bits = 2048})), TLS1_2_VERSION);
   SSL_set_cipher_list(visit.ssl(), "kRSA");
-  EXPECT_THAT(visit.exchange().server.tls->error(), HasSubstr("no cipher"));
+  EXPECT_THAT(visit.exchange().ours.tls->error(), HasSubstr("no cipher"));
 }
 
 TEST_F(TlsTest, SaysWhatCameInsteadOfTlsWithoutQuotingIt) {
@@ -152,7 +152,7 @@ TEST_P(TlsVersionTest, ChoosesTheCertificateByName) {
   for (const char* name : std::initializer_list<const char*>{"a.two.db.test", "db.test", nullptr}) {
     EXPECT_EQ(shown(name), "default.test");
   }
-  EXPECT_EQ(Visit(server, GetParam()).naming("X.Test").exchange().server.tls->server_name(), "x.test");
+  EXPECT_EQ(Visit(server, GetParam()).naming("X.Test").exchange().ours.tls->server_name(), "x.test");
 }
 
 TEST_P(TlsVersionTest, ServesOneNameWithTwoKindsOfKey) {

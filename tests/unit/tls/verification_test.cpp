@@ -59,11 +59,11 @@ TEST_F(TlsTest, APeersNameCannotForgeALogLine) {
 TEST_P(TlsVersionTest, ClientCaMakesACertificateMandatory) {
   server = TlsContext::for_server({.certificates = {pair_of(site)}, .client_ca = ca.ca()});
   const auto error_of = [&](const Certificate& files) {
-    return Visit(server, GetParam()).showing(files).exchange().server.tls->error();
+    return Visit(server, GetParam()).showing(files).exchange().ours.tls->error();
   };
   Authority other("Other CA");
-  EXPECT_EQ(Visit(server, GetParam()).showing(ca.client()).exchange().server.tls->state(), State::open);
-  EXPECT_THAT(Visit(server, GetParam()).exchange().server.tls->error(), HasSubstr("the client sent no certificate"));
+  EXPECT_EQ(Visit(server, GetParam()).showing(ca.client()).exchange().ours.tls->state(), State::open);
+  EXPECT_THAT(Visit(server, GetParam()).exchange().ours.tls->error(), HasSubstr("the client sent no certificate"));
   EXPECT_THAT(error_of(other.client()), HasSubstr("the client's certificate \"CN=client.test\" has an unknown CA"));
   EXPECT_THAT(error_of(ca.expired()), HasSubstr("expired on"));
 }
