@@ -12,6 +12,7 @@ namespace culvert {
 namespace {
 
 constexpr Duration kExitCheck = 25ms;
+constexpr Duration kRetiredExitCheck = 500ms;  // its connections may last for days
 constexpr Duration kTimeForReplies = 500ms;
 
 Descriptor take_socket(std::vector<Descriptor>& sockets, const Address& address) {
@@ -223,7 +224,7 @@ void Engine::exit_when_done() {
       return loop_.stop();
     }
   }
-  exit_check_.set(kExitCheck, [this] { exit_when_done(); });
+  exit_check_.set(stopping_ || exit_at_ != kNever ? kExitCheck : kRetiredExitCheck, [this] { exit_when_done(); });
 }
 
 }  // namespace culvert

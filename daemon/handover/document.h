@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <boost/describe.hpp>
 #include <boost/mp11.hpp>
 #include <nlohmann/json.hpp>
@@ -35,6 +36,8 @@ bool is_blank(const T& value) {
     bool blank = true;
     for_each_field<T>([&](auto field) { blank = blank && is_blank(value.*field.pointer); });
     return blank;
+  } else if constexpr (requires { std::tuple_size<T>::value; }) {
+    return std::ranges::all_of(value, [](const auto& item) { return is_blank(item); });
   } else if constexpr (requires { value.empty(); }) {
     return value.empty();
   } else if constexpr (std::is_constructible_v<bool, T>) {
@@ -59,9 +62,9 @@ class Writer {
     for_each_field<T>([&]<class Field>(Field) {
       const auto& value = record.*Field::pointer;
       if constexpr (!kIndexNames<Field::pointer>.empty()) {
-        Json& entries = fields[Field::name];
-        for (size_t i = 0; i < value.size(); ++i)
-          entries[std::string(kIndexNames<Field::pointer>[i])] = write(value[i]);
+        for (size_t i = 0; i < value.size(); ++i) {
+          if (!is_blank(value[i])) fields[Field::name][std::string(kIndexNames<Field::pointer>[i])] = write(value[i]);
+        }
       } else if (!is_blank(value) || !is_blank(defaults.*Field::pointer)) {
         fields[Field::name] = write(value);
       }

@@ -23,7 +23,7 @@ BOOST_DESCRIBE_STRUCT(UpstreamCounters, (), (connect_time, reply_time, unmatched
 BOOST_DESCRIBE_STRUCT(ServerTotals, (), (connects, connect_failures))
 BOOST_DESCRIBE_STRUCT(UpstreamTotals, (), (counters, servers))
 BOOST_DESCRIBE_STRUCT(Totals, (), (listeners, upstreams))
-BOOST_DESCRIBE_ENUM(ScanState::Within, frame, line, string, escape)
+BOOST_DESCRIBE_ENUM(ScanState::Within, frame, line, string, escape, stray_escape)
 
 namespace admin {
 BOOST_DESCRIBE_STRUCT(ServiceInfo, (),

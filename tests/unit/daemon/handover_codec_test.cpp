@@ -146,6 +146,12 @@ TEST(HandOverCodec, DecodingUndoesEncoding) {
   EXPECT_EQ(connection.links.at(0).channel.unsent, std::string(300, '\xff'));
   EXPECT_EQ(connection.route, sample_routes()[0]);
   EXPECT_TRUE(parcel.shared_links.at(0).lease);
+
+  const Totals totals = std::get<Finish>(message_of(frame_of(sample_finish()).bytes)).totals;
+  const ListenerCounters expected = sample_finish().totals.listeners["main"];
+  EXPECT_EQ(totals.listeners.at("main").closed, expected.closed);
+  EXPECT_EQ(totals.listeners.at("main").flows[1].pauses, expected.flows[1].pauses);
+  EXPECT_EQ(totals.listeners.at("main").flows[1].sizes.counts, expected.flows[1].sizes.counts);
 }
 
 // The file was written by release 0.1.0, and is never to be made anew.
@@ -160,6 +166,16 @@ TEST(HandOverCodec, Version1StillOpens) {
   }
   EXPECT_TRUE(rest.empty());
   EXPECT_EQ(config::load_excerpt(kSampleExcerpt).listeners.at(0)->fallback->mode, Mode::spread);
+}
+
+TEST(HandOverCodec, CarriesJsonThatStopsAtABackslashOutsideAString) {
+  Offer offer = sample_offer();
+  PipelineState& state = offer.parcel.connections[0].requests.state = {};
+  Workspace workspace;
+  Pipeline({.decode = FramingSpec{JsonSpec{}}}).run({"{\\"}, state, workspace);
+  const PipelineState sent = state;
+  EXPECT_EQ(std::get<Offer>(message_of(frame_of(std::move(offer)).bytes)).parcel.connections.at(0).requests.state,
+            sent);
 }
 
 TEST(HandOverCodec, SkipsAFieldThatItDoesNotKnow) {
