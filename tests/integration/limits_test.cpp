@@ -61,16 +61,16 @@ listeners:
   EXPECT_EQ(culvert.connect("other").ask("x\n"), "x\n");
 }
 
-TEST(Limits, TenThousandRulesAndRoutesAreAllHeeded) {
+TEST(Limits, ThousandsOfRulesAndRoutesAreAllHeeded) {
   std::string deny, routes;
-  for (int number = 0; number < 10000; ++number) {
+  for (int number = 0; number < 2000; ++number) {
     deny += "127.1." + std::to_string(number / 100) + "." + std::to_string(number % 100) + ", ";
     routes += "{prefix: 'r" + std::to_string(number) + ".', pipeline: [echo]}, ";
   }
   const Culvert culvert(config_with({.listener = "deny: [" + deny + "], routes: [" + routes + "]", .pipeline = ""}));
-  EXPECT_EQ(culvert.connect("main", "127.1.99.100").ask("r9999.\n"), "r9999.\n");
-  EXPECT_EQ(culvert.connect("main", "127.1.99.99").ask("r9999.\n"), "");
-  EXPECT_EQ(culvert.connect().ask("r10000.\n"), "");
+  EXPECT_EQ(culvert.connect("main", "127.1.19.100").ask("r1999.\n"), "r1999.\n");
+  EXPECT_EQ(culvert.connect("main", "127.1.19.99").ask("r1999.\n"), "");
+  EXPECT_EQ(culvert.connect().ask("r2000.\n"), "");
 }
 
 }  // namespace

@@ -182,11 +182,13 @@ TEST_P(Relay, EndedConnectionsLeaveNoDescriptor) {
 }
 
 TEST_P(Relay, ASlowReaderIsNotIdleButAStoppedOneIs) {
-  start("idle_timeout: 1s");
-  const Background sender([&] { server_.send(pattern(48 * kMiB)); });
+  start("idle_timeout: 1500ms");
+  const Background sender([&] {
+    for (const std::string block = pattern(256 * kKiB); server_.send(block);) continue;
+  });
   // Over loopback a window opens in steps of 64 KiB or more.
   const size_t step = GetParam() == "splice" ? 256 * kKiB : 32 * kKiB;
-  for (int turn = 0; turn < 25; ++turn) {
+  for (int turn = 0; turn < 30; ++turn) {
     ASSERT_EQ(client_.read(step).size(), step);
     let_pass(100ms);
   }

@@ -120,6 +120,7 @@ TEST_P(FewDescriptors, MakeClientsWaitWithNoSpinAndNoBlameOnTheServer) {
 }
 
 TEST(Resources, WithNoDescriptorForAPipeBulkIsCopied) {
+  if (!kMemoryIsMeasurable) GTEST_SKIP() << "the sanitizers need descriptors of their own";
   const Server server(echo);
   const Culvert culvert(config_with({.servers = {server.address()}}));
   Socket client = culvert.connect();

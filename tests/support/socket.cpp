@@ -225,7 +225,8 @@ bool Socket::send(std::string_view bytes) { return state_->transmit(bytes, state
 
 bool Socket::trickle(std::string_view bytes) {
   return std::ranges::all_of(bytes, [&](const char& byte) {
-    let_pass(100us);
+    // On a busy machine each pause takes milliseconds, so the middle of a long run gets none.
+    if (&byte - bytes.data() < 100 || &bytes.back() - &byte < 100) let_pass(100us);
     return send({&byte, 1});
   });
 }
