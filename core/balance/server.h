@@ -25,7 +25,9 @@ struct Server {
   const uint64_t lease_key;  // of the upstream and the address
 
   std::atomic<Health> health = Health::unchecked;  // with health checks
-  std::atomic<TimePoint> down_until{};             // without
+  std::atomic<bool> is_awaited = false;            // its check is part of the upstream's very first round
+  std::atomic<bool> last_dial_failed = false;
+  std::atomic<TimePoint> down_until{};  // without health checks
   std::atomic<Drain> drain = Drain::no;
   std::atomic<uint32_t> connections = 0;
   std::atomic<uint64_t> connects = 0;

@@ -44,6 +44,7 @@ std::vector<uint32_t> smooth_rotation(const std::vector<Member>& members) {
 ServerSet::ServerSet(std::vector<Member> members, bool checked)
     : members_(std::move(members)),
       checked_(checked),
+      in_first_round_(checked),
       equal_weights_(std::ranges::adjacent_find(members_, std::not_equal_to(), &Member::weight) == members_.end()),
       rotation_(smooth_rotation(members_)),
       favourites_(members_.size() > kFewMembers ? kBuckets : 0) {
@@ -56,12 +57,17 @@ std::optional<size_t> ServerSet::index_of(const Server& server) const {
 }
 
 Tier ServerSet::tier(TimePoint now, std::span<const Server* const> failed) const {
+  if (in_first_round_) {
+    const auto is_awaited = [](const Member& member) { return !member.backup && member.server->is_awaited; };
+    if (std::ranges::any_of(members_, is_awaited)) return Tier::undecided;
+    in_first_round_ = false;
+  }
   for (const Tier tier : {Tier::primary, Tier::backup}) {
     bool undecided = false;
     for (size_t index = 0; index < members_.size(); ++index) {
       const Member& member = members_[index];
-      const bool ruled_out = !checked_ && std::ranges::find(failed, member.server.get()) != failed.end();
-      if (serves(index, tier, now) && !ruled_out) return tier;
+      if (serves(index, tier, now) && (checked_ || !std::ranges::binary_search(failed, member.server.get())))
+        return tier;
       undecided |= checked_ && member.backup == (tier == Tier::backup) && member.server->drain == Drain::no &&
                    member.server->health == Health::unchecked;
     }

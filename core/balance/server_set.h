@@ -62,7 +62,7 @@ class ServerSet {
   bool is_down(const Server& server, TimePoint now) const {
     return checked_ ? server.health != Health::passing : now < server.down_until.load();
   }
-  // `failed` are servers that the caller has just tried in vain.
+  // `failed` are servers that the caller has just tried in vain, sorted.
   Tier tier(TimePoint now, std::span<const Server* const> failed = {}) const;
   bool serves(size_t index, Tier tier, TimePoint now) const {
     const Member& member = members_[index];
@@ -128,6 +128,7 @@ class ServerSet {
 
   std::vector<Member> members_;
   bool checked_;
+  mutable std::atomic<bool> in_first_round_;
   bool equal_weights_;
   std::unordered_map<uint64_t, size_t> indexes_;  // by Server::hash
   std::vector<uint32_t> rotation_;

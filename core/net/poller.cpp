@@ -29,6 +29,13 @@ Descriptor opened(int fd) {
   return Descriptor(fd);
 }
 
+// EADDRNOTAVAIL means that no port is free, or that no local address fits, as on a host without IPv6. Connecting a
+// datagram socket sends nothing, and tells the two apart.
+bool lacks_source_for(const SocketAddress& address) {
+  const Descriptor probe(::socket(address.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return probe && ::connect(probe.get(), address.get(), address.size) != 0 && errno != EAGAIN;
+}
+
 ssize_t taken_from(Pipe& pipe, ssize_t result) {
   if (result > 0) pipe.size -= result;
   return or_errno(result);
@@ -88,7 +95,10 @@ int Poller::connect(const SocketAddress& address, Readiness& readiness) {
     set_no_delay(socket.get());
     set_holds_ack(socket.get(), true);
   }
-  if (::connect(socket.get(), address.get(), address.size) != 0 && errno != EINPROGRESS) return -errno;
+  if (::connect(socket.get(), address.get(), address.size) != 0 && errno != EINPROGRESS) {
+    const int error = errno;
+    return error == EADDRNOTAVAIL && lacks_source_for(address) ? -ENETUNREACH : -error;
+  }
   const int watched = watch(socket.get(), readiness, true);
   return watched < 0 ? watched : socket.release();
 }

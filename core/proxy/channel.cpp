@@ -229,6 +229,9 @@ void Channel::write_backlog() {
       actor().active = actor().now();
     } else if (result == -EAGAIN) {
       await_room();
+    } else if (result == -EPIPE && !irregular) {
+      // A splice() that met a reset midway has swallowed it. No FIN was seen, so the peer's stream may be cut short.
+      fail(ECONNRESET);
     } else {
       fail(result < 0 ? static_cast<int>(-result) : EIO);
     }

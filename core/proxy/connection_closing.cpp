@@ -7,7 +7,7 @@ namespace culvert {
 namespace {
 
 // How long a closing connection waits for a peer that takes none of what is left for it.
-constexpr Duration kPatienceAfterReset = 3s;
+constexpr Duration kPatienceAfterAbort = 3s;  // by the client, which has thus given its requests up
 constexpr Duration kPatience = 30s;
 constexpr Duration kLastReplies = 1s;
 
@@ -51,12 +51,12 @@ void Connection::client_failed() {
   const bool awaits_replies =
       route_->spec.mode == Mode::multiplex && route_->spec.multiplex.match != MultiplexSpec::Match::none;
   if (awaits_replies) return abort(client_.failure(Party::client));
-  begin_closing(client_.failure(Party::client), true, client_.failed_after_end() ? kPatience : kPatienceAfterReset);
+  begin_closing(client_.failure(Party::client), true, client_.failed_after_end() ? kPatience : kPatienceAfterAbort);
 }
 
 void Connection::server_failed(const Channel& server) {
   flow(Direction::request).stop();
-  begin_closing(server.failure(Party::server), true, server.failed_after_end() ? kPatience : kPatienceAfterReset);
+  begin_closing(server.failure(Party::server), true, kPatience);
 }
 
 std::string Connection::note_bad_frame(Direction direction, const BadFrame& frame) {
@@ -86,7 +86,9 @@ void Connection::check_idle_timeout() {
   if (now() < look) return wake_at(look);
 
   const size_t undelivered = client_.undelivered() + destination_->undelivered();
-  if (std::exchange(idleness_->undelivered, undelivered) != undelivered) active = now();
+  if (std::exchange(idleness_->undelivered, undelivered) != undelivered ||
+      std::ranges::any_of(flows_, &Flow::is_held_back))
+    active = now();
   const TimePoint deadline = after(active, timeout);
   if (now() >= deadline) {
     const bool cuts_stream = undelivered > 0 || flows_[0].is_due() || flows_[1].is_due();

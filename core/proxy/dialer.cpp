@@ -26,7 +26,7 @@ std::optional<Ending> Dialer::advance(Link& link) {
     std::optional<Link::Failure> failure = link.advance_opening();
     if (!failure) return std::nullopt;
     if (failure->passes && wait(actor, view, kShortageRetry)) return std::nullopt;
-    failed_.push_back(server);
+    failed_.insert(std::ranges::lower_bound(failed_, server), server);
     last_failure_ = std::move(failure->ending);
     last_failure_->detail.insert(0, name + ": ");
   }
@@ -36,7 +36,7 @@ bool Dialer::dial_next(Link& link, const UpstreamView& view, Tier tier) {
   const TimePoint now = link.channel.actor().now();
   const auto accepts = [&](size_t index) {
     return view.servers.serves(index, tier, now) &&
-           std::ranges::find(failed_, view.servers[index].server.get()) == failed_.end();
+           !std::ranges::binary_search(failed_, view.servers[index].server.get());
   };
   const auto load = [&](size_t index) { return view.servers[index].server->connections.load(); };
   Turns turns(upstream_.rotation);

@@ -23,6 +23,9 @@ void Link::dial(Upstream& upstream, size_t member, const std::optional<ProxiedAd
   const UpstreamView& view = *upstream.view(channel.actor().context.worker);
   server_ = view.servers[member].server;
   ++server_->connections;
+  // One dial finds out whether a server that failed is back. Others need not wait for it too.
+  if (server_->down_until.load() != TimePoint())
+    server_->down_until = channel.actor().now() + Server::kDownAfterFailure;
   dial_ = std::make_unique<Dial>(Dial{
       upstream, keepalive, Opening(channel, *view.spec, view.servers[member], proxied, view.spec->connect_timeout)});
 }
@@ -37,6 +40,7 @@ std::optional<Link::Failure> Link::advance_opening() {
   }
   const Actor& actor = channel.actor();
   ++server_->connects;
+  server_->last_dial_failed = false;
   if (server_->down_until.load() != TimePoint() && server_->down_until.exchange({}) != TimePoint()) {
     log::info("upstream {}: server {} is up", dial_->upstream.name, server_->name);
   }
@@ -58,6 +62,7 @@ void Link::note_failure(const Ending& ending) {
     return;
   }
   ++server_->connect_failures;
+  server_->last_dial_failed = true;
   server_->set_last_error(ending.detail);
   const UpstreamSpec& spec = *upstream.view(context.worker)->spec;
   if (spec.health) return;

@@ -26,6 +26,7 @@ class Link {
 
   bool is_opening() const { return dial_ != nullptr; }
   bool is_up() const { return server_ && !dial_; }
+  bool is_secured_as(const UpstreamSpec& spec) const { return !is_up() || !channel.tls() == !spec.tls; }
   Server* server() const { return server_.get(); }
 
   // A dial that has only just begun is worth waiting for; an older one is made again by the next process.

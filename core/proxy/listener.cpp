@@ -46,10 +46,8 @@ Ticket& Ticket::operator=(Ticket&& other) noexcept {
 Ticket::~Ticket() {
   if (!listener_) return;
   if (admitted_) listener_->dismiss(*admitted_);
-  Capacity& capacity = *listener_->capacity_;
   --listener_->connections_;
-  capacity.in_use -= descriptors_;
-  if (capacity.awaited && capacity.awaited.exchange(false)) capacity.freed();
+  listener_->capacity_->release(descriptors_);
 }
 
 bool Ticket::admit(const IpAddress& client, size_t limit) {

@@ -17,10 +17,17 @@ namespace culvert {
 
 // The descriptors that clients may take, over all listeners.
 struct Capacity {
-  size_t descriptors = SIZE_MAX;
+  std::atomic<size_t> descriptors = SIZE_MAX;
   std::atomic<size_t> in_use = 0;
   std::atomic<bool> awaited = false;  // the next connection to end calls `freed`, on its thread
   std::function<void()> freed{};
+
+  void release(size_t count) {
+    in_use -= count;
+    if (awaited && awaited.exchange(false)) freed();
+  }
+  // Whether an open connection may take one more. The last eighth is kept for new clients.
+  bool has_spare() const { return in_use < descriptors - descriptors / 8; }
 };
 
 // What is known of a listener, by name. Shared by all threads, and kept through reloads.
@@ -35,6 +42,7 @@ class Listener {
   Listener(std::string name, size_t workers, std::shared_ptr<Capacity> capacity);
 
   const std::string& name() const { return name_; }
+  Capacity& capacity() const { return *capacity_; }
   size_t connections() const { return connections_; }
 
   Share& share(size_t worker) {

@@ -25,7 +25,12 @@ Multiplexed::~Multiplexed() {
 }
 
 void Multiplexed::advance() {
-  if (waiting_.empty() || pool_.is_one_way()) return;
+  if (waiting_.empty() || is_behind()) return;
+  if (!in_queue.is_linked()) {
+    waiting_since_ = connection_.now();
+    pool_.enqueue(*this);
+  }
+  if (pool_.is_one_way()) return;
   const TimePoint deadline = after(waiting_since_, connection_.route().spec.multiplex.reply_timeout);
   if (connection_.now() < deadline) return connection_.wake_at(deadline);
   fail({CloseReason::reply_timeout, Party::culvert, "no server took the request in time"});
@@ -45,14 +50,10 @@ void Multiplexed::take(const Batch& requests) {
   const size_t sent = pool_.has_queue() ? 0 : send(requests);
   if (sent == requests.sizes.size()) return;
   waiting_.push(tail_of(requests, sent));
-  join_queue();
-}
-
-void Multiplexed::join_queue() {
-  waiting_since_ = connection_.now();
-  pool_.enqueue(*this);
   advance();
 }
+
+bool Multiplexed::is_behind() const { return connection_.replies_blocked() != Pause::none; }
 
 bool Multiplexed::send_waiting() {
   const size_t sent = send(waiting_.view());
@@ -65,7 +66,10 @@ bool Multiplexed::send_waiting() {
 
 size_t Multiplexed::send(const Batch& requests) {
   if (pool_.holds_back(*this)) return 0;
-  if (link_ && pool_.is_one_way() && !pool_.keeps_using(*link_)) alight();
+  if (link_ && !pool_.keeps_using(*link_)) {
+    if (in_flight_ > 0) return 0;
+    alight();
+  }
   SharedLink* link = link_ ? link_ : pool_.choose(key_);
   return link ? link->submit(this, requests, connection_.route().spec.multiplex.reply_timeout) : 0;
 }
@@ -112,7 +116,7 @@ Mobility Multiplexed::mobility() const {
 
 void Multiplexed::restore(ConnectionRecord& record) {
   waiting_.restore(record.waiting);
-  if (!waiting_.empty()) join_queue();
+  advance();
 }
 
 }  // namespace culvert

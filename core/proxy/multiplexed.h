@@ -34,6 +34,8 @@ class Multiplexed final : public Destination, public Requester {
   // For the pool: whether any waiting request went.
   bool send_waiting();
   bool is_waiting() const { return !waiting_.empty(); }
+  bool is_behind() const;  // with reading its replies, so it may not ask for more
+  uint64_t hash() const { return key_; }
   bool is_aboard() const { return link_ != nullptr; }
 
   // For its link.
@@ -47,7 +49,6 @@ class Multiplexed final : public Destination, public Requester {
 
  private:
   size_t send(const Batch& requests);
-  void join_queue();
 
   Connection& connection_;
   Pool& pool_;

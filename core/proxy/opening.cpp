@@ -44,7 +44,7 @@ void Opening::await_connect() {
   }
   // EAGAIN is a Unix socket's full backlog, which passes as a lack of descriptors does.
   lacks_descriptor_ = *error == EMFILE || *error == ENFILE || *error == EAGAIN;
-  if (*error == EADDRNOTAVAIL) return fail(CloseReason::local_error, "no local address or port is free");
+  if (*error == EADDRNOTAVAIL) return fail(CloseReason::local_error, "no local port is free");
   const bool is_local = lacks_descriptor_ || *error == ENOBUFS || *error == ENOMEM || *error == ENOSPC;
   fail(is_local ? CloseReason::local_error : CloseReason::connect_failed, error_text(*error));
 }

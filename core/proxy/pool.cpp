@@ -10,7 +10,6 @@ namespace {
 
 constexpr Duration kQueueRetry = 100ms;
 constexpr Duration kLeaseRetry = 10ms;
-constexpr Duration kLeaseYield = 50ms;  // long enough for whoever wanted the lease to take it
 
 }  // namespace
 
@@ -38,7 +37,7 @@ void Pool::each_link(const Step& lives_on) {
     Berth& berth = entry.second;
     std::erase_if(berth.links, [&](const auto& link) {
       if (lives_on(*link)) return false;
-      berth.rests_until = link->is_wanted_elsewhere() ? now() + kLeaseYield : link->rest_until();
+      berth.rests_until = link->rest_until();
       if (has_queue()) wake();
       return true;
     });
@@ -60,16 +59,23 @@ size_t Pool::home_for(uint64_t connection) const {
 
 void Pool::review() {
   view_ = upstream().view(context.worker);
+  for (auto& entry : queues_by_member_) queue_.splice(queue_.begin(), entry.second);
+  queues_by_member_.clear();
   const size_t workers = context.host.worker_count;
   const size_t limit = view_->sharing.connections.value_or(workers);
   const size_t rank = (context.worker + workers - stable_hash(upstream().name) % workers) % workers;
   quota_ = limit / workers + (rank < limit % workers ? 1 : 0);
 
   each_link([this](SharedLink& link) {
-    const std::optional<CloseReason> reason = view_->evicts(*link.server(), now());
+    const Server& server = *link.server();
+    std::optional<CloseReason> reason = view_->evicts(server, now());
+    if (is_one_way() && view_->spec->health && server.health == Health::failing && !link.frames.empty()) {
+      link.warn_of_loss("it is down");
+      reason = CloseReason::server_down;
+    }
     if (reason) link.fail({*reason});
-    const bool has_old_security = link.is_up() && (link.channel.tls() != nullptr) != (view_->spec->tls != nullptr);
-    link.retiring |= !view_->keeps(*link.server()) || has_old_security;
+    link.retiring |=
+        !view_->keeps(server) || !link.is_secured_as(*view_->spec) || !link.counts_within(view_->sharing.connections);
     return !reason;
   });
   for (auto& entry : berths_) retire_surplus(entry.second);
@@ -90,7 +96,7 @@ void Pool::run() {
     save_stranded(parcel);
     context.host.relocate(home_for(0), std::move(parcel));
   }
-  serve_queue();
+  serve_queues();
 
   const auto& current = view_->sharing.protocols;
   const bool is_unused = clients_ == 0 && stranded_.empty();
@@ -107,30 +113,39 @@ void Pool::run() {
   if (is_unused && links == 0 && stranded_.empty()) delete this;
 }
 
-// Clients take turns: one that had some requests sent and has more goes to the back.
-void Pool::serve_queue() {
+void Pool::serve_queues() {
   if (!stranded_.empty()) {
     if (SharedLink* link = choose(0)) stranded_.pop(link->submit(nullptr, stranded_.view(), kOff));
     if (!stranded_.empty()) return;
   }
-  decltype(queue_) served;
-  for (auto next = queue_.begin(); next != queue_.end();) {
-    Multiplexed& client = *next++;
-    if (client.send_waiting()) {
-      client.in_queue.unlink();
-      if (client.is_waiting()) served.push_back(client);
-    } else if (!client.is_aboard() && view_->spec->balance != Balance::hash && !context.moving && !has_room()) {
-      break;  // it could have taken any link, so those behind it would find none either
-    }
+  for (auto& entry : queues_by_member_) serve(entry.second);
+  serve(queue_);
+  std::erase_if(queues_by_member_, [](const auto& entry) { return entry.second.empty(); });
+  if (has_wishes_ && !has_queue()) {
+    for (auto& entry : berths_) entry.second.wish = {};
+    has_wishes_ = false;
   }
-  queue_.splice(queue_.end(), served);
-  if (!has_queue()) std::ranges::for_each(berths_, [](auto& entry) { entry.second.wish = {}; });
 }
 
-bool Pool::has_room() const {
-  bool found = false;
-  visit_links([&found](const SharedLink& link) { found = found || link.room() > 0; });
-  return found;
+// Clients take turns: one that had some requests sent and has more goes to the back.
+void Pool::serve(Queue& queue) {
+  Queue served;
+  for (auto next = queue.begin(); next != queue.end();) {
+    Multiplexed& client = *next++;
+    if (client.is_behind()) {
+      client.in_queue.unlink();
+    } else if (client.send_waiting()) {
+      client.in_queue.unlink();
+      if (client.is_waiting()) served.push_back(client);
+    } else if (!client.is_aboard() && !holds_back(client)) {
+      const auto member = view_->spec->balance == Balance::hash ? pick(client.hash()) : std::nullopt;
+      Queue& proper = member ? queues_by_member_[*member] : queue;
+      if (&proper == &queue) break;  // those behind it wait for the same
+      client.in_queue.unlink();
+      proper.push_back(client);
+    }
+  }
+  queue.splice(queue.end(), served);
 }
 
 void Pool::join(const Multiplexed& client) {
@@ -155,6 +170,11 @@ Pool::Berth& Pool::berth_of(const std::shared_ptr<Server>& server) {
 }
 
 SharedLink* Pool::choose(uint64_t key) {
+  const std::optional<size_t> member = pick(key);
+  return member ? best_link(*member) : nullptr;
+}
+
+std::optional<size_t> Pool::pick(uint64_t key) {
   const Tier tier = view_->tier(now());
   const ServerSet& servers = view_->servers;
   const auto accepts = [&](size_t member) {
@@ -170,8 +190,7 @@ SharedLink* Pool::choose(uint64_t key) {
     return sum;
   };
   Turns turns(upstream().rotation);
-  const std::optional<size_t> member = view_->pick(turns, key, accepts, load);
-  return member ? best_link(*member) : nullptr;
+  return view_->pick(turns, key, accepts, load);
 }
 
 SharedLink* Pool::best_link(size_t member) {
@@ -200,6 +219,7 @@ void Pool::dial(Berth& berth, size_t member) {
                   error_text(errno));
       }
       if (berth.links.empty() && !berth.wish) berth.wish = context.host.leases.want(berth.server->lease_key);
+      has_wishes_ = true;
       berth.rests_until = now() + kLeaseRetry;
       return wake_at(berth.rests_until);
     }
@@ -217,28 +237,33 @@ bool Pool::keeps_using(const SharedLink& link) const {
   return member && (!view_->servers[*member].backup || view_->tier(now()) != Tier::primary);
 }
 
-void Pool::fail_links(const Ending& ending) {
-  each_link([&ending](SharedLink& link) {
-    link.fail(ending);
+void Pool::recover(const std::exception& error) {
+  each_link([&error](SharedLink& link) {
+    link.fail({CloseReason::local_error, Party::culvert, error.what()});
     return false;
   });
   wake();
 }
 
-void Pool::recover(const std::exception& error) {
-  fail_links({CloseReason::local_error, Party::culvert, error.what()});
-}
-
+// Only the largest part counts, since only that is shed.
 size_t Pool::held() const {
   size_t bytes = stranded_.held();
-  visit_links([&bytes](const SharedLink& link) { bytes += link.held(); });
+  visit_links([&bytes](const SharedLink& link) { bytes = std::max(bytes, link.held()); });
   return bytes;
 }
 
 void Pool::shed() {
-  log::warn("upstream {}: closing shared connections that hold {} bytes, over memory_limit", upstream().name, held());
-  fail_links({CloseReason::memory_limit});
-  stranded_.clear();
+  size_t largest = held();
+  log::warn("upstream {}: dropping {} bytes of multiplexed traffic, over memory_limit", upstream().name, largest);
+  if (stranded_.held() == largest) return stranded_.clear();
+  each_link([&largest](SharedLink& link) {
+    if (link.held() != largest) return true;
+    largest = SIZE_MAX;
+    link.frames.clear();
+    link.fail({CloseReason::memory_limit});
+    return false;
+  });
+  wake();
 }
 
 bool Pool::has_undelivered() const {

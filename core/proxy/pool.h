@@ -33,7 +33,7 @@ class Pool final : public Actor {
   void join(const Multiplexed& client);
   void leave(const Multiplexed& client);
   void enqueue(Multiplexed& client);
-  bool has_queue() const { return !queue_.empty() || !stranded_.empty(); }
+  bool has_queue() const { return !queue_.empty() || !queues_by_member_.empty() || !stranded_.empty(); }
   void strand(FrameQueue& frames) { stranded_.take_over(frames); }
 
   // A link with room, if there is one. Dials where one more would help.
@@ -50,6 +50,8 @@ class Pool final : public Actor {
   void restore(const FramesRecord& stranded);
 
  private:
+  using Queue = IntrusiveList<Multiplexed, &Multiplexed::in_queue>;
+
   // All that concerns one server.
   struct Berth {
     std::shared_ptr<Server> server;
@@ -63,11 +65,11 @@ class Pool final : public Actor {
   Berth& berth_of(const std::shared_ptr<Server>& server);
   SharedLink* best_link(size_t member);
   void dial(Berth& berth, size_t member);
-  void serve_queue();
+  std::optional<size_t> pick(uint64_t key);
+  void serve_queues();
+  void serve(Queue& queue);
   void save_stranded(Parcel& parcel);
-  bool has_room() const;
   void retire_surplus(Berth& berth);
-  void fail_links(const Ending& ending);
   template <class Step>
   void each_link(const Step& lives_on);
   template <class Visit>
@@ -78,10 +80,12 @@ class Pool final : public Actor {
   std::shared_ptr<const UpstreamView> view_;
   size_t quota_ = 0;                            // of links to each server
   std::unordered_map<uint64_t, Berth> berths_;  // by Server::hash
-  IntrusiveList<Multiplexed, &Multiplexed::in_queue> queue_;
+  Queue queue_;
+  std::map<size_t, Queue> queues_by_member_;  // with `hash`, of the clients whose server had no room
   FrameQueue stranded_;
   size_t clients_ = 0;
   size_t pinned_ = 0;
+  bool has_wishes_ = false;
   std::multimap<const Upstream*, Pool*>::iterator entry_;
 };
 

@@ -39,10 +39,15 @@ void Probe::begin() {
   }
   if (const std::optional<uint32_t> limit = view().sharing.connections) {
     lease_ = context.host.leases.take(server_->lease_key, *limit);
-    // With no place for a check, the connections that fill the places speak for the server.
-    if (!lease_) return errno == EAGAIN && server_->health != Health::failing ? conclude(std::nullopt) : rest();
+    if (!lease_) return errno == EAGAIN ? judge_by_traffic() : rest();
   }
   opening_.emplace(channel_, spec, view().servers[*view().servers.index_of(*server_)], std::nullopt, health_.timeout);
+}
+
+// With no place for a check, the connections that fill the places speak for the server.
+void Probe::judge_by_traffic() {
+  if (server_->health == Health::failing) return rest();
+  conclude(server_->last_dial_failed ? std::optional<std::string>("the last connect failed") : std::nullopt);
 }
 
 void Probe::advance() {
@@ -52,6 +57,7 @@ void Probe::advance() {
       return failure->reason == CloseReason::local_error ? rest() : conclude(failure->detail);
     }
     opening_.reset();
+    if (lease_) server_->last_dial_failed = false;
     channel_.send(health_.send);
   }
   converse();
@@ -99,6 +105,7 @@ void Probe::rest() {
   channel_.close(false);
   lease_ = {};
   answer_ = {};
+  if (server_->is_awaited.exchange(false)) context.host.servers_changed();
   due_at_ = std::max(after(began_, health_.interval), now() + 1ms);
 }
 

@@ -20,6 +20,7 @@ class Probe final : public Actor {
   const UpstreamView& view() const { return *upstream_->view(context.worker); }
   bool is_needed() const;
   void begin();
+  void judge_by_traffic();
   void advance();
   void converse();
   void conclude(const std::optional<std::string>& error);

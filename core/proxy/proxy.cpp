@@ -62,7 +62,7 @@ void Proxy::update(const ViewUpdates& updates) {
     std::unordered_set<const Server*> probed;
     for (const Actor& probe : context_.probes) probed.insert(&static_cast<const Probe&>(probe).server());
     for (const auto& [upstream, view] : updates) {
-      if (!view->spec->health || view->removed) continue;
+      if (!view->spec->health || view != upstream->view(0)) continue;
       for (const Member& member : view->servers.members()) {
         if (!probed.contains(member.server.get())) new Probe(context_, upstream, member.server);
       }

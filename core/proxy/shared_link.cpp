@@ -8,7 +8,8 @@ namespace {
 
 constexpr size_t kMostUnwritten = 256 * kKiB;
 constexpr Duration kLeaseCheck = 250ms;
-constexpr Duration kFarewell = 1s;  // for the server to close its side
+constexpr Duration kLeaseYield = 50ms;  // long enough for whoever wanted the lease to take it
+constexpr Duration kFarewell = 1s;      // for the server to close its side
 
 }  // namespace
 
@@ -16,6 +17,7 @@ SharedLink::SharedLink(Pool& pool, Descriptor lease)
     : FramedLink(pool),
       pool_(pool),
       lease_(std::move(lease)),
+      limit_(lease_ ? pool.view().sharing.connections : std::nullopt),
       matcher_(pool.protocol().id),
       lease_checked_(pool.now()) {}
 
@@ -78,13 +80,16 @@ bool SharedLink::receive() {
     const Ending failure = channel.failed() ? channel.failure(Party::server) : Ending{};
     fault_ = failure.detail.empty() ? "the server closed the connection" : failure.detail;
   }
-  if (matcher_.in_flight() > 0 || (pool_.is_one_way() && !channel.is_finished())) {
-    log::warn("upstream {}: lost the shared connection to {} ({}); messages already sent on it may be lost",
-              pool_.upstream().name, server()->name, fault_);
-  }
+  if (matcher_.in_flight() > 0 || (pool_.is_one_way() && !channel.is_finished())) warn_of_loss(fault_);
+  const bool is_cut_short = frames.is_inside_frame() || channel.backlog() > 0;
   fail({CloseReason::shared_link_failed, Party::server, fmt::format("{}: {}", server()->name, fault_)});
-  channel.close(!replies.ended());
+  channel.close(is_cut_short || !replies.ended());
   return false;
+}
+
+void SharedLink::warn_of_loss(std::string_view cause) const {
+  log::warn("upstream {}: lost the shared connection to {} ({}); messages already sent on it may be lost",
+            pool_.upstream().name, server()->name, cause);
 }
 
 void SharedLink::take(size_t received, const RunResult& result) {
@@ -121,6 +126,7 @@ void SharedLink::route_replies(const Batch& batch) {
     const bool is_expected = matcher_.by_id() || requests_written() > 0;
     const std::optional<Request> request = is_expected ? matcher_.match({at, size}) : std::nullopt;
     if (request && !request->abandoned) {
+      has_answered_ = true;
       counters.reply_time.add(microseconds_in(now - request->sent));
     } else {
       ++counters.unmatched_replies;
@@ -158,7 +164,9 @@ void SharedLink::expire() {
 
 bool SharedLink::transmit() {
   if (is_opening()) return !retiring;
+  const bool was_full = frames.bytes() >= kMostUnwritten;
   frames.write_to(channel);
+  if (was_full && frames.bytes() < kMostUnwritten) pool_.wake();
   if (lease_) watch_lease();
   retiring |= matcher_.worn_out() || channel.has_hung_up();
   if (is_suspect_ && matcher_.in_flight() == 0) return false;
@@ -190,6 +198,12 @@ bool SharedLink::wind_down() {
   if (pool_.now() < closes_at_) return true;
   channel.close(false);
   return false;
+}
+
+TimePoint SharedLink::rest_until() const {
+  if (is_wanted_elsewhere_) return pool_.now() + kLeaseYield;
+  // Some servers close after every reply.
+  return has_answered_ ? pool_.now() : FramedLink::rest_until();
 }
 
 void SharedLink::fail(const Ending& ending) {

@@ -25,8 +25,12 @@ class SharedLink final : public FramedLink, private Sink {
   bool transmit();
   // Ends the clients that wait for its replies; one-way frames go back to the pool.
   void fail(const Ending& ending);
+  void warn_of_loss(std::string_view cause) const;
 
-  bool is_wanted_elsewhere() const { return is_wanted_elsewhere_; }
+  bool counts_within(std::optional<uint32_t> limit) const {
+    return limit_.value_or(UINT32_MAX) <= limit.value_or(UINT32_MAX);
+  }
+  TimePoint rest_until() const;
 
   Mobility mobility() const;
   void save(Parcel& parcel);  // with its riders
@@ -43,6 +47,7 @@ class SharedLink final : public FramedLink, private Sink {
 
   Pool& pool_;
   Descriptor lease_;
+  std::optional<uint32_t> limit_;  // of `connections`, that the lease is one of
   Matcher matcher_;
   IntrusiveList<Multiplexed, &Multiplexed::on_link> riders_;
   size_t rider_count_ = 0;
@@ -53,6 +58,7 @@ class SharedLink final : public FramedLink, private Sink {
   TimePoint closes_at_ = kNever;
   bool is_suspect_ = false;  // it stayed silent for a whole timeout
   bool is_wanted_elsewhere_ = false;
+  bool has_answered_ = false;
 };
 
 }  // namespace culvert

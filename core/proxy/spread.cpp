@@ -16,7 +16,15 @@ constexpr Duration kLoadSampleLife = 1ms;
 
 class Spread::Outlet final : public FramedLink, public Sink {
  public:
-  explicit Outlet(Connection& connection) : FramedLink(connection), connection_(connection) {}
+  // A client's ticket pays for one descriptor besides its own.
+  Outlet(Connection& connection, bool is_first)
+      : FramedLink(connection),
+        connection_(connection),
+        capacity_(connection.route().listener->capacity()),
+        charge_(is_first ? 0 : 1) {
+    capacity_.in_use += charge_;
+  }
+  ~Outlet() { capacity_.release(charge_); }
 
   Pause blocked() override { return connection_.replies_blocked(); }
 
@@ -50,6 +58,8 @@ class Spread::Outlet final : public FramedLink, public Sink {
 
  private:
   Connection& connection_;
+  Capacity& capacity_;
+  size_t charge_;
   TimePoint sampled_{};
   size_t in_kernel_ = 0;
 };
@@ -70,9 +80,7 @@ void Spread::seat_outlets() {
   view_ = upstream_.view(connection_.context.worker);
   seats_.assign(view_->servers.members().size(), {});
   for (const auto& outlet : outlets_) {
-    const bool has_old_security =
-        outlet->is_up() && (outlet->channel.tls() != nullptr) != (view_->spec->tls != nullptr);
-    if (!view_->keeps(*outlet->server()) || has_old_security) outlet->retiring = true;
+    outlet->retiring |= !view_->keeps(*outlet->server()) || !outlet->is_secured_as(*view_->spec);
     if (!outlet->retiring) seat_of(*outlet->server())->outlet = outlet.get();
   }
 }
@@ -133,6 +141,7 @@ bool Spread::advance(Outlet& outlet) {
     if (outlet.channel.failed()) vacate(outlet, *outlet.server());
     return true;
   }
+  const bool is_cut_short = outlet.frames.is_inside_frame() || outlet.channel.backlog() > 0;
   if (!outlet.bad_reply.empty()) {
     lose(outlet, outlet.bad_reply);
   } else if (outlet.channel.failed()) {
@@ -141,7 +150,7 @@ bool Spread::advance(Outlet& outlet) {
   } else if (!outlet.channel.is_finished()) {
     lose(outlet, "it closed the connection");
   }
-  outlet.close(outlet.channel.backlog() > 0);
+  outlet.close(is_cut_short);
   return false;
 }
 
@@ -186,7 +195,8 @@ size_t Spread::deal(const Batch& frames) {
   const bool waits_for_full = view_->spec->balance == Balance::hash;
   const auto accepts = [&](size_t member) {
     const Seat& seat = seats_[member];
-    const bool is_usable = seat.outlet ? waits_for_full || !seat.outlet->is_full : now >= seat.rests_until;
+    const bool is_usable = seat.outlet ? waits_for_full || !seat.outlet->is_full
+                                       : now >= seat.rests_until && (waits_for_full || may_open());
     return is_usable && view_->servers.serves(member, tier, now);
   };
   const auto load = [&](size_t member) { return seats_[member].outlet ? seats_[member].outlet->load() : 0; };
@@ -196,7 +206,7 @@ size_t Spread::deal(const Batch& frames) {
   for (size_t index = 0; index < frames.sizes.size(); frame += frames.sizes[index++]) {
     const uint64_t key = frames.keys.empty() ? source_key_ : frames.keys[index];
     const std::optional<size_t> member = view_->pick(turns, key, accepts, load);
-    Outlet* outlet = !member ? nullptr : seats_[*member].outlet ? seats_[*member].outlet : &open(*member);
+    Outlet* outlet = !member ? nullptr : seats_[*member].outlet ? seats_[*member].outlet : open(*member);
     if (!outlet || outlet->is_full) {
       connection_.wake_at(now + kDealRetry);
       return index;
@@ -206,12 +216,21 @@ size_t Spread::deal(const Batch& frames) {
   return frames.sizes.size();
 }
 
-Spread::Outlet& Spread::open(size_t member) {
-  Outlet& outlet = *outlets_.emplace_back(std::make_unique<Outlet>(connection_));
+bool Spread::may_open() const {
+  if (outlets_.empty() || connection_.route().listener->capacity().has_spare()) return true;
+  if (connection_.context.local_faults.allows(connection_.now())) {
+    log::warn("upstream {}: near the descriptor limit, so clients keep to the servers that they have", upstream_.name);
+  }
+  return false;
+}
+
+Spread::Outlet* Spread::open(size_t member) {
+  if (!may_open()) return nullptr;
+  Outlet& outlet = *outlets_.emplace_back(std::make_unique<Outlet>(connection_, outlets_.empty()));
   seats_[member].outlet = &outlet;
   outlet.dial(upstream_, member, connection_.origin(upstream_).proxied, connection_.route().settings.keepalive);
   connection_.wake();
-  return outlet;
+  return &outlet;
 }
 
 void Spread::write() {
@@ -273,7 +292,7 @@ void Spread::save(ConnectionRecord& record) {
 void Spread::restore(ConnectionRecord& record) {
   waiting_.restore(record.waiting);
   for (LinkRecord& link : record.links) {
-    Outlet& outlet = *outlets_.emplace_back(std::make_unique<Outlet>(connection_));
+    Outlet& outlet = *outlets_.emplace_back(std::make_unique<Outlet>(connection_, outlets_.empty()));
     outlet.adopt(link, *view_);
     outlet.has_written = true;
   }

@@ -43,7 +43,8 @@ class Spread final : public Destination {
   void lose(Outlet& outlet, std::string_view cause);
   void vacate(Outlet& outlet, const Server& server);
   size_t deal(const Batch& frames);
-  Outlet& open(size_t member);
+  bool may_open() const;
+  Outlet* open(size_t member);
   void write();
 
   Connection& connection_;

@@ -7,8 +7,9 @@
 namespace culvert {
 namespace {
 
-uint8_t descriptors_for(const RouteSpec& route) {
-  return route.mode == Mode::echo || route.mode == Mode::multiplex ? 1 : 2;
+uint8_t descriptors_for(const Route& route) {
+  const size_t own = route.spec.mode == Mode::echo || route.spec.mode == Mode::multiplex ? 1 : 2;
+  return std::min<size_t>(own + route.mirrors.size(), UINT8_MAX);
 }
 
 Pipeline make_pipeline(Listener& listener, const ConnectionSpec& settings, const RouteSpec& route,
@@ -55,8 +56,9 @@ std::shared_ptr<const Entrance> ListenerRegistry::make_entrance(const std::share
       .listener = listener_for(spec->name), .spec = spec, .table = RouteTable(spec->conditions), .descriptors = 1});
   entrance->listener->forget_unused_buckets();
   const auto route_for = [&](const RouteSpec& route) {
-    entrance->descriptors = std::max(entrance->descriptors, descriptors_for(route));
-    return make_route(entrance->listener, spec->connection, route);
+    auto made = make_route(entrance->listener, spec->connection, route);
+    entrance->descriptors = std::max(entrance->descriptors, descriptors_for(*made));
+    return made;
   };
   for (const RouteSpec& route : spec->routes) entrance->routes.push_back(route_for(route));
   if (spec->fallback) entrance->fallback = route_for(*spec->fallback);
@@ -86,7 +88,7 @@ std::shared_ptr<const Route> ListenerRegistry::make_route(const std::shared_ptr<
 void ListenerRegistry::issue_tickets(Parcel& parcel) {
   for (ConnectionRecord& record : parcel.connections) {
     if (record.ticket) continue;
-    record.ticket = Ticket(listener_for(record.listener), record.route ? descriptors_for(record.route->spec) : 2);
+    record.ticket = Ticket(listener_for(record.listener), record.route ? descriptors_for(*record.route) : 2);
     const auto entrance = entrances_->find(record.listener);
     const bool counts_clients = entrance != entrances_->end() && entrance->second->spec->max_connections_per_client;
     if (record.route && counts_clients && record.client.known()) record.ticket.admit(record.client.ip, SIZE_MAX);

@@ -49,7 +49,7 @@ class Runtime::Impl {
         crew(io, announced(plan_workers(machine, spec.workers, spec.pin_workers)), options.lease_file),
         upstreams(crew.worker_count, options.knowledge),
         listeners(crew.worker_count, capacity, upstreams),
-        resolver(io, [this](const std::string& host) { update(upstreams.resolve(host, resolver.answer(host))); }),
+        resolver(io, [this](const std::string& host) { take_answer(host); }),
         acceptor(io, crew, *capacity, options.knowledge.next_connection_id) {
     capacity->freed = [this] { crew.post_to_boss([this] { acceptor.resume(); }); };
     const std::vector<std::string>& files = options.knowledge.socket_files;
@@ -75,7 +75,15 @@ class Runtime::Impl {
   }
 
   void update(const ViewUpdates& updates) {
-    if (!updates.empty()) crew.each([&updates](Proxy& proxy) { proxy.update(updates); });
+    std::ranges::copy(updates, std::back_inserter(unsent_views));
+    if (!unsent_views.empty()) crew.each([this](Proxy& proxy) { proxy.update(unsent_views); });
+    unsent_views.clear();
+  }
+
+  // An update takes a look at every connection, so answers that come together share one.
+  void take_answer(const std::string& host) {
+    if (unsent_views.empty()) crew.post_to_boss([this] { update({}); });
+    std::ranges::move(upstreams.resolve(host, resolver.answer(host)), std::back_inserter(unsent_views));
   }
 
   void set_drain(const std::string& upstream, const std::string& server, Drain drain) {
@@ -98,6 +106,7 @@ class Runtime::Impl {
   ListenerRegistry listeners;
   Resolver resolver;
   Acceptor acceptor;
+  ViewUpdates unsent_views;
   std::vector<CertificateInfo> certificates;
   std::map<const Tap*, std::shared_ptr<Listener>> taps;
   size_t next_mover = 0;

@@ -135,12 +135,15 @@ ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<
     resolving |= !answer.settled && answer.addresses.empty() && !removed;
     for (const IpAddress& ip : answer.addresses) add(Address::of({ip, server.address.port}));
   }
+  const bool is_checked = spec->health.has_value();
+  const auto is_unchecked = [](const Member& member) { return member.server->health == Health::unchecked; };
+  if (is_checked && std::ranges::all_of(members, is_unchecked)) {
+    for (const Member& member : members) member.server->is_awaited = true;
+  }
   std::optional<MessageKey> key;
   if (spec->key) key.emplace(*spec->key);
-  const bool is_checked = spec->health.has_value();
-  entry.view =
-      std::make_shared<const UpstreamView>(UpstreamView{std::move(spec), ServerSet(std::move(members), is_checked),
-                                                        std::move(key), std::move(sharing), resolving, removed});
+  entry.view.reset(new UpstreamView{std::move(spec), ServerSet(std::move(members), is_checked), std::move(key),
+                                    std::move(sharing), resolving, removed});
   return {entry.upstream, entry.view};
 }
 

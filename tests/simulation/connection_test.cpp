@@ -138,6 +138,26 @@ TEST_F(Relay, ARateLimitDelaysAndDropsNothing) {
   EXPECT_EQ(server->end, End::fin);
 }
 
+TEST_F(Relay, APauseOfOurOwnIsNotIdleness) {
+  start("idle_timeout: 1s, ", "decode: line, rate_limit: {bytes: 1000}, ");
+  for (int count = 0; count < 3; ++count) client->send(std::string(4999, 'x') + "\n");
+  world->advance(20s);
+  EXPECT_EQ(server->received.size(), 15000U);
+}
+
+TEST_F(Relay, AResetThatSpliceSwallowsIsStillAReset) {
+  start();
+  client->send(std::string(kMiB, 'x'));
+  world->settle();
+  client->send(std::string(64 * kKiB, 'x'));
+  client->pump();
+  world->kernel.carry();
+  server->close(true);
+  world->kernel.after_next_poll = [this] { world->kernel.carry(); };
+  world->advance(1s);
+  EXPECT_EQ(client->end, End::reset);
+}
+
 TEST_F(Relay, KeepAlivesWhoseEchoesAreNotReadDoNotPileUp) {
   start("", "decode: {length_field: {length_bytes: 2, zero: echo}}, ");
   client->reads = false;

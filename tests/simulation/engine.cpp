@@ -55,10 +55,11 @@ Knowledge Engine::knowledge() const {
   return knowledge;
 }
 
-bool Engine::run_turn(size_t worker, TimePoint now) {
+bool Engine::run_turn(size_t worker, TimePoint now, Random* random) {
   Seat& seat = workers_[worker];
   for (Seat& any : workers_) any.scheduler.set_now(now);
   kernel_.poll(seat.scheduler);
+  if (random && (*random)() % 4 == 0) kernel_.carry(random);  // the world goes on after the poll
   const bool has_work = review_is_due_ || !seat.mail.empty() || seat.scheduler.next_turn() <= now;
   if (std::exchange(review_is_due_, false)) each(&Proxy::review);
   for (Parcel& parcel : std::exchange(seat.mail, {})) seat.proxy.adopt(std::move(parcel), *listeners_.entrances());

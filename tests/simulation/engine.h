@@ -17,7 +17,7 @@ class Engine final : public Host {
   void set_drain(const std::string& upstream, const std::string& server, Drain drain);
   Knowledge knowledge() const;
 
-  bool run_turn(size_t worker, TimePoint now);  // whether there was work
+  bool run_turn(size_t worker, TimePoint now, Random* random);  // whether there was work
   TimePoint next_turn() const;
 
   Proxy& proxy(size_t worker) { return workers_[worker].proxy; }

@@ -77,7 +77,7 @@ void FakeKernel::close(int fd, bool reset) {
   socket.readiness = nullptr;
   if (!reset && socket.received.empty() && !socket.connecting) return;
   const bool was_done = socket.peer && socket.peer_ended && socket.peer->peer_ended;
-  if (socket.peer && !socket.dead && !was_done) kill(*socket.peer, ECONNRESET);
+  socket.resets = socket.peer && !socket.dead && !was_done;
   kill(socket, 0);
 }
 
@@ -112,6 +112,7 @@ void FakeKernel::poll(Scheduler& watcher) {
     socket.readiness->faulted |= socket.error != 0;
     watcher.wake(*socket.readiness->owner);
   }
+  if (after_next_poll) std::exchange(after_next_poll, nullptr)();
 }
 
 bool FakeKernel::carry(Random* random) {
@@ -119,6 +120,10 @@ bool FakeKernel::carry(Random* random) {
   // A connect adds a socket, which no iterator would survive.
   for (size_t index = 0, count = sockets_.size(); index < count; ++index) {
     Socket& socket = sockets_[index];
+    if (std::exchange(socket.resets, false)) {
+      kill(*socket.peer, ECONNRESET);
+      could = true;
+    }
     if (socket.dead) continue;
     if (!socket.connecting) {
       could |= transmit(socket, random);
@@ -206,7 +211,8 @@ ssize_t FakeNetwork::fill_pipe(Pipe& pipe, int socket) {
 
 ssize_t FakeNetwork::drain_pipe(Pipe& pipe, int socket) {
   std::string& bytes = static_cast<FakePipe&>(pipe).bytes;
-  const ssize_t result = kernel_.write(socket, bytes);
+  ssize_t result = kernel_.write(socket, bytes);
+  if (result == -ECONNRESET && bytes.size() > 1) result = 1;  // splice() reports a part, and the error is gone
   pipe.size = bytes.erase(0, std::max<ssize_t>(result, 0)).size();
   return result;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <optional>
 #include <random>
@@ -19,6 +20,7 @@ class FakeKernel {
   enum class Port : uint8_t { refusing, listening, silent };
 
   size_t queue_size = 256 * kKiB;  // of each direction, at each end
+  std::function<void()> after_next_poll;
 
   void set_port(const std::string& address, Port state) { ports_[address].state = state; }
   std::optional<int> accept(const std::string& address);
@@ -51,7 +53,8 @@ class FakeKernel {
     bool connecting = false;
     bool closed = false;
     bool dead = false;
-    bool ends = false;  // a FIN follows `sending`
+    bool ends = false;    // a FIN follows `sending`
+    bool resets = false;  // a reset is on its way to the peer
     bool peer_ended = false;
     bool wants_room = false;
     bool stirred = false;

@@ -155,9 +155,15 @@ void Scenario::misbehave() {
   }
   if (!plan_.servers_fail) return;
   if (!sessions_.empty() && one_in(60)) {
-    // Only a reset says that an answer was cut short.
-    const bool resets = plan_.kind <= Kind::framed || one_in(2);
-    std::next(sessions_.begin(), static_cast<ptrdiff_t>(below(sessions_.size())))->peer->close(resets);
+    Session& session = *std::next(sessions_.begin(), static_cast<ptrdiff_t>(below(sessions_.size())));
+    if (plan_.kind <= Kind::framed) {
+      session.peer->close(true);  // only a reset says that its answer was cut short
+    } else if (one_in(2)) {
+      session.peer->close(one_in(2));
+    } else {
+      session.only_reads = true;
+      session.peer->finish();
+    }
   }
   if (one_in(40)) world_.kernel.set_port(server_address(below(kServers)), static_cast<FakeKernel::Port>(below(3)));
 }
@@ -234,15 +240,17 @@ void Scenario::serve(Session& session) {
     require(may_be_dealt_again || number >= std::exchange(session.latest[client], number), "requests arrive in order");
     session.replies.push_back(framed(*request, plan_.server_prefix));
   }
+  if (session.only_reads) session.replies.clear();
   if (plan_.kind == Kind::by_id) std::ranges::shuffle(session.replies, random_);
   const bool is_slow = !is_calm_ && one_in(3);
   if (!is_slow) std::ranges::for_each(std::exchange(session.replies, {}), [&peer](Bytes reply) { peer.send(reply); });
 
-  if (peer.end == Peer::End::reset || (peer.has_finished() && peer.unsent() == 0)) return peer.close();
+  if (peer.end == Peer::End::reset || (peer.has_finished() && session.has_read_all)) return peer.close();
   if (peer.end != Peer::End::fin || is_slow || peer.unsent() > 0) return;
   if (std::string rest = peer.received; take_message(rest, plan_.server_prefix)) return;
   const bool may_be_cut = plan_.kind == Kind::bytes && plan_.clients_fail;
   require(peer.received.empty() || may_be_cut, "a stream that ends in order ends between frames");
+  session.has_read_all = true;
   peer.finish();
 }
 

@@ -42,6 +42,8 @@ class Scenario {
     Peer* peer = nullptr;
     std::vector<std::string> replies{};  // held back
     std::map<size_t, size_t> latest{};   // by client
+    bool only_reads = false;
+    bool has_read_all = false;
   };
 
   size_t below(size_t limit) { return random_() % limit; }

@@ -8,8 +8,10 @@ namespace {
 const std::string kFirst = "127.0.0.1:7001";
 const std::string kSecond = "127.0.0.1:7002";
 
-std::string lines_to(const std::string& servers, const std::string& options) {
-  return "upstreams: {u: {servers: [" + servers + "]}}\n" +
+const std::string kFirstAndBackup = kFirst + ", {address: " + kSecond + ", backup: true}";
+
+std::string lines_to(const std::string& servers, const std::string& options, const std::string& upstream = "") {
+  return "upstreams: {u: {servers: [" + servers + "], " + upstream + "}}\n" +
          "listeners: {main: {listen: 127.0.0.1:9000, pipeline: [decode: line, forward: {to: u, " + options + "}]}}";
 }
 
@@ -47,6 +49,62 @@ TEST(Spreading, FollowsAReloadWithoutReconnecting) {
   EXPECT_EQ(world.accept(kSecond).received, "after\n");
   EXPECT_EQ(first.received, "before\n");
   EXPECT_EQ(first.end, Peer::End::fin);
+}
+
+// All that has come to a server so far, over however many connections.
+std::string gather(World& world, const std::string& address) {
+  std::string all;
+  while (Peer* peer = world.try_accept(address)) {
+    peer->pump();
+    all += peer->received;
+  }
+  return all;
+}
+
+TEST(Failover, ALinkThatOnlyDialsDoesNotPassForAHealthCheck) {
+  World world(lines_to(kFirstAndBackup, "mode: multiplex, match: order, connections: 1", "health: true"));
+  world.listen(kFirst);
+  world.listen(kSecond);
+  world.advance(1s);
+  world.kernel.set_port(kFirst, FakeKernel::Port::silent);
+  world.connect().send("request\n");
+  world.advance(15s);
+  EXPECT_EQ(gather(world, kSecond), "request\n");
+}
+
+TEST(Failover, OneWayMessagesLeaveAServerThatIsDown) {
+  World world(lines_to(kFirstAndBackup, "mode: multiplex, match: none", "health: true"));
+  world.kernel.queue_size = 64;
+  world.listen(kFirst);
+  world.listen(kSecond);
+  world.connect().send(std::string(200, 'x') + "\n");
+  world.advance(1s);
+  world.kernel.set_port(kFirst, FakeKernel::Port::refusing);
+  world.advance(10s);
+  EXPECT_EQ(gather(world, kSecond), std::string(64, 'x'));
+}
+
+TEST(Failover, ClientsWaitForTheWholeFirstRoundOfChecks) {
+  World world(lines_to(kFirst + ", " + kSecond, "mode: spread", "health: {timeout: 1s}"));
+  world.listen(kFirst);
+  world.kernel.set_port(kSecond, FakeKernel::Port::silent);
+  world.connect().send("1\n2\n");
+  world.advance(500ms);
+  world.listen(kSecond);
+  world.advance(10ms);
+  EXPECT_EQ(gather(world, kSecond), "2\n");
+}
+
+TEST(Failover, ALimitThatAReloadSetsHoldsForHealthChecksToo) {
+  World world(lines_to(kFirst, "mode: multiplex, match: none", "health: true"));
+  world.listen(kFirst);
+  Peer& client = world.connect();
+  client.send("1\n");
+  world.advance(500ms);
+  world.reload(lines_to(kFirst, "mode: multiplex, match: none, connections: 1", "health: true"));
+  client.send("2\n");
+  world.advance(1min);
+  EXPECT_EQ(world.kernel.most_open_to(kFirst), 1U);
 }
 
 class Multiplexing : public testing::Test {
@@ -123,6 +181,42 @@ TEST_F(Multiplexing, ALateReplyByIdIsDiscarded) {
   world->settle();
   EXPECT_EQ(one->received, "");
   EXPECT_EQ(two->received, "Aquick\nAagain\n");
+}
+
+TEST_F(Multiplexing, AClientThatIsBehindWithItsRepliesAsksForNoMore) {
+  start("match: order, max_in_flight: 2");
+  one->reads = false;
+  one->send(std::string(100, '\n'));
+  Peer& server = world->accept(kFirst);
+  const auto answer_all = [&] {
+    for (; !server.received.empty(); world->settle()) {
+      for (size_t count = server.take().size(); count > 0; --count) server.send(std::string(kMiB - 1, 'x') + "\n");
+    }
+  };
+  answer_all();
+  world->advance(1min);
+  one->reads = true;
+  world->settle();
+  answer_all();
+  EXPECT_EQ(one->received.size(), 100 * kMiB);
+}
+
+TEST_F(Multiplexing, OneWayTrafficNeverWaitsForATimer) {
+  start("match: none");
+  for (Peer* client : {one, two}) client->send(std::string(kMiB, '\n'));
+  EXPECT_EQ(world->accept(kFirst).received.size(), 2 * kMiB);
+}
+
+TEST_F(Multiplexing, AServerMayCloseAfterEachReply) {
+  start("match: order, max_in_flight: 1");
+  for (int count = 0; count < 3; ++count) {
+    one->send("?\n");
+    Peer& server = world->accept(kFirst);
+    server.send("!\n");
+    server.finish();
+    world->settle();
+  }
+  EXPECT_EQ(one->received, "!\n!\n!\n");
 }
 
 TEST_F(Multiplexing, RequestsKeepTheirGap) {

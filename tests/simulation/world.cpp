@@ -96,7 +96,7 @@ bool World::run_turns(Random* random) {
   bool had_work = false;
   for (const auto& engine : engines_) {
     for (size_t worker = 0; worker < engine->worker_count; ++worker) {
-      had_work |= (random && (*random)() % 3 == 0) || engine->run_turn(worker, now);
+      had_work |= (random && (*random)() % 3 == 0) || engine->run_turn(worker, now, random);
     }
   }
   engines_.remove_if([this](const auto& old) {
@@ -109,10 +109,6 @@ bool World::run_turns(Random* random) {
 void World::settle() {
   for (int round = 0; round < 100'000; ++round) {
     bool happened = run_turns();
-    if (happened && after_turn) {
-      after_turn();
-      happened = false;
-    }
     for (Peer& peer : peers) happened |= peer.pump();
     happened |= kernel.carry();
     if (!happened && !run_turns()) return;
@@ -136,10 +132,11 @@ std::string World::describe() {
   for (const auto& engine : engines_) {
     text += "\nengine";
     engine->each([&text](Proxy& proxy) {
-      text += fmt::format("\n  worker {}, finished: {}, to move: {}", proxy.worker(), proxy.is_finished(), proxy.waiting_to_move());
+      text += fmt::format("\n  worker {}, finished: {}, to move: {}", proxy.worker(), proxy.is_finished(),
+                          proxy.waiting_to_move());
       for (const ConnectionInfo& info : proxy.open_connections()) {
-        text += fmt::format("\n    connection {}: {} requests, {} replies, {} bytes held", info.id, info.requests.messages,
-                            info.replies.messages, info.buffered);
+        text += fmt::format("\n    connection {}: {} requests, {} replies, {} bytes held", info.id,
+                            info.requests.messages, info.replies.messages, info.buffered);
       }
     });
   }

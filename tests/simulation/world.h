@@ -65,7 +65,6 @@ class World {
   FakeKernel kernel;
   TimePoint now = TimePoint(1h);
   std::list<Peer> peers;
-  std::function<void()> after_turn{};  // within settle()
 
  private:
   Parcel take_parcel(Engine& from);
