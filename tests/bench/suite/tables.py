@@ -1,0 +1,108 @@
+"""Turns saved figures into Markdown tables, and puts them between their markers in a page."""
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from . import Row, Table
+from .groups import GROUPS
+
+Results = dict[str, dict[str, Any]]  # by part, then by job or group
+NAMES = {
+    "culvert": "culvert", "haproxy": "HAProxy", "haproxy-tuned": "HAProxy, tuned", "nginx": "nginx",
+    "nginx-tuned": "nginx, tuned", "nginx-half": "nginx, half-close", "netty": "Netty",
+}
+HEADLINES = {
+    "versus": {
+        "frames": "64 B frames, decoded and encoded",
+        "syslog": "Syslog, spread over three servers",
+        "multiplex": "Round trips, multiplexed",
+        "bulk": "Bulk, 32 KiB each way",
+        "idle": "Memory of an idle connection",
+        "rpc": "Round trips on 256 connections",
+        "latency": "Round trips on one connection",
+        "churn": "A new connection",
+    },
+    "tls": {
+        "full": "TLS: a full handshake",
+        "resumed": "TLS: a resumed handshake",
+        "rpc": "TLS: round trips",
+        "bulk": "TLS: bulk",
+        "idle": "TLS: memory of an idle connection",
+        "passthrough": "TLS: passed through by SNI",
+        "originate": "TLS: a connection to a server",
+    },
+}
+
+
+def number(value: float) -> str:
+    """Three digits, or all those of a whole number."""
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.{0 if ratio >= 100 else 1 if ratio >= 10 else 2}f}x"
+
+
+def best_peer(row: Row) -> str | None:
+    return min((name for name in row if "ratio" in row[name]), key=lambda name: row[name]["ratio"], default=None)
+
+
+def best_ratio(row: Row) -> float | None:
+    return row[peer]["ratio"] if (peer := best_peer(row)) else None
+
+
+def markdown(header: list[str], rows: Iterable[list[str]], align: str = "---:") -> str:
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in [header, ["---", *[align] * (len(header) - 1)], *rows])
+
+
+def cost(row: Row, name: str, unit: str) -> str:
+    return f"{number(row[name]['cost'])} {unit}".strip() if name in row else ""
+
+
+def comparison(heading: str, table: Table, units: dict[str, str]) -> str:
+    names = [name for name in NAMES if any(name in row for row in table.values())]
+    rows = ([job, *(cost(row, name, units[job]) for name in names), times(ratio) if (ratio := best_ratio(row)) else ""]
+            for job, row in table.items())
+    return markdown([heading, *(NAMES[name] for name in names), "Best peer / culvert"], rows)
+
+
+def grid(heading: str, table: Table, unit: str) -> str:
+    """For jobs named ROW/COLUMN, which only culvert does."""
+    rows, columns = (list(dict.fromkeys(names)) for names in zip(*(job.split("/") for job in table), strict=True))
+    return markdown([heading, *columns], (
+        [row, *(cost(table.get(f"{row}/{column}", {}), "culvert", unit) for column in columns)] for row in rows))
+
+
+def boss(heading: str, table: Table) -> str:
+    columns = {"cost": "Boss, µs", "worker_us": "Workers, µs", "ceiling": "Boss's ceiling, accepts a second",
+               "workers_fed": "Workers that it can feed"}
+    return markdown([heading, *columns.values()],
+                    ([job, *(number(row["culvert"][key]) for key in columns)] for job, row in table.items()))
+
+
+def all_tables(results: Results) -> Iterator[tuple[str, str]]:
+    for part, labels in HEADLINES.items():
+        if table := {f"{label} (`{job}`)": results[part][job] for job, label in labels.items() if job in results[part]}:
+            yield part, comparison("Job", table, {job: "B" if "`idle`" in job else "µs" for job in table})
+    if results["live"]:
+        rows = ([f"`{job}`", "<br>".join(lines)] for job, lines in results["live"].items())
+        yield "live", markdown(["Job", "Result"], rows, align="---")
+    for name, table in results["wide"].items():
+        heading, unit = GROUPS[name].heading, GROUPS[name].unit
+        if name == "boss":
+            yield "wide-boss", boss(heading, table)
+        elif all("/" in job and len(row) == 1 for job, row in table.items()):
+            yield f"wide-{name}", grid(heading, table, unit)
+        else:
+            yield f"wide-{name}", comparison(heading, table, dict.fromkeys(table, unit))
+
+
+def with_tables(page: str, results: Results) -> str:
+    """Tables that the results lack stay as they are."""
+    for name, table in all_tables(results):
+        if place := re.search(f"<!-- {name} -->\n(.*?)<!-- /{name} -->", page, re.DOTALL):
+            page = f"{page[:place.start(1)]}\n{table}\n{page[place.end(1):]}"
+        else:
+            print(f"the page has no <!-- {name} --> and <!-- /{name} -->; that table is left out", file=sys.stderr)
+    return page
