@@ -24,6 +24,8 @@ std::string_view describe(Refusal refusal) {
       return "it is not of the fixed length";
     case Refusal::not_json:
       return "it is not one JSON object or array";
+    case Refusal::empty:
+      return "it is empty";
   }
   return {};
 }

@@ -20,6 +20,7 @@ enum class Refusal : uint8_t {
   holds_delimiter,
   wrong_length,
   not_json,
+  empty,  // no fault: there is nothing to send
 };
 
 std::string_view describe(Refusal refusal);

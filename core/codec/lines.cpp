@@ -100,7 +100,8 @@ class SyslogFormat : public SyslogLfFormat {
       if (count.is_followed_by_space) {
         if (count.digits > kMostDigits) return {Found::malformed};
         state.scanned = 0;
-        const Found form = input[0] == '0' && count.digits > 1 ? Found::variant : Found::frame;
+        if (count.value == 0) return {Found::filler, count.frame_size()};
+        const Found form = input[0] == '0' ? Found::variant : Found::frame;
         return declared(input, {form, count.frame_size(), count.digits + 1});
       }
       state.scanned = static_cast<uint32_t>(count.digits);
@@ -123,6 +124,8 @@ class SyslogFormat : public SyslogLfFormat {
   }
 
   static Refusal write(Bytes message, FrameWriter& out) {
+    // RFC 6587 has no count of 0. After one, rsyslog reads all up to the next LF as one message.
+    if (message.empty()) return Refusal::empty;
     size_t digits = 1;
     for (size_t bound = 10; bound <= message.size(); bound *= 10) ++digits;
     char* const frame = out.extend(digits + 1 + message.size());

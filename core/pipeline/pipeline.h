@@ -102,7 +102,7 @@ struct RunResult {
   Batch out{};
   std::span<const Batch> mirrors{};  // one for each of Pipeline::mirrors()
   Bytes answer{};                    // keep-alives to send back to where the input came from
-  size_t dropped = 0;                // by stages
+  size_t dropped = 0;                // by stages, or as empty in a framing that has no empty message
   size_t skipped = 0;                // bad frames passed over
   size_t not_mirrored = 0;           // copies that the outgoing framing cannot carry
   // Set when the run stopped with work left: run again then, before reading more. A rate limit gives a later time; a

@@ -224,8 +224,8 @@ Refusal PipelineRun::emit(const Frame& frame, Bytes message, FrameWriter& out) c
 }
 
 [[gnu::noinline]] bool PipelineRun::refuse(const Frame& frame, Bytes message, Refusal refusal) {
-  if (plan_.skips_bad_frames) {
-    ++result_.skipped;
+  if (refusal == Refusal::empty || plan_.skips_bad_frames) {
+    ++(refusal == Refusal::empty ? result_.dropped : result_.skipped);
     return true;
   }
   stop_before(frame);

@@ -124,6 +124,15 @@ TEST(Decoding, SyslogKeepsEachMessagesForm) {
   EXPECT_EQ(outcome.wire, "3 a\nb<1>c\r\n12x\n02 de123");
 }
 
+TEST(Decoding, SyslogNeverPassesOnACountOfZero) {
+  const FramingSpec syslog{SyslogSpec{}};
+  EXPECT_EQ(run_split({.decode = syslog}, "1 a0 00 1 b").wire, "1 a1 b");
+  const Outcome counted = run_split({.decode = kLines, .encode = syslog}, "a\n\nb\n");
+  EXPECT_EQ(counted.wire, "1 a1 b");
+  EXPECT_EQ(counted.dropped, 1);
+  EXPECT_EQ(counted.cause, "");
+}
+
 TEST(Decoding, SyslogCountMustBeMetAndBeANumber) {
   const PipelineSpec syslog{.decode = FramingSpec{SyslogSpec{}}};
   EXPECT_EQ(run_split(syslog, "5 abc").cause, "length 5 makes a frame of 7 bytes, but the stream ended after 5");
