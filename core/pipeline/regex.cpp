@@ -4,22 +4,56 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <stdexcept>
+#include <thread>
 
 #include "core/base/text.h"
 
 namespace culvert {
 
-Regex::Regex(const std::string& pattern) {
-  RE2::Options options;
-  options.set_encoding(RE2::Options::EncodingLatin1);  // one byte is one character, so any payload can match
-  options.set_log_errors(false);
-  compiled_ = std::make_shared<const RE2>(pattern, options);
-  if (!compiled_->ok()) throw std::invalid_argument("bad regex: " + printable(compiled_->error()));
+// Each search takes a reader lock inside RE2, whose cache line would travel between workers with every message. So a
+// thread compiles its own copy when it first needs one. Threads share only if they outnumber the CPUs.
+class Regex::Copies {
+ public:
+  explicit Copies(const std::string& pattern) : copies_(count()) { copies_[0] = compile(pattern).release(); }
+  ~Copies() {
+    for (const auto& copy : copies_) delete copy.load();
+  }
+
+  const RE2& first() const { return *copies_[0]; }
+
+  const RE2& own() {
+    static std::atomic<size_t> threads;
+    static thread_local const size_t kIndex = threads++ % count();
+    const RE2* copy = copies_[kIndex];
+    if (copy != nullptr) return *copy;
+    std::unique_ptr<const RE2> fresh = compile(first().pattern());
+    return copies_[kIndex].compare_exchange_strong(copy, fresh.get()) ? *fresh.release() : *copy;
+  }
+
+ private:
+  static size_t count() {
+    static const size_t kCpus = std::max(std::thread::hardware_concurrency(), 1U);
+    return kCpus;
+  }
+
+  static std::unique_ptr<const RE2> compile(const std::string& pattern) {
+    RE2::Options options;
+    options.set_encoding(RE2::Options::EncodingLatin1);  // one byte is one character, so any payload can match
+    options.set_log_errors(false);
+    return std::make_unique<const RE2>(pattern, options);
+  }
+
+  std::vector<std::atomic<const RE2*>> copies_;
+};
+
+Regex::Regex(const std::string& pattern) : compiled_(std::make_shared<Copies>(pattern)) {
+  if (!compiled_->first().ok()) throw std::invalid_argument("bad regex: " + printable(compiled_->first().error()));
   starts_ = literal_starts(pattern);
 }
 
-size_t Regex::groups() const { return static_cast<size_t>(compiled_->NumberOfCapturingGroups()); }
+size_t Regex::groups() const { return static_cast<size_t>(compiled_->first().NumberOfCapturingGroups()); }
 
 bool Regex::found_in(Bytes text) const {
   size_t first = starts_.empty() ? 0 : Bytes::npos;
@@ -28,7 +62,7 @@ bool Regex::found_in(Bytes text) const {
     if (at != Bytes::npos && start.is_whole_match) return true;
     first = std::min(first, at);
   }
-  return first != Bytes::npos && compiled_->Match(text, first, text.size(), RE2::UNANCHORED, nullptr, 0);
+  return first != Bytes::npos && compiled_->own().Match(text, first, text.size(), RE2::UNANCHORED, nullptr, 0);
 }
 
 size_t Regex::first_candidate(Bytes text, size_t from) const {
@@ -47,7 +81,7 @@ bool Regex::find(Bytes text, size_t from, std::span<Bytes> groups) const {
     return true;
   }
   std::array<re2::StringPiece, kMostGroups> found;
-  if (!compiled_->Match(text, at, text.size(), RE2::UNANCHORED, found.data(), static_cast<int>(groups.size()))) {
+  if (!compiled_->own().Match(text, at, text.size(), RE2::UNANCHORED, found.data(), static_cast<int>(groups.size()))) {
     return false;
   }
   for (size_t group = 0; group < groups.size(); ++group) groups[group] = {found[group].data(), found[group].size()};

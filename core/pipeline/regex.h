@@ -7,10 +7,6 @@
 #include "core/base/bytes.h"
 #include "core/pipeline/literal_starts.h"
 
-namespace re2 {
-class RE2;
-}
-
 namespace culvert {
 
 // An RE2 pattern over bytes. Immutable, and safe to share between threads.
@@ -27,9 +23,11 @@ class Regex {
   bool find(Bytes text, size_t from, std::span<Bytes> groups) const;
 
  private:
+  class Copies;
+
   size_t first_candidate(Bytes text, size_t from) const;
 
-  std::shared_ptr<const re2::RE2> compiled_;
+  std::shared_ptr<Copies> compiled_;
   // Searching for these costs a fraction of a call to RE2, and often settles the matter.
   std::vector<LiteralStart> starts_;
 };

@@ -1,5 +1,7 @@
 #include <re2/re2.h>
 
+#include <thread>
+
 #include "core/base/hash.h"
 #include "core/pipeline/stages/filter.h"
 #include "core/pipeline/stages/mirror.h"
@@ -145,6 +147,17 @@ TEST(MessageKey, IsHashedForEachFrameThatLeaves) {
   Stream stream({kLines, {dropping("x"), replacing("b", "c")}});
   stream.key = &key;
   EXPECT_THAT(stream.feed("a1\nx\nb2\n").keys, ElementsAre(stable_hash("a"), stable_hash("c")));
+}
+
+TEST(Regex, GivesEveryThreadTheSameAnswers) {
+  const Regex regex(R"(\d+x)");
+  std::vector<std::jthread> threads(2 * std::thread::hardware_concurrency() + 1);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      EXPECT_TRUE(regex.found_in("\xff 12x"));
+      EXPECT_FALSE(regex.found_in("12 x"));
+    });
+  }
 }
 
 }  // namespace
