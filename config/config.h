@@ -25,7 +25,7 @@ Spec plain_proxy(const std::string& listen, const std::vector<std::string>& to);
 std::optional<std::filesystem::path> admin_socket_of(const std::filesystem::path& file);
 
 // A self-contained document with one listener, whose `pipeline` is `route`, and the upstreams that it names, less their
-// `tls` and `health`. // load_excerpt() reads it, in this or any later release, whatever the environment and the
+// `tls` and `health`. load_excerpt() reads it, in this or any later release, whatever the environment and the
 // working directory.
 std::string excerpt(const std::string& listener, const ConnectionSpec& connection, const RouteSpec& route,
                     const std::vector<std::shared_ptr<const UpstreamSpec>>& upstreams);

@@ -7,6 +7,7 @@
 #include "config/config.h"
 #include "config/context.h"
 #include "config/document.h"
+#include "config/pipelines.h"
 #include "config/upstreams.h"
 #include "core/base/text.h"
 
@@ -104,6 +105,11 @@ std::string excerpt(const std::string& listener, const ConnectionSpec& connectio
     Json document;
     Json& settings = document["listeners"][widened(listener)] = Json::parse(connection.source);
     settings.update(Json::parse(route.source));
+    if (!decodes(route)) {
+      // They are there for the listener's other routes.
+      settings.erase("frame_timeout");
+      settings.erase("on_bad_frame");
+    }
     for (const auto& upstream : upstreams) {
       if (is_implicit(upstream->name)) continue;
       Json& copy = document["upstreams"][widened(upstream->name)] = Json::parse(upstream->source);

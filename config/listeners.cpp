@@ -88,13 +88,15 @@ void check_routes(const ListenerDraft& listener, Fields& fields) {
   }
 }
 
-// Not an error, since these often come from defaults that many listeners merge.
-void warn_of_idle_frame_settings(const ListenerDraft& listener, const Fields& fields) {
-  const auto decodes = [](const RouteSpec& route) { return route.requests.decode || route.replies.decode; };
-  if ((listener.fallback && decodes(*listener.fallback)) || std::ranges::any_of(listener.routes, decodes)) return;
-  const std::string_view cause = "has no effect on a listener with no decode";
-  if (listener.frame_timeout != kOff) fields.at("frame_timeout").warn(cause);
-  if (listener.skip_bad_frames) fields.at("on_bad_frame").warn(cause);
+void check_frame_settings(const ListenerDraft& listener, Fields& fields) {
+  // A pipeline that has a fault may have lost its decode to it.
+  if (!fields.sound("pipeline") || !fields.sound("reply_pipeline") || !fields.sound("routes")) return;
+  if ((listener.fallback && decodes(*listener.fallback)) || std::ranges::any_of(listener.routes, decodes)) {
+    return;
+  }
+  const std::string_view cause = "this works on messages, so a pipeline of this listener must start with decode";
+  if (listener.frame_timeout != kOff) fields.refuse("frame_timeout", cause);
+  if (listener.skip_bad_frames) fields.refuse("on_bad_frame", cause);
 }
 
 void finish_listener(ListenerDraft& listener, Fields& fields) {
@@ -109,7 +111,7 @@ void finish_listener(ListenerDraft& listener, Fields& fields) {
     listener.routes.push_back(std::move(draft.spec));
     listener.conditions.push_back(std::move(static_cast<RouteConditions&>(draft)));
   }
-  warn_of_idle_frame_settings(listener, fields);
+  check_frame_settings(listener, fields);
   listener.connection = static_cast<const ConnectionSpec&>(listener);
   listener.connection.source =
       source_of(fields, {"idle_timeout", "frame_timeout", "handshake_timeout", "keepalive", "on_bad_frame"});

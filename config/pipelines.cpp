@@ -107,6 +107,15 @@ void blame(const Value& value, const std::function<void()>& work) {
   if (!value.attempt(work)) throw Reported{};
 }
 
+void check_echoes(const PipelineSpec& requests, const PipelineSpec& replies) {
+  if (requests.decode && requests.decode->echoes_keep_alives() && !replies.decode) {
+    throw std::invalid_argument("needs a decode, or the pipeline's \"zero: echo\" could put an echo inside a reply");
+  }
+  if (replies.decode && replies.decode->echoes_keep_alives() && !requests.decode) {
+    throw std::invalid_argument("\"zero: echo\" could put an echo inside a request, since the pipeline has no decode");
+  }
+}
+
 PipelineSpec replies_of(const RouteSpec& route, const Pipelines& pipelines, const Fields& fields) {
   const PipelineSpec& given = pipelines.reply_pipeline.spec;
   const bool multiplexed = route.mode == Mode::multiplex;
@@ -121,6 +130,7 @@ PipelineSpec replies_of(const RouteSpec& route, const Pipelines& pipelines, cons
   PipelineSpec replies;
   blame(culprit, [&] {
     replies = own ? given : mirrored_replies(route.requests, route.mode != Mode::connection);
+    check_echoes(route.requests, replies);
     if (!multiplexed) return;
     if (!replies.decode) throw std::invalid_argument("needs a decode, since multiplex must know where each reply ends");
     if (route.multiplex.match != MultiplexSpec::Match::id) return;

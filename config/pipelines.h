@@ -19,6 +19,8 @@ struct Pipelines {
   Steps reply_pipeline{};
 };
 
+inline bool decodes(const RouteSpec& route) { return route.requests.decode || route.replies.decode; }
+
 Type<Steps> request_steps();
 Type<Steps> reply_steps();
 

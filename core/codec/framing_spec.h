@@ -82,6 +82,12 @@ struct FramingSpec {
       format;
   size_t max_length = 16 * kMiB;
 
+  // An echoed keep-alive goes out among the frames of the other direction, and must not land inside one.
+  bool echoes_keep_alives() const {
+    const auto* field = std::get_if<LengthFieldSpec>(&format);
+    return field != nullptr && field->zero == LengthFieldSpec::Zero::echo;
+  }
+
   bool operator==(const FramingSpec&) const = default;
 };
 

@@ -7,10 +7,7 @@ namespace culvert {
 PipelineSpec mirrored_replies(const PipelineSpec& requests, bool merged) {
   if (!requests.decode) return {};
   if (!requests.encode) {
-    // An echoed keep-alive goes out among the replies, and must not land inside one.
-    const auto* field = std::get_if<LengthFieldSpec>(&requests.decode->format);
-    const bool echoes = field != nullptr && field->zero == LengthFieldSpec::Zero::echo;
-    return merged || echoes ? PipelineSpec{.decode = requests.decode} : PipelineSpec{};
+    return merged || requests.decode->echoes_keep_alives() ? PipelineSpec{.decode = requests.decode} : PipelineSpec{};
   }
   if (std::holds_alternative<RawSpec>(requests.encode->format)) {
     throw std::invalid_argument(

@@ -52,6 +52,15 @@ TEST(Excerpt, PairsAnOldRouteWithAReloadedUpstream) {
   EXPECT_EQ(load_excerpt(excerpt_of(reloaded, old)).listeners.at(0)->fallback->mode, Mode::multiplex);
 }
 
+TEST(Excerpt, CarriesARouteWithNoDecodeBesideOneThatHasIt) {
+  const Spec spec =
+      load(with_listener("frame_timeout: 1s, on_bad_frame: skip, pipeline: [echo], routes: [{prefix: a, pipeline: "
+                         "[decode: line, echo]}]"));
+  const ListenerSpec& listener = *spec.listeners.at(0);
+  EXPECT_EQ(load_excerpt(excerpt_of(spec, *listener.fallback)).listeners.at(0)->fallback->mode, Mode::echo);
+  EXPECT_EQ(load_excerpt(excerpt_of(spec, listener.routes.at(0))).listeners.at(0)->connection.frame_timeout, 1s);
+}
+
 TEST(Excerpt, CarriesAPlainProxy) {
   const Spec spec = plain_proxy(":1", {"127.0.0.1:2", "127.0.0.1:3"});
   EXPECT_EQ(load_excerpt(excerpt_of(spec, *spec.listeners[0]->fallback)).upstreams.at(0)->servers.size(), 2);

@@ -57,8 +57,6 @@ TEST(Pipelines, WhatWorksOnMessagesNeedsDecode) {
     EXPECT_THAT(errors(with_steps(steps)), says("must start with decode")) << steps;
   }
   EXPECT_EQ(route_in(with_steps("rate_limit: {bytes: 1MB}, mirror: {to: u}, echo")).requests.stages.size(), 2);
-  EXPECT_THAT(load(with_listener("frame_timeout: 1s, pipeline: [echo]")).warnings, says("no decode"));
-  EXPECT_THAT(load(with_listener("frame_timeout: 1s, pipeline: [decode: line, echo]")).warnings, IsEmpty());
 }
 
 TEST(Pipelines, StageFaults) {
@@ -140,6 +138,27 @@ TEST(Multiplex, Faults) {
   EXPECT_THAT(errors(with_listener("pipeline: [decode: dns, forward: {to: u, mode: multiplex, match: order}], "
                                    "reply_pipeline: []")),
               says("needs a decode"));
+}
+
+TEST(Pipelines, AnEchoedKeepAliveNeedsFramesTheOtherWay) {
+  const std::string echoing = "decode: {length_field: {length_bytes: 2, zero: echo}}";
+  const auto with = [](const std::string& requests, const std::string& replies) {
+    return errors(with_listener("pipeline: [" + requests + "forward: {to: u}], reply_pipeline: [" + replies + "]"));
+  };
+  EXPECT_THAT(with(echoing + ", ", ""), says("could put an echo inside a reply"));
+  EXPECT_THAT(with("", echoing), says("could put an echo inside a request"));
+  EXPECT_THAT(with(echoing + ", ", "decode: line"), IsEmpty());
+  EXPECT_THAT(errors(with_listener("pipeline: [" + echoing + ", echo], reply_pipeline: []")), IsEmpty());
+}
+
+TEST(Pipelines, SettingsForFramesNeedADecodeSomewhere) {
+  for (const std::string setting : {"frame_timeout: 1s, ", "on_bad_frame: skip, "}) {
+    EXPECT_THAT(errors(with_listener(setting + "pipeline: [echo]")), says("must start with decode"));
+    EXPECT_THAT(errors(with_listener(setting + "pipeline: [decode: lime, echo]")), says("lime"));
+    EXPECT_THAT(errors(with_listener(setting + "pipeline: [forward: {to: u}], reply_pipeline: [decode: line]")),
+                IsEmpty());
+  }
+  EXPECT_THAT(errors(with_listener("frame_timeout: off, on_bad_frame: close, pipeline: [echo]")), IsEmpty());
 }
 
 }  // namespace
