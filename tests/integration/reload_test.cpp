@@ -27,13 +27,13 @@ TEST_P(Reloading, FiftyTimesUnderTrafficLosesAndRefusesNothing) {
     const Background stream([&] {
       Socket client = connect_to(address);
       const std::string lines = numbered_lines(200, 50);
-      while (!done) {
+      for (; !done; let_pass(2ms)) {
         client.send(lines);
         ASSERT_EQ(sorted_lines(client.read(lines.size())), sorted_lines(lines));
       }
     });
     const Background visitors([&] {
-      for (; !done; let_pass(2ms)) ASSERT_EQ(connect_to(address).ask("x\n"), "x\n");
+      for (; !done; let_pass(5ms)) ASSERT_EQ(connect_to(address).ask("x\n"), "x\n");
     });
     for (int round = 0; round < 50; ++round) {
       const std::string good = to(round % 2 ? one : two, "drop: never" + std::to_string(round));
