@@ -52,9 +52,8 @@ void FrameQueue::clear() { *this = FrameQueue(); }
 void FrameQueue::take_over(FrameQueue& earlier) {
   if (earlier.empty()) return;
   earlier.push(view());
-  *this = std::move(earlier);
+  *this = std::exchange(earlier, {});
   sent_ = 0;
-  earlier.clear();
 }
 
 void FrameQueue::write_to(Channel& channel) {

@@ -139,7 +139,7 @@ void SharedLink::route_replies(const Batch& batch) {
     if (Requester* from = request ? request->from : nullptr; from != client || !from) {
       deliver();
       client = from;
-      run = {{at, 0}, {&size, size_t{0}}};
+      run = {Bytes(at, size).substr(0, 0), {&size, size_t{0}}};
     }
     run = {{run.wire.data(), run.wire.size() + size}, {run.sizes.data(), run.sizes.size() + 1}};
     at += size;

@@ -7,7 +7,7 @@
 
 #include <cstdlib>
 #include <mutex>
-#include <ranges>
+#include <sstream>
 
 #include "daemon/log/fields.h"
 
@@ -111,7 +111,8 @@ void Logger::access(const ConnectionInfo& connection) {
 }
 
 void log_failure(std::string_view what, std::string_view cause) {
-  for (const auto line : std::views::split(cause, '\n')) log::error("{}: {}", what, Bytes(line.begin(), line.end()));
+  std::istringstream lines{std::string(cause)};
+  for (std::string line; std::getline(lines, line);) log::error("{}: {}", what, line);
 }
 
 }  // namespace culvert
