@@ -133,7 +133,9 @@ class Load {
     SSL_CTX_set_max_proto_version(context, version);
     SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256");
     SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM+AES128");
-    SSL_CTX_set1_groups_list(context, "X25519:P-256");  // TLS 1.2 needs the certificate's curve in the list
+    // TLS 1.2 needs the certificate's curve. An upstream takes the group that the proxy offers, to avoid a retry.
+    if (method == TLS_client_method())
+      SSL_CTX_set1_groups_list(context, version == TLS1_2_VERSION ? "P-256" : "X25519");
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     SSL_CTX_set_read_ahead(context, 1);
     if (SSL_CTX_use_certificate_chain_file(context, options_.pem) != 1 ||
