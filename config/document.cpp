@@ -89,6 +89,6 @@ Spec read_document(const Tree& tree, const std::filesystem::path& folder, Faults
   return spec;
 }
 
-std::string document_schema() { return document().schema; }
+std::string document_schema() { return document().schema.text(); }
 
 }  // namespace culvert::config

@@ -58,10 +58,10 @@ Duration read_duration(const Value& value) {
 
 // `off` is what that word means, if it is allowed.
 Type<Duration> duration_type(bool zero_allowed, std::optional<Duration> off) {
-  const std::string number =
+  const Schema number =
       schema::shared("duration", schema::or_variable(R"({"type":"string","pattern":"^[0-9.]+ ?(us|ms|s|m|h|d)$"})"));
   const std::string_view word = "off";
-  return {off ? schema::any_of({number, schema::words({&word, 1})}) : number, [=](const Value& value) {
+  return {off ? schema::any_of(number, schema::words({&word, 1})) : number, [=](const Value& value) {
             if (off && value.flag() == false) return *off;
             const Duration duration = read_duration(value);
             if (duration == 0s && !zero_allowed)

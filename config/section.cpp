@@ -106,31 +106,36 @@ namespace {
 std::string properties(std::span<const KeyInfo> keys) {
   std::vector<std::string> rows;
   for (const KeyInfo& key : keys) {
-    rows.push_back(fmt::format(R"("{}":{{"description":{:?},{})", key.name, key.description, key.schema.substr(1)));
+    rows.push_back(
+        fmt::format(R"("{}":{{"description":{:?},{})", key.name, key.description, key.schema.text().substr(1)));
   }
   return fmt::format(R"("type":"object","additionalProperties":false,"properties":{{{}}})", fmt::join(rows, ","));
 }
 
 }  // namespace
 
-std::string object(std::span<const KeyInfo> keys) {
-  std::vector<std::string> required;
-  for (const KeyInfo& key : keys) {
-    if (key.need == Need::required) required.push_back(fmt::format("\"{}\"", key.name));
-  }
-  if (required.empty()) return fmt::format("{{{}}}", properties(keys));
-  return fmt::format(R"({{{},"required":[{}]}})", properties(keys), fmt::join(required, ","));
+Schema object(const std::vector<KeyInfo>& keys) {
+  return Schema([keys] {
+    std::vector<std::string> required;
+    for (const KeyInfo& key : keys) {
+      if (key.need == Need::required) required.push_back(fmt::format("\"{}\"", key.name));
+    }
+    if (required.empty()) return fmt::format("{{{}}}", properties(keys));
+    return fmt::format(R"({{{},"required":[{}]}})", properties(keys), fmt::join(required, ","));
+  });
 }
 
-std::string variants(std::span<const KeyInfo> choices) {
-  std::vector<std::string_view> names;
-  std::vector<KeyInfo> nullable(choices.begin(), choices.end());
-  for (KeyInfo& choice : nullable) {
-    names.push_back(choice.name);
-    choice.schema = any_of({choice.schema, R"({"type":"null"})"});
-  }
-  return any_of(
-      {or_variable(words(names)), fmt::format(R"({{{},"minProperties":1,"maxProperties":1}})", properties(nullable))});
+Schema variants(const std::vector<KeyInfo>& choices) {
+  return Schema([choices] {
+    std::vector<std::string_view> names;
+    std::vector<KeyInfo> nullable = choices;
+    for (KeyInfo& choice : nullable) {
+      names.push_back(choice.name);
+      choice.schema = any_of(choice.schema, R"({"type":"null"})");
+    }
+    const std::string map = fmt::format(R"({{{},"minProperties":1,"maxProperties":1}})", properties(nullable));
+    return any_of(or_variable(words(names)), map).text();
+  });
 }
 
 }  // namespace schema

@@ -10,7 +10,7 @@ enum class Need : uint8_t { optional, required };
 
 struct KeyInfo {
   std::string_view name;
-  std::string schema;
+  Schema schema;
   std::string_view description;
   Need need = Need::optional;
 };
@@ -59,7 +59,13 @@ class Fields {
 };
 
 namespace schema {
-std::string object(std::span<const KeyInfo> keys);
+Schema object(const std::vector<KeyInfo>& keys);
+}
+
+// Readers nest, and each level would otherwise copy all that is under it.
+template <class T>
+std::shared_ptr<const T> held_once(T readers) {
+  return std::make_shared<const T>(std::move(readers));
 }
 
 // `finish` checks what involves several keys. It runs even after a fault, to find all that it can.
@@ -68,12 +74,10 @@ Type<Draft> section(std::vector<Key<Draft>> keys, std::function<void(Draft&, Fie
   std::vector<KeyInfo> infos(keys.begin(), keys.end());
   std::vector<decltype(Key<Draft>::store)> stores;
   for (Key<Draft>& key : keys) stores.push_back(std::move(key.store));
-  std::string body = schema::object(infos);
-  for (KeyInfo& info : infos) info.schema = {};
-  return {std::move(body), [infos, stores, finish](const Value& value) {
+  return {schema::object(infos), [infos, stores = held_once(std::move(stores)), finish](const Value& value) {
             Draft draft{};
             Fields fields(value, infos);
-            fields.read([&](size_t index, const Value& member) { stores[index](draft, member); });
+            fields.read([&](size_t index, const Value& member) { (*stores)[index](draft, member); });
             if (finish) finish(draft, fields);
             if (!fields.sound()) throw Reported{};
             return draft;
@@ -83,7 +87,7 @@ Type<Draft> section(std::vector<Key<Draft>> keys, std::function<void(Draft&, Fie
 // A section that may also be `true`, for its defaults, or `false`.
 template <class T>
 Type<std::optional<T>> switchable(Type<T> type) {
-  return {schema::any_of({boolean().schema, type.schema}), [read = type.read](const Value& value) -> std::optional<T> {
+  return {schema::any_of(boolean().schema, type.schema), [read = type.read](const Value& value) -> std::optional<T> {
             if (value.flag() == false) return std::nullopt;
             return read(value.flag() == true ? value.as_empty_map() : value);
           }};
@@ -102,7 +106,7 @@ std::pair<size_t, Value> choose_variant(const Value& value, std::string_view nou
                                         std::span<const std::string_view> names);
 
 namespace schema {
-std::string variants(std::span<const KeyInfo> choices);
+Schema variants(const std::vector<KeyInfo>& choices);
 }
 
 template <class T>
@@ -115,10 +119,10 @@ Type<T> variant_of(std::string_view noun, const std::vector<Variant<T>>& variant
     names.push_back(variant.name);
     readers.push_back(variant.options.read);
   }
-  return {schema::variants(infos), [noun, names, readers](const Value& value) {
+  return {schema::variants(infos), [noun, names, readers = held_once(std::move(readers))](const Value& value) {
             const std::pair<size_t, Value> chosen = choose_variant(value, noun, names);
             std::optional<T> result;
-            read_each({chosen.second}, [&](const Value& options) { result = readers[chosen.first](options); });
+            read_each({chosen.second}, [&](const Value& options) { result = (*readers)[chosen.first](options); });
             return *std::move(result);
           }};
 }

@@ -102,28 +102,31 @@ size_t choose_word(const Value& value, std::span<const std::string_view> words) 
 
 namespace schema {
 
-std::string any_of(const std::vector<std::string>& choices) {
-  return fmt::format(R"({{"anyOf":[{}]}})", fmt::join(choices, ","));
+Schema any_of(const Schema& first, const Schema& second) {
+  return Schema([=] { return fmt::format(R"({{"anyOf":[{},{}]}})", first.text(), second.text()); });
 }
 
-std::string array_of(const std::string& item) { return fmt::format(R"({{"type":"array","items":{}}})", item); }
-
-std::string map_of(const std::string& member) {
-  return fmt::format(R"({{"type":"object","additionalProperties":{}}})", member);
+Schema array_of(const Schema& item) {
+  return Schema([=] { return fmt::format(R"({{"type":"array","items":{}}})", item.text()); });
 }
 
-std::string words(std::span<const std::string_view> allowed) {
+Schema map_of(const Schema& member) {
+  return Schema([=] { return fmt::format(R"({{"type":"object","additionalProperties":{}}})", member.text()); });
+}
+
+Schema words(std::span<const std::string_view> allowed) {
   // To a reader of YAML 1.1, `off` is a boolean.
   const bool has_off = std::ranges::find(allowed, "off") != allowed.end();
   return fmt::format(R"({{"enum":["{}"{}]}})", fmt::join(allowed, "\",\""), has_off ? ",false" : "");
 }
 
-std::string shared(std::string_view name, const std::string& body) {
-  return fmt::format(R"({{"shared":"{}","as":{}}})", name, body);
+Schema shared(std::string_view name, const Schema& body) {
+  return Schema([=] { return fmt::format(R"({{"shared":"{}","as":{}}})", name, body.text()); });
 }
 
-std::string or_variable(const std::string& body) {
-  return any_of({body, shared("variable", R"({"type":"string","pattern":"\\$\\{"})")});
+Schema or_variable(const Schema& body) {
+  static const Schema kVariable = shared("variable", R"({"type":"string","pattern":"\\$\\{"})");
+  return any_of(body, kVariable);
 }
 
 }  // namespace schema

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -52,20 +53,34 @@ class Value {
 // Visits every value, even after a fault, and then throws Reported if there was one.
 void read_each(const std::vector<Value>& values, const std::function<void(const Value&)>& read);
 
-// Pieces of JSON Schema.
+// A piece of JSON Schema. It is written out only on request: the whole would double the time to load a small file.
+class Schema {
+ public:
+  using Writer = std::function<std::string()>;
+
+  Schema(std::string text) : Schema(Writer([text = std::move(text)] { return text; })) {}
+  Schema(const char* text) : Schema(std::string(text)) {}
+  explicit Schema(Writer write) : write_(std::make_shared<const Writer>(std::move(write))) {}
+
+  std::string text() const { return (*write_)(); }
+
+ private:
+  std::shared_ptr<const Writer> write_;
+};
+
 namespace schema {
-std::string any_of(const std::vector<std::string>& choices);
-std::string array_of(const std::string& item);
-std::string map_of(const std::string& member);
-std::string words(std::span<const std::string_view> allowed);
-std::string shared(std::string_view name, const std::string& body);  // is written once, under $defs
-std::string or_variable(const std::string& body);
+Schema any_of(const Schema& first, const Schema& second);
+Schema array_of(const Schema& item);
+Schema map_of(const Schema& member);
+Schema words(std::span<const std::string_view> allowed);
+Schema shared(std::string_view name, const Schema& body);  // is written once, under $defs
+Schema or_variable(const Schema& body);
 }  // namespace schema
 
 // How to read a value, and the same in JSON Schema, so that the two cannot drift apart.
 template <class T>
 struct Type {
-  std::string schema;
+  Schema schema;
   std::function<T(const Value&)> read;
 };
 
@@ -84,7 +99,7 @@ Type<T> shared(std::string_view name, Type<T> type) {
 // A short form, and a long one that is a map.
 template <class T>
 Type<T> scalar_or_map(Type<T> scalar, Type<T> map) {
-  return {schema::any_of({scalar.schema, map.schema}),
+  return {schema::any_of(scalar.schema, map.schema),
           [short_form = scalar.read, long_form = map.read](const Value& value) {
             return value.is(Node::Kind::map) ? long_form(value) : short_form(value);
           }};
@@ -93,7 +108,7 @@ Type<T> scalar_or_map(Type<T> scalar, Type<T> map) {
 // Nothing for `word`, such as auto.
 template <class T>
 Type<std::optional<T>> or_word(std::string_view word, Type<T> type) {
-  return {schema::any_of({schema::words({&word, 1}), type.schema}), [word, read = type.read](const Value& value) {
+  return {schema::any_of(schema::words({&word, 1}), type.schema), [word, read = type.read](const Value& value) {
             return value.is_word(word) ? std::nullopt : std::optional<T>(read(value));
           }};
 }
@@ -103,7 +118,7 @@ enum class Empty : uint8_t { allowed, refused };
 // A list, or one item by itself.
 template <class T>
 Type<std::vector<T>> list_of(Type<T> item, Empty empty = Empty::refused) {
-  return {schema::any_of({schema::array_of(item.schema), item.schema}), [read = item.read, empty](const Value& value) {
+  return {schema::any_of(schema::array_of(item.schema), item.schema), [read = item.read, empty](const Value& value) {
             const std::vector<Value> items = value.is(Node::Kind::list) ? value.items() : std::vector{value};
             if (items.empty() && empty == Empty::refused) value.fail("the list is empty");
             std::vector<T> result;
