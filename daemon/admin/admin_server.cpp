@@ -62,10 +62,7 @@ void serve_connections(const Call& call) {
   std::ranges::sort(connections, {}, [](const ConnectionInfo& each) {
     return std::pair(each.ending ? each.started + each.duration : each.started, each.id);
   });
-  Json result;
-  Json& list = result["connections"] = Json::array();
-  for (const ConnectionInfo& connection : connections) list.push_back(connection_document(connection));
-  call.reply(result);
+  call.caller->reply(connections_line(connections));
 }
 
 void serve_close(const Call& call) {

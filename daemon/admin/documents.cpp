@@ -1,6 +1,9 @@
 #include "daemon/admin/documents.h"
 
 #include <fmt/chrono.h>
+#include <fmt/compile.h>
+
+#include <algorithm>
 
 namespace culvert::admin {
 namespace {
@@ -8,6 +11,13 @@ namespace {
 using WallClock = std::chrono::system_clock;
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+std::string dumped(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+std::string quoted_or_null(const std::string& text) {
+  const auto is_plain = [](char byte) { return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\'; };
+  return !text.empty() && std::ranges::all_of(text, is_plain) ? '"' + text + '"' : dumped(text_or_null(text));
+}
 
 Json timestamp(WallClock::time_point time) { return fmt::format("{:%FT%TZ}", fmt::gmtime(WallClock::to_time_t(time))); }
 
@@ -52,7 +62,7 @@ Json upstream_document(const UpstreamReport& upstream) {
 
 }  // namespace
 
-std::string json_line(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n'; }
+std::string json_line(const Json& value) { return dumped(value) + '\n'; }
 
 Json status_document(const Report& report, const ServiceInfo& service, bool ready) {
   Json document{
@@ -86,25 +96,25 @@ Json status_document(const Report& report, const ServiceInfo& service, bool read
   return document;
 }
 
-Json connection_document(const ConnectionInfo& connection) {
-  Json document;
-  document["id"] = connection.id;
-  document["client"] = connection.client.to_string();
-  document["listener"] = connection.listener;
-  document["server"] = text_or_null(connection.server);
-  document["duration"] = static_cast<double>(connection.duration / 1us) / 1e6;
-  document["request_bytes"] = connection.requests.bytes;
-  document["reply_bytes"] = connection.replies.bytes;
-  document["request_messages"] = connection.requests.messages;
-  document["reply_messages"] = connection.replies.messages;
-  if (const auto& ending = connection.ending) {
-    document["closed_by"] = name_of(ending->closed_by);
-    document["reason"] = name_of(ending->reason);
-    document["detail"] = text_or_null(ending->detail);
-  } else {
-    document["buffered_bytes"] = connection.buffered;
+// Written as text, since building a tree for each connection would hold up the boss three times as long.
+std::string connections_line(std::span<const ConnectionInfo> connections) {
+  std::string line = R"({"connections":[)";
+  for (const ConnectionInfo& each : connections) {
+    if (&each != connections.data()) line += ',';
+    const int64_t micros = each.duration / 1us;
+    line += fmt::format(
+        FMT_COMPILE(R"({{"id":{},"client":{},"listener":{},"server":{},"duration":{}e-6,)"
+                    R"("request_bytes":{},"reply_bytes":{},"request_messages":{},"reply_messages":{},)"),
+        each.id, quoted_or_null(each.client.to_string()), quoted_or_null(each.listener), quoted_or_null(each.server),
+        micros, each.requests.bytes, each.replies.bytes, each.requests.messages, each.replies.messages);
+    if (const auto& ending = each.ending) {
+      line += fmt::format(R"("closed_by":"{}","reason":"{}","detail":{}}})", name_of(ending->closed_by),
+                          name_of(ending->reason), quoted_or_null(ending->detail));
+    } else {
+      line += fmt::format(R"("buffered_bytes":{}}})", each.buffered);
+    }
   }
-  return document;
+  return line += "]}\n";
 }
 
 }  // namespace culvert::admin

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <span>
 #include <string>
 
 #include "core/proxy/connection_info.h"
@@ -14,6 +15,6 @@ using Json = nlohmann::json;
 
 std::string json_line(const Json& value);  // bytes that are not UTF-8 are replaced
 Json status_document(const Report& report, const ServiceInfo& service, bool ready);
-Json connection_document(const ConnectionInfo& connection);
+std::string connections_line(std::span<const ConnectionInfo> connections);
 
 }  // namespace culvert::admin
