@@ -16,8 +16,8 @@ def text(x: float, y: float, content: str, attributes: str = "") -> str:
 def headline_chart(results: Results) -> str | None:
     """Bars start at parity, on a logarithmic axis, so that twice and half are equally long."""
     rows = [(label, results[part].get(job, {})) for part, labels in HEADLINES.items() for job, label in labels.items()]
-    bars = sorted(((row[peer]["ratio"], label, NAMES.get(peer, peer)) for label, row in rows if (peer := best_peer(row))),
-                  reverse=True)
+    bars = [(row[peer]["ratio"], label, NAMES[peer]) for label, row in rows if (peer := best_peer(row))]
+    bars.sort(reverse=True)
     if not bars:
         return None
     low, high = min(1, bars[-1][0]) / 1.05, max(2, bars[0][0])

@@ -28,7 +28,7 @@ def port_of(address: str) -> str:
 
 def redis_benchmark(seconds: float, pipelined: int, port: str) -> float:
     requests = int(seconds * 40_000) * pipelined
-    output("redis-benchmark", "-h", "127.0.0.1", "-p", port, "-t", "set,get", "-n", requests // 2, "-P", pipelined, "-q")
+    output("redis-benchmark", "-h", "127.0.0.1", "-p", port, "-t", "set,get", "-n", requests // 2, "-P", pipelined)
     return requests
 
 
@@ -74,7 +74,8 @@ def postgres_server() -> Iterator[str]:
 @contextlib.contextmanager
 def iperf3_server(session: Session) -> Iterator[str]:
     address = free_address()
-    with started(["iperf3", "-s", "-B", "127.0.0.1", "-p", port_of(address), "--forceflush"], session.folder()) as server:
+    argv = ["iperf3", "-s", "-B", "127.0.0.1", "-p", port_of(address), "--forceflush"]
+    with started(argv, session.folder()) as server:
         server.wait_until(lambda: "listening" in server.log.read_text(), "listen")
         yield address
 

@@ -107,7 +107,8 @@ def ask(session: Session, name: str, rig: Rig, question: str) -> bytes:
     if question == "scrape":
         return converse(rig.setup.metrics, b"GET /metrics HTTP/1.1\r\nHost: bench\r\nConnection: close\r\n\r\n")
     if name == "culvert":
-        return subprocess.check_output([session.culvert, question, "--socket", admin, *["--json"] * (question == "status")])
+        options = ["--json"] if question == "status" else []  # as text it asks twice, to show rates
+        return subprocess.check_output([session.culvert, question, "--socket", admin, *options])
     return converse(f"unix:{admin}", {"status": b"show info; show stat\n", "connections": b"show sess\n"}[question])
 
 

@@ -52,7 +52,8 @@ def syscalls(session: Session) -> Jobs:
         peers = [peer for peer in shape.peers if job == "bulk" or not peer.endswith("-tuned")]
         names = session.contenders(peer for peer in peers if job == "frames" or peer != "netty")
         if job != "idle":
-            yield job, partial(session.in_turn, {name: partial(headline_calls, session, name, job) for name in names}, 1)
+            measures = {name: partial(headline_calls, session, name, job) for name in names}
+            yield job, partial(session.in_turn, measures, 1)
 
 
 def boss_share(rig: Rig, seconds: float) -> Figures:

@@ -51,7 +51,7 @@ def matrix(transport: Transport, session: Session) -> Jobs:
 
 def frame_sizes(session: Session) -> Jobs:
     for framing in ("length_field", "line", "json"):
-        for label, size in (("1 B", 1), ("1 KiB", KIB), ("16 KiB", 16 * KIB), ("4 MiB", 4 * MIB), ("mixed", 0)):
+        for label, size in [*tapes.SIZES.items(), ("mixed", 0)]:
             tape = tapes.of_size(size, framing) if size else tapes.mixed(framing)
             shape = {"connections": 4, "depth": max(1, min(1024, 256 * KIB // (size or 4 * KIB)))}
             # Replies of different sizes cannot be checked once `spread` has merged them.

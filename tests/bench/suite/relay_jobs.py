@@ -13,8 +13,8 @@ CHURN = ("churn=1",)
 
 
 def sizes(session: Session) -> Jobs:
-    for label, size, connections in (("1 B", 1, 64), ("1 KiB", KIB, 64), ("16 KiB", 16 * KIB, 64), ("4 MiB", 4 * MIB, 4)):
-        work = Work(tapes.of_size(size), connections, peers=BULK_RELAYS if size > KIB else RELAYS)
+    for label, size in tapes.SIZES.items():
+        work = Work(tapes.of_size(size), 64 if size < MIB else 4, peers=BULK_RELAYS if size > KIB else RELAYS)
         yield label, partial(compare, session, work)
     yield "mixed", partial(compare, session, Work(tapes.mixed(), 8, habits=("laps=1",), peers=BULK_RELAYS))
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 KIB, MIB = 1 << 10, 1 << 20
+SIZES = {"1 B": 1, "1 KiB": KIB, "16 KiB": 16 * KIB, "4 MiB": 4 * MIB}
 
 
 @dataclasses.dataclass(frozen=True)
