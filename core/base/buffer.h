@@ -54,6 +54,9 @@ class Buffer {
 
   // The capacity that this thread's buffers have taken less what they gave back. Only the sum over threads has meaning.
   static int64_t held_by_thread();
+  // Large blocks that this thread keeps for the next large message, until it is told to drop them.
+  static size_t spare_bytes();
+  static void drop_spares();
 
  private:
   struct Block {

@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "core/net/socket_options.h"
+#include "core/net/watch_table.h"
 
 namespace culvert {
 namespace {
@@ -48,7 +49,7 @@ Poller::Poller(Scheduler& scheduler)
       epoll_(opened(epoll_create1(EPOLL_CLOEXEC))),
       interrupter_(opened(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))) {
   // Each write is a new edge, so the counter is never read.
-  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.ptr = nullptr}};
+  epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = watch_table::kNoToken}};
   epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, interrupter_.get(), &event);
   scheduler_.set_now(Clock::now());
 }
@@ -70,7 +71,7 @@ void Poller::wait(bool may_sleep) {
   const int count = epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, may_sleep ? milliseconds_to_sleep() : 0);
   scheduler_.set_now(Clock::now());
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
-    auto* readiness = static_cast<Readiness*>(event.data.ptr);
+    Readiness* readiness = watch_table::find(event.data.u64);
     if (!readiness) continue;
     if (event.events & ~EPOLLOUT) readiness->readable = true;
     if (event.events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) readiness->writable = true;
@@ -104,7 +105,8 @@ int Poller::connect(const SocketAddress& address, Readiness& readiness) {
 }
 
 int Poller::control(int operation, int socket, Readiness& readiness, bool writes) {
-  epoll_event event{.events = EPOLLIN | EPOLLPRI | EPOLLRDHUP | EPOLLET, .data = {.ptr = &readiness}};
+  epoll_event event{.events = EPOLLIN | EPOLLPRI | EPOLLRDHUP | EPOLLET,
+                    .data = {.u64 = watch_table::enter(socket, readiness)}};
   if (writes) event.events |= EPOLLOUT;
   return or_errno(epoll_ctl(epoll_.get(), operation, socket, &event));
 }
@@ -117,8 +119,13 @@ void Poller::rewatch(int socket, Readiness& readiness, bool writes) {
   control(EPOLL_CTL_MOD, socket, readiness, writes);
 }
 
-void Poller::unwatch(int socket) {
+void Poller::forget(int socket) {
   std::erase(just_connected_, socket);
+  watch_table::revoke(socket);
+}
+
+void Poller::unwatch(int socket) {
+  forget(socket);
   epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, socket, nullptr);
 }
 
@@ -133,8 +140,7 @@ ssize_t Poller::write(int socket, Bytes bytes, bool is_last) {
 void Poller::end_writing(int socket) { shutdown(socket, SHUT_WR); }
 
 void Poller::close(int socket, bool reset) {
-  // Closing alone would leave it in the set while another process holds it, as one does during an upgrade.
-  unwatch(socket);
+  forget(socket);
   if (reset) set_reset_on_close(socket);
   ::close(socket);
 }

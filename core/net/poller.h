@@ -35,6 +35,7 @@ class Poller final : public Network {
 
  private:
   int control(int operation, int socket, Readiness& readiness, bool writes);
+  void forget(int socket);
   int milliseconds_to_sleep() const;
 
   Scheduler& scheduler_;

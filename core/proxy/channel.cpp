@@ -41,7 +41,7 @@ void Channel::close(bool reset) {
   static_cast<Readiness&>(*this) = {.owner = owner};
   input_ = InputState::open;
   output_ = OutputState::open;
-  ends_soon_ = false;
+  ends_soon_ = has_keep_alive_ = false;
   error_ = 0;
 }
 

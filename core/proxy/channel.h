@@ -61,7 +61,11 @@ class Channel : private Readiness {
   Ending failure(Party party) const;
 
   Endpoint local_endpoint() const { return network().local_endpoint(socket); }
-  void keep_alive(Duration silence) { network().keep_alive(socket, silence); }
+  void keep_alive(Duration silence) {
+    network().keep_alive(socket, silence);
+    has_keep_alive_ = true;
+  }
+  bool has_keep_alive() const { return has_keep_alive_; }
 
  private:
   Network& network() const { return actor().context.network; }
@@ -79,6 +83,7 @@ class Channel : private Readiness {
   bool watches_writes_ = false;
   bool is_local_ = false;
   bool ends_soon_ = false;
+  bool has_keep_alive_ = false;
   uint8_t error_ = 0;  // an errno value
   Buffer outbox_;      // as it goes on the wire, so encrypted under TLS; follows the pipe's bytes
   Pipe* pipe_ = nullptr;

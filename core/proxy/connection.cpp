@@ -106,7 +106,7 @@ class Connection::Lane final : public Sink, public MessageObserver {
   Channel* source_;
 };
 
-Connection::~Connection() = default;
+Connection::~Connection() { --context.connection_count; }
 
 void Connection::run() {
   client_.flush();

@@ -16,6 +16,7 @@ Connection::Connection(Context& home, ConnectionRecord& record)
       server_ended_first_(record.server_ended_first) {
   context.connections.push_back(*this);
   client_.adopt(std::move(record.channel));
+  ++context.connection_count;
   wake();
 }
 

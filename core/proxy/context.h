@@ -66,6 +66,7 @@ struct Workspaces final : Task {
   void run() override {
     for (Workspace& workspace : by_direction) workspace.trim();
     cutter.trim();
+    Buffer::drop_spares();
   }
   void recover(const std::exception& /*error*/) override {}
 
@@ -85,8 +86,10 @@ struct Context {
   MutableBytes scratch() const { return {memory_.get() + kHeadroom, kReadSize}; }
   MutableBytes cipher_scratch() const { return {memory_.get() + kHeadroom + kReadSize, kReadSize}; }
 
-  bool memory_is_short() const {
-    return host.buffered.load(std::memory_order_relaxed) + Buffer::held_by_thread() - reported_bytes >
+  void tidy_soon() { scheduler.wake_at(workspaces, scheduler.now() + 2s); }
+  bool memory_is_short(size_t besides = 0) const {
+    return static_cast<int64_t>(besides) + host.buffered.load(std::memory_order_relaxed) + Buffer::held_by_thread() -
+               reported_bytes >
            host.memory_limit.load(std::memory_order_relaxed);
   }
 
@@ -97,6 +100,7 @@ struct Context {
 
   Workspaces workspaces;
   IntrusiveList<Actor, &Actor::listed> connections;
+  size_t connection_count = 0;
   IntrusiveList<Actor, &Actor::listed> mirrors;
   IntrusiveList<Actor, &Actor::listed> probes;
   std::multimap<const Upstream*, Pool*> pools;

@@ -10,38 +10,39 @@ constexpr Duration kKeepAliveAge = 500ms;
 
 }  // namespace
 
-Dedicated::Dedicated(Connection& connection) : connection_(connection), link_(connection) {}
+Dedicated::Dedicated(Connection& connection) : link_(connection) {}
+
+Connection& Dedicated::connection() const { return static_cast<Connection&>(link_.channel.actor()); }
 
 void Dedicated::advance() {
   if (!link_.is_up()) connect();
   if (!link_.is_up()) return;
   link_.channel.flush();
-  connection_.pump_replies(link_.channel);
-  if (link_.channel.failed()) connection_.server_failed(link_.channel);
-  if (!has_keep_alive_) keep_alive_when_due();
+  connection().pump_replies(link_.channel);
+  if (link_.channel.failed()) connection().server_failed(link_.channel);
+  if (!link_.channel.has_keep_alive()) keep_alive_when_due();
 }
 
 void Dedicated::connect() {
-  Upstream& upstream = *connection_.route().upstream;
-  if (!dialer_) dialer_ = std::make_unique<Dialer>(upstream, connection_.origin(upstream), kOff);
-  if (std::optional<Ending> failure = dialer_->advance(link_)) connection_.abort(std::move(*failure));
+  Upstream& upstream = *connection().route().upstream;
+  if (!dialer_) dialer_ = std::make_unique<Dialer>(upstream, connection().origin(upstream), kOff);
+  if (std::optional<Ending> failure = dialer_->advance(link_)) connection().abort(std::move(*failure));
   if (link_.is_up()) {
     dialer_.reset();
-    connection_.active = connection_.now();
+    connection().active = connection().now();
   }
 }
 
 void Dedicated::keep_alive_when_due() {
-  const TimePoint due = connection_.started() + kKeepAliveAge;
-  if (connection_.now() < due) return connection_.wake_at(due);
-  link_.channel.keep_alive(connection_.route().settings.keepalive);
-  has_keep_alive_ = true;
+  const TimePoint due = connection().started() + kKeepAliveAge;
+  if (connection().now() < due) return connection().wake_at(due);
+  link_.channel.keep_alive(connection().route().settings.keepalive);
 }
 
 void Dedicated::review() {
-  if (!link_.server()) return connection_.wake();
-  const UpstreamView& view = *connection_.route().upstream->view(connection_.context.worker);
-  if (const auto reason = view.evicts(*link_.server(), connection_.now())) connection_.abort({*reason});
+  if (!link_.server()) return connection().wake();
+  const UpstreamView& view = *connection().route().upstream->view(connection().context.worker);
+  if (const auto reason = view.evicts(*link_.server(), connection().now())) connection().abort({*reason});
 }
 
 Pause Dedicated::blocked() const {
@@ -66,7 +67,7 @@ void Dedicated::save(ConnectionRecord& record) {
 
 void Dedicated::restore(ConnectionRecord& record) {
   if (record.links.empty()) return;
-  link_.adopt(record.links.front(), *connection_.route().upstream->view(connection_.context.worker));
+  link_.adopt(record.links.front(), *connection().route().upstream->view(connection().context.worker));
 }
 
 }  // namespace culvert

@@ -28,13 +28,12 @@ class Dedicated final : public Destination {
   void restore(ConnectionRecord& record) override;
 
  private:
+  Connection& connection() const;
   void connect();
   void keep_alive_when_due();
 
-  Connection& connection_;
   Link link_;
   std::unique_ptr<Dialer> dialer_;
-  bool has_keep_alive_ = false;
 };
 
 }  // namespace culvert

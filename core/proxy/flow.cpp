@@ -5,6 +5,8 @@ namespace {
 
 // Splicing costs a system call more than copying, which pays from about here.
 constexpr size_t kBulkRead = 32 * kKiB;
+// Stages can take far longer than the read, and the worker's other connections wait meanwhile.
+constexpr size_t kStagedRead = 64 * kKiB;
 constexpr Duration kMemoryRetry = 2ms;
 
 }  // namespace
@@ -59,13 +61,15 @@ bool Flow::splice(Channel& source, const Course& course) {
 void Flow::read(Channel& source, const Course& course) {
   if (inbox_.size() > Context::kHeadroom) {
     // A long frame grows where it lies, by no more than has already arrived.
-    const size_t received = source.read(inbox_.prepare(std::min(inbox_.size(), Context::kReadSize)));
+    const MutableBytes room = inbox_.prepare(std::min(inbox_.size(), Context::kReadSize));
+    const size_t received = source.read(room.first(std::min(room.size(), Context::kReadSize)));
     inbox_.commit(received);
     if (received > 0) process_inbox(received, InputEnd::more, course);
     return;
   }
   const MutableBytes scratch = course.actor.context.scratch();
-  const size_t received = source.read(scratch);
+  const bool is_staged = !course.pipeline.relays_bytes() && !course.pipeline.spec().stages.empty();
+  const size_t received = source.read(is_staged ? scratch.first(kStagedRead) : scratch);
   if (received == 0) return;
   is_bulk_ = received >= kBulkRead;
   if (source.input() == InputState::ended && course.splice_to && course.pipeline.relays_bytes()) {
@@ -130,9 +134,7 @@ size_t Flow::process(Bytes input, size_t received, InputEnd end, const Course& c
   if (!is_same_frame) progress_->frame_started = now;
   progress_->resume_at = result.resume_at.value_or(TimePoint());
   is_due_ = result.resume_at && result.consumed < input.size();
-  if (std::max(result.consumed, result.out.wire.size()) > kMiB) {
-    course.actor.context.scheduler.wake_at(course.actor.context.workspaces, now + 2s);
-  }
+  if (std::max(result.consumed, result.out.wire.size()) > kMiB) course.actor.context.tidy_soon();
   course.sink.take(received, result);
   if (result.bad) stop();
   return result.consumed;

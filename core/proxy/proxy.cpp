@@ -39,6 +39,10 @@ std::vector<Actor*> Proxy::actors() {
 void Proxy::run_turn() {
   context_.scheduler.run_turn();
   report_memory();
+  if (const size_t spare = Buffer::spare_bytes()) {
+    if (context_.memory_is_short(spare * context_.host.worker_count)) Buffer::drop_spares();
+    context_.tidy_soon();
+  }
   if (context_.memory_is_short()) context_.host.memory_exceeded();
 }
 

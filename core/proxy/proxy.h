@@ -37,7 +37,7 @@ class Proxy {
 
   std::vector<ConnectionInfo> open_connections();
   std::vector<ConnectionInfo> closed_connections() const { return {context_.closed.begin(), context_.closed.end()}; }
-  size_t connection_count() const { return context_.connections.size(); }
+  size_t connection_count() const { return context_.connection_count; }
   bool close(uint64_t id);
 
   std::vector<size_t> holdings();  // the bytes of each thing that holds some

@@ -9,6 +9,7 @@ namespace {
 
 // A link that has this much left after a write is full.
 constexpr size_t kFullLink = 64 * kKiB;
+constexpr size_t kMostGathered = 64 * kKiB;
 constexpr Duration kDealRetry = 100ms;
 constexpr Duration kLoadSampleLife = 1ms;
 
@@ -17,9 +18,10 @@ constexpr Duration kLoadSampleLife = 1ms;
 class Spread::Outlet final : public FramedLink, public Sink {
  public:
   // A client's ticket pays for one descriptor besides its own.
-  Outlet(Connection& connection, bool is_first)
+  Outlet(Connection& connection, FrameQueue& gathered, bool is_first)
       : FramedLink(connection),
         connection_(connection),
+        gathered_(gathered),
         capacity_(connection.route().listener->capacity()),
         charge_(is_first ? 0 : 1) {
     capacity_.in_use += charge_;
@@ -29,7 +31,11 @@ class Spread::Outlet final : public FramedLink, public Sink {
   Pause blocked() override { return connection_.replies_blocked(); }
 
   void take(size_t /*received*/, const RunResult& result) override {
-    connection_.take_replies(result.out);
+    if (!result.out.sizes.empty() && gathered_.bytes() + result.out.wire.size() <= kMostGathered) {
+      gathered_.push(result.out);
+    } else {
+      connection_.take_replies(result.out);
+    }
     if (!result.answer.empty() && !retiring) frames.push(result.answer, 0);
     if (result.bad) bad_reply = connection_.note_bad_frame(Direction::reply, *result.bad);
   }
@@ -58,6 +64,7 @@ class Spread::Outlet final : public FramedLink, public Sink {
 
  private:
   Connection& connection_;
+  FrameQueue& gathered_;
   Capacity& capacity_;
   size_t charge_;
   TimePoint sampled_{};
@@ -111,6 +118,8 @@ void Spread::review() {
 
 void Spread::advance() {
   std::erase_if(outlets_, [this](const auto& outlet) { return !advance(*outlet); });
+  connection_.take_replies(gathered_.view());
+  gathered_.clear();
   write();
   if (!waiting_.empty()) {
     waiting_.pop(deal(waiting_.view()));
@@ -226,7 +235,7 @@ bool Spread::may_open() const {
 
 Spread::Outlet* Spread::open(size_t member) {
   if (!may_open()) return nullptr;
-  Outlet& outlet = *outlets_.emplace_back(std::make_unique<Outlet>(connection_, outlets_.empty()));
+  Outlet& outlet = *outlets_.emplace_back(std::make_unique<Outlet>(connection_, gathered_, outlets_.empty()));
   seats_[member].outlet = &outlet;
   outlet.dial(upstream_, member, connection_.origin(upstream_).proxied, connection_.route().settings.keepalive);
   connection_.wake();
@@ -292,7 +301,7 @@ void Spread::save(ConnectionRecord& record) {
 void Spread::restore(ConnectionRecord& record) {
   waiting_.restore(record.waiting);
   for (LinkRecord& link : record.links) {
-    Outlet& outlet = *outlets_.emplace_back(std::make_unique<Outlet>(connection_, outlets_.empty()));
+    Outlet& outlet = *outlets_.emplace_back(std::make_unique<Outlet>(connection_, gathered_, outlets_.empty()));
     outlet.adopt(link, *view_);
     outlet.has_written = true;
   }

@@ -53,7 +53,8 @@ class Spread final : public Destination {
   uint64_t source_key_;
   std::vector<Seat> seats_;
   std::vector<std::unique_ptr<Outlet>> outlets_;
-  FrameQueue waiting_;  // no server can take these yet
+  FrameQueue waiting_;   // no server can take these yet
+  FrameQueue gathered_;  // within a turn: the replies of several servers, for one write
   bool is_finished_ = false;
 };
 

@@ -76,6 +76,16 @@ TEST(Buffer, AgreesWithAStringUnderRandomUse) {
   }
 }
 
+TEST(Buffer, ReusesALargeBlockOnlyForAMessageOfAboutItsSize) {
+  Buffer::drop_spares();
+  Buffer(std::string(8 * kMiB, 'x')).clear();
+  EXPECT_EQ(Buffer::spare_bytes(), 8 * kMiB);
+  EXPECT_EQ(Buffer(std::string(kMiB, 'x')).capacity(), kMiB);
+  EXPECT_EQ(Buffer(std::string(4 * kMiB, 'x')).capacity(), 8 * kMiB);
+  Buffer::drop_spares();
+  EXPECT_EQ(Buffer::spare_bytes(), 0U);
+}
+
 TEST(Buffer, MayOutliveTheThreadThatFilledIt) {
   Buffer buffer;
   std::thread([&] { buffer.append("kept"); }).join();

@@ -1,0 +1,38 @@
+#include "core/net/poller.h"
+
+#include <gtest/gtest.h>
+
+#include <array>
+
+namespace culvert {
+namespace {
+
+class Idler final : public Task {
+ public:
+  void run() override {}
+  void recover(const std::exception& /*error*/) override {}
+};
+
+TEST(Poller, HearsNothingOfAClosedSocketThatAnotherProcessStillHolds) {
+  Scheduler scheduler;
+  Poller poller(scheduler);
+  Idler owner;
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+  const Descriptor peer(ends[1]);
+  const Descriptor elsewhere(dup(ends[0]));
+  Readiness readiness{.owner = &owner};
+  ASSERT_EQ(poller.watch(ends[0], readiness, false), 0);
+
+  poller.write(peer.get(), "1", false);
+  poller.wait(false);
+  EXPECT_TRUE(std::exchange(readiness.readable, false));
+
+  poller.close(ends[0], false);
+  poller.write(peer.get(), "2", false);
+  poller.wait(false);
+  EXPECT_FALSE(readiness.readable);
+}
+
+}  // namespace
+}  // namespace culvert
