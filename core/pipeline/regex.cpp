@@ -11,6 +11,17 @@
 #include "core/base/text.h"
 
 namespace culvert {
+namespace {
+
+// RE2 2022-06 factors a common start out of alternatives, forgets that it is Latin-1, and skips ahead to its UTF-8
+// form: \xffa|\xffb then matches nothing. One more alternative, which never matches, leaves it no start to skip to.
+bool may_factor_high_bytes(const std::string& pattern) {
+  static const RE2 kHighByte(R"([\x80-\xff]|\\[x23pP])", RE2::Latin1);
+  return pattern.find('|') != std::string::npos && RE2::PartialMatch(pattern, kHighByte);
+}
+constexpr const char* kVainAlternative = R"([^\x00-\xff]|)";
+
+}  // namespace
 
 // Each search takes a reader lock inside RE2, whose cache line would travel between workers with every message. So a
 // thread compiles its own copy when it first needs one. Threads share only if they outnumber the CPUs.
@@ -50,6 +61,7 @@ class Regex::Copies {
 
 Regex::Regex(const std::string& pattern) : compiled_(std::make_shared<Copies>(pattern)) {
   if (!compiled_->first().ok()) throw std::invalid_argument("bad regex: " + printable(compiled_->first().error()));
+  if (may_factor_high_bytes(pattern)) compiled_ = std::make_shared<Copies>(kVainAlternative + pattern);
   starts_ = literal_starts(pattern);
 }
 

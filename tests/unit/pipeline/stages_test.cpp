@@ -149,6 +149,14 @@ TEST(MessageKey, IsHashedForEachFrameThatLeaves) {
   EXPECT_THAT(stream.feed("a1\nx\nb2\n").keys, ElementsAre(stable_hash("a"), stable_hash("c")));
 }
 
+TEST(Regex, FindsAlternativesThatStartWithTheSameHighByte) {
+  EXPECT_EQ(run_whole({kLines, {replacing("été|étage", "X")}}, "un été, un étage\n").wire, "un X, un X\n");
+  for (const char* pattern : {R"(\xffa|\xffb)", R"(^(?:\377a|\377b))", R"((\x{ff}a|\x{ff}b)\Q)"}) {
+    EXPECT_TRUE(Regex(pattern).found_in("\377b")) << pattern;
+    EXPECT_FALSE(Regex(pattern).found_in("\303\277c")) << pattern;
+  }
+}
+
 TEST(Regex, GivesEveryThreadTheSameAnswers) {
   const Regex regex(R"(\d+x)");
   std::vector<std::jthread> threads(2 * std::thread::hardware_concurrency() + 1);
