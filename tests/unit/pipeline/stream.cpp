@@ -1,5 +1,7 @@
 #include "tests/unit/pipeline/stream.h"
 
+#include <sanitizer/asan_interface.h>
+
 #include <algorithm>
 
 namespace culvert::test {
@@ -56,7 +58,11 @@ void Stream::resume() {
 
 void Stream::run() {
   while (!outcome.bad_at) {
+    // A string's spare room would hide a read past the input from the sanitizer.
+    const std::span spare(unread.data() + unread.size(), unread.capacity() - unread.size() + 1);
+    ASAN_POISON_MEMORY_REGION(spare.data(), spare.size());
     const RunResult result = pipeline_.run({unread, end_, now, key, observes ? this : nullptr}, state, workspace_);
+    ASAN_UNPOISON_MEMORY_REGION(spare.data(), spare.size());
     outcome.wire += result.out.wire;
     append_frames(result.out, outcome.frames);
     outcome.keys.insert(outcome.keys.end(), result.out.keys.begin(), result.out.keys.end());
