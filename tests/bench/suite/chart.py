@@ -7,6 +7,7 @@ from .tables import HEADLINES, NAMES, Results, best_peer, times
 WIDTH, ROW, TOP, BOTTOM, LEFT, RIGHT = 860, 26, 84, 36, 262, 160
 TICKS = (0.2, 0.5, 1, 2, 5, 10, 20, 50, 100)
 INK, FAINT, GRID, AHEAD, BEHIND = "#1f2328", "#656d76", "#e1e4e8", "#1a6fb5", "#c2570c"
+HALO = 'stroke="#fff" stroke-width="4" paint-order="stroke"'  # keeps grid lines out of a label
 
 
 def text(x: float, y: float, content: str, attributes: str = "") -> str:
@@ -46,6 +47,6 @@ def headline_chart(results: Results) -> str | None:
             f'<rect x="{start:.1f}" y="{y + 3}" width="{max(end - start, 1):.1f}" height="17"'
             f' fill="{AHEAD if ratio >= 1 else BEHIND}"/>',
             text(end + 6, y + 16, f'<tspan font-weight="bold">{times(ratio)}</tspan>'
-                 f'<tspan dx="6" fill="{FAINT}">{escape(peer)}</tspan>'),
+                 f'<tspan dx="6" fill="{FAINT}">{escape(peer)}</tspan>', HALO),
         ]
     return "\n".join([*parts, "</svg>", ""])
