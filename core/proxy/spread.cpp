@@ -13,6 +13,11 @@ constexpr size_t kMostGathered = 64 * kKiB;
 constexpr Duration kDealRetry = 100ms;
 constexpr Duration kLoadSampleLife = 1ms;
 
+void pass_on(FrameQueue& replies, Connection& connection) {
+  connection.take_replies(replies.view());
+  replies.clear();
+}
+
 }  // namespace
 
 class Spread::Outlet final : public FramedLink, public Sink {
@@ -33,7 +38,8 @@ class Spread::Outlet final : public FramedLink, public Sink {
   void take(size_t /*received*/, const RunResult& result) override {
     if (!result.out.sizes.empty() && gathered_.bytes() + result.out.wire.size() <= kMostGathered) {
       gathered_.push(result.out);
-    } else {
+    } else if (!result.out.wire.empty()) {
+      pass_on(gathered_, connection_);
       connection_.take_replies(result.out);
     }
     if (!result.answer.empty() && !retiring) frames.push(result.answer, 0);
@@ -118,8 +124,7 @@ void Spread::review() {
 
 void Spread::advance() {
   std::erase_if(outlets_, [this](const auto& outlet) { return !advance(*outlet); });
-  connection_.take_replies(gathered_.view());
-  gathered_.clear();
+  pass_on(gathered_, connection_);
   write();
   if (!waiting_.empty()) {
     waiting_.pop(deal(waiting_.view()));
