@@ -6,7 +6,7 @@
 
 #include "tests/support/files.h"
 #include "tests/support/wait.h"
-#include "tests/unit/runtime/dns_server.h"
+#include "tests/unit/runtime/zone_server.h"
 
 namespace culvert::test {
 namespace {
@@ -43,7 +43,7 @@ class ResolverTest : public testing::Test {
 
   TempDir folder;
   boost::asio::io_context io;
-  DnsServer dns{io};
+  ZoneServer dns{io};
   std::map<std::string, int> changes;
   std::optional<Resolver> resolver{std::in_place, io, [this](const std::string& host) { ++changes[host]; }};
 };
@@ -128,7 +128,7 @@ TEST_F(ResolverTest, ResolvesHundredsOfNamesWithFewSockets) {
 }
 
 TEST_F(ResolverTest, TriesTheNextServer) {
-  DnsServer second(io);
+  ZoneServer second(io);
   dns.is_silent = true;
   second.zone["db.test"] = {"10.0.0.1"};
   resolver->follow({"db.test"}, {dns.endpoint(), second.endpoint()});
@@ -143,7 +143,7 @@ TEST_F(ResolverTest, AReloadKeepsAnswersAndAsksNewServersAtOnce) {
   ASSERT_EQ(next_change("b.test"), "10.0.0.2 ");
   EXPECT_EQ(dns.lookups["a.test"], 1);
 
-  DnsServer other(io);
+  ZoneServer other(io);
   other.zone["a.test"] = {"10.0.0.3"};
   resolver->follow({"a.test"}, {other.endpoint()});
   EXPECT_EQ(resolver->answer("a.test").addresses.size(), 1);

@@ -16,9 +16,9 @@
 namespace culvert::test {
 
 // A DNS server on loopback, on the test's own thread. Answers over 512 bytes need TCP.
-class DnsServer {
+class ZoneServer {
  public:
-  explicit DnsServer(boost::asio::io_context& io)
+  explicit ZoneServer(boost::asio::io_context& io)
       : udp_(io, {boost::asio::ip::address_v4::loopback(), port_}),
         tcp_(io, {boost::asio::ip::address_v4::loopback(), port_}) {
     receive();
