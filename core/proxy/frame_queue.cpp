@@ -56,6 +56,17 @@ void FrameQueue::take_over(FrameQueue& earlier) {
   sent_ = 0;
 }
 
+void FrameQueue::take_over_unbegun(FrameQueue& earlier) {
+  FrameQueue begun;
+  if (earlier.is_inside_frame()) {
+    begun.push(head_of(earlier.view(), 1));
+    begun.sent_ = earlier.sent_;
+    earlier.pop(1);
+  }
+  take_over(earlier);
+  earlier = std::move(begun);
+}
+
 void FrameQueue::write_to(Channel& channel) {
   while (bytes() > 0) {
     const size_t taken = channel.offer(bytes_.view().substr(sent_));

@@ -26,6 +26,8 @@ class FrameQueue {
   void clear();
   // Puts the frames of `earlier`, whole, ahead of these.
   void take_over(FrameQueue& earlier);
+  // The same, but a frame that `earlier` has begun to write stays there to be finished.
+  void take_over_unbegun(FrameQueue& earlier);
 
   void write_to(Channel& channel);
 

@@ -68,12 +68,9 @@ void Pool::review() {
 
   each_link([this](SharedLink& link) {
     const Server& server = *link.server();
-    std::optional<CloseReason> reason = view_->evicts(server, now());
-    if (is_one_way() && view_->spec->health && server.health == Health::failing && !link.frames.empty()) {
-      link.warn_of_loss("it is down");
-      reason = CloseReason::server_down;
-    }
+    const std::optional<CloseReason> reason = view_->evicts(server, now());
     if (reason) link.fail({*reason});
+    if (is_one_way() && view_->fails_checks(server)) stranded_.take_over_unbegun(link.frames);
     link.retiring |=
         !view_->keeps(server) || !link.is_secured_as(*view_->spec) || !link.counts_within(view_->sharing.connections);
     return !reason;

@@ -80,16 +80,14 @@ bool SharedLink::receive() {
     const Ending failure = channel.failed() ? channel.failure(Party::server) : Ending{};
     fault_ = failure.detail.empty() ? "the server closed the connection" : failure.detail;
   }
-  if (matcher_.in_flight() > 0 || (pool_.is_one_way() && !channel.is_finished())) warn_of_loss(fault_);
+  if (matcher_.in_flight() > 0 || (pool_.is_one_way() && !channel.is_finished())) {
+    log::warn("upstream {}: lost the shared connection to {} ({}); messages already sent on it may be lost",
+              pool_.upstream().name, server()->name, fault_);
+  }
   const bool is_cut_short = frames.is_inside_frame() || channel.backlog() > 0;
   fail({CloseReason::shared_link_failed, Party::server, fmt::format("{}: {}", server()->name, fault_)});
   channel.close(is_cut_short || !replies.ended());
   return false;
-}
-
-void SharedLink::warn_of_loss(std::string_view cause) const {
-  log::warn("upstream {}: lost the shared connection to {} ({}); messages already sent on it may be lost",
-            pool_.upstream().name, server()->name, cause);
 }
 
 void SharedLink::take(size_t received, const RunResult& result) {

@@ -25,7 +25,6 @@ class SharedLink final : public FramedLink, private Sink {
   bool transmit();
   // Ends the clients that wait for its replies; one-way frames go back to the pool.
   void fail(const Ending& ending);
-  void warn_of_loss(std::string_view cause) const;
 
   bool counts_within(std::optional<uint32_t> limit) const {
     return limit_.value_or(UINT32_MAX) <= limit.value_or(UINT32_MAX);

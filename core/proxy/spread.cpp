@@ -107,16 +107,12 @@ void Spread::review() {
       lose(*outlet, name_of(*reason));
       return true;
     }
-    // A server that is only drained still gets what was dealt to it; one that is down or not yet reached does not.
-    const bool is_down = view_->spec->health && server.health == Health::failing;
     if (outlet->retiring && outlet->is_opening()) {
       vacate(*outlet, server);
       return true;
     }
-    if (is_down && !outlet->frames.empty()) {
-      lose(*outlet, "it is down");
-      return true;
-    }
+    // A server that fails its check may only be slow, and a close would cost it what it has not yet read.
+    if (view_->fails_checks(server)) waiting_.take_over_unbegun(outlet->frames);
     return false;
   });
   connection_.wake();

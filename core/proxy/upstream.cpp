@@ -25,12 +25,12 @@ void Sharing::include(const RouteSpec& route) {
 }
 
 bool UpstreamView::keeps(const Server& server) const {
-  return servers.index_of(server) && server.drain == Drain::no && !(spec->health && server.health == Health::failing);
+  return servers.index_of(server) && server.drain == Drain::no && !fails_checks(server);
 }
 
 std::optional<CloseReason> UpstreamView::evicts(const Server& server, TimePoint now) const {
   if (server.drain == Drain::closing) return CloseReason::drained;
-  const bool is_down = spec->health ? server.health == Health::failing : servers.is_down(server, now);
+  const bool is_down = spec->health ? fails_checks(server) : servers.is_down(server, now);
   return spec->close_on_down && is_down ? std::optional(CloseReason::server_down) : std::nullopt;
 }
 

@@ -53,6 +53,7 @@ struct UpstreamView {
     return spec->balance == Balance::least ? servers.least(turns, accepts, load) : servers.hash(hash, accepts);
   }
 
+  bool fails_checks(const Server& server) const { return spec->health && server.health == Health::failing; }
   // Whether a connection to `server` may go on taking new messages.
   bool keeps(const Server& server) const;
   // Why connections to `server` must end now, if they must.

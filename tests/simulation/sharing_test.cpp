@@ -72,17 +72,30 @@ TEST(Failover, ALinkThatOnlyDialsDoesNotPassForAHealthCheck) {
   EXPECT_EQ(gather(world, kSecond), "request\n");
 }
 
-TEST(Failover, OneWayMessagesLeaveAServerThatIsDown) {
-  World world(lines_to(kFirstAndBackup, "mode: multiplex, match: none", "health: true"));
+class FailedCheck : public testing::TestWithParam<const char*> {};
+
+TEST_P(FailedCheck, AServerKeepsWhatItBeganToGetAndTheRestGoesToAnother) {
+  World world(lines_to(kFirstAndBackup, GetParam(), "health: true"));
   world.kernel.queue_size = 64;
   world.listen(kFirst);
   world.listen(kSecond);
-  world.connect().send(std::string(200, 'x') + "\n");
+  const std::string begun = std::string(200, 'x') + "\n";
+  world.connect().send(begun + "later\n");
   world.advance(1s);
+  std::vector<Peer*> slow;
+  while (Peer* peer = world.try_accept(kFirst)) slow.push_back(peer);
+  for (Peer* peer : slow) peer->reads = false;
   world.kernel.set_port(kFirst, FakeKernel::Port::refusing);
   world.advance(10s);
-  EXPECT_EQ(gather(world, kSecond), std::string(64, 'x'));
+  EXPECT_EQ(gather(world, kSecond), "later\n");
+
+  for (Peer* peer : slow) peer->reads = true;
+  world.settle();
+  EXPECT_TRUE(std::ranges::any_of(
+      slow, [&](const Peer* peer) { return peer->received == begun && peer->end == Peer::End::fin; }));
 }
+
+INSTANTIATE_TEST_SUITE_P(Modes, FailedCheck, testing::Values("mode: spread", "mode: multiplex, match: none"));
 
 TEST(Failover, ClientsWaitForTheWholeFirstRoundOfChecks) {
   World world(lines_to(kFirst + ", " + kSecond, "mode: spread", "health: {timeout: 1s}"));
