@@ -11,7 +11,7 @@ namespace {
 constexpr uint16_t kDnsPort = 53;
 
 Address parse_address(std::string_view text, const std::filesystem::path& folder) {
-  const Address address = Address::parse(text);
+  Address address = Address::parse(text);
   if (address.kind != Address::Kind::path) return address;
   return Address::parse("unix:" + absolute_path(address.name, folder).string());  // which checks the new length
 }
@@ -47,7 +47,7 @@ std::filesystem::path absolute_path(const std::filesystem::path& path, const std
 }
 
 Address parse_listen_address(std::string_view text, const std::filesystem::path& folder) {
-  const Address address = parse_address(text, folder);
+  Address address = parse_address(text, folder);
   if (address.kind != Address::Kind::host) return address;
   if (address.name == "localhost") return Address::parse(fmt::format("127.0.0.1:{}", address.port));
   throw std::invalid_argument(
@@ -56,7 +56,7 @@ Address parse_listen_address(std::string_view text, const std::filesystem::path&
 }
 
 Address parse_server_address(std::string_view text, const std::filesystem::path& folder) {
-  const Address address = parse_address(text, folder);
+  Address address = parse_address(text, folder);
   if (address.kind != Address::Kind::any) return address;
   throw std::invalid_argument(fmt::format("a server needs a host, as in 127.0.0.1:{}", address.port));
 }
@@ -88,7 +88,7 @@ Type<Address> server_address() {
 Type<Endpoint> dns_server() {
   return then(text(), [](const std::string& written, const Value& value) {
     if (const std::optional<IpAddress> ip = IpAddress::parse(written)) return Endpoint{*ip, kDnsPort};
-    const Address address = Address::parse(written);
+    Address address = Address::parse(written);
     if (address.kind != Address::Kind::ip) value.fail_expecting("an IP address, with or without a port");
     return Endpoint{address.ip, address.port};
   });

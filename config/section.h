@@ -73,6 +73,7 @@ template <class Draft>
 Type<Draft> section(std::vector<Key<Draft>> keys, std::function<void(Draft&, Fields&)> finish = {}) {
   std::vector<KeyInfo> infos(keys.begin(), keys.end());
   std::vector<decltype(Key<Draft>::store)> stores;
+  stores.reserve(keys.size());
   for (Key<Draft>& key : keys) stores.push_back(std::move(key.store));
   return {schema::object(infos), [infos, stores = held_once(std::move(stores)), finish](const Value& value) {
             Draft draft{};

@@ -30,6 +30,7 @@ std::vector<CertificateInfo> certificates_in(const Spec& spec) {
   std::ranges::for_each(spec.listeners, add);
   std::ranges::for_each(spec.upstreams, add);
   std::vector<CertificateInfo> all;
+  all.reserve(by_file.size());
   for (const auto& entry : by_file) all.push_back(entry.second);
   return all;
 }

@@ -193,6 +193,7 @@ class Load {
   }
 
   void accept_all() {
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the epoll set holds each one until it ends
     for (int fd = 0; (fd = accept4(listener_.fd, nullptr, nullptr, SOCK_NONBLOCK)) >= 0;) {
       auto* peer = new Peer{.role = Peer::upstream, .fd = fd};
       watch(*peer, upstream_context_);

@@ -303,6 +303,7 @@ class Load {
   }
 
   void accept_all(const End& listener) const {
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the epoll set holds each one until it ends
     for (int fd = 0; (fd = accept4(listener.fd, nullptr, nullptr, SOCK_NONBLOCK)) >= 0;) {
       watch(*new End{.role = End::server, .fd = fd}, context_);
     }

@@ -483,7 +483,8 @@ TEST(Multiplex, OneWayClientsKeepTheirOrderAndLoseNothingToADrain) {
   Socket client = culvert.connect();
   client.send(lines.substr(0, lines.size() / 2 + 7));
   ASSERT_TRUE(eventually([&] { return a.line_count() + b.line_count() == 2000; }));
-  const auto [first, second] = a.line_count() > 0 ? std::pair{&a, &b} : std::pair{&b, &a};
+  const Sink* first = a.line_count() > 0 ? &a : &b;
+  const Sink* second = first == &a ? &b : &a;
   culvert.must({"drain", "pool", first->address(), "--wait"});
   client.send(lines.substr(lines.size() / 2 + 7));
   client.close();

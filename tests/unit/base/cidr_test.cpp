@@ -52,8 +52,8 @@ TEST(CidrSet, AgreesWithASearchOfEveryRange) {
   std::mt19937 random(1);
   const auto address = [&] { return fmt::format("10.0.{}.{}", random() % 16, random() % 256); };
   for (int round = 0; round < 50; ++round) {
-    std::vector<Cidr> ranges;
-    for (int i = 0; i < round; ++i) ranges.push_back(Cidr::parse(fmt::format("{}/{}", address(), 23 + random() % 10)));
+    std::vector<Cidr> ranges(round);
+    for (Cidr& range : ranges) range = Cidr::parse(fmt::format("{}/{}", address(), 23 + random() % 10));
     const CidrSet set(ranges);
     EXPECT_EQ(set.empty(), ranges.empty());
     for (int i = 0; i < 200; ++i) {
