@@ -31,6 +31,8 @@ endif()
 if(CULVERT_SANITIZE)
   add_compile_options(-fsanitize=${CULVERT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${CULVERT_SANITIZE})
+  # TSan cannot follow the fences around Asio's handlers, but it does see the mutex that orders them.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
 endif()
 if(CULVERT_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
