@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <linux/filter.h>
 #include <linux/sockios.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
@@ -296,10 +295,8 @@ void Socket::reset() {
   close();
 }
 
-void Socket::vanish() {
-  sock_filter drop_all = BPF_STMT(BPF_RET | BPF_K, 0);
-  set_option(fd(), SOL_SOCKET, SO_ATTACH_FILTER, sock_fprog{.len = 1, .filter = &drop_all});
-}
+// No packet arrives with such a TTL. A socket filter would do too, but recent kernels keep that for root.
+void Socket::vanish() { set_option(fd(), IPPROTO_IP, IP_MINTTL, 255); }
 
 void Socket::interrupt() {
   const std::lock_guard lock(state_->mutex);
