@@ -13,7 +13,10 @@ namespace culvert::config {
 // what() has one line for each fault: FILE:LINE:COLUMN: cause.
 class Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit Error(const std::string& lines, std::vector<std::filesystem::path> named = {})
+      : std::runtime_error(lines), files(std::move(named)) {}
+
+  std::vector<std::filesystem::path> files;  // the certificates and keys that the text names
 };
 
 // All of these throw Error.

@@ -82,9 +82,9 @@ Spec read_document(const Tree& tree, const std::filesystem::path& folder, Faults
     if (!root.is(Node::Kind::map)) root.fail_expecting("a map with the key \"listeners\"");
     spec = document().read(root);
   });
-  if (!read || !faults.empty()) faults.raise();
-  for (const auto& [name, upstream] : context.upstreams) spec.upstreams.push_back(upstream);
   spec.files.assign(context.files.begin(), context.files.end());
+  if (!read || !faults.empty()) faults.raise(spec.files);
+  for (const auto& [name, upstream] : context.upstreams) spec.upstreams.push_back(upstream);
   spec.warnings = faults.warnings();
   return spec;
 }

@@ -53,11 +53,11 @@ void Faults::fail(Position at, std::string cause) {
 
 bool Faults::plenty() const { return count_ > kMostCostlyHints; }
 
-void Faults::raise() const {
+void Faults::raise(std::vector<std::filesystem::path> files) const {
   std::string lines;
   for (const auto& [at, cause] : first_) lines += (lines.empty() ? "" : "\n") + describe(at, cause);
   if (more_) lines += "\n" + describe({}, fmt::format("there are more errors than these {}", kMostFaults));
-  throw Error(lines);
+  throw Error(lines, std::move(files));
 }
 
 std::vector<std::string> Faults::warnings() const {

@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <filesystem>
 #include <set>
 #include <span>
 #include <string>
@@ -29,8 +30,8 @@ class Faults {
   void warn(Position at, std::string cause) { warnings_.emplace(at, std::move(cause)); }
 
   bool empty() const { return first_.empty(); }
-  bool plenty() const;              // so many that a costly hint is not worth finding
-  [[noreturn]] void raise() const;  // throws Error
+  bool plenty() const;  // so many that a costly hint is not worth finding
+  [[noreturn]] void raise(std::vector<std::filesystem::path> files = {}) const;  // throws Error
   std::vector<std::string> warnings() const;
   std::string describe(Position at, std::string_view cause) const;
 

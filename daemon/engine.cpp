@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "config/config.h"
 #include "core/base/text.h"
 #include "core/net/listening_socket.h"
 #include "daemon/handover/receiver.h"
@@ -163,6 +164,10 @@ void Engine::reload(std::function<void(const admin::ReloadResult&)> done) {
     ++service_.reloads;
     log::info("reloaded {}", service_.config.string());
   } catch (const std::exception& error) {
+    // The file may have come before its certificate.
+    if (const auto* refusal = dynamic_cast<const config::Error*>(&error); refusal && watcher_) {
+      watcher_->watch_too(refusal->files);
+    }
     result.error = error.what();
     ++service_.failed_reloads;
     log_failure("reload failed", result.error);

@@ -41,6 +41,12 @@ void FileWatcher::watch(const std::vector<Path>& files) {
   place_watches();
 }
 
+void FileWatcher::watch_too(const std::vector<Path>& files) {
+  for (const Path& file : files) {
+    if (stamps_.try_emplace(file).second) settling_.set(kSettleTime, [this] { compare(); });
+  }
+}
+
 void FileWatcher::note_current() {
   for (auto& [file, stamp] : stamps_) stamp = stamp_of(file);
 }

@@ -21,6 +21,8 @@ class FileWatcher {
 
   // Files that were already watched are still compared with how they were at the last change or note_current().
   void watch(const std::vector<Path>& files);
+  // Adds files until the next watch(). One that is new counts as changed if it exists, since it may have just come.
+  void watch_too(const std::vector<Path>& files);
   void note_current();  // before they are read
 
  private:

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "tests/support/certificates.h"
 #include "tests/support/harness.h"
 
 namespace culvert::test {
@@ -48,6 +49,17 @@ TEST_F(Watch, FindsAFolderThatIsDeletedAndMadeAgain) {
   std::filesystem::remove_all(dir / "a");
   let_pass(kMoment);
   dir.write("a/b/real.yaml", config_saying("two"));
+  EXPECT_TRUE(comes_to_say("two"));
+}
+
+TEST_F(Watch, LoadsARefusedFileWhenItsCertificateComes) {
+  write_file(culvert_.config_path(), config_saying("one"));
+  start();
+  write_file(culvert_.config_path(),
+             config_saying("two") + "upstreams: {u: {servers: [127.0.0.1:1], tls: {ca: ca.pem}}}");
+  ASSERT_TRUE(culvert_.logs("reload failed"));
+  let_pass(kMoment);
+  culvert_.dir().write("ca.pem", read_file(Authority().ca()));
   EXPECT_TRUE(comes_to_say("two"));
 }
 
