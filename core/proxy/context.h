@@ -83,8 +83,8 @@ struct Context {
   Context(size_t index, Scheduler& its_scheduler, Network& its_network, Host& its_host)
       : worker(index), scheduler(its_scheduler), network(its_network), host(its_host) {}
 
-  MutableBytes scratch() const { return {memory_.get() + kHeadroom, kReadSize}; }
-  MutableBytes cipher_scratch() const { return {memory_.get() + kHeadroom + kReadSize, kReadSize}; }
+  MutableBytes scratch() const { return {memory_->data() + kHeadroom, kReadSize}; }
+  MutableBytes cipher_scratch() const { return {memory_->data() + kHeadroom + kReadSize, kReadSize}; }
 
   void tidy_soon() { scheduler.wake_at(workspaces, scheduler.now() + 2s); }
   bool memory_is_short(size_t besides = 0) const {
@@ -112,7 +112,9 @@ struct Context {
   log::Throttle local_faults;
 
  private:
-  std::unique_ptr<char[]> memory_ = std::make_unique_for_overwrite<char[]>(kHeadroom + 2 * kReadSize);
+  // malloc would put it 16 bytes into a page, where the kernel's copy is much slower on AMD's Zen 3.
+  struct alignas(4 * kKiB) Memory : std::array<char, kHeadroom + 2 * kReadSize> {};
+  std::unique_ptr<Memory> memory_ = std::make_unique_for_overwrite<Memory>();
 };
 
 inline Actor::Actor(Context& home) : context(home), active(now()) {}
