@@ -105,8 +105,14 @@ Outcome run(const Pipeline& pipeline, Bytes input, std::span<const size_t> sizes
   return stream.outcome;
 }
 
-// Less what the framing is documented to change: line ends, space around a value, blank syslog lines.
+// Less what the framing is documented to change: line ends, space around a value, blank syslog lines, and a length
+// that `strip` leaves in the message.
 Strings essence(Strings messages, const FramingSpec& framing) {
+  if (const auto* field = std::get_if<LengthFieldSpec>(&framing.format); field && field->strip) {
+    const size_t from = std::max(field->offset, *field->strip);
+    const size_t size = std::max(field->header_size(), from) - from;
+    for (std::string& message : messages) message.erase(std::min(from - *field->strip, message.size()), size);
+  }
   if (!is_any_of<LineSpec, JsonSpec, SyslogSpec, SyslogLfSpec>(framing)) return messages;
   for (std::string& message : messages) {
     std::erase_if(message, [](char byte) { return Bytes(" \t\r\n#012").find(byte) != Bytes::npos; });
