@@ -265,9 +265,7 @@ void Pool::shed() {
 
 bool Pool::has_undelivered() const {
   bool found = !stranded_.empty();
-  visit_links([&](const SharedLink& link) {
-    found = found || (is_one_way() && link.is_up() && link.frames.bytes() + link.channel.undelivered() > 0);
-  });
+  visit_links([&found](const SharedLink& link) { found = found || link.has_undelivered(); });
   return found;
 }
 

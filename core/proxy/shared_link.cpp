@@ -9,7 +9,9 @@ namespace {
 constexpr size_t kMostUnwritten = 256 * kKiB;
 constexpr Duration kLeaseCheck = 250ms;
 constexpr Duration kLeaseYield = 50ms;  // long enough for whoever wanted the lease to take it
-constexpr Duration kFarewell = 1s;      // for the server to close its side
+// For the server to close its side. One that writes after we have closed is reset, with whatever it has not yet read.
+constexpr Duration kFarewell = 1s;
+constexpr Duration kOneWayFarewell = 30s;  // no reply has shown that all was read
 
 }  // namespace
 
@@ -189,9 +191,11 @@ bool SharedLink::wind_down() {
   if (matcher_.in_flight() > 0 || !frames.empty()) return true;
   channel.finish(true);
   channel.flush();
+  const Duration farewell = pool_.is_one_way() ? kOneWayFarewell : kFarewell;
   if (closes_at_ == kNever || (pool_.now() >= closes_at_ && channel.undelivered() > 0)) {
-    closes_at_ = pool_.now() + kFarewell;
+    closes_at_ = pool_.now() + farewell;
   }
+  if (pool_.is_one_way()) closes_at_ = std::max(closes_at_, heard_ + farewell);
   pool_.wake_at(closes_at_);
   if (pool_.now() < closes_at_) return true;
   channel.close(false);
@@ -202,6 +206,12 @@ TimePoint SharedLink::rest_until() const {
   if (is_wanted_elsewhere_) return pool_.now() + kLeaseYield;
   // Some servers close after every reply.
   return has_answered_ ? pool_.now() : FramedLink::rest_until();
+}
+
+bool SharedLink::has_undelivered() const {
+  if (!pool_.is_one_way() || !is_up()) return false;
+  const bool may_write_again = heard_ != TimePoint() && (retiring || pool_.context.stopping);
+  return may_write_again || frames.bytes() + channel.undelivered() > 0;
 }
 
 void SharedLink::fail(const Ending& ending) {

@@ -14,6 +14,7 @@ class SharedLink final : public FramedLink, private Sink {
   // How many more requests it takes now.
   size_t room() const;
   size_t load() const;
+  bool has_undelivered() const;  // one-way messages that a close now could lose
   // Takes as many as it has room for, and says how many. `from` is null for stranded one-way frames.
   size_t submit(Multiplexed* from, const Batch& requests, Duration reply_timeout);
 

@@ -97,6 +97,26 @@ TEST_P(FailedCheck, AServerKeepsWhatItBeganToGetAndTheRestGoesToAnother) {
 
 INSTANTIATE_TEST_SUITE_P(Modes, FailedCheck, testing::Values("mode: spread", "mode: multiplex, match: none"));
 
+TEST(Failover, ADrainedServerThatIsSlowToReadOneWayMessagesIsNotReset) {
+  World world(lines_to(kFirst, "mode: multiplex, match: none"));
+  world.listen(kFirst);
+  Peer& client = world.connect();
+  client.send("1\n");
+  Peer& server = world.accept(kFirst);
+  server.reads = false;
+  client.send("2\n");
+  world.settle();
+  world.engine().set_drain("u", kFirst, Drain::gently);
+  for (int count = 0; count < 4; ++count) {
+    world.advance(20s);
+    server.send("busy\n");
+  }
+  server.reads = true;
+  world.settle();
+  EXPECT_EQ(server.received, "1\n2\n");
+  EXPECT_EQ(server.end, Peer::End::fin);
+}
+
 TEST(Failover, ClientsWaitForTheWholeFirstRoundOfChecks) {
   World world(lines_to(kFirst + ", " + kSecond, "mode: spread", "health: {timeout: 1s}"));
   world.listen(kFirst);
@@ -115,6 +135,8 @@ TEST(Failover, ALimitThatAReloadSetsHoldsForHealthChecksToo) {
   client.send("1\n");
   world.advance(500ms);
   world.reload(lines_to(kFirst, "mode: multiplex, match: none, connections: 1", "health: true"));
+  world.settle();
+  while (Peer* earlier = world.try_accept(kFirst)) earlier->finish();
   client.send("2\n");
   world.advance(1min);
   EXPECT_EQ(world.kernel.most_open_to(kFirst), 1U);
