@@ -120,6 +120,7 @@ TEST_F(Metrics, EveryRequestGetsItsStatus) {
 
 TEST_F(Metrics, SilentCallersKeepNobodyOut) {
   std::vector<Socket> silent;
+  silent.reserve(200);
   for (int count = 0; count < 200; ++count) silent.push_back(culvert_.connect("metrics"));
   Socket slow = culvert_.connect("metrics");
   slow.trickle("GET /healthz HTTP/1.1\r\n\r\n");
