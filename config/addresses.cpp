@@ -88,7 +88,7 @@ Type<Address> server_address() {
 Type<Endpoint> dns_server() {
   return then(text(), [](const std::string& written, const Value& value) {
     if (const std::optional<IpAddress> ip = IpAddress::parse(written)) return Endpoint{*ip, kDnsPort};
-    Address address = Address::parse(written);
+    const Address address = Address::parse(written);
     if (address.kind != Address::Kind::ip) value.fail_expecting("an IP address, with or without a port");
     return Endpoint{address.ip, address.port};
   });

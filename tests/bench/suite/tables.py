@@ -88,7 +88,7 @@ def all_tables(results: Results) -> Iterator[tuple[str, str]]:
     if results["live"]:
         rows = ([f"`{job}`", "<br>".join(lines)] for job, lines in results["live"].items())
         yield "live", markdown(["Job", "Result"], rows, align="---")
-    if results.get("micro"):
+    if results["micro"]:
         yield "micro", grid("A message of", results["micro"], "ns")
     for name, table in results["wide"].items():
         heading, unit = GROUPS[name].heading, GROUPS[name].unit
