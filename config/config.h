@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/proxy/spec.h"
+#include "core/spec/spec.h"
 
 namespace culvert::config {
 

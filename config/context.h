@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "config/tree.h"
-#include "core/proxy/spec.h"
+#include "core/spec/spec.h"
 
 namespace culvert::config {
 

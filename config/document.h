@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/tree.h"
-#include "core/proxy/spec.h"
+#include "core/spec/spec.h"
 
 namespace culvert::config {
 

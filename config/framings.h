@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/value.h"
-#include "core/codec/framing_spec.h"
+#include "core/framing/framing_spec.h"
 
 namespace culvert::config {
 

@@ -1,3 +1,3 @@
-#include "daemon/command_line.h"
+#include "daemon/cli/command_line.h"
 
 int main(int argc, char** argv) { return culvert::run_command_line({argv, argv + argc}); }

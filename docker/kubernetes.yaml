@@ -51,7 +51,7 @@ spec:
             matchLabels: {app: culvert}
       containers:
         - name: culvert
-          image: culvert:0.1.0
+          image: culvert:0.2.0
           args: [run, --watch]
           ports:
             - {name: front, containerPort: 9000}

@@ -20,7 +20,7 @@ function(culvert_test name folder)
   endif()
 endfunction()
 
-foreach(part base codec pipeline route net tls balance mux proxy runtime config daemon)
+foreach(part base net tls framing protocol pipeline upstream outlet connection runtime config daemon)
   culvert_test(${part}_test unit/${part} culvert_${part})
 endforeach()
 

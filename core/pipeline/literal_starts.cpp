@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/codec/search.h"
+#include "core/framing/search.h"
 
 namespace culvert {
 namespace {

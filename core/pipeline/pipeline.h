@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/base/time.h"
-#include "core/codec/scan_state.h"
+#include "core/framing/scan_state.h"
 #include "core/pipeline/batch.h"
 #include "core/pipeline/pipeline_spec.h"
 #include "core/pipeline/regex.h"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/codec/framing_spec.h"
+#include "core/framing/framing_spec.h"
 
 namespace culvert {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/codec/framing.h"
+#include "core/framing/framing.h"
 #include "core/pipeline/pipeline.h"
 #include "core/pipeline/stage.h"
 

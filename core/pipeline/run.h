@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/pipeline/allowance.h"
 #include "core/pipeline/plan.h"
+#include "core/pipeline/rate_limiter.h"
 #include "core/pipeline/workspace.h"
 
 namespace culvert {

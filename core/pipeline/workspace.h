@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/codec/framing.h"
+#include "core/framing/framing.h"
 #include "core/pipeline/pipeline.h"
 
 namespace culvert {

@@ -55,99 +55,101 @@ class Inheritance {
 
 }  // namespace
 
-struct Acceptor::Door {
+struct Acceptor::ListeningSocket {
   enum class File : uint8_t { none, made, inherited };  // of a Unix socket that is culvert's to remove
 
-  Door(boost::asio::io_context& io, Descriptor listening, Address where, File its_file)
+  ListeningSocket(boost::asio::io_context& io, Descriptor listening, Address where, File its_file)
       : socket(io, listening.release()), address(std::move(where)), file(its_file) {
     socket.native_non_blocking(true);
     set_no_delay(socket.native_handle());
   }
-  Door(const Door&) = delete;
-  ~Door() {
+  ListeningSocket(const ListeningSocket&) = delete;
+  ~ListeningSocket() {
     if (file == File::made) unlink(address.name.c_str());
   }
 
   boost::asio::posix::stream_descriptor socket;
   Address address;
   File file;
-  std::shared_ptr<const Entrance> entrance;
+  std::shared_ptr<const Frontend> frontend;
 };
 
 struct Acceptor::Pause {
   boost::asio::steady_timer timer;
 };
 
-Acceptor::Acceptor(boost::asio::io_context& io, Crew& crew, Capacity& capacity, uint64_t next_id)
-    : io_(io), crew_(crew), capacity_(capacity), next_id_(next_id) {}
+Acceptor::Acceptor(boost::asio::io_context& io, WorkerGroup& workers, DescriptorBudget& capacity, uint64_t next_id)
+    : io_(io), workers_(workers), capacity_(capacity), next_id_(next_id) {}
 
 Acceptor::~Acceptor() = default;
 
-Acceptor::Doors Acceptor::bind(const Spec& spec, std::vector<Descriptor> inherited,
-                               const std::set<std::string>& our_files) {
+Acceptor::ListeningSockets Acceptor::bind(const Spec& spec, std::vector<Descriptor> inherited,
+                                          const std::set<std::string>& our_files) {
   Inheritance inheritance(std::move(inherited));
-  Doors doors;
+  ListeningSockets listening;
   for (const auto& listener : spec.listeners) {
     const Address& address = listener->listen;
-    if (const auto known = doors_.find(address); known != doors_.end()) {
-      doors.insert(*known);
+    if (const auto known = listening_.find(address); known != listening_.end()) {
+      listening.insert(*known);
     } else if (Descriptor socket = inheritance.claim(address)) {
-      const auto file = our_files.contains(address.name) ? Door::File::inherited : Door::File::none;
-      doors[address] = std::make_shared<Door>(io_, std::move(socket), address, file);
+      const auto file =
+          our_files.contains(address.name) ? ListeningSocket::File::inherited : ListeningSocket::File::none;
+      listening[address] = std::make_shared<ListeningSocket>(io_, std::move(socket), address, file);
     }
   }
 
   // A listener may move to other interfaces of the same port.
   std::multimap<uint16_t, int> leaving = inheritance.unclaimed_by_port();
-  for (const auto& [address, door] : doors_) {
-    if (!doors.contains(address)) leaving.emplace(address.port, door->socket.native_handle());
+  for (const auto& [address, listener_socket] : listening_) {
+    if (!listening.contains(address)) leaving.emplace(address.port, listener_socket->socket.native_handle());
   }
   leaving.erase(0);
   for (const auto& listener : spec.listeners) {
     const Address& address = listener->listen;
-    if (doors.contains(address)) continue;
+    if (listening.contains(address)) continue;
     std::vector<int> replaced;
     for (auto [entry, end] = leaving.equal_range(address.port); entry != end; ++entry)
       replaced.push_back(entry->second);
-    const auto file = address.kind == Address::Kind::path ? Door::File::made : Door::File::none;
+    const auto file = address.kind == Address::Kind::path ? ListeningSocket::File::made : ListeningSocket::File::none;
     try {
-      doors[address] = std::make_shared<Door>(io_, listen_on(address, false, std::move(replaced)), address, file);
+      listening[address] =
+          std::make_shared<ListeningSocket>(io_, listen_on(address, false, std::move(replaced)), address, file);
     } catch (const std::system_error& error) {
       throw std::runtime_error(fmt::format("listener {}: {}", listener->name, error.what()));
     }
   }
-  return doors;
+  return listening;
 }
 
-void Acceptor::open(Doors doors, const Entrances& entrances) {
-  for (const auto& [address, door] : std::exchange(doors_, std::move(doors))) {
-    if (!doors_.contains(address)) retire(*door);
+void Acceptor::open(ListeningSockets listening, const Frontends& frontends) {
+  for (const auto& [address, listener_socket] : std::exchange(listening_, std::move(listening))) {
+    if (!listening_.contains(address)) retire(*listener_socket);
   }
-  for (const auto& [name, entrance] : entrances) {
-    const std::shared_ptr<Door>& door = doors_.at(entrance->spec->listen);
-    const Duration keepalive = entrance->spec->connection.keepalive;
-    if (!door->entrance || door->entrance->spec->connection.keepalive != keepalive) {
-      set_keep_alive(door->socket.native_handle(), keepalive);
+  for (const auto& [name, frontend] : frontends) {
+    const std::shared_ptr<ListeningSocket>& listener_socket = listening_.at(frontend->spec->listen);
+    const Duration keepalive = frontend->spec->connection.keepalive;
+    if (!listener_socket->frontend || listener_socket->frontend->spec->connection.keepalive != keepalive) {
+      set_keep_alive(listener_socket->socket.native_handle(), keepalive);
     }
-    if (!std::exchange(door->entrance, entrance)) {
-      log::info("listener {}: listening on {}", name, door->address.to_string());
-      await(door);
+    if (!std::exchange(listener_socket->frontend, frontend)) {
+      log::info("listener {}: listening on {}", name, listener_socket->address.to_string());
+      await(listener_socket);
     }
   }
   resume();
 }
 
 // Clients in the backlog believe that they are connected, and a close would reset them.
-void Acceptor::retire(Door& door) {
-  for (int count = 0; is_accepting_ && count < kLongestBacklog && has_room(*door.entrance); ++count) {
-    if (accept_from(door) != 0) break;
+void Acceptor::retire(ListeningSocket& listener_socket) {
+  for (int count = 0; is_accepting_ && count < kLongestBacklog && has_room(*listener_socket.frontend); ++count) {
+    if (accept_from(listener_socket) != 0) break;
   }
-  crew_.deal(arrivals_);
-  if (door.file == Door::File::inherited) door.file = Door::File::made;
+  workers_.deal(accepted_);
+  if (listener_socket.file == ListeningSocket::File::inherited) listener_socket.file = ListeningSocket::File::made;
 }
 
 void Acceptor::leave_to_next_engine() {
-  for (const auto& entry : std::exchange(doors_, {})) entry.second->file = Door::File::none;
+  for (const auto& entry : std::exchange(listening_, {})) entry.second->file = ListeningSocket::File::none;
 }
 
 void Acceptor::set_accepting(bool accepting) {
@@ -158,60 +160,62 @@ void Acceptor::set_accepting(bool accepting) {
 void Acceptor::resume() {
   if (!is_accepting_) return;
   for (const auto& parked : std::exchange(parked_, {})) {
-    if (const auto door = parked.lock()) await(door);
+    if (const auto listener_socket = parked.lock()) await(listener_socket);
   }
 }
 
-void Acceptor::await(const std::shared_ptr<Door>& door) {
-  door->socket.async_wait(boost::asio::posix::stream_descriptor::wait_read,
-                          [this, weak = std::weak_ptr(door)](const boost::system::error_code&) {
-                            if (const auto ready = weak.lock()) serve(ready);
-                          });
+void Acceptor::await(const std::shared_ptr<ListeningSocket>& listener_socket) {
+  listener_socket->socket.async_wait(boost::asio::posix::stream_descriptor::wait_read,
+                                     [this, weak = std::weak_ptr(listener_socket)](const boost::system::error_code&) {
+                                       if (const auto ready = weak.lock()) serve(ready);
+                                     });
 }
 
-void Acceptor::serve(const std::shared_ptr<Door>& door) {
+void Acceptor::serve(const std::shared_ptr<ListeningSocket>& listener_socket) {
   int error = 0;
-  for (int count = 0; is_accepting_ && count < kAcceptsPerTurn && error == 0 && has_room(*door->entrance); ++count) {
-    error = accept_from(*door);
+  for (int count = 0; is_accepting_ && count < kAcceptsPerTurn && error == 0 && has_room(*listener_socket->frontend);
+       ++count) {
+    error = accept_from(*listener_socket);
   }
-  crew_.deal(arrivals_);
-  if (is_accepting_ && !has_room(*door->entrance)) {
+  workers_.deal(accepted_);
+  if (is_accepting_ && !has_room(*listener_socket->frontend)) {
     // Asking first and looking again leaves no moment in which the last connection could end unnoticed.
     capacity_.awaited = true;
-    if (has_room(*door->entrance)) return await(door);
+    if (has_room(*listener_socket->frontend)) return await(listener_socket);
     if (shortages_.allows(Clock::now())) {
       log::warn("listener {}: at max_connections or the descriptor limit; new clients wait in the backlog",
-                door->entrance->spec->name);
+                listener_socket->frontend->spec->name);
     }
   } else if (error != 0 && error != EAGAIN) {
-    back_off(*door, error);
+    back_off(*listener_socket, error);
   } else if (is_accepting_) {
-    return await(door);
+    return await(listener_socket);
   }
-  parked_.push_back(door);
+  parked_.push_back(listener_socket);
 }
 
-int Acceptor::accept_from(Door& door) {
+int Acceptor::accept_from(ListeningSocket& listener_socket) {
   SocketAddress peer;
-  Descriptor socket(accept4(door.socket.native_handle(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  Descriptor socket(
+      accept4(listener_socket.socket.native_handle(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!socket) return errno == ECONNABORTED ? 0 : errno;
-  arrivals_.push_back({.id = next_id_++,
+  accepted_.push_back({.id = next_id_++,
                        .socket = std::move(socket),
                        .client = peer.endpoint(),
-                       .entrance = door.entrance,
-                       .ticket = {door.entrance->listener, door.entrance->descriptors}});
+                       .frontend = listener_socket.frontend,
+                       .admission = {listener_socket.frontend->listener, listener_socket.frontend->descriptors}});
   return 0;
 }
 
-bool Acceptor::has_room(const Entrance& entrance) const {
-  return capacity_.in_use + entrance.descriptors <= capacity_.descriptors &&
-         entrance.listener->connections() < entrance.spec->max_connections.value_or(SIZE_MAX);
+bool Acceptor::has_room(const Frontend& frontend) const {
+  return capacity_.in_use + frontend.descriptors <= capacity_.descriptors &&
+         frontend.listener->connections() < frontend.spec->max_connections.value_or(SIZE_MAX);
 }
 
 // The socket stays readable while accepting fails, so only time can say when to try again.
-void Acceptor::back_off(const Door& door, int error) {
+void Acceptor::back_off(const ListeningSocket& listener_socket, int error) {
   if (shortages_.allows(Clock::now())) {
-    log::warn("listener {}: cannot accept for now: {}", door.entrance->spec->name, error_text(error));
+    log::warn("listener {}: cannot accept for now: {}", listener_socket.frontend->spec->name, error_text(error));
   }
   if (pause_) return;
   pause_ = std::make_shared<Pause>(Pause{boost::asio::steady_timer(io_, kShortagePause)});
@@ -224,14 +228,14 @@ void Acceptor::back_off(const Door& door, int error) {
 
 std::vector<int> Acceptor::sockets() const {
   std::vector<int> all;
-  for (const auto& entry : doors_) all.push_back(entry.second->socket.native_handle());
+  for (const auto& entry : listening_) all.push_back(entry.second->socket.native_handle());
   return all;
 }
 
 std::vector<std::string> Acceptor::socket_files() const {
   std::vector<std::string> all;
-  for (const auto& [address, door] : doors_) {
-    if (door->file != Door::File::none) all.push_back(address.name);
+  for (const auto& [address, listener_socket] : listening_) {
+    if (listener_socket->file != ListeningSocket::File::none) all.push_back(address.name);
   }
   return all;
 }

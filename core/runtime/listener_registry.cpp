@@ -39,11 +39,11 @@ std::shared_ptr<Listener> ListenerRegistry::listener_for(const std::string& name
 }
 
 void ListenerRegistry::configure(const Spec& spec) {
-  auto entrances = std::make_shared<Entrances>();
-  for (const auto& listener : spec.listeners) entrances->emplace(listener->name, make_entrance(listener));
-  entrances_ = std::move(entrances);
+  auto frontends = std::make_shared<Frontends>();
+  for (const auto& listener : spec.listeners) frontends->emplace(listener->name, make_frontend(listener));
+  frontends_ = std::move(frontends);
   std::erase_if(listeners_, [](const auto& entry) { return entry.second.expired(); });
-  std::erase_if(earlier_, [this](const auto& entry) { return !entrances_->contains(entry.first); });
+  std::erase_if(earlier_, [this](const auto& entry) { return !frontends_->contains(entry.first); });
 }
 
 std::shared_ptr<const Route> ListenerRegistry::revive(const Spec& excerpt) {
@@ -51,18 +51,18 @@ std::shared_ptr<const Route> ListenerRegistry::revive(const Spec& excerpt) {
   return make_route(listener_for(spec.name), spec.connection, spec.fallback.value());
 }
 
-std::shared_ptr<const Entrance> ListenerRegistry::make_entrance(const std::shared_ptr<const ListenerSpec>& spec) {
-  auto entrance = std::make_shared<Entrance>(Entrance{
+std::shared_ptr<const Frontend> ListenerRegistry::make_frontend(const std::shared_ptr<const ListenerSpec>& spec) {
+  auto frontend = std::make_shared<Frontend>(Frontend{
       .listener = listener_for(spec->name), .spec = spec, .table = RouteTable(spec->conditions), .descriptors = 1});
-  entrance->listener->forget_unused_buckets();
+  frontend->listener->forget_unused_buckets();
   const auto route_for = [&](const RouteSpec& route) {
-    auto made = make_route(entrance->listener, spec->connection, route);
-    entrance->descriptors = std::max(entrance->descriptors, descriptors_for(*made));
+    auto made = make_route(frontend->listener, spec->connection, route);
+    frontend->descriptors = std::max(frontend->descriptors, descriptors_for(*made));
     return made;
   };
-  for (const RouteSpec& route : spec->routes) entrance->routes.push_back(route_for(route));
-  if (spec->fallback) entrance->fallback = route_for(*spec->fallback);
-  return entrance;
+  for (const RouteSpec& route : spec->routes) frontend->routes.push_back(route_for(route));
+  if (spec->fallback) frontend->fallback = route_for(*spec->fallback);
+  return frontend;
 }
 
 std::shared_ptr<const Route> ListenerRegistry::make_route(const std::shared_ptr<Listener>& listener,
@@ -85,21 +85,21 @@ std::shared_ptr<const Route> ListenerRegistry::make_route(const std::shared_ptr<
   return route;
 }
 
-void ListenerRegistry::issue_tickets(Parcel& parcel) {
-  for (ConnectionRecord& record : parcel.connections) {
-    if (record.ticket) continue;
-    record.ticket = Ticket(listener_for(record.listener), record.route ? descriptors_for(*record.route) : 2);
-    const auto entrance = entrances_->find(record.listener);
-    const bool counts_clients = entrance != entrances_->end() && entrance->second->spec->max_connections_per_client;
-    if (record.route && counts_clients && record.client.known()) record.ticket.admit(record.client.ip, SIZE_MAX);
+void ListenerRegistry::admit_all(MigrationBatch& batch) {
+  for (ConnectionRecord& record : batch.connections) {
+    if (record.admission) continue;
+    record.admission = Admission(listener_for(record.listener), record.route ? descriptors_for(*record.route) : 2);
+    const auto frontend = frontends_->find(record.listener);
+    const bool counts_clients = frontend != frontends_->end() && frontend->second->spec->max_connections_per_client;
+    if (record.route && counts_clients && record.client.known()) record.admission.admit(record.client.ip, SIZE_MAX);
   }
 }
 
 std::vector<ListenerReport> ListenerRegistry::report() const {
   std::vector<ListenerReport> reports;
-  reports.reserve(entrances_->size());
-  for (const auto& [name, entrance] : *entrances_) {
-    reports.push_back({name, entrance->spec->listen.to_string(), entrance->listener->connections()});
+  reports.reserve(frontends_->size());
+  for (const auto& [name, frontend] : *frontends_) {
+    reports.push_back({name, frontend->spec->listen.to_string(), frontend->listener->connections()});
     if (const auto found = earlier_.find(name); found != earlier_.end()) reports.back().counters = found->second;
   }
   return reports;

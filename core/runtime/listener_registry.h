@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/proxy/proxy.h"
+#include "core/runtime/proxy.h"
 #include "core/runtime/upstream_registry.h"
 
 namespace culvert {
@@ -10,32 +10,32 @@ namespace culvert {
 // Listeners by name, through reloads, and the routes that they run. For the boss's thread; free of I/O.
 class ListenerRegistry {
  public:
-  ListenerRegistry(size_t workers, std::shared_ptr<Capacity> capacity, const UpstreamRegistry& upstreams)
+  ListenerRegistry(size_t workers, std::shared_ptr<DescriptorBudget> capacity, const UpstreamRegistry& upstreams)
       : workers_(workers), capacity_(std::move(capacity)), upstreams_(upstreams) {}
 
   // `upstreams` must know of the same spec first.
   void configure(const Spec& spec);
   std::shared_ptr<const Route> revive(const Spec& excerpt);
 
-  const std::shared_ptr<const Entrances>& entrances() const { return entrances_; }
-  void issue_tickets(Parcel& parcel);  // to connections that were handed over
+  const std::shared_ptr<const Frontends>& frontends() const { return frontends_; }
+  void admit_all(MigrationBatch& batch);  // to connections that were handed over
 
-  // In the order of entrances(). The counters are only those of earlier engines.
+  // In the order of frontends(). The counters are only those of earlier engines.
   std::vector<ListenerReport> report() const;
   void add_totals(const std::map<std::string, ListenerCounters>& totals);
 
  private:
   std::shared_ptr<Listener> listener_for(const std::string& name);
-  std::shared_ptr<const Entrance> make_entrance(const std::shared_ptr<const ListenerSpec>& spec);
+  std::shared_ptr<const Frontend> make_frontend(const std::shared_ptr<const ListenerSpec>& spec);
   std::shared_ptr<const Route> make_route(const std::shared_ptr<Listener>& listener, const ConnectionSpec& settings,
                                           const RouteSpec& spec) const;
 
   size_t workers_;
-  std::shared_ptr<Capacity> capacity_;
+  std::shared_ptr<DescriptorBudget> capacity_;
   const UpstreamRegistry& upstreams_;
   std::map<std::string, std::weak_ptr<Listener>> listeners_;  // one that was removed lives on in its connections
   std::map<std::string, ListenerCounters> earlier_;
-  std::shared_ptr<const Entrances> entrances_ = std::make_shared<Entrances>();
+  std::shared_ptr<const Frontends> frontends_ = std::make_shared<Frontends>();
 };
 
 }  // namespace culvert

@@ -47,62 +47,62 @@ class Runtime::Impl {
  public:
   Impl(boost::asio::io_context& io, const Spec& spec, RuntimeOptions options)
       : access_log(options.access_log),
-        crew(io, announced(plan_workers(machine, spec.workers, spec.pin_workers)), options.lease_file),
-        upstreams(crew.worker_count, options.knowledge),
-        listeners(crew.worker_count, capacity, upstreams),
+        workers(io, announced(plan_workers(machine, spec.workers, spec.pin_workers)), options.lease_file),
+        upstreams(workers.worker_count, options.state),
+        listeners(workers.worker_count, capacity, upstreams),
         resolver(io, [this](const std::string& host) { take_answer(host); }),
-        acceptor(io, crew, *capacity, options.knowledge.next_connection_id) {
-    capacity->freed = [this] { crew.post_to_boss([this] { acceptor.resume(); }); };
-    const std::vector<std::string>& files = options.knowledge.socket_files;
+        acceptor(io, workers, *capacity, options.state.next_connection_id) {
+    capacity->freed = [this] { workers.post_to_boss([this] { acceptor.resume(); }); };
+    const std::vector<std::string>& files = options.state.socket_files;
     configure(spec, acceptor.bind(spec, std::move(options.inherited), {files.begin(), files.end()}));
     for (const std::string& host : upstreams.hosts()) {
-      const auto known = options.knowledge.hosts.find(host);
-      if (known != options.knowledge.hosts.end()) resolver.seed(host, known->second);
+      const auto known = options.state.hosts.find(host);
+      if (known != options.state.hosts.end()) resolver.seed(host, known->second);
     }
   }
   Impl(const Impl&) = delete;
   ~Impl() { capacity->awaited = false; }
 
-  void configure(const Spec& spec, Acceptor::Doors doors) {
-    crew.memory_limit =
+  void configure(const Spec& spec, Acceptor::ListeningSockets listening) {
+    workers.memory_limit =
         static_cast<int64_t>(std::min<size_t>(spec.memory_limit.value_or(machine.memory / 2), INT64_MAX));
-    crew.access_log = spec.log.access ? access_log : nullptr;
-    capacity->descriptors = descriptors_for_clients(machine.descriptors, crew.worker_count, spec.listeners.size());
+    workers.access_log = spec.log.access ? access_log : nullptr;
+    capacity->descriptors = descriptors_for_clients(machine.descriptors, workers.worker_count, spec.listeners.size());
     certificates = certificates_in(spec);
     update(upstreams.configure(spec));
     listeners.configure(spec);
     resolver.follow(upstreams.hosts(), spec.dns_servers);
-    acceptor.open(std::move(doors), *listeners.entrances());
+    acceptor.open(std::move(listening), *listeners.frontends());
   }
 
   void update(const ViewUpdates& updates) {
     std::ranges::copy(updates, std::back_inserter(unsent_views));
-    if (!unsent_views.empty()) crew.each([this](Proxy& proxy) { proxy.update(unsent_views); });
+    if (!unsent_views.empty()) workers.each([this](Proxy& proxy) { proxy.update(unsent_views); });
     unsent_views.clear();
   }
 
   // An update takes a look at every connection, so answers that come together share one.
   void take_answer(const std::string& host) {
-    if (unsent_views.empty()) crew.post_to_boss([this] { update({}); });
+    if (unsent_views.empty()) workers.post_to_boss([this] { update({}); });
     std::ranges::move(upstreams.resolve(host, resolver.answer(host)), std::back_inserter(unsent_views));
   }
 
   void set_drain(const std::string& upstream, const std::string& server, Drain drain) {
     upstreams.set_drain(upstream, server, drain);
     log::info("upstream {}: server {} is {}", upstream, server, drain == Drain::no ? "enabled" : "draining");
-    crew.each(&Proxy::review);
+    workers.each(&Proxy::review);
   }
 
   std::vector<ConnectionInfo> gather(const std::function<std::vector<ConnectionInfo>(Proxy&)>& list) {
     std::vector<ConnectionInfo> all;
-    crew.each([&](Proxy& proxy) { std::ranges::move(list(proxy), std::back_inserter(all)); });
+    workers.each([&](Proxy& proxy) { std::ranges::move(list(proxy), std::back_inserter(all)); });
     return all;
   }
 
   const Machine machine = Machine::inspect();
   void (*const access_log)(const ConnectionInfo&);
-  const std::shared_ptr<Capacity> capacity = std::make_shared<Capacity>();
-  Crew crew;
+  const std::shared_ptr<DescriptorBudget> capacity = std::make_shared<DescriptorBudget>();
+  WorkerGroup workers;
   UpstreamRegistry upstreams;
   ListenerRegistry listeners;
   Resolver resolver;
@@ -127,21 +127,21 @@ void Runtime::set_accepting(bool accepting) { impl_->acceptor.set_accepting(acce
 void Runtime::stop_listening(bool remove_files) {
   if (!remove_files) impl_->acceptor.leave_to_next_engine();
   impl_->acceptor.open({}, {});
-  impl_->crew.each(&Proxy::stop);
+  impl_->workers.each(&Proxy::stop);
 }
 
 bool Runtime::finished() {
-  return impl_->crew.count_connections([](Proxy& proxy) { return proxy.is_finished() ? 0 : 1; }) == 0;
+  return impl_->workers.count_connections([](Proxy& proxy) { return proxy.is_finished() ? 0 : 1; }) == 0;
 }
 
-void Runtime::reset_all() { impl_->crew.each(&Proxy::reset_all); }
+void Runtime::reset_all() { impl_->workers.each(&Proxy::reset_all); }
 
 void Runtime::ping() {
-  impl_->crew.each([](Proxy&) {});
+  impl_->workers.each([](Proxy&) {});
 }
 
 Report Runtime::report() {
-  Crew& crew = impl_->crew;
+  WorkerGroup& workers = impl_->workers;
   Report report{.listeners = impl_->listeners.report(),
                 .upstreams = impl_->upstreams.report(Clock::now()),
                 .certificates = impl_->certificates};
@@ -150,11 +150,11 @@ Report Runtime::report() {
   for (const UpstreamReport& upstream : report.upstreams)
     upstreams.push_back(impl_->upstreams.upstream(upstream.name).get());
 
-  crew.each([&](Proxy& proxy) {
+  workers.each([&](Proxy& proxy) {
     const size_t worker = proxy.worker();
-    report.workers.push_back({crew.cpu_of(worker), proxy.connection_count(), thread_cpu_time()});
+    report.workers.push_back({workers.cpu_of(worker), proxy.connection_count(), thread_cpu_time()});
     size_t index = 0;
-    for (const auto& entry : *impl_->listeners.entrances()) {
+    for (const auto& entry : *impl_->listeners.frontends()) {
       if (const auto* share = entry.second->listener->share_if_used(worker))
         report.listeners[index].counters += share->counters;
       ++index;
@@ -164,8 +164,8 @@ Report Runtime::report() {
         report.upstreams[index].counters += *counters;
     }
   });
-  report.buffered_bytes = std::max<int64_t>(crew.buffered, 0);
-  report.memory_limit = crew.memory_limit;
+  report.buffered_bytes = std::max<int64_t>(workers.buffered, 0);
+  report.memory_limit = workers.memory_limit;
   return report;
 }
 
@@ -178,13 +178,13 @@ std::vector<ConnectionInfo> Runtime::open_connections() {
 std::vector<ConnectionInfo> Runtime::closed_connections() {
   std::vector<ConnectionInfo> all = impl_->gather(&Proxy::closed_connections);
   std::ranges::stable_sort(all, {}, [](const ConnectionInfo& info) { return info.started + info.duration; });
-  all.erase(all.begin(), all.end() - static_cast<ptrdiff_t>(std::min(all.size(), Context::kClosedRemembered)));
+  all.erase(all.begin(), all.end() - static_cast<ptrdiff_t>(std::min(all.size(), WorkerContext::kClosedRemembered)));
   return all;
 }
 
 bool Runtime::close_connection(uint64_t id) {
   bool found = false;
-  impl_->crew.each([&](Proxy& proxy) { found = found || proxy.close(id); });
+  impl_->workers.each([&](Proxy& proxy) { found = found || proxy.close(id); });
   return found;
 }
 
@@ -201,28 +201,28 @@ size_t Runtime::connections_to(const std::string& upstream, const std::string& s
 }
 
 void Runtime::add_tap(const std::string& listener, std::shared_ptr<Tap> tap) {
-  const auto found = impl_->listeners.entrances()->find(listener);
-  if (found == impl_->listeners.entrances()->end()) {
+  const auto found = impl_->listeners.frontends()->find(listener);
+  if (found == impl_->listeners.frontends()->end()) {
     throw std::invalid_argument(fmt::format("no listener is named {}", printable(listener)));
   }
   Listener& tapped = *(impl_->taps[tap.get()] = found->second->listener);
-  impl_->crew.each([&](Proxy& proxy) { tapped.share(proxy.worker()).taps.push_back(tap); });
+  impl_->workers.each([&](Proxy& proxy) { tapped.share(proxy.worker()).taps.push_back(tap); });
 }
 
 void Runtime::remove_tap(const Tap* tap) {
   const auto tapped = impl_->taps.extract(tap);
   if (!tapped) return;
-  impl_->crew.each([&](Proxy& proxy) {
+  impl_->workers.each([&](Proxy& proxy) {
     std::erase_if(tapped.mapped()->share(proxy.worker()).taps, [tap](const auto& other) { return other.get() == tap; });
   });
 }
 
 std::vector<int> Runtime::listening_sockets() const { return impl_->acceptor.sockets(); }
 
-Knowledge Runtime::knowledge() {
-  Knowledge knowledge{.next_connection_id = impl_->acceptor.next_id(), .socket_files = impl_->acceptor.socket_files()};
-  impl_->upstreams.tell(knowledge);
-  return knowledge;
+EngineState Runtime::state() {
+  EngineState state{.next_connection_id = impl_->acceptor.next_id(), .socket_files = impl_->acceptor.socket_files()};
+  impl_->upstreams.tell(state);
+  return state;
 }
 
 Totals Runtime::totals() {
@@ -239,23 +239,23 @@ Totals Runtime::totals() {
 }
 
 void Runtime::set_moving(bool moving) {
-  impl_->crew.each([moving](Proxy& proxy) { proxy.set_moving(moving); });
+  impl_->workers.each([moving](Proxy& proxy) { proxy.set_moving(moving); });
 }
 
-Parcel Runtime::take_parcel() {
-  Crew& crew = impl_->crew;
-  Parcel parcel;
-  for (size_t asked = 0; asked < crew.worker_count && parcel.empty(); ++asked) {
-    crew.on(impl_->next_mover++ % crew.worker_count, [&parcel](Proxy& proxy) { parcel = proxy.take_parcel(); });
+MigrationBatch Runtime::take_batch() {
+  WorkerGroup& workers = impl_->workers;
+  MigrationBatch batch;
+  for (size_t asked = 0; asked < workers.worker_count && batch.empty(); ++asked) {
+    workers.on(impl_->next_mover++ % workers.worker_count, [&batch](Proxy& proxy) { batch = proxy.take_batch(); });
   }
-  return parcel;
+  return batch;
 }
 
-size_t Runtime::waiting_to_move() { return impl_->crew.count_connections(&Proxy::waiting_to_move); }
+size_t Runtime::waiting_to_move() { return impl_->workers.count_connections(&Proxy::waiting_to_move); }
 
 size_t Runtime::connection_count() {
   size_t count = 0;
-  impl_->crew.each([&count](Proxy& proxy) { count += proxy.connection_count(); });
+  impl_->workers.each([&count](Proxy& proxy) { count += proxy.connection_count(); });
   return count;
 }
 
@@ -264,11 +264,11 @@ std::shared_ptr<const Route> Runtime::revive_route(const Spec& excerpt) {
   return impl_->listeners.revive(excerpt);
 }
 
-void Runtime::adopt(Parcel parcel) {
-  Crew& crew = impl_->crew;
-  impl_->listeners.issue_tickets(parcel);
-  const size_t worker = parcel.worker_count == crew.worker_count ? parcel.worker : impl_->next_mover++;
-  crew.adopt(worker % crew.worker_count, std::move(parcel), impl_->listeners.entrances());
+void Runtime::adopt(MigrationBatch batch) {
+  WorkerGroup& workers = impl_->workers;
+  impl_->listeners.admit_all(batch);
+  const size_t worker = batch.worker_count == workers.worker_count ? batch.worker : impl_->next_mover++;
+  workers.adopt(worker % workers.worker_count, std::move(batch), impl_->listeners.frontends());
 }
 
 void Runtime::add_totals(const Totals& totals) {

@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "core/migration/engine_state.h"
 #include "core/net/descriptor.h"
-#include "core/proxy/connection_info.h"
-#include "core/proxy/spec.h"
-#include "core/proxy/tap.h"
-#include "core/runtime/knowledge.h"
-#include "core/runtime/report.h"
+#include "core/spec/spec.h"
+#include "core/stats/connection_info.h"
+#include "core/stats/report.h"
+#include "core/stats/tap.h"
 
 namespace boost::asio {
 class io_context;
@@ -17,7 +17,7 @@ class io_context;
 
 namespace culvert {
 
-struct Parcel;
+struct MigrationBatch;
 struct Route;
 
 struct RuntimeOptions {
@@ -27,7 +27,7 @@ struct RuntimeOptions {
   int lease_file = -1;
   // Listening sockets from systemd or the previous engine, used in place of binding their address.
   std::vector<Descriptor> inherited{};
-  Knowledge knowledge{};
+  EngineState state{};
 };
 
 // The boss and its workers. Every method is for the boss's thread, which runs `io`. Those that ask the workers wait for
@@ -64,16 +64,16 @@ class Runtime {
 
   // An upgrade, in the old engine.
   std::vector<int> listening_sockets() const;
-  Knowledge knowledge();
+  EngineState state();
   Totals totals();
   void set_moving(bool moving);  // while set, what cannot move yet is brought to where it can
-  Parcel take_parcel();          // a small batch of connections, taken out of service; empty when none can move now
-  size_t waiting_to_move();      // connections that a later take_parcel() can bring
+  MigrationBatch take_batch();   // a small batch of connections, taken out of service; empty when none can move now
+  size_t waiting_to_move();      // connections that a later take_batch() can bring
   size_t connection_count();
 
-  // An upgrade, in the new engine. adopt() also takes back a parcel that could not be handed over.
+  // An upgrade, in the new engine. adopt() also takes back a batch that could not be handed over.
   std::shared_ptr<const Route> revive_route(const Spec& excerpt);
-  void adopt(Parcel parcel);
+  void adopt(MigrationBatch batch);
   void add_totals(const Totals& totals);
 
  private:

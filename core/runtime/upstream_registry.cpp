@@ -9,8 +9,8 @@
 namespace culvert {
 namespace {
 
-std::map<std::string, Sharing> sharing_in(const Spec& spec) {
-  std::map<std::string, Sharing> all;
+std::map<std::string, SharedLimits> shared_limits_in(const Spec& spec) {
+  std::map<std::string, SharedLimits> all;
   const auto include = [&all](const RouteSpec& route) {
     if (route.mode == Mode::multiplex) all[route.upstream].include(route);
   };
@@ -22,7 +22,7 @@ std::map<std::string, Sharing> sharing_in(const Spec& spec) {
 }
 
 // Connections that still multiplex keep their limits, but no new one will use their links.
-Sharing lapsed(Sharing sharing) {
+SharedLimits lapsed(SharedLimits sharing) {
   sharing.protocols.clear();
   return sharing;
 }
@@ -33,9 +33,9 @@ std::string host_and_port(const std::string& host, const Server& server) {
 
 }  // namespace
 
-UpstreamRegistry::UpstreamRegistry(size_t workers, const Knowledge& knowledge) : workers_(workers) {
-  for (const auto& [host, addresses] : knowledge.hosts) answers_[host] = {.settled = true, .addresses = addresses};
-  for (const auto& [name, known] : knowledge.upstreams) {
+UpstreamRegistry::UpstreamRegistry(size_t workers, const EngineState& state) : workers_(workers) {
+  for (const auto& [host, addresses] : state.hosts) answers_[host] = {.settled = true, .addresses = addresses};
+  for (const auto& [name, known] : state.upstreams) {
     Entry& entry = entry_for(name);
     entry.drained = {known.drained.begin(), known.drained.end()};
     entry.told = known.servers;
@@ -49,7 +49,7 @@ UpstreamRegistry::Entry& UpstreamRegistry::entry_for(const std::string& name) {
 }
 
 ViewUpdates UpstreamRegistry::configure(const Spec& spec) {
-  std::map<std::string, Sharing> sharing = sharing_in(spec);
+  std::map<std::string, SharedLimits> sharing = shared_limits_in(spec);
   if (!users_.empty()) std::erase_if(answers_, [this](const auto& answer) { return !users_.contains(answer.first); });
   users_.clear();
   std::set<std::string_view> names;
@@ -74,11 +74,11 @@ ViewUpdates UpstreamRegistry::configure(const Spec& spec) {
 }
 
 ViewUpdates UpstreamRegistry::revive(const Spec& excerpt) {
-  std::map<std::string, Sharing> sharing = sharing_in(excerpt);
+  std::map<std::string, SharedLimits> sharing = shared_limits_in(excerpt);
   ViewUpdates updates;
   for (const auto& upstream : excerpt.upstreams) {
     Entry& entry = entry_for(upstream->name);
-    const Sharing& wanted = sharing[upstream->name];
+    const SharedLimits& wanted = sharing[upstream->name];
     if (!entry.view) {
       updates.push_back(rebuild(entry, upstream, lapsed(wanted), true));
     } else if (entry.view->sharing.max_in_flight > wanted.max_in_flight && entry.view->sharing.protocols.empty()) {
@@ -112,7 +112,7 @@ std::vector<std::string> UpstreamRegistry::hosts() const {
 }
 
 ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<const UpstreamSpec> spec,
-                                                  Sharing sharing, bool removed) {
+                                                  SharedLimits sharing, bool removed) {
   std::erase_if(entry.servers, [](const auto& known) { return known.second.server.expired(); });
   if (removed && spec->health) {
     // Nothing checks it any more, so its last verdicts must not stand for ever.
@@ -247,12 +247,12 @@ std::vector<UpstreamReport> UpstreamRegistry::report(TimePoint now) const {
   return reports;
 }
 
-void UpstreamRegistry::tell(Knowledge& knowledge) const {
+void UpstreamRegistry::tell(EngineState& state) const {
   for (const auto& [host, answer] : answers_) {
-    if (!answer.addresses.empty()) knowledge.hosts[host] = answer.addresses;
+    if (!answer.addresses.empty()) state.hosts[host] = answer.addresses;
   }
   for (const auto& [name, entry] : entries_) {
-    UpstreamKnowledge& known = knowledge.upstreams[name];
+    UpstreamState& known = state.upstreams[name];
     known.drained = {entry.drained.begin(), entry.drained.end()};
     for (const Member& member : entry.view->servers.members()) {
       const Server& server = *member.server;

@@ -3,10 +3,10 @@
 #include <map>
 #include <set>
 
-#include "core/proxy/upstream.h"
-#include "core/runtime/knowledge.h"
-#include "core/runtime/report.h"
+#include "core/migration/engine_state.h"
 #include "core/runtime/resolver.h"
+#include "core/stats/report.h"
+#include "core/upstream/upstream.h"
 
 namespace culvert {
 
@@ -14,7 +14,7 @@ namespace culvert {
 // the boss's thread; free of I/O.
 class UpstreamRegistry {
  public:
-  UpstreamRegistry(size_t workers, const Knowledge& knowledge);
+  UpstreamRegistry(size_t workers, const EngineState& state);
 
   // The workers must have the updates that these return before anything refers to a new upstream.
   ViewUpdates configure(const Spec& spec);
@@ -33,7 +33,7 @@ class UpstreamRegistry {
 
   // In the order of their names. The counters are only those of earlier engines.
   std::vector<UpstreamReport> report(TimePoint now) const;
-  void tell(Knowledge& knowledge) const;
+  void tell(EngineState& state) const;
   void add_totals(const std::map<std::string, UpstreamTotals>& totals);
 
  private:
@@ -47,12 +47,12 @@ class UpstreamRegistry {
     std::shared_ptr<const UpstreamView> view;
     std::map<std::string, Known> servers;  // by address
     std::set<std::string> drained;         // addresses and HOST:PORT names
-    std::map<std::string, ServerKnowledge> told;
+    std::map<std::string, ServerState> told;
     UpstreamCounters earlier;
   };
 
   Entry& entry_for(const std::string& name);
-  ViewUpdates::value_type rebuild(Entry& entry, std::shared_ptr<const UpstreamSpec> spec, Sharing sharing,
+  ViewUpdates::value_type rebuild(Entry& entry, std::shared_ptr<const UpstreamSpec> spec, SharedLimits sharing,
                                   bool removed);
   static Member member_for(Entry& entry, const UpstreamSpec& spec, const ServerSpec& server, const Address& address);
   Entry& current(const std::string& upstream);

@@ -20,8 +20,8 @@ int pin(std::thread& thread, int cpu) {
 
 }  // namespace
 
-Worker::Worker(size_t index, std::optional<int> cpu, Host& host)
-    : cpu_(cpu), thread_([this, index, &host] { run(index, host); }) {
+Worker::Worker(size_t index, std::optional<int> cpu, Coordinator& coordinator)
+    : cpu_(cpu), thread_([this, index, &coordinator] { run(index, coordinator); }) {
   pthread_setname_np(thread_.native_handle(), fmt::format("worker-{}", index).c_str());
   if (const int error = cpu ? pin(thread_, *cpu) : 0) {
     log::warn("cannot pin worker {} to CPU {}: {}", index, *cpu, error_text(error));
@@ -35,9 +35,9 @@ void Worker::stop() {
   thread_.join();
 }
 
-void Worker::run(size_t index, Host& host) {
+void Worker::run(size_t index, Coordinator& coordinator) {
   const auto work = boost::asio::make_work_guard(io_);
-  Proxy proxy(index, scheduler_, poller_, host);
+  Proxy proxy(index, scheduler_, poller_, coordinator);
   proxy_ = &proxy;
   while (is_running_) {
     // Either this sees the new task, or its poster sees that we sleep.

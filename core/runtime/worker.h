@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "core/net/poller.h"
-#include "core/proxy/proxy.h"
+#include "core/runtime/proxy.h"
 
 namespace culvert {
 
@@ -15,7 +15,7 @@ namespace culvert {
 // posted tasks, and gives each connection that has work one step.
 class Worker {
  public:
-  Worker(size_t index, std::optional<int> cpu, Host& host);
+  Worker(size_t index, std::optional<int> cpu, Coordinator& coordinator);
   ~Worker() { stop(); }
 
   std::optional<int> cpu() const { return cpu_; }
@@ -30,7 +30,7 @@ class Worker {
   }
 
  private:
-  void run(size_t index, Host& host);
+  void run(size_t index, Coordinator& coordinator);
   void run_posted();
 
   std::optional<int> cpu_;

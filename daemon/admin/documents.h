@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
-#include "core/proxy/connection_info.h"
-#include "core/runtime/report.h"
+#include "core/stats/connection_info.h"
+#include "core/stats/report.h"
 #include "daemon/admin/control.h"
 
 // The JSON that `status --json` and `connections --json` print. Scripts rely on it: add members, never change them.

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/proxy/spec.h"
+#include "core/spec/spec.h"
 
 // Where admin sockets are.
 namespace culvert::admin {

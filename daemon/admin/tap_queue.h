@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/proxy/tap.h"
+#include "core/stats/tap.h"
 
 namespace culvert::admin {
 

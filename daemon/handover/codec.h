@@ -27,7 +27,7 @@ Frame encode(const Message& message, const RouteNumbering& number_of = {});
 Extent measure(Bytes header);
 Message decode(Bytes frame, std::vector<Descriptor> descriptors, std::span<const RouteRef> routes = {});
 
-// That the parts of a parcel agree with each other. decode() calls it.
-void validate(const Parcel& parcel);
+// That the parts of a batch agree with each other. decode() calls it.
+void validate(const MigrationBatch& batch);
 
 }  // namespace culvert::handover

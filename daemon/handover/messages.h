@@ -4,8 +4,8 @@
 #include <stdexcept>
 #include <variant>
 
-#include "core/proxy/record.h"
-#include "core/runtime/knowledge.h"
+#include "core/migration/engine_state.h"
+#include "core/migration/records.h"
 #include "daemon/admin/control.h"
 
 // What two engines say to each other in an upgrade, in order. docs/handover-format.md is the reference. The described
@@ -13,9 +13,9 @@
 namespace culvert {
 
 BOOST_DESCRIBE_STRUCT(Endpoint, (), (ip, port))
-BOOST_DESCRIBE_STRUCT(ServerKnowledge, (), (checked, healthy, down_until, last_error))
-BOOST_DESCRIBE_STRUCT(UpstreamKnowledge, (), (servers, drained))
-BOOST_DESCRIBE_STRUCT(Knowledge, (), (next_connection_id, upstreams, hosts, socket_files))
+BOOST_DESCRIBE_STRUCT(ServerState, (), (checked, healthy, down_until, last_error))
+BOOST_DESCRIBE_STRUCT(UpstreamState, (), (servers, drained))
+BOOST_DESCRIBE_STRUCT(EngineState, (), (next_connection_id, upstreams, hosts, socket_files))
 BOOST_DESCRIBE_STRUCT(Histogram, (), (counts, sum))
 BOOST_DESCRIBE_STRUCT(FlowCounters, (), (bytes, messages, bad_frames, dropped, mirror_dropped, pauses, sizes))
 BOOST_DESCRIBE_STRUCT(ListenerCounters, (), (accepted, flows, closed))
@@ -33,7 +33,7 @@ BOOST_DESCRIBE_STRUCT(ServiceInfo, (),
 
 namespace handover {
 
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 
 // Why a hand-over cannot go on, in words for the operator.
 class Error : public std::runtime_error {
@@ -57,9 +57,9 @@ struct Sockets {
   std::vector<Descriptor> activated{};  // all that systemd opened, in use or not
   Descriptor admin{};
   Descriptor metrics{};
-  Knowledge knowledge{};
+  EngineState state{};
 };
-BOOST_DESCRIBE_STRUCT(Sockets, (), (listeners, activated, admin, metrics, knowledge))
+BOOST_DESCRIBE_STRUCT(Sockets, (), (listeners, activated, admin, metrics, state))
 
 struct Ready {
   static constexpr std::string_view kName = "ready";
@@ -81,10 +81,10 @@ BOOST_DESCRIBE_STRUCT(Routes, (), (excerpts))
 
 struct Offer {
   static constexpr std::string_view kName = "offer";
-  Parcel parcel{};
+  MigrationBatch batch{};
   TimePoint frozen{};
 };
-BOOST_DESCRIBE_STRUCT(Offer, (), (parcel, frozen))
+BOOST_DESCRIBE_STRUCT(Offer, (), (batch, frozen))
 
 struct Received {
   static constexpr std::string_view kName = "received";
@@ -105,7 +105,7 @@ BOOST_DESCRIBE_STRUCT(Finish, (), (totals, service))
 
 struct Done {
   static constexpr std::string_view kName = "done";
-  Duration longest_pause{};  // of any parcel, from `frozen` until it was served again
+  Duration longest_pause{};  // of any batch, from `frozen` until it was served again
 };
 BOOST_DESCRIBE_STRUCT(Done, (), (longest_pause))
 

@@ -29,8 +29,8 @@ Finish take_over(Channel& channel, const Ready& ready, EventLoop& loop, Runtime&
       channel.send(Received{});
       channel.expect<Commit>();
       loop.call([&] {
-        runtime.adopt(std::move(offer->parcel));
-        runtime.ping();  // or parcels could pile up before a busy worker, standing still
+        runtime.adopt(std::move(offer->batch));
+        runtime.ping();  // or batches could pile up before a busy worker, standing still
       });
       done.longest_pause = std::max(done.longest_pause, Clock::now() - offer->frozen);
     } else if (auto* finish = std::get_if<Finish>(&message)) {

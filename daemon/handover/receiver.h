@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/event_loop.h"
+#include "daemon/engine/event_loop.h"
 #include "daemon/handover/channel.h"
 
 // The new engine's side of an upgrade. All of these throw with the cause, which the caller sends as a Refusal.

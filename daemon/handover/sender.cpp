@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "config/config.h"
-#include "core/proxy/route.h"
+#include "core/connection/route.h"
 #include "core/runtime/runtime.h"
 #include "daemon/handover/channel.h"
 #include "daemon/local_socket.h"
@@ -20,7 +20,7 @@ constexpr Duration kTimeToAnswer = 5s;
 constexpr Duration kTimeForStragglers = 6s;   // a connect that takes the whole default timeout
 constexpr Duration kBacklogPatience = 250ms;  // how long stragglers may keep new clients waiting
 constexpr Duration kStragglerCheck = 2ms;
-constexpr Duration kTimeForObituary = 1s;
+constexpr Duration kTimeForExitReport = 1s;
 
 class Sender {
  public:
@@ -33,7 +33,7 @@ class Sender {
       move_connections();
       finish();
     } catch (const Closed&) {
-      fail("the new engine " + obituary(), false);
+      fail("the new engine " + exit_report(), false);
     } catch (const std::exception& error) {
       fail(error.what(), channel_ && channel_->hang_up());
     }
@@ -53,7 +53,7 @@ class Sender {
       throw Error("the supervisor does not answer");
     }
     channel[1] = {};
-    obituary_ = std::move(news[0]);
+    exit_report_ = std::move(news[0]);
     channel_.emplace(std::move(channel[0]), kTimeToLoad);
     channel_->set_stop_token(stop_);
     channel_->send(Hello{});
@@ -77,8 +77,8 @@ class Sender {
     for (TimePoint progress = Clock::now(); Clock::now() - progress < kTimeForStragglers;) {
       if (stop_.stop_requested()) throw Error("the service is stopping");
       const TimePoint frozen = Clock::now();
-      if (Parcel parcel = on_boss([&] { return runtime.take_parcel(); }); !parcel.empty()) {
-        move({std::move(parcel), frozen});
+      if (MigrationBatch batch = on_boss([&] { return runtime.take_batch(); }); !batch.empty()) {
+        move({std::move(batch), frozen});
         progress = Clock::now();
         continue;
       }
@@ -88,10 +88,10 @@ class Sender {
     }
   }
 
-  // The new engine leaves a parcel's sockets alone until it reads the commit.
+  // The new engine leaves a batch's sockets alone until it reads the commit.
   void move(Offer taken) {
     Message offer = std::move(taken);
-    Parcel& parcel = std::get<Offer>(offer).parcel;
+    MigrationBatch& batch = std::get<Offer>(offer).batch;
     try {
       Routes unsent;
       const Frame frame = encode(offer, [&](const RouteRef& route) { return number_of(route, unsent); });
@@ -100,10 +100,10 @@ class Sender {
       channel_->expect<Received>();
       commit();
     } catch (...) {
-      on_boss([&] { engine_.runtime.adopt(std::move(parcel)); });
+      on_boss([&] { engine_.runtime.adopt(std::move(batch)); });
       throw;
     }
-    outcome_.result.moved += parcel.connections.size();
+    outcome_.result.moved += batch.connections.size();
   }
 
   size_t number_of(const RouteRef& route, Routes& unsent) {
@@ -140,9 +140,9 @@ class Sender {
     outcome_.result.error = std::move(cause);
   }
 
-  std::string obituary() const {
-    pollfd news{.fd = obituary_.get(), .events = POLLIN};
-    poll(&news, 1, kTimeForObituary / 1ms);
+  std::string exit_report() const {
+    pollfd news{.fd = exit_report_.get(), .events = POLLIN};
+    poll(&news, 1, kTimeForExitReport / 1ms);
     std::array<char, 4 * kKiB> text{};
     const ssize_t size = recv(news.fd, text.data(), text.size(), MSG_DONTWAIT);
     return size > 0 ? std::string(text.data(), static_cast<size_t>(size)) : "broke off the hand-over";
@@ -151,7 +151,7 @@ class Sender {
   const Predecessor& engine_;
   std::stop_token stop_;
   std::optional<Channel> channel_;
-  Descriptor obituary_;
+  Descriptor exit_report_;
   std::map<RouteRef, size_t> route_numbers_;
   bool accepting_ = false;  // the new engine
   Outcome outcome_;

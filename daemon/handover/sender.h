@@ -2,9 +2,9 @@
 
 #include <stop_token>
 
-#include "daemon/event_loop.h"
+#include "daemon/engine/event_loop.h"
 #include "daemon/handover/messages.h"
-#include "daemon/supervisor_link.h"
+#include "daemon/supervisor/supervisor_link.h"
 
 namespace culvert::handover {
 

@@ -18,8 +18,8 @@ void check_frames(const FramesRecord& frames) {
 }
 
 void check_connection(const ConnectionRecord& connection) {
-  insist((connection.route != nullptr) != connection.greeting.has_value(),
-         "a connection needs either a route or a greeting");
+  insist((connection.route != nullptr) != connection.handshake.has_value(),
+         "a connection needs either a route or a handshake");
   check_frames(connection.waiting);
   for (const LinkRecord& link : connection.links) check_frames(link.frames);
   for (const MirrorRecord& mirror : connection.mirrors) {
@@ -39,15 +39,15 @@ void check_shared_link(const SharedLinkRecord& shared, const std::unordered_set<
 
 }  // namespace
 
-void validate(const Parcel& parcel) {
-  insist(parcel.worker < parcel.worker_count, "the parcel's worker does not exist");
+void validate(const MigrationBatch& batch) {
+  insist(batch.worker < batch.worker_count, "the batch's worker does not exist");
   std::unordered_set<uint64_t> ids;
-  for (const ConnectionRecord& connection : parcel.connections) {
+  for (const ConnectionRecord& connection : batch.connections) {
     insist(connection.id != 0 && ids.insert(connection.id).second, "a connection has no id of its own");
     check_connection(connection);
   }
-  for (const SharedLinkRecord& shared : parcel.shared_links) check_shared_link(shared, ids);
-  for (const StrandedRecord& stranded : parcel.stranded) {
+  for (const SharedLinkRecord& shared : batch.shared_links) check_shared_link(shared, ids);
+  for (const StrandedRecord& stranded : batch.stranded) {
     insist(stranded.route != nullptr, "stranded messages have no route");
     check_frames(stranded.frames);
   }

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "core/proxy/connection_info.h"
-#include "core/proxy/spec.h"
+#include "core/spec/spec.h"
+#include "core/stats/connection_info.h"
 
 // What a log line says after its time and level. It is one line whatever the text holds; in JSON, members of an object.
 namespace culvert {

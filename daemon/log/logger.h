@@ -4,8 +4,8 @@
 #include <atomic>
 #include <memory>
 
-#include "core/proxy/connection_info.h"
-#include "core/proxy/spec.h"
+#include "core/spec/spec.h"
+#include "core/stats/connection_info.h"
 #include "daemon/log/line_writer.h"
 
 namespace spdlog {

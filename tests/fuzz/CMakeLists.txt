@@ -14,11 +14,12 @@ endfunction()
 
 culvert_fuzzer(framing SOURCES tests/unit/pipeline/stream.cpp LIBRARIES culvert_pipeline GTest::gmock)
 culvert_fuzzer(regex LIBRARIES culvert_pipeline)
-culvert_fuzzer(proxy_header LIBRARIES culvert_codec)
-culvert_fuzzer(client_hello LIBRARIES culvert_route)
+culvert_fuzzer(proxy_header LIBRARIES culvert_framing)
+culvert_fuzzer(client_hello LIBRARIES culvert_connection)
 culvert_fuzzer(config LIBRARIES culvert_config)
-culvert_fuzzer(handover SOURCES daemon/handover/codec.cpp daemon/handover/validate.cpp LIBRARIES culvert_proxy)
+culvert_fuzzer(handover SOURCES daemon/handover/codec.cpp daemon/handover/validate.cpp daemon/handover/version_1.cpp
+  LIBRARIES culvert_connection)
 culvert_fuzzer(admin
-  SOURCES daemon/admin/admin_server.cpp daemon/admin/documents.cpp daemon/admin/metrics_server.cpp
-          daemon/admin/metrics_text.cpp daemon/admin/request_server.cpp daemon/admin/tap_queue.cpp
+  SOURCES daemon/admin/admin_server.cpp daemon/admin/documents.cpp daemon/http/metrics_server.cpp
+          daemon/http/metrics_text.cpp daemon/admin/request_server.cpp daemon/admin/tap_queue.cpp
   LIBRARIES culvert_config culvert_runtime)

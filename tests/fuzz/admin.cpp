@@ -6,7 +6,7 @@
 #include "config/config.h"
 #include "core/runtime/runtime.h"
 #include "daemon/admin/admin_server.h"
-#include "daemon/admin/metrics_server.h"
+#include "daemon/http/metrics_server.h"
 #include "tests/fuzz/target.h"
 
 // The input goes to both the admin socket and the metrics endpoint of a real runtime that has no traffic.

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/route/route_table.h"
+#include "core/connection/route_table.h"
 #include "tests/fuzz/target.h"
 
 namespace culvert::fuzz {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
 
-#include "core/proxy/route.h"
+#include "core/connection/route.h"
 #include "daemon/handover/codec.h"
 #include "tests/fuzz/target.h"
 

@@ -1,4 +1,4 @@
-#include "core/codec/proxy_header.h"
+#include "core/framing/proxy_header.h"
 
 #include "tests/fuzz/target.h"
 

@@ -14,7 +14,7 @@ listeners:
   main: {listen: @main, pipeline: [decode: line, forward: {to: @server}]}
 )";
 
-constexpr size_t kConnectionsInAParcel = 64;
+constexpr size_t kConnectionsInABatch = 64;
 
 class FailedUpgrade : public testing::Test {
  protected:
@@ -93,7 +93,7 @@ TEST_F(FailedUpgrade, ANewPortIsTaken) {
   expect_recovery(3);
 }
 
-TEST_F(FailedUpgrade, AnEngineThatRefusesAParcelServesWhatItAlreadyHas) {
+TEST_F(FailedUpgrade, AnEngineThatRefusesABatchServesWhatItAlreadyHas) {
   open_clients(100);
   install_saboteur("garble offer 2");
   EXPECT_CONTAINS(fail_to_upgrade(), "bad hand-over record");
@@ -152,12 +152,12 @@ INSTANTIATE_TEST_SUITE_P(AtEachPhase, SabotagedUpgrade,
                                                                  {"kill routes 1"},
                                                                  {"kill offer 1"},
                                                                  {"kill received 1"},
-                                                                 {"kill received 2", kConnectionsInAParcel},
+                                                                 {"kill received 2", kConnectionsInABatch},
                                                                  {"kill finish 1", 100},
                                                                  {"kill done 1", 100},
                                                                  {"hang hello 1"},
                                                                  {"hang sockets 1"},
-                                                                 {"hang offer 2", kConnectionsInAParcel},
+                                                                 {"hang offer 2", kConnectionsInABatch},
                                                                  {"hang finish 1", 100}}));
 
 using Crash = FailedUpgrade;

@@ -191,7 +191,7 @@ TEST(Dialling, ResetsTheClientWhenNoServerConnects) {
   EXPECT_EQ(client.end, End::reset);
 }
 
-TEST(Greeting, HasOneDeadlineThatTrickledBytesDoNotExtend) {
+TEST(ClientHandshake, HasOneDeadlineThatTrickledBytesDoNotExtend) {
   World world(listener("handshake_timeout: 1s, proxy_protocol: {trusted: [127.0.0.1]}, pipeline: [echo]"));
   Peer& client = world.connect();
   for (const char byte : std::string("PROXY TCP4")) {
@@ -225,7 +225,7 @@ class Moving : public testing::TestWithParam<const char*> {
       world.kernel.carry();
       world.run_turns();
       if (moves && !world.is_upgrading()) world.begin_upgrade(2);
-      for (int parcel = 0; parcel < 4 && world.is_upgrading(); ++parcel) world.move_parcel();
+      for (int batch = 0; batch < 4 && world.is_upgrading(); ++batch) world.move_batch();
     }
     EXPECT_EQ(client.end, End::fin);
     return {requests, client.received};

@@ -19,12 +19,12 @@ const Spec& spec_of(const std::string& yaml) {
   return loaded_once(yaml, [](const std::string& text) { return config::load_text(text, "/simulated.yaml"); });
 }
 
-Engine::Engine(FakeKernel& kernel, const Spec& spec, size_t workers, int lease_file, const Knowledge& knowledge)
-    : Host(workers, lease_file),
+Engine::Engine(FakeKernel& kernel, const Spec& spec, size_t workers, int lease_file, const EngineState& state)
+    : Coordinator(workers, lease_file),
       kernel_(kernel),
-      upstreams_(workers, knowledge),
-      listeners_(workers, std::make_shared<Capacity>(), upstreams_),
-      next_id_(knowledge.next_connection_id) {
+      upstreams_(workers, state),
+      listeners_(workers, std::make_shared<DescriptorBudget>(), upstreams_),
+      next_id_(state.next_connection_id) {
   while (workers_.size() < workers) workers_.emplace_back(kernel, workers_.size(), *this);
   configure(spec);
 }
@@ -39,9 +39,9 @@ void Engine::update(const ViewUpdates& updates) {
 }
 
 void Engine::accept(const std::string& listener, int socket, const Endpoint& client) {
-  const std::shared_ptr<const Entrance>& entrance = listeners_.entrances()->at(listener);
+  const std::shared_ptr<const Frontend>& frontend = listeners_.frontends()->at(listener);
   const uint64_t id = next_id_++;
-  proxy(id % worker_count).accept({id, Descriptor(socket), client, entrance, Ticket(entrance->listener, 2)});
+  proxy(id % worker_count).accept({id, Descriptor(socket), client, frontend, Admission(frontend->listener, 2)});
 }
 
 void Engine::set_drain(const std::string& upstream, const std::string& server, Drain drain) {
@@ -49,54 +49,55 @@ void Engine::set_drain(const std::string& upstream, const std::string& server, D
   each(&Proxy::review);
 }
 
-Knowledge Engine::knowledge() const {
-  Knowledge knowledge{.next_connection_id = next_id_};
-  upstreams_.tell(knowledge);
-  return knowledge;
+EngineState Engine::state() const {
+  EngineState state{.next_connection_id = next_id_};
+  upstreams_.tell(state);
+  return state;
 }
 
 bool Engine::run_turn(size_t worker, TimePoint now, Random* random) {
-  Seat& seat = workers_[worker];
-  for (Seat& any : workers_) any.scheduler.set_now(now);
-  kernel_.poll(seat.scheduler);
+  WorkerSlot& slot = workers_[worker];
+  for (WorkerSlot& any : workers_) any.scheduler.set_now(now);
+  kernel_.poll(slot.scheduler);
   if (random && (*random)() % 4 == 0) kernel_.carry(random);  // the world goes on after the poll
-  const bool has_work = review_is_due_ || !seat.mail.empty() || seat.scheduler.next_turn() <= now;
+  const bool has_work = review_is_due_ || !slot.mail.empty() || slot.scheduler.next_turn() <= now;
   if (std::exchange(review_is_due_, false)) each(&Proxy::review);
-  for (Parcel& parcel : std::exchange(seat.mail, {})) seat.proxy.adopt(std::move(parcel), *listeners_.entrances());
-  seat.proxy.run_turn();
+  for (MigrationBatch& batch : std::exchange(slot.mail, {}))
+    slot.proxy.adopt(std::move(batch), *listeners_.frontends());
+  slot.proxy.run_turn();
   return has_work;
 }
 
 TimePoint Engine::next_turn() const {
   TimePoint next = kNever;
-  for (const Seat& seat : workers_) next = std::min(next, seat.scheduler.next_turn());
+  for (const WorkerSlot& slot : workers_) next = std::min(next, slot.scheduler.next_turn());
   return next;
 }
 
 void Engine::each(const std::function<void(Proxy&)>& task) {
-  for (Seat& seat : workers_) task(seat.proxy);
+  for (WorkerSlot& slot : workers_) task(slot.proxy);
 }
 
 size_t Engine::count(const std::function<size_t(Proxy&)>& of_proxy) {
   size_t sum = 0;
-  for (Seat& seat : workers_) sum += of_proxy(seat.proxy) + seat.mail.size();
+  for (WorkerSlot& slot : workers_) sum += of_proxy(slot.proxy) + slot.mail.size();
   return sum;
 }
 
-void Engine::take_back(Parcel parcel) {
-  listeners_.issue_tickets(parcel);
-  const size_t worker = parcel.worker % worker_count;
-  proxy(worker).adopt(std::move(parcel), *listeners_.entrances());
+void Engine::take_back(MigrationBatch batch) {
+  listeners_.admit_all(batch);
+  const size_t worker = batch.worker % worker_count;
+  proxy(worker).adopt(std::move(batch), *listeners_.frontends());
 }
 
-void Engine::take_over(Parcel parcel) {
-  for (ConnectionRecord& record : parcel.connections) {
-    record.ticket = {};
+void Engine::take_over(MigrationBatch batch) {
+  for (ConnectionRecord& record : batch.connections) {
+    record.admission = {};
     revive(record.route);
   }
-  for (SharedLinkRecord& record : parcel.shared_links) revive(record.route);
-  for (StrandedRecord& record : parcel.stranded) revive(record.route);
-  take_back(std::move(parcel));
+  for (SharedLinkRecord& record : batch.shared_links) revive(record.route);
+  for (StrandedRecord& record : batch.stranded) revive(record.route);
+  take_back(std::move(batch));
 }
 
 void Engine::revive(std::shared_ptr<const Route>& route) {

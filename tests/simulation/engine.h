@@ -8,14 +8,14 @@
 namespace culvert::sim {
 
 // One process of the service, with no thread: the real registries and proxies, and workers that take turns when told.
-class Engine final : public Host {
+class Engine final : public Coordinator {
  public:
-  Engine(FakeKernel& kernel, const Spec& spec, size_t workers, int lease_file, const Knowledge& knowledge);
+  Engine(FakeKernel& kernel, const Spec& spec, size_t workers, int lease_file, const EngineState& state);
 
   void configure(const Spec& spec);
   void accept(const std::string& listener, int socket, const Endpoint& client);
   void set_drain(const std::string& upstream, const std::string& server, Drain drain);
-  Knowledge knowledge() const;
+  EngineState state() const;
 
   bool run_turn(size_t worker, TimePoint now, Random* random);  // whether there was work
   TimePoint next_turn() const;
@@ -23,24 +23,24 @@ class Engine final : public Host {
   Proxy& proxy(size_t worker) { return workers_[worker].proxy; }
   const FakeNetwork& network(size_t worker) const { return workers_[worker].network; }
   void each(const std::function<void(Proxy&)>& task);
-  size_t count(const std::function<size_t(Proxy&)>& of_proxy);  // with the parcels that are under way
+  size_t count(const std::function<size_t(Proxy&)>& of_proxy);  // with the batches that are under way
 
-  void take_back(Parcel parcel);
-  void take_over(Parcel parcel);  // from another engine: only what a hand-over record holds survives
+  void take_back(MigrationBatch batch);
+  void take_over(MigrationBatch batch);  // from another engine: only what a hand-over record holds survives
 
   void servers_changed() override { review_is_due_ = true; }
   void memory_exceeded() override {}
-  void relocate(size_t worker, Parcel parcel) override { workers_[worker].mail.push_back(std::move(parcel)); }
+  void relocate(size_t worker, MigrationBatch batch) override { workers_[worker].mail.push_back(std::move(batch)); }
 
  private:
-  struct Seat {
-    Seat(FakeKernel& kernel, size_t index, Host& host)
-        : network(kernel, scheduler), proxy(index, scheduler, network, host) {}
+  struct WorkerSlot {
+    WorkerSlot(FakeKernel& kernel, size_t index, Coordinator& coordinator)
+        : network(kernel, scheduler), proxy(index, scheduler, network, coordinator) {}
 
     Scheduler scheduler;
     FakeNetwork network;
     Proxy proxy;
-    std::deque<Parcel> mail;
+    std::deque<MigrationBatch> mail;
   };
 
   void update(const ViewUpdates& updates);
@@ -49,7 +49,7 @@ class Engine final : public Host {
   FakeKernel& kernel_;
   UpstreamRegistry upstreams_;
   ListenerRegistry listeners_;
-  std::deque<Seat> workers_;
+  std::deque<WorkerSlot> workers_;
   uint64_t next_id_;
   bool review_is_due_ = false;
 };

@@ -111,7 +111,7 @@ void Scenario::run() {
   const auto is_done = [](const Client& client) { return client.peer->is_closed(); };
   for (TimePoint quiet_until = kNever; world_.now < quiet_until; step()) {
     if (world_.now >= deadline) throw std::runtime_error("every connection comes to an end" + world_.describe());
-    if (world_.is_upgrading()) world_.move_parcel();
+    if (world_.is_upgrading()) world_.move_batch();
     const bool is_over = std::ranges::all_of(clients_, is_done) && !world_.is_upgrading() &&
                          world_.engine().count([](Proxy& proxy) { return !proxy.is_finished(); }) == 0;
     if (is_over) quiet_until = std::min(quiet_until, world_.now + 50ms);
@@ -170,9 +170,9 @@ void Scenario::misbehave() {
 
 // The last server always stays, so that there is one to use.
 void Scenario::operate() {
-  if (plan_.upgrades && one_in(15)) world_.bounce_parcel();
+  if (plan_.upgrades && one_in(15)) world_.bounce_batch();
   if (world_.is_upgrading()) {
-    if (one_in(2)) world_.move_parcel();
+    if (one_in(2)) world_.move_batch();
     return;
   }
   const size_t server = below(kServers - 1);

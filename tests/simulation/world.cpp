@@ -34,7 +34,7 @@ bool Peer::pump() {
 
 World::World(const std::string& yaml, size_t workers)
     : lease_file_(memfd_create("leases", MFD_CLOEXEC)), spec_(&spec_of(yaml)) {
-  engines_.push_back(std::make_unique<Engine>(kernel, *spec_, workers, lease_file_.get(), Knowledge()));
+  engines_.push_back(std::make_unique<Engine>(kernel, *spec_, workers, lease_file_.get(), EngineState()));
 }
 
 Peer& World::connect(const std::string& listener, const std::string& ip) {
@@ -64,32 +64,32 @@ void World::reload(const std::string& yaml) {
 
 void World::begin_upgrade(size_t workers) {
   giver_ = &engine();
-  engines_.push_back(std::make_unique<Engine>(kernel, *spec_, workers, lease_file_.get(), giver_->knowledge()));
+  engines_.push_back(std::make_unique<Engine>(kernel, *spec_, workers, lease_file_.get(), giver_->state()));
   giver_->each([](Proxy& proxy) { proxy.set_moving(true); });
   run_turns();
 }
 
-Parcel World::take_parcel(Engine& from) {
-  Parcel parcel;
-  for (size_t asked = 0; asked < from.worker_count && parcel.empty(); ++asked) {
-    parcel = from.proxy(next_mover_++ % from.worker_count).take_parcel();
+MigrationBatch World::take_batch(Engine& from) {
+  MigrationBatch batch;
+  for (size_t asked = 0; asked < from.worker_count && batch.empty(); ++asked) {
+    batch = from.proxy(next_mover_++ % from.worker_count).take_batch();
   }
-  return parcel;
+  return batch;
 }
 
-void World::move_parcel() {
-  if (Parcel parcel = take_parcel(*giver_); !parcel.empty()) return engine().take_over(std::move(parcel));
+void World::move_batch() {
+  if (MigrationBatch batch = take_batch(*giver_); !batch.empty()) return engine().take_over(std::move(batch));
   if (giver_->count(&Proxy::waiting_to_move) == 0) std::exchange(giver_, nullptr)->each(&Proxy::stop);
 }
 
-void World::bounce_parcel() {
+void World::bounce_batch() {
   Engine& owner = giver_ ? *giver_ : engine();
-  owner.take_back(take_parcel(owner));
+  owner.take_back(take_batch(owner));
 }
 
 void World::upgrade() {
   begin_upgrade(engine().worker_count);
-  for (move_parcel(); is_upgrading(); move_parcel()) advance(1ms);
+  for (move_batch(); is_upgrading(); move_batch()) advance(1ms);
 }
 
 bool World::run_turns(Random* random) {

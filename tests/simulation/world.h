@@ -48,9 +48,9 @@ class World {
   void reload(const std::string& yaml);
   void begin_upgrade(size_t workers);
   bool is_upgrading() const { return giver_ != nullptr; }
-  void move_parcel();
-  void bounce_parcel();  // as when a hand-over is not acknowledged
-  void upgrade();        // all of it
+  void move_batch();
+  void bounce_batch();  // as when a hand-over is not acknowledged
+  void upgrade();       // all of it
 
   bool run_turns(Random* random = nullptr);  // of every worker, or of some; whether any had work
   void settle();                             // until nothing more happens at this time; throws if that never comes
@@ -67,7 +67,7 @@ class World {
   std::list<Peer> peers;
 
  private:
-  Parcel take_parcel(Engine& from);
+  MigrationBatch take_batch(Engine& from);
 
   Descriptor lease_file_;
   const Spec* spec_;

@@ -1,11 +1,11 @@
 #include <gtest/gtest.h>
 
 #include "core/base/hash.h"
-#include "core/base/histogram.h"
 #include "core/base/host_name.h"
 #include "core/base/ip.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/stats/histogram.h"
 
 namespace culvert {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "daemon/admin/dashboard.h"
 #include "daemon/admin/documents.h"
-#include "daemon/admin/metrics_text.h"
 #include "daemon/admin/tap_queue.h"
+#include "daemon/http/metrics_text.h"
 
 namespace culvert::admin {
 namespace {

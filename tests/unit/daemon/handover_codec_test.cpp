@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "config/config.h"
-#include "core/proxy/route.h"
+#include "core/connection/route.h"
 #include "daemon/handover/channel.h"
 #include "daemon/local_socket.h"
 
@@ -39,8 +39,8 @@ LinkRecord sample_link() {
 // Every field of version 1 has a value here that is not its default. Leave these as they are: the fixture holds them.
 Offer sample_offer() {
   const RouteRef route = sample_routes()[0];
-  Parcel parcel{.worker = 1, .worker_count = 2};
-  ConnectionRecord& routed = parcel.connections.emplace_back(ConnectionRecord{
+  MigrationBatch batch{.worker = 1, .worker_count = 2};
+  ConnectionRecord& routed = batch.connections.emplace_back(ConnectionRecord{
       .id = 41,
       .listener = "main",
       .route = route,
@@ -58,30 +58,30 @@ Offer sample_offer() {
       .waiting = {.bytes = "w", .sizes = {1}}});
   routed.links.push_back(sample_link());
   routed.mirrors.push_back({.link = sample_link(), .waiting = {.bytes = "m", .sizes = {1}}, .cut_off = true});
-  parcel.connections.push_back({.id = 42,
-                                .listener = "main",
-                                .greeting = GreetingRecord{true, TimePoint(4s)},
-                                .channel = {.socket = any_descriptor()}});
-  parcel.shared_links.push_back({.route = route,
-                                 .link = sample_link(),
-                                 .lease = any_descriptor(),
-                                 .requests = {{41, TimePoint(5s), TimePoint(6s), 3, 4, true}},
-                                 .riders = {41},
-                                 .next_id = 5,
-                                 .heard = TimePoint(7s),
-                                 .quiet_until = TimePoint(8s)});
-  parcel.stranded.push_back({route, {.bytes = "s", .sizes = {1}}});
-  return {std::move(parcel), TimePoint(10s)};
+  batch.connections.push_back({.id = 42,
+                               .listener = "main",
+                               .handshake = HandshakeRecord{true, TimePoint(4s)},
+                               .channel = {.socket = any_descriptor()}});
+  batch.shared_links.push_back({.route = route,
+                                .link = sample_link(),
+                                .lease = any_descriptor(),
+                                .requests = {{41, TimePoint(5s), TimePoint(6s), 3, 4, true}},
+                                .riders = {41},
+                                .next_id = 5,
+                                .heard = TimePoint(7s),
+                                .quiet_until = TimePoint(8s)});
+  batch.stranded.push_back({route, {.bytes = "s", .sizes = {1}}});
+  return {std::move(batch), TimePoint(10s)};
 }
 
 Sockets sample_sockets() {
   Sockets sockets{.admin = any_descriptor(), .metrics = any_descriptor()};
   sockets.listeners.push_back(any_descriptor());
   sockets.activated.push_back(any_descriptor());
-  sockets.knowledge = {43,
-                       {{"pool", {{{"127.0.0.1:7001", {true, true, TimePoint(9s), "refused"}}}, {"db.test:7002"}}}},
-                       {{"db.test", {*IpAddress::parse("192.0.2.9")}}},
-                       {"/run/main.sock"}};
+  sockets.state = {43,
+                   {{"pool", {{{"127.0.0.1:7001", {true, true, TimePoint(9s), "refused"}}}, {"db.test:7002"}}}},
+                   {{"db.test", {*IpAddress::parse("192.0.2.9")}}},
+                   {"/run/main.sock"}};
   return sockets;
 }
 
@@ -138,14 +138,14 @@ TEST(HandOverCodec, DecodingUndoesEncoding) {
     const std::string frame = frame_of(message).bytes;
     EXPECT_EQ(frame_of(message_of(frame)).bytes, frame) << name_of(message);
   }
-  const Parcel parcel = std::get<Offer>(message_of(frame_of(sample_offer()).bytes)).parcel;
-  const ConnectionRecord& connection = parcel.connections.at(0);
-  EXPECT_EQ(connection.requests.state, sample_offer().parcel.connections[0].requests.state);
+  const MigrationBatch batch = std::get<Offer>(message_of(frame_of(sample_offer()).bytes)).batch;
+  const ConnectionRecord& connection = batch.connections.at(0);
+  EXPECT_EQ(connection.requests.state, sample_offer().batch.connections[0].requests.state);
   EXPECT_EQ(connection.dialled->to_string(), "[2001:db8::1]:443");
   EXPECT_EQ(connection.channel.unsent, std::string("\0\r\n", 3));
   EXPECT_EQ(connection.links.at(0).channel.unsent, std::string(300, '\xff'));
   EXPECT_EQ(connection.route, sample_routes()[0]);
-  EXPECT_TRUE(parcel.shared_links.at(0).lease);
+  EXPECT_TRUE(batch.shared_links.at(0).lease);
 
   const Totals totals = std::get<Finish>(message_of(frame_of(sample_finish()).bytes)).totals;
   const ListenerCounters expected = sample_finish().totals.listeners["main"];
@@ -170,12 +170,11 @@ TEST(HandOverCodec, Version1StillOpens) {
 
 TEST(HandOverCodec, CarriesJsonThatStopsAtABackslashOutsideAString) {
   Offer offer = sample_offer();
-  PipelineState& state = offer.parcel.connections[0].requests.state = {};
+  PipelineState& state = offer.batch.connections[0].requests.state = {};
   Workspace workspace;
   Pipeline({.decode = FramingSpec{JsonSpec{}}}).run({"{\\"}, state, workspace);
   const PipelineState sent = state;
-  EXPECT_EQ(std::get<Offer>(message_of(frame_of(std::move(offer)).bytes)).parcel.connections.at(0).requests.state,
-            sent);
+  EXPECT_EQ(std::get<Offer>(message_of(frame_of(std::move(offer)).bytes)).batch.connections.at(0).requests.state, sent);
 }
 
 TEST(HandOverCodec, SkipsAFieldThatItDoesNotKnow) {
@@ -190,7 +189,7 @@ TEST(HandOverCodec, NamesAVersionThatItDoesNotKnow) {
 
 TEST(HandOverCodec, NamesWhatIsWrong) {
   const auto offer = [](const std::string& connection) {
-    return R"({"offer": {"parcel": {"worker_count": 1, "connections": [{"id": 1, )" + connection + "}]}}}";
+    return R"({"offer": {"batch": {"worker_count": 1, "connections": [{"id": 1, )" + connection + "}]}}}";
   };
   const std::vector<std::pair<std::string, std::string>> cases = {
       {R"({"goodbye": {}})", "unknown message `goodbye`"},
@@ -199,7 +198,7 @@ TEST(HandOverCodec, NamesWhatIsWrong) {
       {R"({"sockets": {"admin": 0}})", "a descriptor that was not sent"},
       {std::string(100, '[') + std::string(100, ']'), "too deep"},
       {offer(R"("route": 1)"), "a route that was not sent"},
-      {offer(R"("route": null)"), "either a route or a greeting"},
+      {offer(R"("route": null)"), "either a route or a handshake"},
       {offer(R"("route": 0, "client": {"port": 65536})"), "`port` is out of range"},
       {offer(R"("route": 0, "channel": {"input": "ajar"})"), "does not know"},
       {offer(R"("route": 0, "waiting": {"sizes": [1]})"), "do not add up"},
@@ -235,7 +234,7 @@ class HandOverChannel : public testing::Test {
 };
 
 TEST_F(HandOverChannel, CarriesMoreThanOneSendCan) {
-  Sockets sockets{.knowledge = {.socket_files = {std::string(4 * kMiB, 'x')}}};
+  Sockets sockets{.state = {.socket_files = {std::string(4 * kMiB, 'x')}}};
   while (sockets.listeners.size() <= kDescriptorsPerSend) sockets.listeners.push_back(any_descriptor());
   sockets.metrics = std::move(socket_pair(SOCK_STREAM)[0]);
   const std::jthread sender([&] {
@@ -244,7 +243,7 @@ TEST_F(HandOverChannel, CarriesMoreThanOneSendCan) {
   });
   const auto received = far_.expect<Sockets>();
   EXPECT_EQ(received.listeners.size(), kDescriptorsPerSend + 1);
-  EXPECT_EQ(received.knowledge.socket_files.at(0).size(), 4 * kMiB);
+  EXPECT_EQ(received.state.socket_files.at(0).size(), 4 * kMiB);
   struct stat status {};
   fstat(received.metrics.get(), &status);
   EXPECT_TRUE(S_ISSOCK(status.st_mode));

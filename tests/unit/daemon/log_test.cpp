@@ -19,7 +19,7 @@ ConnectionInfo ended_connection(std::string detail) {
           .duration = 1'002'003us,
           .requests = {10, 1},
           .replies = {20, 2},
-          .ending = Ending{CloseReason::bad_frame, Party::culvert, std::move(detail)}};
+          .ending = CloseCause{CloseReason::bad_frame, Party::culvert, std::move(detail)}};
 }
 
 std::string access_fields(LogSpec::Format format, const ConnectionInfo& connection) {

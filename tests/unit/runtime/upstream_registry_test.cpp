@@ -44,9 +44,9 @@ TEST(UpstreamRegistry, ADrainLastsThroughAReloadAndAnUpgrade) {
   old.configure(spec);
   old.set_drain("u", "127.0.0.1:2", Drain::gently);
   old.configure(spec);
-  Knowledge knowledge;
-  old.tell(knowledge);
-  UpstreamRegistry next(2, knowledge);
+  EngineState state;
+  old.tell(state);
+  UpstreamRegistry next(2, state);
   next.configure(spec);
   EXPECT_THAT(states(next), ElementsAre("127.0.0.1:1 up", "127.0.0.1:2 draining"));
 }

@@ -9,7 +9,7 @@
 #include <map>
 
 #include "core/base/ip.h"
-#include "core/codec/wire_reader.h"
+#include "core/framing/wire_reader.h"
 #include "tests/support/data.h"
 #include "tests/support/ports.h"
 

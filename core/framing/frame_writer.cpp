@@ -1,0 +1,33 @@
+#include "core/framing/frame_writer.h"
+
+namespace culvert {
+
+std::string_view describe(Refusal refusal) {
+  switch (refusal) {
+    case Refusal::none:
+      break;
+    case Refusal::over_max_length:
+      return "its frame would be over max_length";
+    case Refusal::no_room_for_id:
+      return "its frame is too short to hold the id";
+    case Refusal::too_long_for_field:
+      return "it is too long for the length field";
+    case Refusal::too_short_for_header:
+      return "it is shorter than the frame's header";
+    case Refusal::reads_as_keep_alive:
+      return "its length field would be 0, which is a keep-alive";
+    case Refusal::reads_as_counted:
+      return "it starts with digits and a space, so as a syslog line it would be read as a count";
+    case Refusal::holds_delimiter:
+      return "it holds the delimiter that ends a frame";
+    case Refusal::wrong_length:
+      return "it is not of the fixed length";
+    case Refusal::not_json:
+      return "it is not one JSON object or array";
+    case Refusal::empty:
+      return "it is empty";
+  }
+  return {};
+}
+
+}  // namespace culvert

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "core/framing/frame_writer.h"
+#include "core/framing/framing_spec.h"
+#include "core/framing/scan_state.h"
+
+namespace culvert {
+
+// What stands at the start of some input.
+enum class Found : uint8_t {
+  frame,    // exactly as its framing would encode the message
+  variant,  // a frame in another accepted form, such as a line with the other ending
+  unended,  // a frame that lacks the line end that would part it from the next
+  filler,   // bytes between frames, which mean nothing
+  keep_alive,
+  incomplete,
+  oversized,
+  malformed,
+};
+
+struct Frame {
+  Bytes wire;
+  Bytes message;  // less the Framing::head_size() bytes that start both
+  Found form = Found::frame;
+};
+
+// Frames from the start of some input, and what stopped the search for more.
+struct Cuts {
+  size_t count = 0;
+  size_t consumed = 0;        // by these frames and any filler
+  Found stop = Found::frame;  // `frame` if there was no more room
+  uint64_t stop_size = 0;     // of a keep-alive, or of an oversized frame that declares its size
+};
+
+struct Measured {
+  size_t count = 0;
+  size_t bytes = 0;
+};
+
+struct Encoded {
+  size_t count = 0;
+  Refusal refusal = Refusal::none;  // of the message after those
+};
+
+// The framer and encoder of one FramingSpec. Immutable. Each call handles many frames, so that none costs a virtual
+// call of its own. Input starts at a frame's first byte, and `state` says how much of that frame was searched before.
+class Framing {
+ public:
+  virtual ~Framing() = default;
+
+  virtual Cuts cut(Bytes input, ScanState& state, std::span<Frame> frames) const = 0;
+  // A quicker cut() for frames that go on unchanged. It stops at anything else, and leaves that to cut().
+  virtual Measured measure(Bytes input, ScanState& state, SizeRange allowed, bool variants_too,
+                           std::span<uint32_t> sizes) const = 0;
+  // While state.skip_to_end: returns how much of the input can be discarded, and clears the state at the frame's end.
+  virtual size_t skip(Bytes input, ScanState& state) const = 0;
+  // Whether this incomplete frame is a message when the stream ends cleanly.
+  virtual bool is_last_line(Bytes rest) const = 0;
+  // Words for an incomplete, oversized or malformed frame. They never quote payload.
+  virtual std::string explain(Bytes input, Found problem) const = 0;
+  // The bytes before a length field that belong to the message.
+  virtual size_t head_size() const = 0;
+
+  virtual Encoded encode(std::span<const Frame> frames, FrameWriter& out) const = 0;
+  // Inside FrameWriter::write_frame(): appends `message` in the form that `original` had.
+  virtual Refusal rewrite(const Frame& original, Bytes message, FrameWriter& out) const = 0;
+};
+
+// A `raw` framing cuts its input into pieces of at most max_length, wherever they fall.
+std::unique_ptr<const Framing> make_framing(const FramingSpec& spec);
+
+}  // namespace culvert

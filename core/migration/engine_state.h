@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/base/ip.h"
+#include "core/base/time.h"
+#include "core/stats/counters.h"
+
+// What one engine tells the next, besides its connections.
+namespace culvert {
+
+struct ServerState {
+  bool checked = false;  // a health check has had its say
+  bool healthy = false;
+  TimePoint down_until{};  // after a failed connect
+  std::string last_error{};
+};
+
+struct UpstreamState {
+  std::map<std::string, ServerState> servers{};  // by address
+  std::vector<std::string> drained{};            // addresses and HOST:PORT names
+};
+
+// Needed before the first connection is served.
+struct EngineState {
+  uint64_t next_connection_id = 1;
+  std::map<std::string, UpstreamState> upstreams{};
+  std::map<std::string, std::vector<IpAddress>> hosts{};
+  std::vector<std::string> socket_files{};  // the Unix sockets that culvert made, and so removes
+};
+
+struct ServerTotals {
+  uint64_t connects = 0;
+  uint64_t connect_failures = 0;
+};
+
+struct UpstreamTotals {
+  UpstreamCounters counters{};
+  std::map<std::string, ServerTotals> servers{};
+};
+
+// Sent last, when the old engine has stopped counting.
+struct Totals {
+  std::map<std::string, ListenerCounters> listeners{};
+  std::map<std::string, UpstreamTotals> upstreams{};
+};
+
+}  // namespace culvert

@@ -1,0 +1,189 @@
+#include "core/runtime/proxy.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "core/connection/connection.h"
+#include "core/outlet/pool.h"
+#include "core/upstream/health_check.h"
+
+namespace culvert {
+namespace {
+
+// A batch's connections stand still until it is committed, so it stays small.
+constexpr size_t kBatchConnections = 64;
+constexpr size_t kBatchBytes = 2 * kMiB;
+
+Connection& as_connection(Actor& actor) { return static_cast<Connection&>(actor); }
+
+}  // namespace
+
+Proxy::Proxy(size_t worker, Scheduler& scheduler, Network& network, Coordinator& coordinator)
+    : context_(worker, scheduler, network, coordinator) {}
+
+Proxy::~Proxy() {
+  for (Actor* actor : actors()) delete actor;
+  report_memory();
+}
+
+// Connections come first, since they refer to mirrors and pools.
+std::vector<Actor*> Proxy::actors() {
+  std::vector<Actor*> all;
+  for (auto* list : {&context_.connections, &context_.mirrors, &context_.health_checks}) {
+    for (Actor& actor : *list) all.push_back(&actor);
+  }
+  for (const auto& entry : context_.pools) all.push_back(entry.second);
+  return all;
+}
+
+void Proxy::run_turn() {
+  context_.scheduler.run_turn();
+  report_memory();
+  if (const size_t spare = Buffer::spare_bytes()) {
+    if (context_.memory_is_short(spare * context_.coordinator.worker_count)) Buffer::drop_spares();
+    context_.tidy_soon();
+  }
+  if (context_.memory_is_short()) context_.coordinator.memory_exceeded();
+}
+
+void Proxy::report_memory() {
+  const int64_t held = Buffer::held_by_thread();
+  if (held != context_.reported_bytes)
+    context_.coordinator.buffered += held - std::exchange(context_.reported_bytes, held);
+}
+
+void Proxy::accept(AcceptedSocket accepted) {
+  Connection::accept(context_,
+                     {.id = accepted.id,
+                      .client = accepted.client,
+                      .channel = {.socket = std::move(accepted.socket)},
+                      .admission = std::move(accepted.admission)},
+                     accepted.frontend);
+}
+
+void Proxy::update(const ViewUpdates& updates) {
+  for (const auto& [upstream, view] : updates) upstream->set_view(context_.worker, view);
+  if (context_.worker == 0) {
+    std::unordered_set<const Server*> probed;
+    for (const Actor& probe : context_.health_checks) probed.insert(&static_cast<const HealthCheck&>(probe).server());
+    for (const auto& [upstream, view] : updates) {
+      if (!view->spec->health || view != upstream->view(0)) continue;
+      for (const Member& member : view->servers.members()) {
+        if (!probed.contains(member.server.get())) new HealthCheck(context_, upstream, member.server);
+      }
+    }
+  }
+  review();
+}
+
+void Proxy::review() {
+  // Pools go first, since their clients ask them.
+  for (const auto& entry : context_.pools) entry.second->review();
+  for (auto* list : {&context_.connections, &context_.mirrors, &context_.health_checks}) {
+    for (Actor& actor : *list) actor.review();
+  }
+}
+
+std::vector<ConnectionInfo> Proxy::open_connections() {
+  std::vector<ConnectionInfo> all;
+  for (Actor& actor : context_.connections) all.push_back(as_connection(actor).info());
+  return all;
+}
+
+bool Proxy::close(uint64_t id) {
+  for (Actor& actor : context_.connections) {
+    if (as_connection(actor).id() != id) continue;
+    as_connection(actor).abort({CloseReason::admin});
+    actor.run();
+    return true;
+  }
+  return false;
+}
+
+std::vector<size_t> Proxy::holdings() {
+  report_memory();
+  std::vector<size_t> sizes;
+  for (const Actor* actor : actors()) {
+    if (const size_t held = actor->held()) sizes.push_back(held);
+  }
+  return sizes;
+}
+
+void Proxy::shed(size_t largest) {
+  std::vector<std::pair<size_t, Actor*>> holders;
+  for (Actor* actor : actors()) {
+    if (const size_t held = actor->held()) holders.emplace_back(held, actor);
+  }
+  std::ranges::stable_sort(holders, std::greater(), &std::pair<size_t, Actor*>::first);
+  for (const auto& holder : std::span(holders).first(std::min(largest, holders.size()))) holder.second->shed();
+  report_memory();
+}
+
+void Proxy::stop() {
+  context_.stopping = true;
+  context_.moving = false;
+  review();
+}
+
+bool Proxy::is_finished() {
+  const auto has_undelivered = [](const auto& entry) { return entry.second->has_undelivered(); };
+  return context_.connections.empty() && std::ranges::none_of(context_.pools, has_undelivered) &&
+         std::ranges::none_of(context_.mirrors, [](const Actor& mirror) { return mirror.held() > 0; });
+}
+
+void Proxy::reset_all() {
+  while (!context_.connections.empty()) {
+    Connection& connection = as_connection(context_.connections.front());
+    connection.abort({CloseReason::shutdown});
+    connection.run();
+  }
+}
+
+void Proxy::set_moving(bool moving) {
+  context_.moving = moving;
+  for (const auto& entry : context_.pools) entry.second->wake();
+}
+
+MigrationBatch Proxy::take_batch() {
+  MigrationBatch batch{.worker = context_.worker, .worker_count = context_.coordinator.worker_count};
+  // Shared links go first, so that their clients find them on arrival.
+  for (const auto& entry : context_.pools) {
+    if (entry.second->save_one(batch)) return batch;
+  }
+  // Those that must stay go to the back, so that the next batch does not look at them again.
+  decltype(context_.connections) staying;
+  size_t bytes = 0;
+  while (!context_.connections.empty() && batch.connections.size() < kBatchConnections && bytes < kBatchBytes) {
+    Connection& connection = as_connection(context_.connections.front());
+    if (connection.mobility() == Mobility::now) {
+      bytes += connection.held();
+      batch.connections.push_back(connection.depart());
+    } else {
+      staying.splice(staying.end(), context_.connections, context_.connections.begin());
+    }
+  }
+  context_.connections.splice(context_.connections.end(), staying);
+  return batch;
+}
+
+size_t Proxy::waiting_to_move() {
+  size_t count = std::ranges::count_if(context_.connections,
+                                       [](Actor& actor) { return as_connection(actor).mobility() != Mobility::never; });
+  for (const auto& entry : context_.pools) count += entry.second->waiting_to_move();
+  return count;
+}
+
+void Proxy::adopt(MigrationBatch batch, const Frontends& frontends) {
+  std::map<uint64_t, Multiplexed*> riders;
+  for (ConnectionRecord& record : batch.connections) {
+    const auto frontend = frontends.find(record.listener);
+    Connection& connection =
+        Connection::resume(context_, std::move(record), frontend == frontends.end() ? nullptr : frontend->second);
+    if (auto* rider = dynamic_cast<Multiplexed*>(connection.destination())) riders.emplace(connection.id(), rider);
+    connection.review();
+  }
+  for (SharedLinkRecord& record : batch.shared_links) Pool::serving(context_, record.route).restore(record, riders);
+  for (const StrandedRecord& record : batch.stranded) Pool::serving(context_, record.route).restore(record.frames);
+}
+
+}  // namespace culvert

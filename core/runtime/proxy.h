@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "core/connection/route.h"
+#include "core/migration/records.h"
+#include "core/stream/worker_context.h"
+#include "core/upstream/upstream.h"
+
+namespace culvert {
+
+// A socket that the boss has accepted.
+struct AcceptedSocket {
+  uint64_t id = 0;
+  Descriptor socket;
+  Endpoint client;
+  std::shared_ptr<const Frontend> frontend;
+  Admission admission;
+};
+
+using Frontends = std::map<std::string, std::shared_ptr<const Frontend>, std::less<>>;
+
+// Everything that one worker serves, and all that can be asked of it. For that worker's thread. It makes no system call
+// of its own but through the Network, so tests run it over a scripted one.
+class Proxy {
+ public:
+  Proxy(size_t worker, Scheduler& scheduler, Network& network, Coordinator& coordinator);
+  ~Proxy();
+
+  size_t worker() const { return context_.worker; }
+  void run_turn();
+
+  void accept(AcceptedSocket accepted);
+  void update(const ViewUpdates& updates);
+  void review();  // servers have changed
+
+  std::vector<ConnectionInfo> open_connections();
+  std::vector<ConnectionInfo> closed_connections() const { return {context_.closed.begin(), context_.closed.end()}; }
+  size_t connection_count() const { return context_.connection_count; }
+  bool close(uint64_t id);
+
+  std::vector<size_t> holdings();  // the bytes of each thing that holds some
+  void shed(size_t largest);
+
+  void stop();  // no new client will come
+  bool is_finished();
+  void reset_all();
+
+  void set_moving(bool moving);
+  MigrationBatch take_batch();
+  size_t waiting_to_move();
+  // Records have their tickets. `frontends` serve those that have no route yet.
+  void adopt(MigrationBatch batch, const Frontends& frontends);
+
+ private:
+  std::vector<Actor*> actors();
+  void report_memory();
+
+  WorkerContext context_;
+};
+
+}  // namespace culvert

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/cidr.h"
+#include "core/base/log.h"
+#include "core/base/time.h"
+#include "core/connection/route_table.h"
+#include "core/framing/proxy_header.h"
+#include "core/net/address.h"
+#include "core/pipeline/pipeline_spec.h"
+
+// A configuration that has been loaded and checked. Immutable from then on. Paths are absolute.
+//
+// Each `source` is that part of the file as JSON, with variables and merges resolved. An upgrade sends it along, so
+// that a connection keeps a pipeline that is no longer in the file.
+namespace culvert {
+
+class TlsContext;
+
+struct ServerSpec {
+  Address address;
+  uint32_t weight = 1;
+  bool backup = false;
+};
+
+struct HealthSpec {
+  Duration interval = 2s;
+  Duration timeout = 1s;
+  uint32_t rise = 2;
+  uint32_t fall = 3;
+  std::string send{};
+  std::string expect{};
+  std::optional<uint16_t> port{};
+
+  bool operator==(const HealthSpec&) const = default;
+};
+
+enum class Balance : uint8_t { round_robin, least, hash };
+
+struct UpstreamSpec {
+  std::string name{};  // `to: ADDRESS` makes an upstream that is named by Address::to_string()
+  std::vector<ServerSpec> servers{};
+  Balance balance = Balance::round_robin;
+  std::optional<MessageKeySpec> key{};  // the client's IP without it
+  Duration connect_timeout = 5s;
+  std::optional<HealthSpec> health{};
+  bool close_on_down = false;
+  Duration connect_delay{};
+  std::shared_ptr<const TlsContext> tls{};
+  std::optional<ProxyVersion> proxy_protocol{};
+  std::string source{};
+};
+
+struct MultiplexSpec {
+  enum class Match : uint8_t { none, order, id };
+
+  Match match = Match::order;
+  size_t id_bytes = 0;  // 1 to 8
+  size_t id_offset = 0;
+  size_t reply_id_offset = 0;
+  std::optional<uint32_t> connections{};  // one for each worker without it
+  uint32_t max_in_flight = 1024;
+  Duration request_gap{};
+  Duration reply_timeout = 30s;
+};
+
+enum class Mode : uint8_t { connection, spread, multiplex, echo };
+
+// What happens to a connection once it is routed.
+struct RouteSpec {
+  Mode mode = Mode::connection;
+  std::string upstream{};  // unless it echoes
+  MultiplexSpec multiplex{};
+  PipelineSpec requests{};
+  PipelineSpec replies{};  // the reply_pipeline, or the mirror image of `requests`
+  std::string source{};
+};
+
+// The settings that a connection keeps for life.
+struct ConnectionSpec {
+  Duration idle_timeout = kOff;
+  Duration frame_timeout = kOff;
+  Duration handshake_timeout = 10s;
+  Duration keepalive = 60s;
+  bool skip_bad_frames = false;
+  std::string source{};
+};
+
+struct ListenerSpec {
+  std::string name{};
+  Address listen{};
+  ConnectionSpec connection{};
+  std::optional<size_t> max_connections{};  // only the descriptor limit without it
+  std::optional<size_t> max_connections_per_client{};
+  std::optional<CidrSet> allow{};
+  CidrSet deny{};
+  std::optional<CidrSet> trusted_proxies{};  // set when a PROXY header is required
+  std::shared_ptr<const TlsContext> tls{};
+  std::vector<RouteConditions> conditions{};  // one for each of `routes`
+  std::vector<RouteSpec> routes{};
+  std::optional<RouteSpec> fallback{};  // `pipeline`
+};
+
+enum class Pinning : uint8_t { automatic, always, never };
+
+struct LogSpec {
+  enum class Format : uint8_t { text, json };
+
+  log::Level level = log::Level::info;
+  Format format = Format::text;
+  bool access = true;
+};
+
+struct AdminSpec {
+  std::optional<std::filesystem::path> socket{};
+  std::optional<Address> metrics{};
+
+  bool operator==(const AdminSpec&) const = default;
+};
+
+struct Spec {
+  std::optional<size_t> workers{};
+  Pinning pin_workers = Pinning::automatic;
+  std::optional<size_t> memory_limit{};
+  Duration shutdown_delay{};
+  Duration shutdown_timeout = 8s;
+  LogSpec log{};
+  AdminSpec admin{};
+  std::vector<Endpoint> dns_servers{};
+  std::vector<std::shared_ptr<const UpstreamSpec>> upstreams{};
+  std::vector<std::shared_ptr<const ListenerSpec>> listeners{};
+  std::vector<std::filesystem::path> files{};  // all that was read, for --watch, with symlinks not resolved
+  std::vector<std::string> warnings{};
+};
+
+}  // namespace culvert

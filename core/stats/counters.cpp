@@ -1,0 +1,38 @@
+#include "core/stats/counters.h"
+
+namespace culvert {
+namespace {
+
+template <class Array>
+void add_each(Array& sum, const Array& more) {
+  for (size_t index = 0; index < sum.size(); ++index) sum[index] += more[index];
+}
+
+}  // namespace
+
+FlowCounters& FlowCounters::operator+=(const FlowCounters& other) {
+  bytes += other.bytes;
+  messages += other.messages;
+  bad_frames += other.bad_frames;
+  dropped += other.dropped;
+  mirror_dropped += other.mirror_dropped;
+  add_each(pauses, other.pauses);
+  sizes += other.sizes;
+  return *this;
+}
+
+ListenerCounters& ListenerCounters::operator+=(const ListenerCounters& other) {
+  accepted += other.accepted;
+  add_each(flows, other.flows);
+  add_each(closed, other.closed);
+  return *this;
+}
+
+UpstreamCounters& UpstreamCounters::operator+=(const UpstreamCounters& other) {
+  connect_time += other.connect_time;
+  reply_time += other.reply_time;
+  unmatched_replies += other.unmatched_replies;
+  return *this;
+}
+
+}  // namespace culvert

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "core/stats/close_reason.h"
+#include "core/stats/histogram.h"
+
+// Totals since the service started. Each worker keeps its own, which are summed when read.
+namespace culvert {
+
+enum class Direction : uint8_t { request, reply };
+inline constexpr auto kDirectionNames = std::to_array<std::string_view>({"request", "reply"});
+
+// Why a flow is not reading.
+enum class Pause : uint8_t { none, connecting, backlog, in_flight, rate, memory };
+inline constexpr auto kPauseNames =
+    std::to_array<std::string_view>({"none", "connecting", "backlog", "in_flight", "rate", "memory"});
+
+struct FlowCounters {
+  uint64_t bytes = 0;     // as read
+  uint64_t messages = 0;  // that left the stages
+  uint64_t bad_frames = 0;
+  uint64_t dropped = 0;         // by stages
+  uint64_t mirror_dropped = 0;  // messages; without `decode`, mirrors that were cut off
+  std::array<uint64_t, kPauseNames.size()> pauses{};
+  Histogram sizes{};  // of frames as they leave, in bytes
+
+  FlowCounters& operator+=(const FlowCounters& other);
+};
+
+struct ListenerCounters {
+  uint64_t accepted = 0;
+  std::array<FlowCounters, kDirectionNames.size()> flows{};
+  std::array<uint64_t, kCloseReasonNames.size()> closed{};
+
+  ListenerCounters& operator+=(const ListenerCounters& other);
+};
+
+struct UpstreamCounters {
+  Histogram connect_time{};        // in microseconds
+  Histogram reply_time{};          // of multiplexed requests, in microseconds
+  uint64_t unmatched_replies = 0;  // late, or never asked for
+
+  UpstreamCounters& operator+=(const UpstreamCounters& other);
+};
+
+}  // namespace culvert

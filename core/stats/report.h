@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/time.h"
+#include "core/stats/counters.h"
+#include "core/tls/tls_context.h"
+
+// The state of the runtime at one moment, for `status` and the metrics.
+namespace culvert {
+
+struct WorkerReport {
+  std::optional<int> cpu{};
+  size_t connections = 0;
+  Duration cpu_time{};
+};
+
+struct ListenerReport {
+  std::string name{};
+  std::string listen{};
+  size_t connections = 0;
+  ListenerCounters counters{};
+};
+
+struct ServerReport {
+  std::string address{};
+  std::string host{};        // the name that resolved to it, if any
+  std::string_view state{};  // up, down or draining
+  uint32_t weight = 1;
+  bool backup = false;
+  size_t connections = 0;
+  uint64_t connects = 0;
+  uint64_t connect_failures = 0;
+  std::string last_error{};
+};
+
+struct UpstreamReport {
+  std::string name{};
+  std::vector<ServerReport> servers{};
+  std::string dns_error{};
+  UpstreamCounters counters{};
+};
+
+struct Report {
+  std::vector<WorkerReport> workers{};
+  std::vector<ListenerReport> listeners{};
+  std::vector<UpstreamReport> upstreams{};
+  std::vector<CertificateInfo> certificates{};
+  size_t buffered_bytes = 0;
+  size_t memory_limit = 0;
+};
+
+}  // namespace culvert

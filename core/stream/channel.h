@@ -1,0 +1,93 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "core/migration/records.h"
+#include "core/stream/worker_context.h"
+
+namespace culvert {
+
+// A socket, plain or TLS, and the bytes that it has not taken yet. Its events wake its owner. Destroyed while open, it
+// resets.
+class Channel : private Readiness {
+ public:
+  explicit Channel(Actor& actor) : Readiness{.owner = &actor} {}
+  Channel(const Channel&) = delete;
+  ~Channel() { close(true); }
+
+  Actor& actor() const { return static_cast<Actor&>(*owner); }
+  bool is_open() const { return socket >= 0; }
+
+  void adopt(ChannelRecord record);
+  ChannelRecord release();
+  void close(bool reset);
+
+  void connect(const SocketAddress& address);
+  std::optional<int> connect_result();  // 0 or an errno value, once known
+
+  // Starts TLS. `early` is ciphertext that was read before.
+  void secure(std::unique_ptr<TlsSession> session, Bytes early);
+  bool shake_hands();  // whether it is done; if it never will be, input() is no longer open
+  const TlsSession* tls() const { return tls_.get(); }
+
+  // Reading. A read may give bytes and end the input at once.
+  bool can_read() const { return input_ == InputState::open && (readable || (tls_ && tls_->has_unread())); }
+  size_t read(MutableBytes into);
+  void discard();  // reads and drops, so that the peer is not stuck writing and a close does not reset
+  InputState input() const { return input_; }
+  bool has_hung_up() const { return irregular; }
+
+  // Writing. After a failure, bytes are dropped.
+  void send(Bytes bytes);     // keeps what the socket does not take
+  size_t offer(Bytes bytes);  // keeps nothing, and says how much was taken
+  // Moves bytes from `source` through the kernel, if there is no backlog. Nothing means that they must be copied.
+  std::optional<size_t> splice_from(Channel& source);
+  void expect_end() { ends_soon_ = true; }  // finish() follows the next bytes
+  void finish(bool close_notify);           // ends the stream, at the flush that empties the backlog
+  bool is_finished() const { return output_ != OutputState::open; }
+  // The first step of every run: learns of errors and writes the backlog.
+  void flush() {
+    if (faulted || !outbox_.empty() || pipe_ || output_ == OutputState::ending) catch_up();
+  }
+
+  size_t backlog() const { return outbox_.size() + (pipe_ ? pipe_->size : 0); }
+  size_t undelivered() const;  // with what the peer has not acknowledged
+  size_t held() const;
+
+  // What was received before a failure can still be read.
+  bool failed() const { return error_ != 0; }
+  bool failed_after_end() const { return error_ == EPIPE; }  // the peer's own stream was whole
+  CloseCause failure(Party party) const;
+
+  Endpoint local_endpoint() const { return network().local_endpoint(socket); }
+  void keep_alive(Duration silence) {
+    network().keep_alive(socket, silence);
+    has_keep_alive_ = true;
+  }
+  bool has_keep_alive() const { return has_keep_alive_; }
+
+ private:
+  Network& network() const { return actor().context.network; }
+  void catch_up();
+  size_t receive(MutableBytes into);
+  size_t decrypt(MutableBytes into);
+  size_t transmit(Bytes bytes);
+  void write_backlog();
+  void await_room();
+  void fail(int error);
+  void drop_backlog();
+
+  InputState input_ = InputState::open;
+  OutputState output_ = OutputState::open;
+  bool watches_writes_ = false;
+  bool is_local_ = false;
+  bool ends_soon_ = false;
+  bool has_keep_alive_ = false;
+  uint8_t error_ = 0;  // an errno value
+  Buffer outbox_;      // as it goes on the wire, so encrypted under TLS; follows the pipe's bytes
+  Pipe* pipe_ = nullptr;
+  std::unique_ptr<TlsSession> tls_;
+};
+
+}  // namespace culvert

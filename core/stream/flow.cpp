@@ -1,0 +1,178 @@
+#include "core/stream/flow.h"
+
+namespace culvert {
+namespace {
+
+// Splicing costs a system call more than copying, which pays from about here.
+constexpr size_t kBulkRead = 32 * kKiB;
+// Stages can take far longer than the read, and the worker's other connections wait meanwhile.
+constexpr size_t kStagedRead = 64 * kKiB;
+constexpr Duration kMemoryRetry = 2ms;
+
+}  // namespace
+
+void Flow::pump(Channel* source, const FlowContext& context) {
+  if (!has_work(source)) return;
+  set_pause(reason_to_pause(context), context);
+  if (pause_ != Pause::none) return;
+
+  if (is_due_) {
+    process_inbox(0, InputEnd::more, context);
+  } else if (source->can_read() && !splice(*source, context)) {
+    read(*source, context);
+  }
+  if (source && source->input() != InputState::open && !over() && !is_due_ && context.sink.blocked() == Pause::none) {
+    conclude(source->input(), context);
+  }
+  if (has_work(source)) context.actor.wake();
+}
+
+Pause Flow::reason_to_pause(const FlowContext& context) const {
+  if (const Pause reason = context.sink.blocked(); reason != Pause::none) return reason;
+  const TimePoint now = context.actor.now();
+  if (progress_ && now < progress_->resume_at) {
+    context.actor.wake_at(progress_->resume_at);
+    return Pause::rate;
+  }
+  if (context.actor.context.memory_is_short()) {
+    context.actor.wake_at(now + kMemoryRetry);
+    return Pause::memory;
+  }
+  return Pause::none;
+}
+
+void Flow::set_pause(Pause reason, const FlowContext& context) {
+  if (reason == pause_) return;
+  if (progress_ && pause_ == Pause::none) progress_->paused_since = context.actor.now();
+  if (progress_ && reason == Pause::none) progress_->frame_started += context.actor.now() - progress_->paused_since;
+  if (context.counters && reason != Pause::none) ++context.counters->pauses[static_cast<size_t>(reason)];
+  pause_ = reason;
+}
+
+bool Flow::splice(Channel& source, const FlowContext& context) {
+  if (!is_bulk_ || !context.splice_to || !context.pipeline.relays_bytes() || context.observer) return false;
+  const std::optional<size_t> moved = context.splice_to->splice_from(source);
+  if (!moved) return false;
+  if (*moved > 0) is_bulk_ = *moved >= kBulkRead / 2;
+  context.sink.take(*moved, {});
+  return true;
+}
+
+void Flow::read(Channel& source, const FlowContext& context) {
+  if (inbox_.size() > WorkerContext::kHeadroom) {
+    // A long frame grows where it lies, by no more than has already arrived.
+    const MutableBytes room = inbox_.prepare(std::min(inbox_.size(), WorkerContext::kReadSize));
+    const size_t received = source.read(room.first(std::min(room.size(), WorkerContext::kReadSize)));
+    inbox_.commit(received);
+    if (received > 0) process_inbox(received, InputEnd::more, context);
+    return;
+  }
+  const MutableBytes scratch = context.actor.context.scratch();
+  const bool is_staged = !context.pipeline.relays_bytes() && !context.pipeline.spec().stages.empty();
+  const size_t received = source.read(is_staged ? scratch.first(kStagedRead) : scratch);
+  if (received == 0) return;
+  is_bulk_ = received >= kBulkRead;
+  if (source.input() == InputState::ended && context.splice_to && context.pipeline.relays_bytes()) {
+    context.splice_to->expect_end();
+  }
+  const Bytes earlier = inbox_.view();
+  char* const start = scratch.data() - earlier.size();
+  earlier.copy(start, earlier.size());
+  process_borrowed({start, earlier.size() + received}, received, context);
+}
+
+void Flow::conclude(InputState input, const FlowContext& context) {
+  if (input == InputState::failed) return stop();
+  if (is_inside_frame()) process_inbox(0, input == InputState::ended ? InputEnd::clean : InputEnd::cut, context);
+  if (!over() && (!is_due_ || inbox_.empty())) end();
+}
+
+void Flow::feed(Bytes bytes, const FlowContext& context) {
+  if (over()) return;
+  if (inbox_.empty() && (!progress_ || progress_->resume_at <= context.actor.now())) {
+    return process_borrowed(bytes, 0, context);
+  }
+  inbox_.append(bytes);
+  is_due_ = true;
+}
+
+void Flow::preload(Buffer bytes) {
+  inbox_ = std::move(bytes);
+  is_due_ = !inbox_.empty();
+}
+
+void Flow::process_inbox(size_t received, InputEnd end, const FlowContext& context) {
+  // The sink may stop this flow, which must not free what the sink is reading.
+  Buffer input = std::move(inbox_);
+  const size_t consumed = process(input.view(), received, end, context, !input.empty());
+  if (over()) return;
+  input.consume(consumed);
+  if (consumed > 0) input.shrink();
+  inbox_ = std::move(input);
+}
+
+void Flow::process_borrowed(Bytes input, size_t received, const FlowContext& context) {
+  const size_t consumed = process(input, received, InputEnd::more, context, !inbox_.empty());
+  inbox_.clear();
+  if (!over()) inbox_.append(input.substr(consumed));
+}
+
+size_t Flow::process(Bytes input, size_t received, InputEnd end, const FlowContext& context, bool continues_frame) {
+  is_due_ = false;
+  if (context.pipeline.relays_bytes()) {
+    if (context.observer) context.observer->observe(input);
+    context.sink.take(received, {.consumed = input.size(), .out = {.wire = input}});
+    return input.size();
+  }
+  const TimePoint now = context.actor.now();
+  if (!progress_) progress_ = std::make_unique<Progress>(Progress{.frame_started = now});
+  const bool was_skipping = progress_->state.skipping();
+  const RunResult result =
+      context.pipeline.run({.bytes = input, .end = end, .now = now, .key = context.key, .observer = context.observer},
+                           progress_->state, context.workspace);
+  const bool is_same_frame = was_skipping ? progress_->state.skipping() : continues_frame && result.consumed == 0;
+  if (!is_same_frame) progress_->frame_started = now;
+  progress_->resume_at = result.resume_at.value_or(TimePoint());
+  is_due_ = result.resume_at && result.consumed < input.size();
+  if (std::max(result.consumed, result.out.wire.size()) > kMiB) context.actor.context.tidy_soon();
+  context.sink.take(received, result);
+  if (result.bad) stop();
+  return result.consumed;
+}
+
+void Flow::end() {
+  stop();
+  state_ = State::ended;
+}
+
+void Flow::stop() {
+  if (!over()) state_ = State::stopped;
+  is_due_ = false;
+  inbox_.clear();
+}
+
+bool Flow::is_inside_frame() const { return !inbox_.empty() || (progress_ && progress_->state.skipping()); }
+
+TimePoint Flow::frame_started() const {
+  if (!progress_ || over() || is_due_ || pause_ != Pause::none || !is_inside_frame()) return kNever;
+  return progress_->frame_started;
+}
+
+FlowRecord Flow::save(TimePoint now) const {
+  FlowRecord record{.unread = std::string(inbox_.view()), .over = over()};
+  if (progress_) {
+    record.state = progress_->state;
+    record.frame_age = (pause_ == Pause::none ? now : progress_->paused_since) - progress_->frame_started;
+  }
+  return record;
+}
+
+void Flow::restore(const FlowRecord& record, TimePoint now) {
+  preload(Buffer(record.unread));
+  if (record.state != PipelineState() || is_due_) {
+    progress_ = std::make_unique<Progress>(Progress{.state = record.state, .frame_started = now - record.frame_age});
+  }
+  if (record.over) end();
+}
+
+}  // namespace culvert

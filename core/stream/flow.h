@@ -1,0 +1,90 @@
+#pragma once
+
+#include <memory>
+
+#include "core/stream/channel.h"
+
+namespace culvert {
+
+// Where a flow's output goes.
+class Sink {
+ public:
+  virtual Pause blocked() = 0;
+  // `received` bytes were newly read. Takes everything: the flow then waits until it is no longer blocked.
+  virtual void take(size_t received, const RunResult& result) = 0;
+
+ protected:
+  ~Sink() = default;
+};
+
+// What a flow runs through, put together on the stack for each call.
+struct FlowContext {
+  Actor& actor;
+  const Pipeline& pipeline;
+  Workspace& workspace;
+  Sink& sink;
+  Channel* splice_to = nullptr;
+  const MessageKey* key = nullptr;
+  MessageObserver* observer = nullptr;
+  FlowCounters* counters = nullptr;  // for the pauses
+};
+
+// One direction of a stream: reads, runs the pipeline and delivers. Idle, it holds no buffer.
+class Flow {
+ public:
+  // Whether pump() has anything to do. `source` is null for a flow that is fed.
+  bool has_work(const Channel* source) const {
+    return state_ == State::flowing &&
+           (is_due_ || (source && (source->can_read() || source->input() != InputState::open)));
+  }
+  // One read's worth at most. Wakes the actor if more can be done.
+  void pump(Channel* source, const FlowContext& context);
+  // Takes bytes that were read elsewhere.
+  void feed(Bytes bytes, const FlowContext& context);
+  void preload(Buffer bytes);
+
+  bool is_due() const { return is_due_; }  // it holds input that the pipeline has yet to see
+  bool is_held_back() const { return !over() && (pause_ == Pause::rate || pause_ == Pause::memory); }  // by us alone
+  bool over() const { return state_ != State::flowing; }
+  bool ended() const { return state_ == State::ended; }  // in order, with everything delivered
+  void end();
+  void stop();
+
+  // When the unfinished frame began, moved on by our pauses. kNever if there is none or we are paused.
+  TimePoint frame_started() const;
+  uint64_t offset() const { return progress_ ? progress_->state.offset : 0; }
+  bool is_inside_frame() const;
+  size_t held() const { return inbox_.capacity(); }
+
+  FlowRecord save(TimePoint now) const;
+  void restore(const FlowRecord& record, TimePoint now);
+
+ private:
+  enum class State : uint8_t { flowing, ended, stopped };
+
+  // Only a flow with a pipeline needs these.
+  struct Progress {
+    PipelineState state{};
+    TimePoint resume_at{};
+    TimePoint frame_started{};
+    TimePoint paused_since{};
+  };
+
+  Pause reason_to_pause(const FlowContext& context) const;
+  void set_pause(Pause reason, const FlowContext& context);
+  bool splice(Channel& source, const FlowContext& context);
+  void read(Channel& source, const FlowContext& context);
+  void conclude(InputState input, const FlowContext& context);
+  void process_inbox(size_t received, InputEnd end, const FlowContext& context);
+  void process_borrowed(Bytes input, size_t received, const FlowContext& context);
+  size_t process(Bytes input, size_t received, InputEnd end, const FlowContext& context, bool continues_frame);
+
+  Buffer inbox_;
+  std::unique_ptr<Progress> progress_;
+  State state_ = State::flowing;
+  Pause pause_ = Pause::none;
+  bool is_due_ = false;
+  bool is_bulk_ = false;
+};
+
+}  // namespace culvert

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <boost/circular_buffer.hpp>
+#include <map>
+#include <memory>
+
+#include "core/base/buffer.h"
+#include "core/base/log.h"
+#include "core/base/scheduler.h"
+#include "core/net/leases.h"
+#include "core/net/network.h"
+#include "core/pipeline/pipeline.h"
+#include "core/stats/connection_info.h"
+
+namespace culvert {
+
+struct WorkerContext;
+struct MigrationBatch;
+class Pool;
+class Upstream;
+
+// What all workers share, and what they ask of whoever runs them. Called on any worker's thread.
+class Coordinator {
+ public:
+  explicit Coordinator(size_t workers, int lease_file = -1) : worker_count(workers), leases(lease_file) {}
+  virtual ~Coordinator() = default;
+
+  virtual void servers_changed() = 0;  // have every worker review() soon
+  virtual void memory_exceeded() = 0;  // shed the largest holders soon
+  virtual void relocate(size_t worker, MigrationBatch batch) = 0;
+
+  const size_t worker_count;
+  const Leases leases;
+  std::atomic<int64_t> buffered = 0;
+  std::atomic<int64_t> memory_limit = INT64_MAX;
+  std::atomic<void (*)(const ConnectionInfo&)> access_log = nullptr;
+};
+
+// Whether something can be handed to the next process.
+enum class Mobility : uint8_t { now, soon, never };
+
+// A task with sockets: a connection, a pool, a mirror or a probe. It stays on one worker, and deletes itself when its
+// work is done.
+class Actor : public Task {
+ public:
+  explicit Actor(WorkerContext& home);
+
+  void wake();
+  void wake_at(TimePoint when);
+  TimePoint now() const;
+
+  virtual void review() { wake(); }  // servers have changed
+  virtual size_t held() const { return 0; }
+  virtual void shed() {}  // free what is held: memory_limit has been passed
+
+  WorkerContext& context;
+  TimePoint active;  // when one of its sockets last moved a byte
+  ListHook listed;
+};
+
+// A worker's scratch memory for pipelines. One run's output can be the input of the next, so each has its own.
+struct Workspaces final : Task {
+  // A while after a very large message, gives back what it took.
+  void run() override {
+    for (Workspace& workspace : by_direction) workspace.trim();
+    cutter.trim();
+    Buffer::drop_spares();
+  }
+  void recover(const std::exception& /*error*/) override {}
+
+  std::array<Workspace, 2> by_direction;
+  Workspace cutter;
+};
+
+// One worker's state, for its thread alone.
+struct WorkerContext {
+  static constexpr size_t kReadSize = 256 * kKiB;
+  static constexpr size_t kHeadroom = 64 * kKiB;  // before a read, for the start of a frame that came earlier
+  static constexpr size_t kClosedRemembered = 1000;
+
+  WorkerContext(size_t index, Scheduler& its_scheduler, Network& its_network, Coordinator& its_coordinator)
+      : worker(index), scheduler(its_scheduler), network(its_network), coordinator(its_coordinator) {}
+
+  MutableBytes scratch() const { return {memory_->data() + kHeadroom, kReadSize}; }
+  MutableBytes cipher_scratch() const { return {memory_->data() + kHeadroom + kReadSize, kReadSize}; }
+
+  void tidy_soon() { scheduler.wake_at(workspaces, scheduler.now() + 2s); }
+  bool memory_is_short(size_t besides = 0) const {
+    return static_cast<int64_t>(besides) + coordinator.buffered.load(std::memory_order_relaxed) +
+               Buffer::held_by_thread() - reported_bytes >
+           coordinator.memory_limit.load(std::memory_order_relaxed);
+  }
+
+  const size_t worker;
+  Scheduler& scheduler;
+  Network& network;
+  Coordinator& coordinator;
+
+  Workspaces workspaces;
+  IntrusiveList<Actor, &Actor::listed> connections;
+  size_t connection_count = 0;
+  IntrusiveList<Actor, &Actor::listed> mirrors;
+  IntrusiveList<Actor, &Actor::listed> health_checks;
+  std::multimap<const Upstream*, Pool*> pools;
+  boost::circular_buffer<ConnectionInfo> closed{kClosedRemembered};
+
+  int64_t reported_bytes = Buffer::held_by_thread();  // this thread's part of Coordinator::buffered
+  bool moving = false;                                // an upgrade is taking connections away
+  bool stopping = false;                              // no new client will come
+  log::Throttle local_faults;
+
+ private:
+  // malloc would put it 16 bytes into a page, where the kernel's copy is much slower on AMD's Zen 3.
+  struct alignas(4 * kKiB) Memory : std::array<char, kHeadroom + 2 * kReadSize> {};
+  std::unique_ptr<Memory> memory_ = std::make_unique_for_overwrite<Memory>();
+};
+
+inline Actor::Actor(WorkerContext& home) : context(home), active(now()) {}
+inline void Actor::wake() { context.scheduler.wake(*this); }
+inline void Actor::wake_at(TimePoint when) { context.scheduler.wake_at(*this, when); }
+inline TimePoint Actor::now() const { return context.scheduler.now(); }
+
+}  // namespace culvert

@@ -1,0 +1,117 @@
+#include "core/upstream/health_check.h"
+
+namespace culvert {
+
+HealthCheck::HealthCheck(WorkerContext& home, std::shared_ptr<Upstream> upstream, std::shared_ptr<Server> server)
+    : Actor(home), upstream_(std::move(upstream)), server_(std::move(server)), channel_(*this) {
+  context.health_checks.push_back(*this);
+  wake();
+}
+
+bool HealthCheck::is_needed() const {
+  return !context.stopping && !view().removed && view().spec->health && view().servers.index_of(*server_);
+}
+
+void HealthCheck::review() {
+  if (is_needed() && *view().spec->health == health_ && server_->health != Health::unchecked) return;
+  if (!channel_.is_open()) due_at_ = now();
+  wake();
+}
+
+void HealthCheck::run() {
+  if (!is_needed()) {
+    delete this;
+    return;
+  }
+  if (!channel_.is_open() && now() >= due_at_) begin();
+  if (handshake_ || channel_.is_open()) advance();
+  wake_at(due_at_);
+}
+
+void HealthCheck::begin() {
+  const UpstreamSpec& spec = *view().spec;
+  health_ = *spec.health;
+  began_ = now();
+  due_at_ = after(after(now(), health_.timeout), spec.connect_delay);
+  if (health_.port && *health_.port != server_->address.port) {
+    handshake_.emplace(channel_, SocketAddress(Address::of({server_->address.ip, *health_.port})), health_.timeout);
+    return;
+  }
+  if (const std::optional<uint32_t> limit = view().sharing.connections) {
+    lease_ = context.coordinator.leases.take(server_->lease_key, *limit);
+    if (!lease_) return errno == EAGAIN ? judge_by_traffic() : rest();
+  }
+  handshake_.emplace(channel_, spec, view().servers[*view().servers.index_of(*server_)], std::nullopt, health_.timeout);
+}
+
+// With no place for a check, the connections that fill the places speak for the server.
+void HealthCheck::judge_by_traffic() {
+  if (server_->health == Health::failing) return rest();
+  conclude(server_->last_dial_failed ? std::optional<std::string>("the last connect failed") : std::nullopt);
+}
+
+void HealthCheck::advance() {
+  if (handshake_) {
+    if (!handshake_->advance()) return;
+    if (const std::optional<CloseCause>& failure = handshake_->failure()) {
+      return failure->reason == CloseReason::local_error ? rest() : conclude(failure->detail);
+    }
+    handshake_.reset();
+    if (lease_) server_->last_dial_failed = false;
+    channel_.send(health_.send);
+  }
+  converse();
+}
+
+void HealthCheck::converse() {
+  channel_.flush();
+  if (channel_.can_read() && !health_.expect.empty()) {
+    const MutableBytes scratch = context.scratch();
+    answer_.erase(0, answer_.size() - std::min(answer_.size(), health_.expect.size() - 1));
+    answer_.append(scratch.data(), channel_.read(scratch));
+    if (channel_.can_read()) wake();
+  }
+  if (answer_.find(health_.expect) != std::string::npos && channel_.backlog() == 0) return conclude(std::nullopt);
+  if (channel_.input() != InputState::open) {
+    const std::string detail = channel_.failed() ? channel_.failure(Party::server).detail : "";
+    return conclude(detail.empty() ? "it closed the connection without the expected answer" : detail);
+  }
+  if (now() >= due_at_) conclude("the expected answer did not come in time");
+}
+
+void HealthCheck::conclude(const std::optional<std::string>& error) {
+  if (error) server_->set_last_error("health check: " + *error);
+  const Health before = server_->health;
+  const Health health = streak_.next(before, !error, health_.rise, health_.fall);
+  if (health != before) {
+    server_->health = health;
+    if (error) {
+      log::warn("upstream {}: server {} is down: health check: {}", upstream_->name, server_->name, *error);
+    } else {
+      log::info("upstream {}: server {} is up", upstream_->name, server_->name);
+    }
+    context.coordinator.servers_changed();
+  }
+  rest();
+}
+
+void HealthCheck::rest() {
+  if (channel_.is_open() && !handshake_) {
+    channel_.finish(true);
+    channel_.flush();
+    channel_.discard();
+  }
+  handshake_.reset();
+  channel_.close(false);
+  lease_ = {};
+  answer_ = {};
+  if (server_->is_awaited.exchange(false)) context.coordinator.servers_changed();
+  due_at_ = std::max(after(began_, health_.interval), now() + 1ms);
+}
+
+void HealthCheck::recover(const std::exception& /*error*/) {
+  rest();
+  wake_at(due_at_);
+}
+
+}  // namespace culvert

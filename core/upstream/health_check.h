@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/upstream/server_handshake.h"
+
+namespace culvert {
+
+// Checks one server's health, for as long as it is a member of an upstream that has `health`. All health_checks run on
+// the first worker, so a server is checked once for the whole process.
+class HealthCheck final : public Actor {
+ public:
+  HealthCheck(WorkerContext& home, std::shared_ptr<Upstream> upstream, std::shared_ptr<Server> server);
+
+  void run() override;
+  void recover(const std::exception& error) override;
+  void review() override;
+
+  const Server& server() const { return *server_; }
+
+ private:
+  const UpstreamView& view() const { return *upstream_->view(context.worker); }
+  bool is_needed() const;
+  void begin();
+  void judge_by_traffic();
+  void advance();
+  void converse();
+  void conclude(const std::optional<std::string>& error);
+  void rest();
+
+  std::shared_ptr<Upstream> upstream_;
+  std::shared_ptr<Server> server_;
+  HealthSpec health_;  // as it was when the check began
+  HealthStreak streak_;
+  Descriptor lease_;
+  Channel channel_;
+  std::optional<ServerHandshake> handshake_;
+  std::string answer_;  // its last bytes, in which `expect` may have begun
+  TimePoint began_{};
+  TimePoint due_at_{};  // the check's deadline, or between checks the next one's start
+};
+
+}  // namespace culvert

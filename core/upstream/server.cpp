@@ -1,0 +1,31 @@
+#include "core/upstream/server.h"
+
+#include "core/base/hash.h"
+
+namespace culvert {
+
+Server::Server(const std::string& upstream, const Address& where)
+    : address(where),
+      socket_address(where),
+      name(where.to_string()),
+      hash(stable_hash(name)),
+      lease_key(mix(hash + stable_hash(upstream))) {}
+
+std::string Server::last_error() const {
+  const std::lock_guard lock(mutex_);
+  return last_error_;
+}
+
+void Server::set_last_error(std::string error) {
+  const std::lock_guard lock(mutex_);
+  last_error_ = std::move(error);
+}
+
+Health HealthStreak::next(Health current, bool passed, uint32_t rise, uint32_t fall) {
+  const Health verdict = passed ? Health::passing : Health::failing;
+  if (current != Health::unchecked && current != verdict && ++against_ < (passed ? rise : fall)) return current;
+  against_ = 0;
+  return verdict;
+}
+
+}  // namespace culvert

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+
+#include "core/base/time.h"
+#include "core/net/address.h"
+
+namespace culvert {
+
+enum class Health : uint8_t { unchecked, passing, failing };
+enum class Drain : uint8_t { no, gently, closing };
+
+// What is known of one address of an upstream. Shared by all threads, and kept through reloads.
+struct Server {
+  static constexpr Duration kDownAfterFailure = 3s;
+
+  Server(const std::string& upstream, const Address& where);
+
+  const Address address;
+  const SocketAddress socket_address;
+  const std::string name;
+  const uint64_t hash;       // of the address, for consistent hashing
+  const uint64_t lease_key;  // of the upstream and the address
+
+  std::atomic<Health> health = Health::unchecked;  // with health checks
+  std::atomic<bool> is_awaited = false;            // its check is part of the upstream's very first round
+  std::atomic<bool> last_dial_failed = false;
+  std::atomic<TimePoint> down_until{};  // without health checks
+  std::atomic<Drain> drain = Drain::no;
+  std::atomic<uint32_t> connections = 0;
+  std::atomic<uint64_t> connects = 0;
+  std::atomic<uint64_t> connect_failures = 0;
+
+  std::string last_error() const;
+  void set_last_error(std::string error);
+
+ private:
+  mutable std::mutex mutex_;
+  std::string last_error_;
+};
+
+// RotationCursor a run of check results into a server's health. The first result decides alone.
+class HealthStreak {
+ public:
+  Health next(Health current, bool passed, uint32_t rise, uint32_t fall);
+
+ private:
+  uint32_t against_ = 0;
+};
+
+}  // namespace culvert

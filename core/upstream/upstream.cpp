@@ -1,0 +1,49 @@
+#include "core/upstream/upstream.h"
+
+#include <algorithm>
+
+namespace culvert {
+
+WireProtocol WireProtocol::of(const RouteSpec& route) {
+  const MultiplexSpec& multiplex = route.multiplex;
+  WireProtocol protocol{.requests = route.requests.encode ? route.requests.encode : route.requests.decode,
+                        .replies = route.replies.decode,
+                        .one_way = multiplex.match == MultiplexSpec::Match::none};
+  if (multiplex.match == MultiplexSpec::Match::id) {
+    protocol.id = {multiplex.id_bytes, multiplex.id_offset, multiplex.reply_id_offset};
+  }
+  return protocol;
+}
+
+void SharedLimits::include(const RouteSpec& route) {
+  const MultiplexSpec& multiplex = route.multiplex;
+  if (multiplex.connections) connections = std::min(connections.value_or(UINT32_MAX), *multiplex.connections);
+  max_in_flight = std::min(max_in_flight, multiplex.max_in_flight);
+  request_gap = std::max(request_gap, multiplex.request_gap);
+  WireProtocol protocol = WireProtocol::of(route);
+  if (std::ranges::find(protocols, protocol) == protocols.end()) protocols.push_back(std::move(protocol));
+}
+
+bool UpstreamView::keeps(const Server& server) const {
+  return servers.index_of(server) && server.drain == Drain::no && !fails_checks(server);
+}
+
+std::optional<CloseReason> UpstreamView::evicts(const Server& server, TimePoint now) const {
+  if (server.drain == Drain::closing) return CloseReason::drained;
+  const bool is_down = spec->health ? fails_checks(server) : servers.is_down(server, now);
+  return spec->close_on_down && is_down ? std::optional(CloseReason::server_down) : std::nullopt;
+}
+
+std::shared_ptr<Server> UpstreamView::server_at(const std::string& address) const {
+  auto stranger = std::make_shared<Server>(spec->name, Address::parse(address));
+  const std::optional<size_t> index = servers.index_of(*stranger);
+  return index ? servers[*index].server : stranger;
+}
+
+UpstreamCounters& Upstream::counters(size_t worker) {
+  std::unique_ptr<UpstreamCounters>& counters = shares_[worker].counters;
+  if (!counters) counters = std::make_unique<UpstreamCounters>();
+  return *counters;
+}
+
+}  // namespace culvert

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/outlet/matcher.h"
+#include "core/pipeline/pipeline.h"
+#include "core/spec/spec.h"
+#include "core/stats/counters.h"
+#include "core/upstream/server_set.h"
+
+namespace culvert {
+
+// What two multiplexed routes must agree on to share a link.
+struct WireProtocol {
+  std::optional<FramingSpec> requests;
+  std::optional<FramingSpec> replies;
+  bool one_way = false;
+  IdLayout id;
+
+  static WireProtocol of(const RouteSpec& route);
+  bool operator==(const WireProtocol&) const = default;
+};
+
+// The strictest limits of the routes that multiplex to an upstream.
+struct SharedLimits {
+  std::optional<uint32_t> connections{};
+  uint32_t max_in_flight = UINT32_MAX;
+  Duration request_gap{};
+  std::vector<WireProtocol> protocols{};  // those of the current configuration
+
+  void include(const RouteSpec& route);
+};
+
+// An upstream under one configuration and one set of DNS answers. Immutable.
+struct UpstreamView {
+  std::shared_ptr<const UpstreamSpec> spec;
+  ServerSet servers;
+  std::optional<MessageKey> key;
+  SharedLimits sharing;
+  bool resolving = false;  // a name has had no answer yet
+  bool removed = false;    // from the file; only open connections still use it
+
+  Tier tier(TimePoint now, std::span<const Server* const> failed = {}) const {
+    const Tier found = servers.tier(now, failed);
+    return resolving && found != Tier::primary ? Tier::undecided : found;
+  }
+
+  template <class Accepts, class Load>
+  std::optional<size_t> pick(RotationCursor& turns, uint64_t hash, const Accepts& accepts, const Load& load) const {
+    if (spec->balance == Balance::round_robin) return servers.round_robin(turns, accepts);
+    return spec->balance == Balance::least ? servers.least(turns, accepts, load) : servers.hash(hash, accepts);
+  }
+
+  bool fails_checks(const Server& server) const { return spec->health && server.health == Health::failing; }
+  // Whether a connection to `server` may go on taking new messages.
+  bool keeps(const Server& server) const;
+  // Why connections to `server` must end now, if they must.
+  std::optional<CloseReason> evicts(const Server& server, TimePoint now) const;
+  // For a connection that was handed over; the server may be a member no more.
+  std::shared_ptr<Server> server_at(const std::string& address) const;
+};
+
+// An upstream, by name. Shared by all threads, and kept through reloads.
+class Upstream {
+ public:
+  Upstream(std::string its_name, size_t workers) : name(std::move(its_name)), shares_(workers) {}
+
+  // These are for the given worker's thread.
+  const std::shared_ptr<const UpstreamView>& view(size_t worker) const { return shares_[worker].view; }
+  void set_view(size_t worker, std::shared_ptr<const UpstreamView> view) { shares_[worker].view = std::move(view); }
+  UpstreamCounters& counters(size_t worker);
+  const UpstreamCounters* counters_if_used(size_t worker) const { return shares_[worker].counters.get(); }
+
+  const std::string name;
+  std::atomic<uint64_t> rotation = 0;
+
+ private:
+  struct Share {
+    std::shared_ptr<const UpstreamView> view;
+    std::unique_ptr<UpstreamCounters> counters;
+  };
+  std::vector<Share> shares_;
+};
+
+// New views, for every worker to take.
+using ViewUpdates = std::vector<std::pair<std::shared_ptr<Upstream>, std::shared_ptr<const UpstreamView>>>;
+
+inline uint64_t microseconds_in(Duration duration) {
+  return std::chrono::duration_cast<std::chrono::microseconds>(duration).count();
+}
+
+}  // namespace culvert

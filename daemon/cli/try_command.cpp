@@ -1,0 +1,172 @@
+#include "daemon/cli/try_command.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <stdexcept>
+
+#include "core/base/buffer.h"
+#include "core/base/text.h"
+#include "core/connection/route.h"
+#include "core/framing/length_hints.h"
+#include "core/pipeline/pipeline.h"
+
+namespace culvert {
+namespace {
+
+constexpr size_t kTrialRead = 256 * kKiB;
+// After a bad frame, how much more input is looked at for a hint, and how long each read of it is waited for.
+constexpr size_t kMostReadForHint = 64 * kMiB;
+constexpr std::chrono::milliseconds kWaitForHint = 100ms;
+constexpr Duration kMostTimeForHint = 1s;
+
+const ListenerSpec& listener_to_try(const Spec& spec, const std::string& name) {
+  constexpr size_t kMostNamed = 10;
+  const auto found = std::ranges::find(spec.listeners, name, [](const auto& listener) { return listener->name; });
+  if (found != spec.listeners.end()) return **found;
+  std::string names;
+  for (size_t index = 0; index < std::min(spec.listeners.size(), kMostNamed); ++index) {
+    names += (index > 0 ? ", " : "") + printable(spec.listeners[index]->name);
+  }
+  throw std::runtime_error(fmt::format(R"(no listener is named "{}"; the file has {}{})", printable(name), names,
+                                       spec.listeners.size() > kMostNamed ? " and more" : ""));
+}
+
+const RouteSpec& route_to_try(const ListenerSpec& listener, std::optional<size_t> number) {
+  const size_t count = listener.routes.size();
+  if (!number && listener.fallback) return *listener.fallback;
+  if (!number && count == 1) return listener.routes.front();
+  if (number && *number >= 1 && *number <= count) return listener.routes[*number - 1];
+  const std::string name = printable(listener.name);
+  if (count == 0) throw std::runtime_error(fmt::format(R"(listener "{}" has no routes; leave out --route)", name));
+  throw std::runtime_error(
+      fmt::format(R"(listener "{}" has routes: pick one with --route, from 1 to {})", name, count));
+}
+
+Pipeline pipeline_to_try(const ListenerSpec& listener, const RouteSpec& route, bool replies) {
+  PipelineOptions options =
+      pipeline_options(listener.connection, route, replies ? Direction::reply : Direction::request);
+  options.ignore_rates = true;
+  return Pipeline(replies ? route.replies : route.requests, options);
+}
+
+// Appends to `input`, and returns what it added: nothing at the end of the stream.
+Bytes read_standard_input(Buffer& input) {
+  char* const room = input.prepare(kTrialRead).data();
+  ssize_t count = 0;
+  do {
+    count = ::read(STDIN_FILENO, room, kTrialRead);
+  } while (count < 0 && errno == EINTR);
+  if (count < 0) throw std::runtime_error("cannot read standard input: " + error_text(errno));
+  input.commit(static_cast<size_t>(count));
+  return {room, static_cast<size_t>(count)};
+}
+
+void write_standard_output(Bytes bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(STDOUT_FILENO, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) throw std::runtime_error("cannot write standard output: " + error_text(errno));
+    if (count > 0) bytes.remove_prefix(static_cast<size_t>(count));
+  }
+}
+
+class Trial final : private MessageObserver {
+ public:
+  Trial(Pipeline pipeline, bool show)
+      : pipeline_(std::move(pipeline)),
+        framing_(pipeline_.spec().decode.value_or(FramingSpec{RawSpec{}})),
+        hints_(framing_),
+        show_(show) {}
+
+  // Throws std::runtime_error at a bad frame, once all before it has been written.
+  void run() {
+    std::optional<BadFrame> bad;
+    while (!has_ended_ && !bad) {
+      read();
+      bad = process();
+    }
+    if (skipped_ > 0) fmt::print(stderr, "culvert: skipped {} bad frame{}\n", skipped_, skipped_ == 1 ? "" : "s");
+    if (bad)
+      throw std::runtime_error(fmt::format("bad frame at byte offset {}: {}{}", bad->offset, bad->cause, hint()));
+  }
+
+ private:
+  Bytes read() {
+    const Bytes bytes = read_standard_input(input_);
+    has_ended_ = bytes.empty();
+    hints_.feed(bytes);
+    return bytes;
+  }
+
+  std::optional<BadFrame> process() {
+    for (;;) {
+      const RunResult result = pipeline_.run({.bytes = input_.view(),
+                                              .end = has_ended_ ? InputEnd::clean : InputEnd::more,
+                                              .observer = show_ ? this : nullptr},
+                                             state_, workspace_);
+      write_standard_output(show_ ? shown_ : result.out.wire);
+      shown_.clear();
+      skipped_ += result.skipped;
+      input_.consume(result.consumed);
+      if (!result.resume_at) return result.bad;
+    }
+  }
+
+  void observe(Bytes message) override {
+    shown_ += fmt::format("{} byte{}: {}\n", message.size(), message.size() == 1 ? "" : "s", printable(message));
+  }
+
+  // Other settings that fit the whole input, or else all from the bad frame on.
+  std::string hint() {
+    if (!is_decoders_fault()) return "";
+    LengthHints from_here(framing_);
+    from_here.feed(input_.view());
+    const TimePoint deadline = Clock::now() + kMostTimeForHint;
+    pollfd readable{.fd = STDIN_FILENO, .events = POLLIN};
+    for (size_t extra = 0; !has_ended_ && extra < kMostReadForHint && Clock::now() < deadline; extra += input_.size()) {
+      if (!hints_.has_candidates() && !from_here.has_candidates()) break;
+      if (::poll(&readable, 1, static_cast<int>(kWaitForHint.count())) <= 0) break;
+      input_.clear();
+      from_here.feed(read());
+    }
+    if (const auto advice = hints_.fitting(has_ended_)) return "; the input would have fitted " + *advice;
+    if (const auto advice = from_here.fitting(has_ended_)) return "; this frame would have fitted " + *advice;
+    return "";
+  }
+
+  // A frame that was whole, but could not be encoded, says nothing against the length settings.
+  bool is_decoders_fault() {
+    if (!std::holds_alternative<LengthFieldSpec>(framing_.format)) return false;
+    PipelineState state;
+    return Pipeline({.decode = framing_}).run({.bytes = input_.view()}, state, workspace_).out.sizes.empty();
+  }
+
+  Pipeline pipeline_;
+  FramingSpec framing_;
+  LengthHints hints_;
+  bool show_;
+  Workspace workspace_;
+  PipelineState state_;
+  Buffer input_;
+  bool has_ended_ = false;
+  std::string shown_;
+  uint64_t skipped_ = 0;
+};
+
+}  // namespace
+
+int try_pipeline(const Spec& spec, const TryOptions& options) {
+  try {
+    const ListenerSpec& listener = listener_to_try(spec, options.listener);
+    Trial(pipeline_to_try(listener, route_to_try(listener, options.route), options.replies), options.show).run();
+    return 0;
+  } catch (const std::runtime_error& error) {
+    fmt::print(stderr, "culvert: {}\n", error.what());
+    return 1;
+  }
+}
+
+}  // namespace culvert

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "daemon/admin/admin_server.h"
+#include "daemon/http/metrics_server.h"
+
+namespace culvert {
+
+struct Spec;
+
+// The admin socket and the metrics endpoint of one engine. For the boss's thread.
+class ControlSockets {
+ public:
+  // Binds what was not inherited, and throws with the cause. Does not accept yet.
+  ControlSockets(boost::asio::io_context& io, admin::Control& control, const Spec& spec,
+                 const std::filesystem::path& config, Descriptor admin, Descriptor metrics);
+  ~ControlSockets() { close(); }
+
+  int admin_socket() const { return admin_ ? admin_->socket() : -1; }
+  int metrics_socket() const { return metrics_ ? metrics_->socket() : -1; }
+  bool same_admin() const { return same_admin_; }  // its path is that of the inherited one
+
+  void set_accepting(bool accepting);
+  void set_owns_file(bool owns) { owns_file_ = owns; }  // the engine that does removes the admin socket's file
+  void close();
+  bool busy() const;
+
+ private:
+  void open_admin(boost::asio::io_context& io, admin::Control& control, Descriptor inherited);
+
+  std::optional<std::filesystem::path> file_;
+  bool same_admin_ = false;
+  bool owns_file_ = false;
+  std::optional<admin::MetricsServer> metrics_;
+  std::optional<admin::AdminServer> admin_;
+};
+
+}  // namespace culvert

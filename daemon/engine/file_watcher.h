@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <set>
+#include <tuple>
+#include <vector>
+
+#include "core/net/descriptor.h"
+#include "daemon/engine/event_loop.h"
+
+namespace culvert {
+
+// Tells when a file has changed and settled: written, replaced, or reached through a symlink or folder that was
+// swapped. For the loop's thread, and it must last as long as the loop runs.
+class FileWatcher {
+ public:
+  using Path = std::filesystem::path;
+
+  FileWatcher(EventLoop& loop, EventLoop::Task on_change);  // throws std::system_error
+
+  // Files that were already watched are still compared with how they were at the last change or note_current().
+  void watch(const std::vector<Path>& files);
+  // Adds files until the next watch(). One that is new counts as changed if it exists, since it may have just come.
+  void watch_too(const std::vector<Path>& files);
+  void note_current();  // before they are read
+
+ private:
+  using Stamp = std::tuple<dev_t, ino_t, off_t, time_t, long>;
+
+  static Stamp stamp_of(const Path& file);
+  void read_events();
+  void compare();
+  void place_watches();
+  void follow(const Path& file);
+  void add_watch(const Path& path, uint32_t events, const std::string& entry);
+
+  Descriptor inotify_;
+  EventLoop::Timer settling_;
+  EventLoop::Task on_change_;
+  std::map<Path, Stamp> stamps_;
+  std::map<int, std::set<std::string>> entries_;  // of each watched folder, those that lead to a file
+};
+
+}  // namespace culvert
