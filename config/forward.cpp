@@ -1,5 +1,7 @@
 #include "config/forward.h"
 
+#include <fmt/ranges.h>
+
 #include <fmt/core.h>
 
 namespace culvert::config {
@@ -25,6 +27,13 @@ Type<Match> match() {
       }));
 }
 
+// Where there is no message to pick a server by.
+void refuse_message_key(const Target& to, Fields& fields) {
+  if (!to.upstream || !to.upstream->key) return;
+  fields.refuse(
+      "to", fmt::format("{} picks a server by a part of the message, which only mode: spread can do", quote(to.name)));
+}
+
 void finish_forward(const Forward& forward, Fields& fields) {
   if (!fields.sound("mode")) return;
   if (forward.mode != Mode::spread) refuse_message_key(forward.to, fields);
@@ -41,11 +50,16 @@ void finish_forward(const Forward& forward, Fields& fields) {
   }
 }
 
-IdField id_field(const Match& given, const Preset* preset) {
+IdField id_field(const Match& given, const Protocol* protocol) {
   if (given.bytes > 0) return {given.offset, given.bytes};
-  if (preset != nullptr && preset->id) return *preset->id;
+  if (protocol != nullptr && protocol->id) return *protocol->id;
+  std::vector<std::string_view> names;
+  for (const Protocol& known : protocols()) {
+    if (known.id) names.push_back(known.name);
+  }
   throw std::invalid_argument(
-      "match: id alone needs the framing dns or modbus; otherwise write match: {id: {offset: N, bytes: N}}");
+      fmt::format("match: id alone needs the framing {}; otherwise write match: {{id: {{offset: N, bytes: N}}}}",
+                  fmt::join(names, " or ")));
 }
 
 }  // namespace
@@ -69,18 +83,27 @@ Type<Forward> forward() {
       finish_forward);
 }
 
-MultiplexSpec multiplex_spec(const Forward& forward, const NamedFraming& wire) {
+Type<Target> mirror() {
+  struct Options {
+    Target to;
+  };
+  const auto options =
+      section<Options>({{"to", &Options::to, target(), "The name of an upstream, or one address.", Need::required}},
+                       [](const Options& read, Fields& fields) { refuse_message_key(read.to, fields); });
+  return then(options, [](Options read, const Value&) { return std::move(read.to); });
+}
+
+MultiplexSpec multiplex_spec(const Forward& forward, const FramingSpec& wire) {
+  const Protocol* protocol = protocol_of(wire);
   MultiplexSpec spec{
       .match = forward.match.kind, .request_gap = forward.request_gap, .reply_timeout = forward.reply_timeout};
-  if (wire.preset != nullptr && wire.preset->one_at_a_time) spec.connections = spec.max_in_flight = 1;
+  if (protocol != nullptr && protocol->one_at_a_time) spec.connections = spec.max_in_flight = 1;
   if (forward.connections) spec.connections = forward.connections;
   spec.max_in_flight = forward.max_in_flight.value_or(spec.max_in_flight);
   if (spec.match == MatchKind::id) {
-    const IdField id = id_field(forward.match, wire.preset);
-    check_id_field(id, wire.spec);
-    spec.id_offset = id.offset;
-    spec.id_bytes = id.bytes;
-    spec.reply_id_offset = forward.match.reply_offset.value_or(id.offset);
+    const IdField id = id_field(forward.match, protocol);
+    check_id_field(id, generic_form(wire, Direction::request));
+    spec.id = {id.bytes, id.offset, forward.match.reply_offset.value_or(id.offset)};
   }
   return spec;
 }
@@ -99,12 +122,6 @@ void check_id_field(const IdField& id, const FramingSpec& framing) {
     throw std::invalid_argument(fmt::format(
         "the id at offset {} overlaps the frame's length; offsets count from the first byte of the frame", id.offset));
   }
-}
-
-void refuse_message_key(const Target& to, Fields& fields) {
-  if (!to.upstream || !to.upstream->key) return;
-  fields.refuse(
-      "to", fmt::format("{} picks a server by a part of the message, which only mode: spread can do", quote(to.name)));
 }
 
 }  // namespace culvert::config

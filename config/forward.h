@@ -3,6 +3,7 @@
 #include "config/framings.h"
 #include "config/section.h"
 #include "config/upstreams.h"
+#include "core/protocol/protocol.h"
 
 namespace culvert::config {
 
@@ -25,12 +26,10 @@ struct Forward {
 };
 
 Type<Forward> forward();
+Type<Target> mirror();
 
 // These throw std::invalid_argument with the cause. `wire` is the framing of requests on the upstream connection.
-MultiplexSpec multiplex_spec(const Forward& forward, const NamedFraming& wire);
+MultiplexSpec multiplex_spec(const Forward& forward, const FramingSpec& wire);
 void check_id_field(const IdField& id, const FramingSpec& framing);
-
-// Where there is no message to pick a server by.
-void refuse_message_key(const Target& to, Fields& fields);
 
 }  // namespace culvert::config

@@ -1,6 +1,7 @@
 #include "config/framings.h"
 
 #include "config/section.h"
+#include "core/protocol/protocol.h"
 
 namespace culvert::config {
 namespace {
@@ -19,21 +20,22 @@ Key<Draft> max_length() {
   return {"max_length", &FrameLimit::max_length, size(1, kLargestMaxLength), "Of a whole frame. Default: 16MiB."};
 }
 
-NamedFraming limited(NamedFraming named, const FrameLimit& limit) {
-  named.spec.max_length = limit.max_length.value_or(named.spec.max_length);
-  validate(named.spec);
-  return named;
+FramingSpec limited(FramingSpec::Format format, const FrameLimit& limit) {
+  FramingSpec framing{std::move(format)};
+  framing.max_length = limit.max_length.value_or(framing.max_length);
+  validate(framing);
+  return framing;
 }
 
 template <class Format>
-Type<NamedFraming> format_with(std::vector<Key<FramingDraft<Format>>> keys = {}) {
+Type<FramingSpec> format_with(std::vector<Key<FramingDraft<Format>>> keys = {}) {
   keys.push_back(max_length<FramingDraft<Format>>());
   return then(section(std::move(keys)), [](const FramingDraft<Format>& draft, const Value&) {
-    return limited({.spec = {.format = static_cast<const Format&>(draft)}}, draft);
+    return limited(static_cast<const Format&>(draft), draft);
   });
 }
 
-Type<NamedFraming> length_field() {
+Type<FramingSpec> length_field() {
   using Spec = LengthFieldSpec;
   using Format = Spec::Format;
   const auto order = one_of<Spec::ByteOrder>({{"big", Spec::ByteOrder::big}, {"little", Spec::ByteOrder::little}});
@@ -55,9 +57,9 @@ Type<NamedFraming> length_field() {
 
 }  // namespace
 
-Type<NamedFraming> framing() {
+Type<FramingSpec> framing() {
   const auto ending = one_of<LineSpec::Ending>({{"lf", LineSpec::Ending::lf}, {"crlf", LineSpec::Ending::crlf}});
-  std::vector<Variant<NamedFraming>> variants{
+  std::vector<Variant<FramingSpec>> variants{
       {"length_field", length_field(), "Each frame has a field that gives its length."},
       {"line", format_with<LineSpec>({{"ending", &LineSpec::ending, ending, "What encoding adds. Default: lf."}}),
        "Each frame ends in LF or CRLF."},
@@ -75,17 +77,14 @@ Type<NamedFraming> framing() {
        format_with<VarintSpec>(
            {{"offset", &VarintSpec::offset, size(0, kLargestMaxLength), "The bytes before the length. Default: 0."}}),
        "Each frame has a base-128 length."},
-      {"json", format_with<JsonSpec>(), "Each frame is a JSON object or array."},
-      {"syslog", format_with<SyslogSpec>(), "RFC 6587: reads both forms, and writes the counted one."},
-      {"syslog_lf", format_with<SyslogLfSpec>(), "Syslog with one message on each line."},
       {"raw", format_with<RawSpec>(), "The bare message. For encode only."},
   };
-  const auto limit = shared("preset", section<FrameLimit>({max_length<FrameLimit>()}));
-  for (const Preset& preset : presets()) {
-    const auto apply = [&preset](const FrameLimit& read, const Value&) {
-      return limited({preset.framing, &preset}, read);
+  const auto limit = shared("protocol", section<FrameLimit>({max_length<FrameLimit>()}));
+  for (const Protocol& protocol : protocols()) {
+    const auto apply = [&protocol](const FrameLimit& read, const Value&) {
+      return limited(ProtocolSpec{std::string(protocol.name)}, read);
     };
-    variants.push_back({preset.name, then(limit, apply), "The framing of this protocol."});
+    variants.push_back({protocol.name, then(limit, apply), protocol.description});
   }
   return shared("framing", variant_of("framing", variants));
 }

@@ -116,9 +116,11 @@ std::string excerpt(const std::string& listener, const ConnectionSpec& connectio
       copy.erase("tls");
       copy.erase("health");
       // A reload may have given the upstream settings that this older route cannot be paired with.
-      const bool forwarded_to = upstream->name == route.upstream;
-      if (!forwarded_to || route.mode != Mode::spread) copy.erase("key");
-      if (forwarded_to && route.mode == Mode::multiplex) copy.erase("proxy_protocol");
+      for (const OutletSpec& outlet : route.outlets) {
+        if (outlet.upstream != upstream->name) continue;
+        if (outlet.mode != Mode::spread) copy.erase("key");
+        if (outlet.mode == Mode::multiplex) copy.erase("proxy_protocol");
+      }
     }
     return dumped(document);
   } catch (const Json::exception& error) {

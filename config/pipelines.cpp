@@ -5,6 +5,7 @@
 #include "config/context.h"
 #include "config/json.h"
 #include "config/stages.h"
+#include "core/pipeline/default_replies.h"
 
 namespace culvert::config {
 namespace {
@@ -14,21 +15,25 @@ struct Step {
 
   Kind kind;
   Value value;
-  NamedFraming framing{};
-  StagePointer stage{};
+  FramingSpec framing{};
+  CheckedStage stage{};
+  std::optional<Target> mirror{};
   std::optional<Forward> forward{};
 };
 
-Step decode_step(NamedFraming named, const Value& value) {
-  if (std::holds_alternative<RawSpec>(named.spec.format))
-    value.fail("raw is for encode only: it does not end a message");
-  return {Step::Kind::decode, value, std::move(named)};
+Step decode_step(FramingSpec framing, const Value& value) {
+  if (std::holds_alternative<RawSpec>(framing.format)) value.fail("raw is for encode only: it does not end a message");
+  return {Step::Kind::decode, value, std::move(framing)};
 }
 
-Step encode_step(NamedFraming named, const Value& value) { return {Step::Kind::encode, value, std::move(named)}; }
+Step encode_step(FramingSpec framing, const Value& value) { return {Step::Kind::encode, value, std::move(framing)}; }
 
-Step stage_step(StagePointer stage, const Value& value) {
+Step stage_step(CheckedStage stage, const Value& value) {
   return {.kind = Step::Kind::stage, .value = value, .stage = std::move(stage)};
+}
+
+Step mirror_step(Target to, const Value& value) {
+  return {.kind = Step::Kind::stage, .value = value, .stage = {CopySpec(), false}, .mirror = std::move(to)};
 }
 
 Step forward_step(Forward options, const Value& value) {
@@ -38,21 +43,23 @@ Step forward_step(Forward options, const Value& value) {
 Step echo_step(std::monostate /*options*/, const Value& value) { return {Step::Kind::destination, value}; }
 
 Type<Step> step() {
-  const Type<NamedFraming> framings = framing();
+  const Type<FramingSpec> framings = framing();
   std::vector<Variant<Step>> variants{
       {"decode", then(framings, decode_step), "Cuts the stream into messages."},
       {"forward", then(forward(), forward_step), "Sends to an upstream."},
       {"echo", then(section<std::monostate>({}), echo_step), "Sends each message, or byte, back to the client."},
       {"encode", then(framings, encode_step), "The framing that messages leave in. Default: the one they came in."},
   };
-  for (const Variant<StagePointer>& stage : stages()) {
+  for (const Variant<CheckedStage>& stage : stages()) {
     variants.push_back({stage.name, then(stage.options, stage_step), stage.description});
   }
+  variants.push_back(
+      {"mirror", then(mirror(), mirror_step), "Sends a copy to another upstream, and discards its replies."});
   return shared("step", variant_of("step", variants));
 }
 
 bool needs_messages(const Step& step) {
-  if (step.kind == Step::Kind::stage) return step.stage->needs_messages();
+  if (step.kind == Step::Kind::stage) return step.stage.needs_messages;
   return step.kind == Step::Kind::encode || (step.forward && step.forward->mode != Mode::connection);
 }
 
@@ -62,12 +69,12 @@ void append(Steps& steps, const Step& step) {
     case Step::Kind::decode:
       if (spec.decode) step.value.fail("a pipeline has only one decode");
       if (!spec.stages.empty() || steps.destination || spec.encode) step.value.fail("must be the first step");
-      spec.decode = step.framing.spec;
-      steps.wire = step.framing;
+      spec.decode = step.framing;
       break;
     case Step::Kind::stage:
       if (steps.destination || spec.encode) step.value.fail("a stage must come before forward, echo and encode");
-      spec.stages.push_back(step.stage);
+      if (step.mirror) steps.mirrors.emplace_back(spec.stages.size(), step.mirror->name);
+      spec.stages.push_back(step.stage.spec);
       break;
     case Step::Kind::destination:
       if (steps.destination) step.value.fail("a pipeline has only one forward or echo; to send a copy, use mirror");
@@ -76,8 +83,7 @@ void append(Steps& steps, const Step& step) {
       break;
     case Step::Kind::encode:
       if (spec.encode) step.value.fail("a pipeline has only one encode");
-      spec.encode = step.framing.spec;
-      steps.wire = step.framing;
+      spec.encode = step.framing;
       steps.encoder = step.value;
       break;
   }
@@ -118,8 +124,9 @@ void check_echoes(const PipelineSpec& requests, const PipelineSpec& replies) {
 
 PipelineSpec replies_of(const RouteSpec& route, const Pipelines& pipelines, const Fields& fields) {
   const PipelineSpec& given = pipelines.reply_pipeline.spec;
-  const bool multiplexed = route.mode == Mode::multiplex;
-  if (route.mode == Mode::echo || (multiplexed && route.multiplex.match == MultiplexSpec::Match::none)) {
+  const OutletSpec& outlet = route.outlets.front();
+  const bool multiplexed = outlet.mode == Mode::multiplex;
+  if (outlet.mode == Mode::echo || (multiplexed && outlet.multiplex.match == MultiplexSpec::Match::none)) {
     if (!given.decode && given.stages.empty()) return {};
     if (!multiplexed) fields.at("reply_pipeline").fail("would never run: echo has no server");
     fields.at("reply_pipeline").warn("never runs: match: none discards replies");
@@ -129,27 +136,43 @@ PipelineSpec replies_of(const RouteSpec& route, const Pipelines& pipelines, cons
   const Value culprit = own ? fields.at("reply_pipeline") : pipelines.pipeline.encoder.value_or(fields.at("pipeline"));
   PipelineSpec replies;
   blame(culprit, [&] {
-    replies = own ? given : mirrored_replies(route.requests, route.mode != Mode::connection);
+    replies = own ? given : default_replies(route.requests, outlet.mode != Mode::connection);
     check_echoes(route.requests, replies);
     if (!multiplexed) return;
     if (!replies.decode) throw std::invalid_argument("needs a decode, since multiplex must know where each reply ends");
-    if (route.multiplex.match != MultiplexSpec::Match::id) return;
-    check_id_field({route.multiplex.reply_id_offset, route.multiplex.id_bytes}, *replies.decode);
+    if (outlet.multiplex.match != MultiplexSpec::Match::id) return;
+    check_id_field({outlet.multiplex.id.reply_offset, outlet.multiplex.id.bytes},
+                   generic_form(*replies.decode, Direction::reply));
   });
   return replies;
 }
 
+OutletSpec first_outlet(const Steps& requests) {
+  if (!requests.forward) return {.mode = Mode::echo};
+  OutletSpec outlet{.mode = requests.forward->mode, .upstream = requests.forward->to.name};
+  if (outlet.mode == Mode::multiplex) {
+    blame(*requests.destination,
+          [&] { outlet.multiplex = multiplex_spec(*requests.forward, *requests.spec.output()); });
+  }
+  return outlet;
+}
+
+// Gives each mirror of a pipeline an outlet of its own.
+void add_mirrors(const Steps& steps, Direction direction, PipelineSpec& pipeline, std::vector<OutletSpec>& outlets) {
+  for (const auto& [stage, upstream] : steps.mirrors) {
+    pipeline.stages[stage] = CopySpec{static_cast<uint32_t>(outlets.size())};
+    outlets.push_back({.upstream = upstream, .role = OutletSpec::Role::mirror, .source = direction});
+  }
+}
+
 RouteSpec route_of(const Pipelines& pipelines, const Fields& fields) {
-  const Steps& requests = pipelines.pipeline;
-  RouteSpec route{.mode = Mode::echo, .requests = requests.spec};
-  if (requests.forward) {
-    route.mode = requests.forward->mode;
-    route.upstream = requests.forward->to.name;
-  }
-  if (route.mode == Mode::multiplex) {
-    blame(*requests.destination, [&] { route.multiplex = multiplex_spec(*requests.forward, requests.wire); });
-  }
+  const OutletSpec outlet = first_outlet(pipelines.pipeline);
+  RouteSpec route{.outlets = {outlet}, .requests = pipelines.pipeline.spec};
   route.replies = replies_of(route, pipelines, fields);
+  add_mirrors(pipelines.pipeline, Direction::request, route.requests, route.outlets);
+  if (!route.replies.stages.empty())
+    add_mirrors(pipelines.reply_pipeline, Direction::reply, route.replies, route.outlets);
+  route.replies_in_order = outlet.mode == Mode::multiplex && outlet.multiplex.match == MultiplexSpec::Match::order;
   route.source = source_of(fields, {"pipeline", "reply_pipeline"});
   return route;
 }

@@ -2,25 +2,22 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "config/forward.h"
-#include "core/pipeline/stages/filter.h"
-#include "core/pipeline/stages/mirror.h"
-#include "core/pipeline/stages/rate_limit.h"
-#include "core/pipeline/stages/replace.h"
-
 namespace culvert::config {
 namespace {
 
 constexpr int64_t kHighestRate = int64_t{1} << 40;
 
-// Reads `options`, and makes a stage of them. `make` may throw std::invalid_argument, with words for the user.
-template <class Options, class Make>
-Type<StagePointer> stage(Type<Options> options, Make make) {
-  return then(options, [make](const Options& read, const Value&) -> StagePointer { return make(read); });
+// Reads `options`, from which `make` gives the stage's spec.
+template <class Options, class Make = std::identity>
+Type<CheckedStage> stage(Type<Options> options, Make make = {}) {
+  return then(options, [make](const Options& read, const Value&) {
+    const StageSpec spec = make(read);
+    return CheckedStage{spec, compile_stage(spec, {}).traits.needs_messages};
+  });
 }
 
-Type<StagePointer> filter(Filter::Action action) {
-  return stage(regex(), [action](const std::string& pattern) { return std::make_shared<Filter>(action, pattern); });
+Type<CheckedStage> filter(FilterSpec::Action action) {
+  return stage(regex(), [action](const std::string& pattern) { return FilterSpec{action, pattern}; });
 }
 
 // Bytes in hex stand for themselves, even a backslash.
@@ -30,20 +27,15 @@ Type<std::string> replacement() {
   });
 }
 
-Type<StagePointer> replace() {
-  struct Options {
-    std::string regex;
-    std::string with;
-  };
-  const auto options = section<Options>({
-      {"regex", &Options::regex, regex(), "What to find, in RE2 syntax.", Need::required},
-      {"with", &Options::with, replacement(), "What to put in its place. \\1 names a group.", Need::required},
-  });
-  return stage(options, [](const Options& read) { return std::make_shared<Replace>(read.regex, read.with); });
+Type<CheckedStage> replace() {
+  return stage(section<ReplaceSpec>({
+      {"regex", &ReplaceSpec::regex, regex(), "What to find, in RE2 syntax.", Need::required},
+      {"with", &ReplaceSpec::with, replacement(), "What to put in its place. \\1 names a group.", Need::required},
+  }));
 }
 
-Type<StagePointer> rate_limit() {
-  using Scope = RateLimit::Scope;
+Type<CheckedStage> rate_limit() {
+  using Scope = RateLimitSpec::Scope;
   struct Options {
     uint64_t messages = 0;
     uint64_t bytes = 0;
@@ -61,30 +53,19 @@ Type<StagePointer> rate_limit() {
         fields.refuse("bytes", R"(give either "messages" or "bytes"; to limit both, write two stages)");
       });
   return stage(options, [](const Options& read) {
-    return read.messages > 0 ? std::make_shared<RateLimit>(RateLimit::Unit::messages, read.messages, read.per)
-                             : std::make_shared<RateLimit>(RateLimit::Unit::bytes, read.bytes, read.per);
+    return read.messages > 0 ? RateLimitSpec{read.messages, RateLimitSpec::Unit::messages, read.per}
+                             : RateLimitSpec{read.bytes, RateLimitSpec::Unit::bytes, read.per};
   });
-}
-
-Type<StagePointer> mirror() {
-  struct Options {
-    Target to;
-  };
-  const auto options =
-      section<Options>({{"to", &Options::to, target(), "The name of an upstream, or one address.", Need::required}},
-                       [](const Options& read, Fields& fields) { refuse_message_key(read.to, fields); });
-  return stage(options, [](const Options& read) { return std::make_shared<Mirror>(read.to.name); });
 }
 
 }  // namespace
 
-std::vector<Variant<StagePointer>> stages() {
+std::vector<Variant<CheckedStage>> stages() {
   return {
-      {"drop", filter(Filter::Action::drop), "Discards the messages that this regex matches."},
-      {"keep", filter(Filter::Action::keep), "Discards the messages that this regex does not match."},
+      {"drop", filter(FilterSpec::Action::drop), "Discards the messages that this regex matches."},
+      {"keep", filter(FilterSpec::Action::keep), "Discards the messages that this regex does not match."},
       {"replace", replace(), "Rewrites every match of a regex."},
       {"rate_limit", rate_limit(), "Pauses reading to keep to a rate. It drops nothing."},
-      {"mirror", mirror(), "Sends a copy to another upstream, and discards its replies."},
   };
 }
 

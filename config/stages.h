@@ -7,9 +7,13 @@
 
 namespace culvert::config {
 
-using StagePointer = std::shared_ptr<const Stage>;
+// A stage that has been seen to compile.
+struct CheckedStage {
+  StageSpec spec{};
+  bool needs_messages = true;
+};
 
 // Every stage that a pipeline may name.
-std::vector<Variant<StagePointer>> stages();
+std::vector<Variant<CheckedStage>> stages();
 
 }  // namespace culvert::config

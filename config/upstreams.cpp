@@ -7,7 +7,7 @@
 #include "config/json.h"
 #include "config/section.h"
 #include "config/tls.h"
-#include "core/pipeline/pipeline.h"
+#include "core/pipeline/message_key.h"
 
 namespace culvert::config {
 namespace {
@@ -44,7 +44,7 @@ void finish_message_key(MessageKeySpec& key, Fields& fields) {
   } else if (!fields.has("regex") && !fields.has("bytes")) {
     fields.refuse("bytes", "needs \"regex\", or \"offset\" and \"bytes\"");
   } else if (key.regex) {
-    fields.attempt("regex", [&] { const MessageKey compiled(key); });
+    fields.attempt("regex", [&] { make_key_field(key); });
   }
 }
 

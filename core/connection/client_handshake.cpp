@@ -7,15 +7,15 @@ constexpr size_t kHandshakeRead = 16 * kKiB;
 
 }  // namespace
 
-std::optional<CloseCause> admit(const ListenerSpec& listener, Client& caller) {
-  const Endpoint& client = caller.client;
-  if (client.known() && listener.deny.contains(client.ip))
+std::optional<CloseCause> admit(const ListenerSpec& listener, Client& client) {
+  const Endpoint& address = client.address;
+  if (address.known() && listener.deny.contains(address.ip))
     return CloseCause{CloseReason::denied, Party::culvert, "in deny"};
-  if (listener.allow && !(client.known() && listener.allow->contains(client.ip))) {
+  if (listener.allow && !(address.known() && listener.allow->contains(address.ip))) {
     return CloseCause{CloseReason::denied, Party::culvert, "not in allow"};
   }
   const std::optional<size_t> limit = listener.max_connections_per_client;
-  if (limit && client.known() && !caller.admission.admit(client.ip, *limit))
+  if (limit && address.known() && !client.admission.admit(address.ip, *limit))
     return CloseCause{CloseReason::client_limit};
   return std::nullopt;
 }
@@ -31,17 +31,18 @@ ClientHandshake::ClientHandshake(std::shared_ptr<const Frontend> frontend, const
       deadline_(record.deadline),
       step_(record.awaits_header && frontend_->spec->trusted_proxies ? Step::header : Step::access) {}
 
-ClientHandshake::Outcome ClientHandshake::advance(Channel& channel, Client& caller) {
+ClientHandshake::Outcome ClientHandshake::advance(Client& client) {
   std::optional<Outcome> outcome;
-  if (step_ == Step::header) outcome = read_header(channel, caller);
-  if (!outcome && step_ == Step::access) outcome = check_access(channel, caller);
-  if (!outcome && step_ == Step::handshake) outcome = shake_hands(channel);
-  return outcome ? std::move(*outcome) : find_route(channel, caller);
+  if (step_ == Step::header) outcome = read_header(client);
+  if (!outcome && step_ == Step::access) outcome = check_access(client);
+  if (!outcome && step_ == Step::handshake) outcome = shake_hands(client.channel);
+  return outcome ? std::move(*outcome) : find_route(client);
 }
 
-std::optional<ClientHandshake::Outcome> ClientHandshake::read_header(Channel& channel, Client& caller) {
+std::optional<ClientHandshake::Outcome> ClientHandshake::read_header(Client& client) {
+  Channel& channel = client.channel;
   // Who may connect to a Unix socket is for its file mode to say.
-  if (caller.client.known() && !frontend_->spec->trusted_proxies->contains(caller.client.ip)) {
+  if (client.address.known() && !frontend_->spec->trusted_proxies->contains(client.address.ip)) {
     return CloseCause{CloseReason::denied, Party::culvert, "not in proxy_protocol.trusted"};
   }
   read_more(channel);
@@ -53,8 +54,8 @@ std::optional<ClientHandshake::Outcome> ClientHandshake::read_header(Channel& ch
     return CloseCause{CloseReason::bad_proxy_header, Party::culvert, std::string(header.error)};
   }
   if (header.addresses) {
-    caller.client = header.addresses->source;
-    caller.dialled = std::make_unique<Endpoint>(header.addresses->destination);
+    client.address = header.addresses->source;
+    client.dialled = std::make_unique<Endpoint>(header.addresses->destination);
   }
   received.consume(header.size);
   has_spoken_ = !received.empty();
@@ -62,8 +63,9 @@ std::optional<ClientHandshake::Outcome> ClientHandshake::read_header(Channel& ch
   return std::nullopt;
 }
 
-std::optional<ClientHandshake::Outcome> ClientHandshake::check_access(Channel& channel, Client& caller) {
-  if (std::optional<CloseCause> refusal = admit(*frontend_->spec, caller)) return std::move(*refusal);
+std::optional<ClientHandshake::Outcome> ClientHandshake::check_access(Client& client) {
+  Channel& channel = client.channel;
+  if (std::optional<CloseCause> refusal = admit(*frontend_->spec, client)) return std::move(*refusal);
   step_ = needs_tls() ? Step::handshake : Step::route;
   if (needs_tls()) {
     channel.secure(TlsSession::accept(frontend_->spec->tls, frontend_->spec->name), received.view());
@@ -81,7 +83,8 @@ std::optional<ClientHandshake::Outcome> ClientHandshake::shake_hands(Channel& ch
   return std::nullopt;
 }
 
-ClientHandshake::Outcome ClientHandshake::find_route(Channel& channel, const Client& caller) {
+ClientHandshake::Outcome ClientHandshake::find_route(Client& client) {
+  Channel& channel = client.channel;
   ClientHello terminated{.status = ClientHello::Status::complete};
   if (const TlsSession* tls = channel.tls(); tls && !frontend_->routes.empty()) {
     terminated.server_name = tls->server_name();
@@ -90,7 +93,7 @@ ClientHandshake::Outcome ClientHandshake::find_route(Channel& channel, const Cli
   const bool is_late = channel.actor().now() >= deadline_;
   if (!frontend_->routes.empty()) read_more(channel);
   if (channel.input() == InputState::failed) return channel.failure(Party::client);
-  const RouteChoice choice = frontend_->table.choose({.client = caller.client,
+  const RouteChoice choice = frontend_->table.choose({.client = client.address,
                                                       .first_bytes = received.view(),
                                                       .terminated = channel.tls() ? &terminated : nullptr,
                                                       .no_more_bytes = is_late || channel.input() != InputState::open,

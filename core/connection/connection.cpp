@@ -1,251 +1,268 @@
-// A connection's life while all goes well.
 #include "core/connection/connection.h"
 
+#include <algorithm>
+#include <cassert>
+
 #include "core/base/hash.h"
-#include "core/outlet/dedicated.h"
-#include "core/outlet/echo.h"
-#include "core/outlet/multiplexed.h"
-#include "core/outlet/spread.h"
 
 namespace culvert {
 namespace {
 
-std::unique_ptr<Destination> make_destination(Connection& connection) {
-  switch (connection.route().spec.mode) {
-    case Mode::connection:
-      return std::make_unique<Dedicated>(connection);
-    case Mode::spread:
-      return std::make_unique<Spread>(connection);
-    case Mode::multiplex:
-      return std::make_unique<Multiplexed>(connection);
-    case Mode::echo:
-      break;
-  }
-  return std::make_unique<Echo>(connection);
-}
+// How long a closing connection waits for a peer that takes none of what is left for it.
+constexpr Duration kStallTimeout = 30s;
+constexpr Duration kStallTimeoutAfterReset = 3s;  // by the client, which has thus given its requests up
 
-// Frames tend to come in runs of one size, and a run is one addition.
-void count_sizes(Histogram& histogram, std::span<const uint32_t> sizes) {
-  for (size_t start = 0, end = 0; start < sizes.size(); start = end) {
-    while (end < sizes.size() && sizes[end] == sizes[start]) ++end;
-    histogram.add(sizes[start], end - start);
-  }
+// These are logged even with the access log off.
+bool is_fault(CloseReason reason) {
+  using enum CloseReason;
+  constexpr std::array kFaults{frame_timeout,    handshake_timeout, reply_timeout, bad_frame,   bad_proxy_header,
+                               bad_client_hello, tls_error,         slow_client,   memory_limit};
+  return std::ranges::find(kFaults, reason) != kFaults.end();
 }
 
 }  // namespace
 
-// One direction, as its flow sees it: counts what comes out of the pipeline and sends it on.
-class Connection::Lane final : public Sink, public MessageObserver {
- public:
-  // `source` is null for replies that were read elsewhere.
-  Lane(Connection& connection, Direction direction, Channel* source)
-      : connection_(connection), direction_(direction), source_(source) {}
-
-  FlowContext context() {
-    const bool is_request = direction_ == Direction::request;
-    return {.actor = connection_,
-            .pipeline = connection_.route_->pipeline(direction_),
-            .workspace = connection_.context.workspaces.by_direction[static_cast<size_t>(direction_)],
-            .sink = *this,
-            .splice_to = is_request ? connection_.destination_->splice_target() : &connection_.client_,
-            .key = is_request ? connection_.destination_->key() : nullptr,
-            .observer = connection_.share().taps.empty() ? nullptr : this,
-            .counters = &connection_.counters(direction_)};
-  }
-
-  Pause blocked() override {
-    has_unsent_echo() = has_unsent_echo() && source_->backlog() > 0;
-    if (has_unsent_echo()) return Pause::backlog;
-    if (direction_ == Direction::request) return connection_.destination_->blocked();
-    return connection_.client_.backlog() > 0 ? Pause::backlog : Pause::none;
-  }
-
-  void take(size_t received, const RunResult& result) override {
-    if (direction_ == Direction::reply) {
-      connection_.client_.send(result.out.wire);
-    } else if (!result.out.wire.empty()) {
-      connection_.destination_->take(result.out);
-    }
-    if (source_ && !result.answer.empty()) {
-      source_->send(result.answer);
-      has_unsent_echo() = true;
-    }
-    if (!result.mirrors.empty()) copy_to_mirrors(result.mirrors);
-
-    connection_.count_bytes(direction_, received);
-    connection_.traffic_[static_cast<size_t>(direction_)].messages += result.out.sizes.size();
-    FlowCounters& counters = connection_.counters(direction_);
-    counters.messages += result.out.sizes.size();
-    counters.dropped += result.dropped;
-    counters.mirror_dropped += result.not_mirrored;
-    counters.bad_frames += result.skipped;
-    count_sizes(counters.sizes, result.out.sizes);
-    if (result.bad) {
-      connection_.refuse_frame(
-          direction_, {CloseReason::bad_frame, Party::culvert, connection_.note_bad_frame(direction_, *result.bad)});
-    }
-  }
-
-  void observe(Bytes message) override {
-    for (const auto& tap : connection_.share().taps) {
-      tap->see(connection_.id_, connection_.identity_.client, direction_, message);
-    }
-  }
-
- private:
-  // A peer may send keep-alives without reading their echoes.
-  bool& has_unsent_echo() const { return connection_.has_unsent_echo_[static_cast<size_t>(direction_)]; }
-
-  void copy_to_mirrors(std::span<const Batch> copies) const {
-    const size_t first = direction_ == Direction::request ? 0 : connection_.mirrors_->size() - copies.size();
-    for (size_t index = 0; index < copies.size(); ++index) (*connection_.mirrors_)[first + index]->take(copies[index]);
-  }
-
-  Connection& connection_;
-  Direction direction_;
-  Channel* source_;
-};
+Connection::Connection(WorkerContext& home, uint64_t its_id, TimePoint its_start, ChannelRecord channel,
+                       Admission admission)
+    : OutletClient(home, its_id, its_start), client_{.channel = Channel(*this), .admission = std::move(admission)} {
+  context.connections.push_back(*this);
+  client_.channel.adopt(std::move(channel));
+  ++context.connection_count;
+  wake();
+}
 
 Connection::~Connection() { --context.connection_count; }
 
+Connection& Connection::accept(WorkerContext& context, AcceptedSocket accepted) {
+  const TimePoint now = context.scheduler.now();
+  std::unique_ptr<Connection> connection(
+      new Connection(context, accepted.id, now, {.socket = std::move(accepted.socket)}, std::move(accepted.admission)));
+  connection->client_.address = accepted.client;
+  ++connection->counters().accepted;
+
+  const Frontend& frontend = *accepted.frontend;
+  const ListenerSpec& listener = *frontend.spec;
+  if (log::enabled(log::Level::debug)) {
+    log::debug("connection {}: from {} to listener {}, on worker {}", accepted.id, accepted.client.to_string(),
+               listener.name, context.worker);
+  }
+  if (listener.trusted_proxies || listener.tls || !frontend.routes.empty()) {
+    connection->handshake_ = std::make_unique<ClientHandshake>(std::move(accepted.frontend), now);
+  } else if (std::optional<CloseCause> refusal = admit(listener, connection->client_)) {
+    connection->begin_closing(std::move(*refusal), false, {});
+  } else {
+    connection->start_relaying(frontend.fallback, {});
+  }
+  return *connection.release();
+}
+
+Connection& Connection::resume(WorkerContext& context, ConnectionRecord record,
+                               const std::shared_ptr<const Frontend>& frontend) {
+  std::unique_ptr<Connection> connection(
+      new Connection(context, record.id, record.started, std::move(record.channel), std::move(*record.admission)));
+  connection->client_.address = record.client;
+  if (record.dialled) connection->client_.dialled = std::make_unique<Endpoint>(*record.dialled);
+  connection->active = record.active;
+  log::debug("connection {}: goes on, on worker {}", record.id, context.worker);
+  if (record.route) {
+    connection->state_ = State::relaying;
+    connection->relay_.restore(record);
+  } else if (frontend && record.handshake) {
+    connection->handshake_ = std::make_unique<ClientHandshake>(frontend, *record.handshake, record.requests.unread);
+  } else {
+    connection->abort({CloseReason::no_route, Party::culvert, "its listener is gone"});
+  }
+  return *connection.release();
+}
+
+ConnectionRecord Connection::suspend() {
+  assert(state_ != State::closing);
+  ConnectionRecord record{.id = id,
+                          .listener = client_.admission.listener().name(),
+                          .client = client_.address,
+                          .started = started,
+                          .active = active};
+  if (client_.dialled) record.dialled = *client_.dialled;
+  if (state_ == State::handshaking) {
+    record.handshake = handshake_->save();
+    record.requests.unread = handshake_->received.view();
+  } else {
+    relay_.save(record);
+  }
+  record.channel = client_.channel.release();
+  // A handshake admits its client again.
+  if (state_ == State::relaying) record.admission = std::make_shared<Admission>(std::move(client_.admission));
+  return record;
+}
+
 void Connection::run() {
-  client_.flush();
-  if (handshake_ && !closing_) greet();
-  if (destination_ && !(closing_ && closing_->patience == Duration::zero())) relay();
-  if (!closing_ && is_complete()) {
-    const bool was_cut = client_.input() == InputState::truncated || server_truncated_;
-    return end(
-        {was_cut ? CloseReason::truncated : CloseReason::closed, server_ended_first_ ? Party::server : Party::client},
-        false);
+  assert(context.is_own_thread());
+  client_.channel.flush();
+  if (state_ == State::handshaking) shake_hands();
+  if (relay_.route()) {
+    relay();
+    if (state_ == State::relaying && relay_.is_complete()) return end(relay_.completion(), false);
+    relay_.flush();
+    check_client();
   }
-  if (destination_) {
-    client_.flush();
-    destination_->flush();
-    if (client_.failed()) client_failed();
-    if (route_->settings.frame_timeout != kOff) {
-      check_frame_timeout(Direction::request);
-      check_frame_timeout(Direction::reply);
-    }
-    if (route_->settings.idle_timeout != kOff && !closing_) check_idle_timeout();
-  }
-  if (closing_) {
-    if (wind_down()) end(closing_->ending, closing_->reset);
-  } else if (const auto worker = destination_ ? destination_->better_worker() : std::nullopt) {
-    Coordinator& coordinator = context.coordinator;
-    MigrationBatch batch;
-    batch.connections.push_back(depart());
-    coordinator.relocate(*worker, std::move(batch));
+  if (state_ == State::closing) {
+    if (closing_->advance(client_.channel, relay_)) end(closing_->cause(), closing_->resets());
+  } else if (state_ == State::relaying && relay_.route()->shares_links) {
+    move_home();
   }
 }
 
-void Connection::greet() {
-  ClientHandshake::Outcome outcome = handshake_->advance(client_, identity_);
+void Connection::shake_hands() {
+  ClientHandshake::Outcome outcome = handshake_->advance(client_);
   if (auto* refusal = std::get_if<CloseCause>(&outcome)) return begin_closing(std::move(*refusal), false, {});
   if (auto* route = std::get_if<std::shared_ptr<const Route>>(&outcome)) {
-    count_bytes(Direction::request, handshake_->received.size());
-    flow(Direction::request).preload(std::move(handshake_->received));
+    Buffer received = std::move(handshake_->received);
     handshake_.reset();
     active = now();
-    take_route(std::move(*route));
+    start_relaying(std::move(*route), std::move(received));
   }
 }
 
-void Connection::take_route(std::shared_ptr<const Route> route) {
-  route_ = std::move(route);
-  destination_ = make_destination(*this);
-  if (route_->mirrors.empty()) return;
-  mirrors_ = std::make_unique<std::vector<MirrorFeed::Handle>>();
-  for (const auto& upstream : route_->mirrors) {
-    mirrors_->push_back(MirrorFeed::Handle(new MirrorFeed(context, route_, mirrors_->size(), origin(*upstream))));
-  }
+void Connection::start_relaying(std::shared_ptr<const Route> route, Buffer received) {
+  assert(state_ == State::handshaking);
+  state_ = State::relaying;
+  relay_.start(std::move(route), std::move(received));
 }
 
 void Connection::relay() {
-  Flow& requests = flow(Direction::request);
-  Flow& replies = flow(Direction::reply);
-  destination_->advance();
-  if (requests.has_work(&client_)) requests.pump(&client_, Lane(*this, Direction::request, &client_).context());
-  if (replies.is_due() && route_->spec.mode != Mode::connection) {
-    replies.pump(nullptr, Lane(*this, Direction::reply, nullptr).context());
-    if (!replies.is_due()) wake();
-  }
-
+  if (closing_ && closing_->is_immediate()) return;
+  relay_.advance();
   // A stream that was cut short must not look complete, so a connection that will be reset passes no such end on.
-  if (requests.ended()) {
-    destination_->finish(client_.input() == InputState::ended);
-  } else if (requests.over() && closing_ && !closing_->reset) {
-    destination_->finish(true);
-  }
-  if (!replies.over() && !replies.is_due() && destination_->has_replied()) replies.end();
-  if (replies.ended() && !client_.is_finished()) {
-    server_ended_first_ = server_ended_first_ || !requests.over();
-    client_.finish(!server_truncated_);
-  }
+  const Flow& requests = relay_.flow(Direction::request);
+  if (closing_ && !closing_->resets() && requests.over() && !requests.ended()) relay_.finish_requests();
 }
 
-bool Connection::is_complete() const {
-  return flow(Direction::request).ended() && flow(Direction::reply).ended() && client_.backlog() == 0 &&
-         !client_.failed() && destination_->has_delivered();
-}
-
-void Connection::pump_replies(Channel& server) {
-  Flow& replies = flow(Direction::reply);
-  if (replies.has_work(&server)) {
-    replies.pump(&server, Lane(*this, Direction::reply, &server).context());
-    server_truncated_ = server.input() == InputState::truncated;
-    if (replies.ended() && !flow(Direction::request).over()) server_ended_first_ = true;
-  } else if (closing_ && replies.over()) {
-    server.discard();
+void Connection::check_client() {
+  const Channel& channel = client_.channel;
+  if (channel.failed()) {
+    relay_.stop(Direction::reply);
+    if (relay_.route()->is_abandoned) return abort(channel.failure(Party::client));
+    return begin_closing(channel.failure(Party::client), true,
+                         channel.failed_after_end() ? kStallTimeout : kStallTimeoutAfterReset);
+  }
+  if (state_ == State::closing || relay_.route()->settings.idle_timeout == kOff) return;
+  if (!idle_timer_) idle_timer_ = std::make_unique<IdleTimer>();
+  if (idle_timer_->has_expired(channel, relay_)) {
+    begin_closing({CloseReason::idle_timeout}, idle_timer_->cuts_stream(relay_), {});
   }
 }
 
-void Connection::take_replies(const Batch& replies) {
-  if (replies.wire.empty() || !wants_replies()) return;
-  Lane lane(*this, Direction::reply, nullptr);
-  const Pipeline& pipeline = route_->pipeline(Direction::reply);
-  const bool is_unchanged = pipeline.only_cuts() || pipeline.relays_bytes();
-  if (is_unchanged && share().taps.empty()) return lane.take(replies.wire.size(), {.out = replies});
-  count_bytes(Direction::reply, replies.wire.size());
-  flow(Direction::reply).feed(replies.wire, lane.context());
+// A shared link and its clients are on one worker.
+void Connection::move_home() {
+  const Placement placement = outlets().placement();
+  if (!placement.home || placement.is_attached) return;
+  MigrationBatch batch;
+  batch.connections.push_back(suspend());
+  context.coordinator.relocate(*placement.home, std::move(batch));
+  delete this;
 }
 
-Pause Connection::replies_blocked() const {
-  if (client_.backlog() > 0) return Pause::backlog;
-  return flow(Direction::reply).is_due() ? Pause::rate : Pause::none;
+void Connection::take_replies(const OutletConfig& from, const Batch& replies) {
+  relay_.take_replies(from, replies);
+  if (state_ == State::closing) wake();
 }
 
-void Connection::count_bytes(Direction direction, size_t bytes) {
-  traffic_[static_cast<size_t>(direction)].bytes += bytes;
-  counters(direction).bytes += bytes;
+void Connection::begin_closing(CloseCause cause, bool reset, Duration stall_timeout) {
+  if (state_ == State::closing) {
+    if (closing_->escalate(reset, stall_timeout, now())) wake();
+    return;
+  }
+  log::debug("connection {}: closing: {}{}{}", id, name_of(cause.reason), cause.detail.empty() ? "" : ": ",
+             cause.detail);
+  closing_ = std::make_unique<Closing>(std::move(cause), reset, stall_timeout, now());
+  state_ = State::closing;
+  wake();
 }
 
-void Connection::review() {
-  if (destination_) destination_->review();
+void Connection::abort(CloseCause cause) {
+  relay_.stop(Direction::request);
+  relay_.stop(Direction::reply);
+  begin_closing(std::move(cause), true, {});
+}
+
+void Connection::close_after_replies(CloseCause cause, bool reset) {
+  relay_.stop(Direction::request);
+  begin_closing(std::move(cause), reset, kStallTimeout);
+}
+
+void Connection::end(const CloseCause& cause, bool reset) {
+  ConnectionInfo summary = info();
+  summary.ending = cause;
+  if (!reset && client_.channel.tls() && !handshake_) {
+    client_.channel.finish(true);
+    client_.channel.flush();
+  }
+  client_.channel.close(reset);
+  relay_.close(reset);
+
+  ++counters().closed[static_cast<size_t>(cause.reason)];
+  if (const auto access_log = context.coordinator.access_log.load(); access_log && log::enabled(log::Level::info)) {
+    access_log(summary);
+  } else if (is_fault(cause.reason)) {
+    log::warn("listener {}: closed connection {} from {}: {}{}{}", summary.listener, id, summary.client.to_string(),
+              name_of(cause.reason), cause.detail.empty() ? "" : ": ", cause.detail);
+  }
+  context.closed.push_back(std::move(summary));
+  delete this;
+}
+
+void Connection::shed() {
+  abort({CloseReason::memory_limit, Party::culvert, fmt::format("it held {} bytes, among the most", held())});
+  run();
+}
+
+void Connection::recover(const std::exception& error) {
+  log::error("connection {}: {}", id, error.what());
+  if (client_.admission) ++counters().closed[static_cast<size_t>(CloseReason::local_error)];
+  delete this;
 }
 
 Origin Connection::origin(const Upstream& upstream) const {
-  Origin origin{.key = stable_hash(identity_.client.ip.bytes())};
-  if (identity_.client.known() && upstream.view(context.worker)->spec->proxy_protocol) {
-    origin.proxied = {identity_.client, identity_.dialled ? *identity_.dialled : client_.local_endpoint()};
+  Origin origin{.key = stable_hash(client_.address.ip.bytes())};
+  if (client_.address.known() && upstream.view(context.worker)->spec->proxy_protocol) {
+    origin.proxied = {client_.address, client_.dialled ? *client_.dialled : client_.channel.local_endpoint()};
   }
   return origin;
 }
 
 size_t Connection::held() const {
-  return client_.held() + flows_[0].held() + flows_[1].held() + (destination_ ? destination_->held() : 0) +
-         (handshake_ ? handshake_->received.capacity() : 0);
+  return client_.channel.held() + relay_.held() + (handshake_ ? handshake_->received.capacity() : 0);
 }
 
 ConnectionInfo Connection::info() const {
-  return {.id = id_,
-          .client = identity_.client,
-          .listener = identity_.admission.listener().name(),
-          .server = destination_ ? destination_->name() : std::string(),
-          .started = started_,
-          .duration = now() - started_,
-          .requests = traffic_[0],
-          .replies = traffic_[1],
+  return {.id = id,
+          .client = client_.address,
+          .listener = client_.admission.listener().name(),
+          .server = outlets().name(),
+          .started = started,
+          .duration = now() - started,
+          .requests = relay_.traffic(Direction::request),
+          .replies = relay_.traffic(Direction::reply),
           .buffered = held()};
+}
+
+bool Connection::is_encrypted() const {
+  if (client_.channel.tls() || (handshake_ && handshake_->needs_tls())) return true;
+  return relay_.route() && std::ranges::any_of(relay_.route()->outlets, [this](const OutletConfig& outlet) {
+           return outlet.upstream && outlet.upstream->view(context.worker)->spec->tls;
+         });
+}
+
+Mobility Connection::own_mobility() const {
+  if (is_encrypted()) return Mobility::never;
+  const auto was_stopped = [this](Direction way) { return relay_.flow(way).over() && !relay_.flow(way).ended(); };
+  const bool is_ending = state_ == State::closing || was_stopped(Direction::request) || was_stopped(Direction::reply);
+  return std::max(is_ending ? Mobility::soon : Mobility::now, outlets().placement().mobility);
+}
+
+// Attached, it moves with its link, or once it has its replies.
+Mobility Connection::mobility() const {
+  return std::max(own_mobility(), outlets().placement().is_attached ? Mobility::soon : Mobility::now);
 }
 
 }  // namespace culvert

@@ -2,8 +2,8 @@
 
 namespace culvert {
 
-Listener::Listener(std::string name, size_t workers, std::shared_ptr<DescriptorBudget> capacity)
-    : name_(std::move(name)), capacity_(std::move(capacity)), shares_(workers) {}
+Listener::Listener(std::string name, size_t workers, std::shared_ptr<DescriptorBudget> budget)
+    : name_(std::move(name)), budget_(std::move(budget)), stats_(workers) {}
 
 bool Listener::admit(const IpAddress& client, size_t limit) {
   const std::lock_guard lock(mutex_);
@@ -33,7 +33,7 @@ void Listener::forget_unused_buckets() {
 Admission::Admission(std::shared_ptr<Listener> listener, uint8_t descriptors)
     : listener_(std::move(listener)), descriptors_(descriptors) {
   ++listener_->connections_;
-  listener_->capacity_->in_use += descriptors_;
+  listener_->budget_->in_use += descriptors_;
 }
 
 Admission& Admission::operator=(Admission&& other) noexcept {
@@ -47,7 +47,7 @@ Admission::~Admission() {
   if (!listener_) return;
   if (admitted_) listener_->dismiss(*admitted_);
   --listener_->connections_;
-  listener_->capacity_->release(descriptors_);
+  listener_->budget_->release(descriptors_);
 }
 
 bool Admission::admit(const IpAddress& client, size_t limit) {

@@ -1,13 +1,86 @@
 #include "core/connection/route.h"
 
+#include <algorithm>
+
+#include "core/base/hash.h"
+#include "core/outlet/factory.h"
+
 namespace culvert {
+namespace {
+
+Pipeline make_pipeline(const ConnectionSpec& settings, const RouteSpec& route, Direction direction,
+                       const RouteEnvironment& environment) {
+  PipelineOptions options = pipeline_options(settings, route, direction);
+  options.workers = environment.workers;
+  options.compile = environment.compile;
+  // Named by what the route says, a rate limit stays the same one through reloads and upgrades.
+  options.environment = [&](size_t stage) {
+    return StageEnvironment{.shared_bucket = [&, stage] {
+      return environment.listener->bucket(
+          fmt::format("{}/{}/{}", stable_hash(route.source), name_of(direction), stage));
+    }};
+  };
+  return Pipeline(route.pipeline(direction), options);
+}
+
+bool is_mirror(const OutletSpec& outlet) { return outlet.role == OutletSpec::Role::mirror; }
+
+}  // namespace
 
 PipelineOptions pipeline_options(const ConnectionSpec& settings, const RouteSpec& route, Direction direction) {
   const bool is_request = direction == Direction::request;
-  const bool has_id = route.mode == Mode::multiplex && route.multiplex.match == MultiplexSpec::Match::id;
-  return {.skip_bad_frames = is_request && settings.skip_bad_frames,
-          .shared_output = route.mode == Mode::spread || route.mode == Mode::multiplex,
-          .shortest_frame = is_request && has_id ? route.multiplex.id_offset + route.multiplex.id_bytes : 0};
+  PipelineOptions options{.direction = direction,
+                          .skip_bad_frames = is_request && settings.skip_bad_frames,
+                          .reports_order = is_request && route.replies_in_order && !route.requests.stages.empty()};
+  for (const OutletSpec& outlet : route.outlets) {
+    const OutletTraits traits = traits_of(outlet);
+    options.shared_output |= traits.merges;
+    if (is_request) options.shortest_frames.push_back(traits.shortest_frame);
+  }
+  return options;
+}
+
+std::shared_ptr<const Route> Route::make(const ConnectionSpec& settings, const RouteSpec& spec,
+                                         const RouteEnvironment& environment) {
+  const auto route =
+      std::make_shared<Route>(Route{.listener = environment.listener,
+                                    .settings = settings,
+                                    .spec = spec,
+                                    .pipelines = {{make_pipeline(settings, spec, Direction::request, environment),
+                                                   make_pipeline(settings, spec, Direction::reply, environment)}}});
+  const auto count_with = [&spec](bool OutletTraits::*trait) {
+    return std::ranges::count_if(spec.outlets, [trait](const OutletSpec& outlet) { return traits_of(outlet).*trait; });
+  };
+  const auto forwards = count_with(&OutletTraits::answers);
+  const auto sharing = count_with(&OutletTraits::shares_links);
+  const bool has_one_source = forwards == 1 && !route->pipelines[Direction::request].answers();
+  route->orders_replies = spec.replies_in_order && !has_one_source;
+  route->shares_links = sharing > 0;
+  route->is_abandoned = count_with(&OutletTraits::is_abandoned) + std::ranges::count_if(spec.outlets, is_mirror) ==
+                        std::ssize(spec.outlets);
+
+  for (const OutletSpec& outlet : spec.outlets) {
+    OutletConfig config{.index = static_cast<uint32_t>(route->outlets.size()),
+                        .spec = outlet,
+                        .traits = traits_of(outlet),
+                        .keepalive = settings.keepalive,
+                        .has_messages = spec.pipeline(outlet.source).decode.has_value(),
+                        .cutter = make_reply_cutter(outlet, spec, has_one_source),
+                        .migrates_with_link = sharing == 1,
+                        .route = route,
+                        .stats = &route->listener->stats(),
+                        .budget = &route->listener->budget()};
+    if (config.traits.shares_links) config.wire = WireProtocol::of(spec, outlet);
+    if (!outlet.upstream.empty()) {
+      auto [upstream, its_spec] = environment.upstream(outlet.upstream);
+      config.upstream = std::move(upstream);
+      if (std::ranges::count(route->upstream_specs, its_spec) == 0) route->upstream_specs.push_back(its_spec);
+    }
+    if (is_mirror(outlet) || (forwards == 1 && config.traits.answers)) route->opened_at_once.push_back(config.index);
+    route->descriptors = std::min<size_t>(route->descriptors + config.traits.descriptors, UINT8_MAX);
+    route->outlets.push_back(std::move(config));
+  }
+  return route;
 }
 
 }  // namespace culvert

@@ -1,35 +1,45 @@
 #pragma once
 
-#include <array>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "core/connection/listener.h"
-#include "core/pipeline/pipeline.h"
-#include "core/spec/spec.h"
+#include "core/connection/route_table.h"
+#include "core/outlet/outlet_config.h"
 
 namespace culvert {
 
-class Upstream;
+// What a route is made from, besides its own spec.
+struct RouteEnvironment {
+  std::shared_ptr<Listener> listener;
+  size_t workers = 1;
+  // Finds an upstream by name, with its spec of the moment.
+  std::function<std::pair<std::shared_ptr<Upstream>, std::shared_ptr<const UpstreamSpec>>(const std::string&)> upstream;
+  StageCompiler compile = compile_stage;
+};
 
-// A RouteSpec, ready to run. Immutable; a connection keeps its route for life.
+// A RouteSpec, ready to run. It is immutable, and a connection keeps its route for life.
 struct Route {
+  static std::shared_ptr<const Route> make(const ConnectionSpec& settings, const RouteSpec& spec,
+                                           const RouteEnvironment& environment);
+
   std::shared_ptr<Listener> listener;
   ConnectionSpec settings;
   RouteSpec spec;
-  std::array<Pipeline, 2> pipelines;               // by Direction
-  std::optional<Pipeline> cutter;                  // spread and multiplex: finds the whole replies of one server
-  std::shared_ptr<Upstream> upstream;              // null for echo
-  std::vector<std::shared_ptr<Upstream>> mirrors;  // those of the requests, then those of the replies
-  std::vector<std::shared_ptr<const UpstreamSpec>> upstream_specs;  // all that it names, as they were when it was made
-
-  const Pipeline& pipeline(Direction direction) const { return pipelines[static_cast<size_t>(direction)]; }
+  ByDirection<Pipeline> pipelines;
+  std::vector<OutletConfig> outlets{};
+  std::vector<uint32_t> opened_at_once{};  // the others are opened by their first message
+  std::vector<std::shared_ptr<const UpstreamSpec>>
+      upstream_specs{};         // all that it names, as they were when it was made
+  uint8_t descriptors = 1;      // that a connection is expected to take
+  bool orders_replies = false;  // two sources can answer, and the client expects the order of its requests
+  bool shares_links = false;    // by any outlet, so its connections may have to change worker
+  bool is_abandoned = false;    // all of its outlets are, when the client fails
 };
 
 PipelineOptions pipeline_options(const ConnectionSpec& settings, const RouteSpec& route, Direction direction);
 
-// What a listener does with a new connection, under one configuration. Immutable.
+// What a listener does with a new connection, under one configuration. It is immutable.
 struct Frontend {
   std::shared_ptr<Listener> listener;
   std::shared_ptr<const ListenerSpec> spec;

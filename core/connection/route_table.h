@@ -10,16 +10,9 @@
 #include "core/base/cidr.h"
 #include "core/connection/prefix_index.h"
 #include "core/framing/client_hello.h"
+#include "core/spec/spec.h"
 
 namespace culvert {
-
-// Every condition that is not empty must hold, each by any one of its values.
-struct RouteConditions {
-  std::vector<std::string> sni{};  // lower case; *.db.test is any name that ends in .db.test
-  std::vector<std::string> alpn{};
-  std::vector<Cidr> source{};
-  std::vector<std::string> prefix{};
-};
 
 struct RouteQuery {
   Endpoint client;

@@ -10,6 +10,8 @@ class FixedLengthFormat : public FrameFormat {
  public:
   FixedLengthFormat(const FixedLengthSpec& spec, size_t max_length) : FrameFormat(max_length), length_(spec.length) {}
 
+  FramingTraits traits() const { return {.shortest_frame = length_}; }
+
   Cut next(Bytes input, ScanState& /*state*/) const { return declared(input, {Found::frame, length_}); }
 
   std::string explain(Bytes input, Found /*problem*/) const {

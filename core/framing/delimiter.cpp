@@ -11,6 +11,8 @@ class DelimiterFormat : public FrameFormat {
  public:
   DelimiterFormat(DelimiterSpec spec, size_t max_length) : FrameFormat(max_length), spec_(std::move(spec)) {}
 
+  FramingTraits traits() const { return {.shortest_frame = spec_.start.size() + spec_.end.size()}; }
+
   Cut next(Bytes input, ScanState& state) const {
     const Bytes start = spec_.start;
     if (spec_.skip_line_ends && (input[0] == '\r' || input[0] == '\n')) return {Found::filler, 1};

@@ -16,8 +16,15 @@ std::string FrameFormat::explain_declared(Bytes input, Found problem, uint64_t l
   return fmt::format("length {} makes a frame of {} bytes, but the stream ended after {}", length, size, input.size());
 }
 
-std::unique_ptr<const Framing> make_framing(const FramingSpec& spec) {
-  return std::visit([&](const auto& format) { return make_framing(format, spec.max_length); }, spec.format);
+FramingPointer make_generic_framing(const FramingSpec::Format& format, size_t max_length) {
+  const auto make = [max_length]<class Spec>(const Spec& spec) -> FramingPointer {
+    if constexpr (std::is_same_v<Spec, ProtocolSpec>) {
+      throw std::invalid_argument(fmt::format("no protocol is named {}", spec.name));
+    } else {
+      return make_framing(spec, max_length);
+    }
+  };
+  return std::visit(make, format);
 }
 
 }  // namespace culvert

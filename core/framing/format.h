@@ -2,7 +2,8 @@
 
 #include "core/framing/framing.h"
 
-// What the formats in this folder are built from. A format handles one frame; FramingOf makes the loops around it.
+// What framers are built from, here and in core/protocol. A format handles one frame; FramingOf makes the loops around
+// it.
 namespace culvert {
 
 // No stream is this long, so a frame that claims to be cannot be skipped. Sums of such sizes do not overflow.
@@ -24,7 +25,7 @@ class FrameFormat {
 
   static size_t skip(Bytes input, ScanState& /*state*/) { return input.size(); }
   static bool is_last_line(Bytes /*rest*/) { return false; }
-  static size_t head_size() { return 0; }
+  static FramingTraits traits() { return {}; }
   std::string explain(Bytes input, Found problem) const;
 
  protected:
@@ -49,8 +50,8 @@ class FrameFormat {
 template <class Format>
 class FramingOf final : public Framing {
  public:
-  template <class Spec>
-  FramingOf(const Spec& spec, size_t max_length) : format_(spec, max_length) {}
+  template <class... Options>
+  explicit FramingOf(const Options&... options) : format_(options...) {}
 
   [[gnu::flatten]] Cuts cut(Bytes input, ScanState& state, std::span<Frame> frames) const override {
     size_t count = 0;
@@ -86,7 +87,7 @@ class FramingOf final : public Framing {
   size_t skip(Bytes input, ScanState& state) const override { return format_.skip(input, state); }
   bool is_last_line(Bytes rest) const override { return format_.is_last_line(rest); }
   std::string explain(Bytes input, Found problem) const override { return format_.explain(input, problem); }
-  size_t head_size() const override { return format_.head_size(); }
+  FramingTraits traits() const override { return format_.traits(); }
 
   [[gnu::flatten]] Encoded encode(std::span<const Frame> frames, FrameWriter& out) const override {
     for (size_t index = 0; index < frames.size(); ++index) {
@@ -110,14 +111,23 @@ class FramingOf final : public Framing {
 
 using FramingPointer = std::unique_ptr<const Framing>;
 
+// For a format with no options.
+template <class Format>
+FramingPointer framing_of(size_t max_length) {
+  return std::make_unique<FramingOf<Format>>(max_length);
+}
+
 FramingPointer make_framing(const LengthFieldSpec& spec, size_t max_length);
 FramingPointer make_framing(const LineSpec& spec, size_t max_length);
 FramingPointer make_framing(const DelimiterSpec& spec, size_t max_length);
 FramingPointer make_framing(const FixedLengthSpec& spec, size_t max_length);
 FramingPointer make_framing(const VarintSpec& spec, size_t max_length);
-FramingPointer make_framing(const JsonSpec& spec, size_t max_length);
-FramingPointer make_framing(const SyslogSpec& spec, size_t max_length);
-FramingPointer make_framing(const SyslogLfSpec& spec, size_t max_length);
 FramingPointer make_framing(const RawSpec& spec, size_t max_length);
+
+// Any of those. `format` must not name a protocol.
+FramingPointer make_generic_framing(const FramingSpec::Format& format, size_t max_length);
+
+// Throws std::invalid_argument, with words for the user, if the format's options make no sense.
+void check_options(const FramingSpec::Format& format);
 
 }  // namespace culvert

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "core/framing/frame_writer.h"
-#include "core/framing/framing_spec.h"
 #include "core/framing/scan_state.h"
+#include "core/spec/framing_spec.h"
 
 namespace culvert {
 
@@ -24,7 +24,7 @@ enum class Found : uint8_t {
 
 struct Frame {
   Bytes wire;
-  Bytes message;  // less the Framing::head_size() bytes that start both
+  Bytes message;  // less the FramingTraits::head_size bytes that start both
   Found form = Found::frame;
 };
 
@@ -46,6 +46,15 @@ struct Encoded {
   Refusal refusal = Refusal::none;  // of the message after those
 };
 
+// What is the same for all of a framing's frames.
+struct FramingTraits {
+  size_t shortest_frame = 1;
+  size_t head_size = 0;   // the bytes before a length field that belong to the message
+  Bytes line_end = "\n";  // what an unended frame lacks
+  // The line end is space between frames, not a part of one: each frame leaves with it, and max_length leaves it out.
+  bool line_end_is_filler = false;
+};
+
 // The framer and encoder of one FramingSpec. Immutable. Each call handles many frames, so that none costs a virtual
 // call of its own. Input starts at a frame's first byte, and `state` says how much of that frame was searched before.
 class Framing {
@@ -62,15 +71,11 @@ class Framing {
   virtual bool is_last_line(Bytes rest) const = 0;
   // Words for an incomplete, oversized or malformed frame. They never quote payload.
   virtual std::string explain(Bytes input, Found problem) const = 0;
-  // The bytes before a length field that belong to the message.
-  virtual size_t head_size() const = 0;
+  virtual FramingTraits traits() const = 0;
 
   virtual Encoded encode(std::span<const Frame> frames, FrameWriter& out) const = 0;
   // Inside FrameWriter::write_frame(): appends `message` in the form that `original` had.
   virtual Refusal rewrite(const Frame& original, Bytes message, FrameWriter& out) const = 0;
 };
-
-// A `raw` framing cuts its input into pieces of at most max_length, wherever they fall.
-std::unique_ptr<const Framing> make_framing(const FramingSpec& spec);
 
 }  // namespace culvert

@@ -45,7 +45,11 @@ class LengthFieldFormat : public FrameFormat {
         before_(spec.strip.value_or(header_size_)),
         unused_bits_(64 - 8 * spec.length_bytes) {}
 
-  size_t head_size() const { return spec().strip ? 0 : spec().offset; }
+  FramingTraits traits() const {
+    const auto uncounted = static_cast<size_t>(std::max<int64_t>(spec().adjustment, 0));
+    return {.shortest_frame = std::max(header_size_ + uncounted, before_),
+            .head_size = spec().strip ? 0 : spec().offset};
+  }
 
   Cut next(Bytes input, ScanState& /*state*/) const {
     uint64_t length = 0;

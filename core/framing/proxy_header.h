@@ -5,10 +5,9 @@
 #include <string>
 
 #include "core/base/ip.h"
+#include "core/spec/spec.h"
 
 namespace culvert {
-
-enum class ProxyVersion : uint8_t { v1, v2 };
 
 struct ProxiedAddresses {
   Endpoint source;

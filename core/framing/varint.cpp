@@ -15,7 +15,7 @@ class VarintFormat : public FrameFormat {
  public:
   VarintFormat(const VarintSpec& spec, size_t max_length) : FrameFormat(max_length), spec_(spec) {}
 
-  size_t head_size() const { return spec_.offset; }
+  FramingTraits traits() const { return {.shortest_frame = spec_.offset + 1, .head_size = spec_.offset}; }
 
   Cut next(Bytes input, ScanState& /*state*/) const {
     const Header header = read_header(input);

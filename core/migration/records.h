@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "core/connection/listener.h"
 #include "core/net/descriptor.h"
-#include "core/pipeline/pipeline.h"
+#include "core/pipeline/batch.h"
+#include "core/pipeline/state.h"
 #include "core/stats/connection_info.h"
 #include "core/tls/tls_session.h"
 
@@ -18,6 +18,7 @@
 // `unsent`, `unread` and `bytes` hold any bytes.
 namespace culvert {
 
+class Admission;
 struct Route;
 
 enum class InputState : uint8_t {
@@ -43,7 +44,7 @@ BOOST_DESCRIBE_STRUCT(ChannelRecord, (), (socket, unsent, input, output, error))
 
 struct FlowRecord {
   std::string unread{};  // received, and not yet through the pipeline
-  PipelineState state{};
+  PipelineRecord state{};
   Duration frame_age{};  // of an unfinished frame, less the pauses
   bool over = false;
 };
@@ -62,18 +63,37 @@ BOOST_DESCRIBE_STRUCT(FramesRecord, (), (bytes, sizes, keys, sent))
 struct LinkRecord {
   std::string server{};  // its address
   ChannelRecord channel{};
-  FramesRecord frames{};  // spread and multiplex: not yet written in full
-  FlowRecord replies{};   // spread and multiplex
+  FramesRecord frames{};  // not yet written in full
+  FlowRecord replies{};   // not yet cut into whole frames
   bool retiring = false;  // takes no more frames
+  Descriptor lease{};     // none without `connections`
+  TimePoint heard{};
 };
-BOOST_DESCRIBE_STRUCT(LinkRecord, (), (server, channel, frames, replies, retiring))
+BOOST_DESCRIBE_STRUCT(LinkRecord, (), (server, channel, frames, replies, retiring, lease, heard))
 
-struct MirrorRecord {
-  std::optional<LinkRecord> link{};
-  FramesRecord waiting{};
-  bool cut_off = false;
+// One of a connection's outlets that it has opened.
+struct OutletRecord {
+  uint32_t index = 0;               // among its route's
+  std::vector<LinkRecord> links{};  // its own
+  FramesRecord waiting{};           // that have no link yet
+  bool cut_off = false;             // a mirror of bytes that has given up
 };
-BOOST_DESCRIBE_STRUCT(MirrorRecord, (), (link, waiting, cut_off))
+BOOST_DESCRIBE_STRUCT(OutletRecord, (), (index, links, waiting, cut_off))
+
+struct EarlyRepliesRecord {
+  uint32_t source = 0;
+  FramesRecord frames{};
+};
+BOOST_DESCRIBE_STRUCT(EarlyRepliesRecord, (), (source, frames))
+
+BOOST_DESCRIBE_STRUCT(ReplyRun, (), (source, count))
+
+// The replies that a client has yet to get, where it must get them in order.
+struct SequencerRecord {
+  std::vector<ReplyRun> order{};
+  std::vector<EarlyRepliesRecord> early{};
+};
+BOOST_DESCRIBE_STRUCT(SequencerRecord, (), (order, early))
 
 // A connection that has no route yet. What it has sent is in its `requests`.
 struct HandshakeRecord {
@@ -99,14 +119,13 @@ struct ConnectionRecord {
   FlowRecord replies{};
   Traffic request_traffic{};
   Traffic reply_traffic{};
-  std::vector<LinkRecord> links{};      // connection mode: none before it connects, then one; spread: any number
-  FramesRecord waiting{};               // spread and multiplex: requests that have no link yet
-  std::vector<MirrorRecord> mirrors{};  // those of the requests, then those of the replies
-  Admission admission{};
+  std::vector<OutletRecord> outlets{};
+  SequencerRecord sequencer{};
+  std::shared_ptr<Admission> admission{};
 };
 BOOST_DESCRIBE_STRUCT(ConnectionRecord, (),
                       (id, listener, route, handshake, client, dialled, started, active, server_ended_first, channel,
-                       requests, replies, request_traffic, reply_traffic, links, waiting, mirrors))
+                       requests, replies, request_traffic, reply_traffic, outlets, sequencer))
 
 struct RequestRecord {
   uint64_t connection = 0;  // the id of one in the same batch; 0 if it has left
@@ -121,22 +140,22 @@ BOOST_DESCRIBE_STRUCT(RequestRecord, (), (connection, sent, deadline, id, origin
 // A multiplexed connection to a server.
 struct SharedLinkRecord {
   std::shared_ptr<const Route> route{};  // any that uses it
+  uint32_t outlet = 0;                   // of that route
   LinkRecord link{};
-  Descriptor lease{};  // none without `connections`
   std::vector<RequestRecord> requests{};
-  std::vector<uint64_t> riders{};  // with `match: none`, the connections in the same batch that write to it
+  std::vector<uint64_t> clients{};  // with `match: none`, the connections in the same batch that write to it
   uint64_t next_id = 0;
-  TimePoint heard{};
   TimePoint quiet_until{};  // request_gap
 };
-BOOST_DESCRIBE_STRUCT(SharedLinkRecord, (), (route, link, lease, requests, riders, next_id, heard, quiet_until))
+BOOST_DESCRIBE_STRUCT(SharedLinkRecord, (), (route, outlet, link, requests, clients, next_id, quiet_until))
 
 // One-way multiplexed messages whose link failed before it wrote them.
-struct StrandedRecord {
+struct QueueRecord {
   std::shared_ptr<const Route> route{};
+  uint32_t outlet = 0;
   FramesRecord frames{};
 };
-BOOST_DESCRIBE_STRUCT(StrandedRecord, (), (route, frames))
+BOOST_DESCRIBE_STRUCT(QueueRecord, (), (route, outlet, frames))
 
 // What moves in one step, from one worker to one worker.
 struct MigrationBatch {
@@ -144,10 +163,10 @@ struct MigrationBatch {
   size_t worker_count = 0;
   std::vector<ConnectionRecord> connections{};
   std::vector<SharedLinkRecord> shared_links{};
-  std::vector<StrandedRecord> stranded{};
+  std::vector<QueueRecord> queues{};
 
-  bool empty() const { return connections.empty() && shared_links.empty() && stranded.empty(); }
+  bool empty() const { return connections.empty() && shared_links.empty() && queues.empty(); }
 };
-BOOST_DESCRIBE_STRUCT(MigrationBatch, (), (worker, worker_count, connections, shared_links, stranded))
+BOOST_DESCRIBE_STRUCT(MigrationBatch, (), (worker, worker_count, connections, shared_links, queues))
 
 }  // namespace culvert

@@ -38,6 +38,7 @@ class Network {
   // Events are edges. A socket reports room to write only after a watch() or rewatch() with `writes`.
   virtual int watch(int socket, Readiness& readiness, bool writes) = 0;
   virtual void rewatch(int socket, Readiness& readiness, bool writes) = 0;
+  virtual void redirect(int socket, Readiness& readiness) = 0;  // later events go there, with no system call
   virtual void unwatch(int socket) = 0;
 
   virtual ssize_t read(int socket, MutableBytes into) = 0;

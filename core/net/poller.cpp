@@ -119,6 +119,8 @@ void Poller::rewatch(int socket, Readiness& readiness, bool writes) {
   control(EPOLL_CTL_MOD, socket, readiness, writes);
 }
 
+void Poller::redirect(int socket, Readiness& readiness) { watch_table::redirect(socket, readiness); }
+
 void Poller::forget(int socket) {
   std::erase(just_connected_, socket);
   watch_table::revoke(socket);

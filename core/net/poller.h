@@ -18,6 +18,7 @@ class Poller final : public Network {
   int connect(const SocketAddress& address, Readiness& readiness) override;
   int watch(int socket, Readiness& readiness, bool writes) override;
   void rewatch(int socket, Readiness& readiness, bool writes) override;
+  void redirect(int socket, Readiness& readiness) override;
   void unwatch(int socket) override;
   ssize_t read(int socket, MutableBytes into) override;
   ssize_t write(int socket, Bytes bytes, bool is_last) override;

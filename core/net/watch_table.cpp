@@ -44,6 +44,8 @@ uint64_t enter(int socket, Readiness& readiness) {
   return uint64_t{serial} << 32 | static_cast<uint32_t>(socket);
 }
 
+void redirect(int socket, Readiness& readiness) { readiness_of(socket) = &readiness; }
+
 void revoke(int socket) { ++serial_of(socket); }
 
 Readiness* find(uint64_t token) {

@@ -13,6 +13,7 @@ namespace culvert::watch_table {
 inline constexpr uint64_t kNoToken = UINT64_MAX;
 
 uint64_t enter(int socket, Readiness& readiness);  // revokes the socket's earlier token
+void redirect(int socket, Readiness& readiness);   // keeps its token
 void revoke(int socket);
 Readiness* find(uint64_t token);
 

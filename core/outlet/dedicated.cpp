@@ -1,7 +1,5 @@
 #include "core/outlet/dedicated.h"
 
-#include "core/connection/connection.h"
-
 namespace culvert {
 namespace {
 
@@ -10,64 +8,78 @@ constexpr Duration kKeepAliveAge = 500ms;
 
 }  // namespace
 
-Dedicated::Dedicated(Connection& connection) : link_(connection) {}
-
-Connection& Dedicated::connection() const { return static_cast<Connection&>(link_.channel.actor()); }
-
 void Dedicated::advance() {
-  if (!link_.is_up()) connect();
-  if (!link_.is_up()) return;
-  link_.channel.flush();
-  connection().pump_replies(link_.channel);
-  if (link_.channel.failed()) connection().server_failed(link_.channel);
-  if (!link_.channel.has_keep_alive()) keep_alive_when_due();
+  if (!is_connected()) connect();
+  if (!is_connected()) return;
+  channel_.flush();
+  read_replies();
+  if (channel_.failed()) client().close_after_replies(channel_.failure(Party::server), true);
+  if (!channel_.has_keep_alive()) keep_alive_when_due();
 }
 
+// Each server is tried once.
 void Dedicated::connect() {
-  Upstream& upstream = *connection().route().upstream;
-  if (!dialer_) dialer_ = std::make_unique<Dialer>(upstream, connection().origin(upstream), kOff);
-  if (std::optional<CloseCause> failure = dialer_->advance(link_)) connection().abort(std::move(*failure));
-  if (link_.is_up()) {
-    dialer_.reset();
-    connection().active = connection().now();
+  if (!dialler_) {
+    dialler_ = std::make_unique<LinkSet>(client(), *config.upstream,
+                                         LinkPolicy{.origin = client().origin(*config.upstream), .rest = kOff});
   }
+  dialler_->advance();
+  if (std::optional<CloseCause> failure = dialler_->connect()) return client().abort(std::move(*failure));
+  if (dialler_->links().empty() || !dialler_->links().back()->is_up()) return;
+  server_ = dialler_->extract(*dialler_->links().back(), channel_);
+  dialler_.reset();
+  client().active = client().now();
 }
 
 void Dedicated::keep_alive_when_due() {
-  const TimePoint due = connection().started() + kKeepAliveAge;
-  if (connection().now() < due) return connection().wake_at(due);
-  link_.channel.keep_alive(connection().route().settings.keepalive);
-}
-
-void Dedicated::review() {
-  if (!link_.server()) return connection().wake();
-  const UpstreamView& view = *connection().route().upstream->view(connection().context.worker);
-  if (const auto reason = view.evicts(*link_.server(), connection().now())) connection().abort({*reason});
-}
-
-Pause Dedicated::blocked() const {
-  if (!link_.is_up()) return Pause::connecting;
-  return link_.channel.backlog() > 0 ? Pause::backlog : Pause::none;
-}
-
-void Dedicated::finish(bool close_notify) {
-  if (link_.is_up()) link_.channel.finish(close_notify);
+  const TimePoint due = client().started + kKeepAliveAge;
+  if (client().now() < due) return client().wake_at(due);
+  channel_.keep_alive(config.keepalive);
 }
 
 void Dedicated::flush() {
-  if (link_.is_up()) link_.channel.flush();
+  if (is_connected()) channel_.flush();
 }
 
-std::string Dedicated::name() const { return link_.server() ? link_.server()->name : std::string(); }
-
-void Dedicated::save(ConnectionRecord& record) {
-  if (link_.is_up()) record.links.push_back(link_.release());
-  link_.close(false);
+void Dedicated::review() {
+  if (dialler_) dialler_->review();
+  if (!is_connected()) return;
+  const UpstreamView& view = *config.upstream->view(client().context.worker);
+  if (const auto reason = view.evicts(*server_, client().now())) client().abort({*reason});
 }
 
-void Dedicated::restore(ConnectionRecord& record) {
+Pause Dedicated::blocked() const {
+  if (!is_connected()) return Pause::connecting;
+  return channel_.backlog() > 0 ? Pause::backlog : Pause::none;
+}
+
+void Dedicated::finish(bool close_notify) {
+  if (is_connected()) channel_.finish(close_notify);
+}
+
+void Dedicated::close(bool reset) {
+  dialler_.reset();
+  channel_.close(reset);
+}
+
+std::string Dedicated::name() const {
+  if (is_connected()) return server_->name;
+  return dialler_ && !dialler_->links().empty() ? dialler_->links().back()->server().name : std::string();
+}
+
+Placement Dedicated::placement() const {
+  return {channel_.tls() ? Mobility::never : dialler_ ? dialler_->mobility() : Mobility::now};
+}
+
+void Dedicated::save(OutletRecord& record) {
+  if (is_connected()) record.links.push_back({.server = server_->name, .channel = channel_.release()});
+}
+
+void Dedicated::restore(OutletRecord& record) {
   if (record.links.empty()) return;
-  link_.adopt(record.links.front(), *connection().route().upstream->view(connection().context.worker));
+  LinkRecord& link = record.links.front();
+  server_ = ServerRef(config.upstream->view(client().context.worker)->server_at(link.server));
+  channel_.adopt(std::move(link.channel));
 }
 
 }  // namespace culvert

@@ -1,39 +1,49 @@
 #pragma once
 
-#include "core/outlet/destination.h"
-#include "core/upstream/dialer.h"
+#include "core/outlet/outlet.h"
+#include "core/upstream/link_set.h"
 
 namespace culvert {
 
-// `mode: connection`: one link, for this client alone.
-class Dedicated final : public Destination {
+// `mode: connection`: one socket, for this client alone, which never changes server. It has a LinkSet only until it has
+// connected, so that an idle client costs little.
+class Dedicated : public Outlet {
  public:
-  explicit Dedicated(Connection& connection);
+  Dedicated(OutletClient& client, const OutletConfig& its_config) : Outlet(its_config), channel_(client) {}
 
   void advance() override;
-  void review() override;
-  Pause blocked() const override;
-  void take(const Batch& requests) override { link_.channel.send(requests.wire); }
-  Channel* splice_target() override { return &link_.channel; }
-  void finish(bool close_notify) override;
   void flush() override;
-  bool has_replied() const override { return false; }  // the connection's own flow sees the end
-  bool has_delivered() const override { return link_.channel.backlog() == 0 && !link_.channel.failed(); }
-  size_t undelivered() const override { return link_.channel.undelivered(); }
-  void close(bool reset) override { link_.close(reset); }
-  size_t held() const override { return link_.channel.held(); }
+  void review() override;
+
+  void take(const Batch& requests) override { channel_.send(requests.wire); }
+  Pause blocked() const override;
+  Channel* channel() override { return &channel_; }
+
+  void finish(bool close_notify) override;
+  bool has_replied() const override { return false; }  // the client's own flow sees the end
+  void close(bool reset) override;
+
+  size_t undelivered() const override { return channel_.undelivered(); }
+  size_t held() const override { return channel_.held(); }
   std::string name() const override;
-  Mobility mobility() const override { return link_.mobility(); }
-  void save(ConnectionRecord& record) override;
-  void restore(ConnectionRecord& record) override;
+
+  Placement placement() const override;
+  void save(OutletRecord& record) override;
+  void restore(OutletRecord& record) override;
+
+ protected:
+  OutletClient& client() const { return static_cast<OutletClient&>(channel_.actor()); }
+  bool is_connected() const { return static_cast<bool>(server_); }
+  virtual void read_replies() { client().read_replies(channel_); }
+
+  Channel channel_;
 
  private:
-  Connection& connection() const;
   void connect();
   void keep_alive_when_due();
 
-  Link link_;
-  std::unique_ptr<Dialer> dialer_;
+  ServerRef server_;
+  std::unique_ptr<LinkSet> dialler_;
 };
 
 }  // namespace culvert

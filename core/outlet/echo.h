@@ -1,21 +1,21 @@
 #pragma once
 
-#include "core/connection/connection.h"
+#include "core/outlet/outlet.h"
 
 namespace culvert {
 
 // Sends each request back as its reply.
-class Echo final : public Destination {
+class Echo final : public Outlet {
  public:
-  explicit Echo(Connection& connection) : connection_(connection) {}
+  Echo(OutletClient& client, const OutletConfig& its_config) : Outlet(its_config), client_(client) {}
 
-  Pause blocked() const override { return connection_.replies_blocked(); }
-  void take(const Batch& requests) override { connection_.take_replies(requests); }
+  void take(const Batch& requests) override { client_.take_replies(config, requests); }
+  Pause blocked() const override { return client_.replies_blocked(config); }
   void finish(bool /*close_notify*/) override { is_finished_ = true; }
   bool has_replied() const override { return is_finished_; }
 
  private:
-  Connection& connection_;
+  OutletClient& client_;
   bool is_finished_ = false;
 };
 

@@ -8,6 +8,7 @@
 
 #include "core/base/bytes.h"
 #include "core/base/time.h"
+#include "core/spec/spec.h"
 
 namespace culvert {
 
@@ -21,15 +22,6 @@ struct Request {
   uint64_t id = 0;           // ours
   uint64_t original_id = 0;  // the client's
   bool abandoned = false;    // timed out; its id stays out of use until the late reply comes
-};
-
-// Where the id lies in a frame. With no bytes, replies come in the order of their requests.
-struct IdLayout {
-  size_t bytes = 0;
-  size_t request_offset = 0;
-  size_t reply_offset = 0;
-
-  bool operator==(const IdLayout&) const = default;
 };
 
 // The requests in flight on one upstream connection.

@@ -1,5 +1,7 @@
 #include "core/outlet/mirror.h"
 
+#include "core/upstream/link_set.h"
+
 namespace culvert {
 namespace {
 
@@ -9,96 +11,113 @@ constexpr Duration kMirrorLinger = 5s;
 
 }  // namespace
 
-MirrorFeed::MirrorFeed(WorkerContext& home, std::shared_ptr<const Route> route, size_t index, const Origin& origin)
-    : Actor(home), route_(std::move(route)), index_(index), origin_(origin), link_(*this) {
-  context.mirrors.push_back(*this);
-  wake();
-}
-
-Direction MirrorFeed::direction() const {
-  return index_ < route_->pipeline(Direction::request).mirrors().size() ? Direction::request : Direction::reply;
-}
-
-void MirrorFeed::take(const Batch& batch) {
-  if (batch.wire.empty() || is_cut_off_) return;
-  if (frames_.bytes() >= kMostUnsentCopies || now() < rests_until_) {
-    return has_messages() ? count_lost(batch.sizes.size()) : give_up();
+// Messages may go on to another server. Bytes stay with one, since a stream with a gap in it would mislead.
+class Mirror::Sender final : public Actor {
+ public:
+  Sender(OutletClient& client, const OutletConfig& config)
+      : Actor(client.context),
+        route_(config.route.lock()),
+        config_(config),
+        links_(*this, *config.upstream,
+               {.origin = client.origin(*config.upstream),
+                .keepalive = config.keepalive,
+                .rest = config.has_messages ? kMirrorRest : kOff,
+                .linger = kMirrorLinger,
+                .retires = config.has_messages,
+                .make_link = [this](LinkSet& set) { return std::make_unique<MirrorLink>(set, *this); }}) {
+    context.mirrors.push_back(*this);
+    wake();
   }
-  const auto size = static_cast<uint32_t>(batch.wire.size());
-  frames_.push({batch.wire, has_messages() ? batch.sizes : std::span(&size, 1)});
-  context.scheduler.wake_last(*this);
-}
 
-void MirrorFeed::run() {
-  const bool is_finished = ends_at_ != kNever;
-  // Bytes are mirrored from the start, so that the server can speak first; messages as they come.
-  const bool is_needed = !frames_.empty() || (!has_messages() && !is_cut_off_ && !is_finished);
-  if (!link_.is_up() && is_needed) connect();
-  if (link_.is_up()) relay();
-  if (!is_finished) return;
-  if (now() < ends_at_ && (link_.is_up() || !frames_.empty())) return wake_at(ends_at_);
-  if (!frames_.empty()) give_up();
-  link_.close(false);
-  delete this;
-}
-
-void MirrorFeed::connect() {
-  if (!dialer_) dialer_.emplace(upstream(), origin_, route_->settings.keepalive);
-  if (dialer_->advance(link_)) give_up();
-  if (link_.is_up()) dialer_.reset();
-}
-
-void MirrorFeed::relay() {
-  Channel& channel = link_.channel;
-  channel.flush();
-  channel.discard();
-  const UpstreamView& view = *upstream().view(context.worker);
-  const bool is_done = channel.is_finished() && channel.backlog() == 0;
-  if (channel.input() != InputState::open && is_done) return link_.close(false);
-  if (channel.input() != InputState::open || channel.failed() || view.evicts(*link_.server(), now())) return give_up();
-  frames_.write_to(channel);
-  if (!frames_.empty()) return;
-  if (ends_at_ != kNever) {
-    channel.finish(true);
-    channel.flush();
-  } else if (has_messages() && !view.keeps(*link_.server()) && channel.backlog() == 0) {
-    link_.close(false);
+  void take(const Batch& batch) {
+    if (batch.wire.empty() || is_cut_off_) return;
+    if (links_.backlog() >= kMostUnsentCopies) return config_.has_messages ? count(batch.sizes.size()) : give_up();
+    const auto size = static_cast<uint32_t>(batch.wire.size());
+    links_.send({batch.wire, config_.has_messages ? batch.sizes : std::span(&size, 1)});
+    context.scheduler.wake_last(*this);
   }
-}
 
-void MirrorFeed::finish() {
-  ends_at_ = now() + kMirrorLinger;
-  wake();
-}
-
-void MirrorFeed::give_up() {
-  if (has_messages()) {
-    count_lost(frames_.count());
-    rests_until_ = now() + kMirrorRest;
-  } else if (!std::exchange(is_cut_off_, true)) {
-    count_lost(1);
+  void finish() {
+    ends_at_ = now() + kMirrorLinger;
+    wake();
   }
-  frames_.clear();
-  link_.close(true);
-  dialer_.reset();
-  wake();
-}
 
-void MirrorFeed::count_lost(size_t messages) {
-  route_->listener->share(context.worker).counters.flows[static_cast<size_t>(direction())].mirror_dropped += messages;
-}
+  void run() override {
+    const bool is_finished = ends_at_ != kNever;
+    links_.advance();
+    // Bytes are mirrored from the start, so that the server can speak first; messages as they come.
+    const bool needs_link = !links_.queue().empty() || (!config_.has_messages && !is_finished);
+    if (is_cut_off_ || (needs_link && links_.connect())) give_up();
+    links_.send_queued();
+    if (is_finished) links_.finish();
+    links_.flush();
+    if (!is_finished) return;
+    if (now() < ends_at_ && !(links_.links().empty() && links_.queue().empty())) return wake_at(ends_at_);
+    if (links_.backlog() > 0) give_up();
+    links_.close();
+    delete this;
+  }
 
-MirrorRecord MirrorFeed::save() {
-  MirrorRecord record{.waiting = std::exchange(frames_, {}).save(), .cut_off = is_cut_off_};
-  if (link_.is_up()) record.link = link_.release();
-  link_.close(false);
-  return record;
-}
+  void recover(const std::exception& /*error*/) override { shed(); }
+  void review() override { links_.review(); }
+  size_t held() const override { return links_.held(); }
+  void shed() override {
+    give_up();
+    wake();
+  }
 
-void MirrorFeed::restore(MirrorRecord& record) {
-  if (record.link) link_.adopt(*record.link, *upstream().view(context.worker));
-  frames_.restore(record.waiting);
-  is_cut_off_ = record.cut_off;
-}
+  Mobility mobility() const { return links_.mobility(); }
+
+  void save(OutletRecord& record) {
+    links_.save(record);
+    record.cut_off = is_cut_off_;
+  }
+
+  void restore(OutletRecord& record) {
+    is_cut_off_ = record.cut_off;
+    links_.restore(record);
+  }
+
+ private:
+  class MirrorLink final : public Link {
+   public:
+    MirrorLink(LinkSet& set, Sender& sender) : Link(set), sender_(sender) {}
+
+   private:
+    void lost(const CloseCause& /*cause*/) override { sender_.cut_off_bytes(); }
+
+    Sender& sender_;
+  };
+
+  void give_up() {
+    const size_t discarded = links_.abort_all({CloseReason::local_error});
+    config_.has_messages ? count(discarded) : cut_off_bytes();
+  }
+
+  void cut_off_bytes() {
+    if (!config_.has_messages && !std::exchange(is_cut_off_, true)) count(1);
+  }
+
+  void count(size_t lost) { config_.counters(context.worker, config_.spec.source).mirror_dropped += lost; }
+
+  std::shared_ptr<const Route> route_;
+  const OutletConfig& config_;
+  LinkSet links_;
+  TimePoint ends_at_ = kNever;
+  bool is_cut_off_ = false;
+};
+
+Mirror::Mirror(OutletClient& client, const OutletConfig& its_config)
+    : Outlet(its_config), sender_(*new Sender(client, its_config)) {}
+
+Mirror::~Mirror() { sender_.finish(); }
+
+void Mirror::take(const Batch& batch) { sender_.take(batch); }
+
+Placement Mirror::placement() const { return {sender_.mobility()}; }
+
+void Mirror::save(OutletRecord& record) { sender_.save(record); }
+
+void Mirror::restore(OutletRecord& record) { sender_.restore(record); }
 
 }  // namespace culvert

@@ -1,53 +1,28 @@
 #pragma once
 
-#include "core/connection/route.h"
-#include "core/stream/frame_queue.h"
-#include "core/upstream/dialer.h"
+#include "core/outlet/outlet.h"
 
 namespace culvert {
 
-// The copy that one `mirror` stage sends for one connection. It never holds that connection up, and outlives it for
-// long enough to deliver the rest.
-class MirrorFeed final : public Actor {
+// The outlet of a `mirror` step. It never holds its client up: what it cannot send, it drops and counts.
+class Mirror final : public Outlet {
  public:
-  struct Finisher {
-    void operator()(MirrorFeed* mirror) const { mirror->finish(); }
-  };
-  using Handle = std::unique_ptr<MirrorFeed, Finisher>;
+  Mirror(OutletClient& client, const OutletConfig& its_config);
+  ~Mirror() override;
 
-  // `index` is into Route::mirrors.
-  MirrorFeed(WorkerContext& home, std::shared_ptr<const Route> route, size_t index, const Origin& origin);
+  void take(const Batch& batch) override;
+  Pause blocked() const override { return Pause::none; }
+  void finish(bool /*close_notify*/) override {}
+  bool has_replied() const override { return true; }
 
-  void run() override;
-  void recover(const std::exception& /*error*/) override { give_up(); }
-  size_t held() const override { return frames_.held() + link_.channel.held(); }
-  void shed() override { give_up(); }
-
-  void take(const Batch& batch);
-
-  Mobility mobility() const { return link_.mobility(); }
-  MirrorRecord save();
-  void restore(MirrorRecord& record);
+  Placement placement() const override;
+  void save(OutletRecord& record) override;
+  void restore(OutletRecord& record) override;
 
  private:
-  Direction direction() const;
-  bool has_messages() const { return route_->pipeline(direction()).spec().decode.has_value(); }
-  Upstream& upstream() const { return *route_->mirrors[index_]; }
-  void connect();
-  void relay();
-  void finish();
-  void give_up();
-  void count_lost(size_t messages);
+  class Sender;
 
-  std::shared_ptr<const Route> route_;
-  size_t index_;
-  Origin origin_;
-  Link link_;
-  std::optional<Dialer> dialer_;
-  FrameQueue frames_;
-  TimePoint rests_until_{};
-  TimePoint ends_at_ = kNever;
-  bool is_cut_off_ = false;  // bytes with a gap in them would mislead
+  Sender& sender_;  // outlives the client for long enough to deliver the rest, and then deletes itself
 };
 
 }  // namespace culvert

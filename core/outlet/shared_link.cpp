@@ -1,39 +1,29 @@
 #include "core/outlet/shared_link.h"
 
-#include "core/connection/connection.h"
+#include <algorithm>
+
 #include "core/outlet/pool.h"
 
 namespace culvert {
 namespace {
 
 constexpr size_t kMostUnwritten = 256 * kKiB;
-constexpr Duration kLeaseCheck = 250ms;
-constexpr Duration kLeaseYield = 50ms;  // long enough for whoever wanted the lease to take it
-// For the server to close its side. One that writes after we have closed is reset, with whatever it has not yet read.
-constexpr Duration kFarewell = 1s;
-constexpr Duration kOneWayFarewell = 30s;  // no reply has shown that all was read
 
 }  // namespace
 
-SharedLink::SharedLink(Pool& pool, Descriptor lease)
-    : FramedLink(pool),
-      pool_(pool),
-      lease_(std::move(lease)),
-      limit_(lease_ ? pool.view().sharing.connections : std::nullopt),
-      matcher_(pool.protocol().id),
-      lease_checked_(pool.now()) {}
+SharedLink::SharedLink(LinkSet& set, Pool& pool) : Link(set), pool_(pool), matcher_(pool.config().wire.id) {}
 
 SharedLink::~SharedLink() {
-  while (!riders_.empty()) riders_.front().alight();
-  // The lease must outlast the socket.
-  close(true);
+  while (!clients_.empty()) clients_.front().detach();
 }
 
+bool SharedLink::is_one_way() const { return pool_.config().wire.one_way; }
+
 size_t SharedLink::room() const {
-  if (!is_up() || retiring || is_suspect_ || channel.has_hung_up() || frames.bytes() >= kMostUnwritten) return 0;
-  const SharedLimits& limits = pool_.view().sharing;
+  if (state() != State::open || is_silent_ || channel_.has_hung_up() || frames_.bytes() >= kMostUnwritten) return 0;
+  const SharedLimits& limits = set_.view().limits;
   size_t count = SIZE_MAX;
-  if (!pool_.is_one_way()) {
+  if (!is_one_way()) {
     const size_t in_flight = std::min<size_t>(matcher_.in_flight(), limits.max_in_flight);
     count = std::min(limits.max_in_flight - in_flight, matcher_.free_ids());
   }
@@ -41,86 +31,64 @@ size_t SharedLink::room() const {
   return pool_.now() < quiet_until_ ? 0 : std::min<size_t>(count, 1);
 }
 
-size_t SharedLink::load() const { return pool_.is_one_way() ? rider_count_ : matcher_.in_flight(); }
-
-size_t SharedLink::submit(Multiplexed* from, const Batch& requests, Duration reply_timeout) {
+size_t SharedLink::submit(Multiplex* from, const Batch& requests, Duration reply_timeout) {
   const Batch taken = head_of(requests, std::min(room(), requests.sizes.size()));
   if (taken.sizes.empty()) return 0;
   const TimePoint now = pool_.now();
-  MutableBytes copies = frames.push(taken);
-  if (!pool_.is_one_way()) {
+  MutableBytes copies = frames_.push(taken);
+  if (!is_one_way()) {
     for (const uint32_t size : taken.sizes) {
       matcher_.add(from, copies.first(size), now, after(now, reply_timeout));
       copies = copies.subspan(size);
     }
   }
-  if (from) from->board(*this, pool_.is_one_way() ? 0 : taken.sizes.size());
-  quiet_until_ = after(now, pool_.view().sharing.request_gap);
+  if (from) from->attach(*this, is_one_way() ? 0 : taken.sizes.size());
+  was_full_ = frames_.bytes() >= kMostUnwritten;
+  quiet_until_ = after(now, set_.view().limits.request_gap);
   pool_.context.scheduler.wake_last(pool_);
   return taken.sizes.size();
 }
 
-void SharedLink::add_rider(Multiplexed& client) {
-  riders_.push_back(client);
-  ++rider_count_;
+void SharedLink::add_client(Multiplex& client) {
+  clients_.push_back(client);
+  ++client_count_;
 }
 
-void SharedLink::remove_rider(Multiplexed& client, bool leaves_requests) {
+void SharedLink::remove_client(Multiplex& client, bool leaves_requests) {
   client.on_link.unlink();
-  --rider_count_;
+  --client_count_;
   if (leaves_requests) matcher_.forget(&client);
 }
 
-bool SharedLink::receive() {
-  if (is_opening() && advance_opening()) return false;
-  if (is_opening()) return true;
-  read_replies(pool_.route(), *this);
-  if (fault_.empty()) expire();
-  if (fault_.empty() && !replies.over()) return true;
+const Pipeline* SharedLink::reply_cutter() const { return &*pool_.config().cutter; }
 
-  if (fault_.empty()) {
-    const CloseCause failure = channel.failed() ? channel.failure(Party::server) : CloseCause{};
-    fault_ = failure.detail.empty() ? "the server closed the connection" : failure.detail;
-  }
-  if (matcher_.in_flight() > 0 || (pool_.is_one_way() && !channel.is_finished())) {
-    log::warn("upstream {}: lost the shared connection to {} ({}); messages already sent on it may be lost",
-              pool_.upstream().name, server()->name, fault_);
-  }
-  const bool is_cut_short = frames.is_inside_frame() || channel.backlog() > 0;
-  fail({CloseReason::shared_link_failed, Party::server, fmt::format("{}: {}", server()->name, fault_)});
-  channel.close(is_cut_short || !replies.ended());
-  return false;
-}
-
-void SharedLink::take(size_t received, const RunResult& result) {
+void SharedLink::take_output(size_t received, const RunResult& result) {
   if (received > 0) {
     heard_ = pool_.now();
-    is_suspect_ = false;
+    is_silent_ = false;
   }
-  if (pool_.is_one_way()) return;
+  if (is_one_way()) return;
   route_replies(result.out);
-  if (!result.answer.empty() && frames.empty()) channel.send(result.answer);
-  if (result.bad) {
-    ++pool_.route().listener->share(pool_.context.worker).counters.flows[1].bad_frames;
-    fault_ = fmt::format("bad reply at byte offset {}: {}", result.bad->offset, result.bad->cause);
-  }
+  if (!result.keep_alives.empty() && frames_.empty()) channel_.send(result.keep_alives);
+  if (!result.bad) return;
+  fail(note_bad_frame(pool_.config().counters(pool_.context.worker, Direction::reply), Direction::reply, *result.bad));
 }
 
 size_t SharedLink::requests_written() const {
-  return matcher_.in_flight() - std::min(matcher_.in_flight(), frames.count() - (frames.is_inside_frame() ? 1 : 0));
+  return matcher_.in_flight() - std::min(matcher_.in_flight(), frames_.count() - (frames_.is_inside_frame() ? 1 : 0));
 }
 
 // Neighbouring replies to one client go to it together.
 void SharedLink::route_replies(const Batch& batch) {
   if (batch.sizes.empty()) return;
   const TimePoint now = pool_.now();
-  UpstreamCounters& counters = pool_.upstream().counters(pool_.context.worker);
+  UpstreamCounters& counters = set_.upstream().counters(pool_.context.worker);
   // The bytes are the worker's or the flow's own, and ids are restored in place.
   char* at = const_cast<char*>(batch.wire.data());
   Requester* client = nullptr;
   Batch run;
   const auto deliver = [&] {
-    if (client) static_cast<Multiplexed*>(client)->answer(run);
+    if (client) static_cast<Multiplex*>(client)->answer(run);
   };
   for (const uint32_t& size : batch.sizes) {
     const bool is_expected = matcher_.by_id() || requests_written() > 0;
@@ -132,8 +100,9 @@ void SharedLink::route_replies(const Batch& batch) {
       ++counters.unmatched_replies;
     }
     if (!is_expected) {
-      fault_ = "a reply came that nobody asked for";
-      log::warn("upstream {}: closing the shared connection to {}: {}", pool_.upstream().name, server()->name, fault_);
+      constexpr std::string_view kCause = "a reply came that nobody asked for";
+      fail(std::string(kCause));
+      log::warn("upstream {}: closing the shared connection to {}: {}", set_.upstream().name, server().name, kCause);
       break;
     }
     if (Requester* from = request ? request->from : nullptr; from != client || !from) {
@@ -145,124 +114,96 @@ void SharedLink::route_replies(const Batch& batch) {
     at += size;
   }
   deliver();
-  if (matcher_.in_flight() == 0) quiet_until_ = after(now, pool_.view().sharing.request_gap);
+  if (matcher_.in_flight() == 0) quiet_until_ = after(now, set_.view().limits.request_gap);
 }
 
-void SharedLink::expire() {
-  if (!matcher_.by_id() && replies.is_inside_frame() && !replies.is_due() && requests_written() == 0) {
-    fault_ = "a reply began that nobody asked for";
+void SharedLink::after_read() {
+  if (!matcher_.by_id() && replies_.is_inside_frame() && !replies_.is_due() && requests_written() == 0) {
+    fail("a reply began that nobody asked for");
   }
   for (const Request& request : matcher_.expire(pool_.now())) {
     if (request.from) {
-      static_cast<Multiplexed*>(request.from)
-          ->fail({CloseReason::reply_timeout, Party::culvert, fmt::format("{} did not reply in time", server()->name)});
+      static_cast<Multiplex*>(request.from)
+          ->fail({CloseReason::reply_timeout, Party::culvert, fmt::format("{} did not reply in time", server().name)});
     }
-    is_suspect_ |= heard_ <= request.sent;
-    if (!matcher_.by_id()) fault_ = "a reply did not come in time, so later ones cannot be matched";
+    is_silent_ |= heard_ <= request.sent;
+    if (!matcher_.by_id()) fail("a reply did not come in time, so later ones cannot be matched");
   }
+  if (is_silent_ && !awaits_replies()) fail("it was silent for a whole reply_timeout");
 }
 
-bool SharedLink::transmit() {
-  if (is_opening()) return !retiring;
-  const bool was_full = frames.bytes() >= kMostUnwritten;
-  frames.write_to(channel);
-  if (was_full && frames.bytes() < kMostUnwritten) pool_.wake();
-  if (lease_) watch_lease();
-  retiring |= matcher_.worn_out() || channel.has_hung_up();
-  if (is_suspect_ && matcher_.in_flight() == 0) return false;
+void SharedLink::after_write() {
+  const bool is_full = frames_.bytes() >= kMostUnwritten;
+  if (std::exchange(was_full_, is_full) && !is_full) pool_.wake();
   pool_.wake_at(matcher_.next_deadline());
   if (pool_.has_queue() && quiet_until_ > pool_.now()) pool_.wake_at(quiet_until_);
-  return !retiring || wind_down();
 }
 
-// Another pool, or another process after an upgrade, may need this link's place within `connections`.
-void SharedLink::watch_lease() {
-  if (pool_.now() >= lease_checked_ + kLeaseCheck) {
-    lease_checked_ = pool_.now();
-    const bool is_about_to_move = pool_.context.moving && pool_.can_move();
-    if (!is_about_to_move && pool_.context.coordinator.leases.is_wanted(server()->lease_key)) {
-      retiring = is_wanted_elsewhere_ = true;
-    }
+// One-way clients go on, over another link.
+void SharedLink::lost(const CloseCause& cause) {
+  const bool is_fault = cause.reason == CloseReason::shared_link_failed;
+  if (is_fault && (awaits_replies() || is_one_way())) {
+    log::warn("upstream {}: lost the shared connection to {} ({}); messages already sent on it may be lost",
+              set_.upstream().name, server().name, cause.detail);
   }
-  pool_.wake_at(lease_checked_ + kLeaseCheck);
-}
-
-bool SharedLink::wind_down() {
-  if (matcher_.in_flight() > 0 || !frames.empty()) return true;
-  channel.finish(true);
-  channel.flush();
-  const Duration farewell = pool_.is_one_way() ? kOneWayFarewell : kFarewell;
-  if (closes_at_ == kNever || (pool_.now() >= closes_at_ && channel.undelivered() > 0)) {
-    closes_at_ = pool_.now() + farewell;
-  }
-  if (pool_.is_one_way()) closes_at_ = std::max(closes_at_, heard_ + farewell);
-  pool_.wake_at(closes_at_);
-  if (pool_.now() < closes_at_) return true;
-  channel.close(false);
-  return false;
-}
-
-TimePoint SharedLink::rest_until() const {
-  if (is_wanted_elsewhere_) return pool_.now() + kLeaseYield;
-  // Some servers close after every reply.
-  return has_answered_ ? pool_.now() : FramedLink::rest_until();
+  if (is_one_way()) return;
+  matcher_ = Matcher(pool_.config().wire.id);
+  CloseCause for_clients = cause;
+  if (is_fault) for_clients.detail.insert(0, server().name + ": ");
+  while (!clients_.empty()) clients_.front().fail(for_clients);
 }
 
 bool SharedLink::has_undelivered() const {
-  if (!pool_.is_one_way() || !is_up()) return false;
-  const bool may_write_again = heard_ != TimePoint() && (retiring || pool_.context.stopping);
-  return may_write_again || frames.bytes() + channel.undelivered() > 0;
+  if (!is_one_way() || !is_up()) return false;
+  const bool may_write_again =
+      heard_ != TimePoint() && (state() != State::open || pool_.context.phase == WorkerPhase::stopping);
+  return may_write_again || undelivered() > 0;
 }
 
-void SharedLink::fail(const CloseCause& ending) {
-  if (pool_.is_one_way()) return pool_.strand(frames);
-  matcher_ = Matcher(pool_.protocol().id);
-  while (!riders_.empty()) riders_.front().fail(ending);
-}
-
+// A client that uses other links too migrates alone, once it has its replies.
 Mobility SharedLink::mobility() const {
   Mobility least = Link::mobility();
-  for (const Multiplexed& rider : riders_) least = std::max(least, rider.connection().own_mobility());
+  for (const Multiplex& outlet : clients_) {
+    const Mobility alone = is_one_way() ? Mobility::now : Mobility::soon;
+    least = std::max(least, outlet.config.migrates_with_link ? outlet.client().own_mobility() : alone);
+  }
   return least;
 }
 
-void SharedLink::save(MigrationBatch& batch) {
-  SharedLinkRecord record{.route = pool_.shared_route(),
-                          .link = release(),
-                          .lease = std::move(lease_),
-                          .next_id = matcher_.next_id(),
-                          .heard = heard_,
-                          .quiet_until = quiet_until_};
+std::vector<OutletClient*> SharedLink::save_requests(SharedLinkRecord& record) {
+  record.next_id = matcher_.next_id();
+  record.quiet_until = quiet_until_;
   for (const Request& request : matcher_.requests()) {
-    const uint64_t from = request.from ? static_cast<Multiplexed*>(request.from)->connection().id() : 0;
+    const uint64_t from = request.from ? static_cast<Multiplex*>(request.from)->client().id : 0;
     record.requests.push_back(
         {from, request.sent, request.deadline, request.id, request.original_id, request.abandoned});
   }
-  matcher_ = Matcher(pool_.protocol().id);
-  while (!riders_.empty()) {
-    Connection& connection = riders_.front().connection();
-    if (pool_.is_one_way()) record.riders.push_back(connection.id());
-    batch.connections.push_back(connection.depart());
+  matcher_ = Matcher(pool_.config().wire.id);
+  std::vector<OutletClient*> clients;
+  while (!clients_.empty()) {
+    Multiplex& outlet = clients_.front();
+    outlet.detach();
+    if (!outlet.config.migrates_with_link) continue;
+    if (is_one_way()) record.clients.push_back(outlet.client().id);
+    clients.push_back(&outlet.client());
   }
-  batch.shared_links.push_back(std::move(record));
+  return clients;
 }
 
-void SharedLink::restore(SharedLinkRecord& record, const std::map<uint64_t, Multiplexed*>& clients) {
-  adopt(record.link, pool_.view());
+void SharedLink::restore_requests(const SharedLinkRecord& record, const ClientFinder& find) {
   matcher_.set_next_id(record.next_id);
-  heard_ = record.heard;
   quiet_until_ = record.quiet_until;
-  const auto board = [&](uint64_t id, size_t requests) -> Multiplexed* {
-    const auto found = clients.find(id);
-    if (found == clients.end()) return nullptr;
-    found->second->board(*this, requests);
-    return found->second;
+  was_full_ = frames_.bytes() >= kMostUnwritten;
+  const auto attach = [&](uint64_t id, size_t requests) {
+    Multiplex* outlet = find(id);
+    if (outlet) outlet->attach(*this, requests);
+    return outlet;
   };
   for (const RequestRecord& request : record.requests) {
-    matcher_.restore({board(request.connection, 1), request.sent, request.deadline, request.id, request.original_id,
+    matcher_.restore({attach(request.connection, 1), request.sent, request.deadline, request.id, request.original_id,
                       request.abandoned});
   }
-  for (const uint64_t id : record.riders) board(id, 0);
+  for (const uint64_t id : record.clients) attach(id, 0);
 }
 
 }  // namespace culvert

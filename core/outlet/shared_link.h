@@ -1,63 +1,58 @@
 #pragma once
 
-#include "core/outlet/multiplexed.h"
-#include "core/upstream/framed_link.h"
+#include <functional>
+
+#include "core/outlet/multiplex.h"
+#include "core/upstream/link.h"
 
 namespace culvert {
 
-// A link that carries many clients' requests. Owned and run by its Pool.
-class SharedLink final : public FramedLink, private Sink {
+// A link that carries many clients' requests, and gives each reply to the client that asked.
+class SharedLink final : public Link {
  public:
-  SharedLink(Pool& pool, Descriptor lease);
-  ~SharedLink();
+  // Finds a client's outlet among those that migrated with a link, or returns null.
+  using ClientFinder = std::function<Multiplex*(uint64_t connection)>;
 
-  // How many more requests it takes now.
-  size_t room() const;
-  size_t load() const;
+  SharedLink(LinkSet& set, Pool& pool);
+  ~SharedLink() override;
+
+  size_t room() const override;
+  size_t load() override { return is_one_way() ? client_count_ : matcher_.in_flight(); }
+  size_t push(const Batch& frames) override { return submit(nullptr, frames, kOff); }
+
+  // Takes as many as it has room for, and says how many.
+  size_t submit(Multiplex* from, const Batch& requests, Duration reply_timeout);
+  void add_client(Multiplex& client);
+  void remove_client(Multiplex& client, bool leaves_requests);
+
   bool has_undelivered() const;  // one-way messages that a close now could lose
-  // Takes as many as it has room for, and says how many. `from` is null for stranded one-way frames.
-  size_t submit(Multiplexed* from, const Batch& requests, Duration reply_timeout);
 
-  void add_rider(Multiplexed& client);
-  void remove_rider(Multiplexed& client, bool leaves_requests);
-
-  // The two halves of a turn. Each says whether the link lives on.
-  bool receive();
-  bool transmit();
-  // Ends the clients that wait for its replies; one-way frames go back to the pool.
-  void fail(const CloseCause& ending);
-
-  bool counts_within(std::optional<uint32_t> limit) const {
-    return limit_.value_or(UINT32_MAX) <= limit.value_or(UINT32_MAX);
-  }
-  TimePoint rest_until() const;
-
-  Mobility mobility() const;
-  void save(MigrationBatch& batch);  // with its riders
-  void restore(SharedLinkRecord& record, const std::map<uint64_t, Multiplexed*>& clients);
+  Mobility mobility() const override;
+  // Detaches the clients, and returns those that must migrate with the link.
+  std::vector<OutletClient*> save_requests(SharedLinkRecord& record);
+  void restore_requests(const SharedLinkRecord& record, const ClientFinder& find);
 
  private:
-  Pause blocked() override { return Pause::none; }
-  void take(size_t received, const RunResult& result) override;
+  const Pipeline* reply_cutter() const override;
+  void take_output(size_t received, const RunResult& result) override;
+  void after_read() override;
+  void after_write() override;
+  bool awaits_replies() const override { return matcher_.in_flight() > 0; }
+  bool is_worn_out() const override { return matcher_.worn_out() || channel_.has_hung_up(); }
+  bool has_proved_server() const override { return has_answered_; }  // some servers close after every reply
+  void lost(const CloseCause& cause) override;
+
+  bool is_one_way() const;
   void route_replies(const Batch& batch);
   size_t requests_written() const;
-  void expire();
-  void watch_lease();
-  bool wind_down();
 
   Pool& pool_;
-  Descriptor lease_;
-  std::optional<uint32_t> limit_;  // of `connections`, that the lease is one of
   Matcher matcher_;
-  IntrusiveList<Multiplexed, &Multiplexed::on_link> riders_;
-  size_t rider_count_ = 0;
-  std::string fault_;
-  TimePoint heard_{};
+  IntrusiveList<Multiplex, &Multiplex::on_link> clients_;
+  size_t client_count_ = 0;
   TimePoint quiet_until_{};
-  TimePoint lease_checked_;
-  TimePoint closes_at_ = kNever;
-  bool is_suspect_ = false;  // it stayed silent for a whole timeout
-  bool is_wanted_elsewhere_ = false;
+  bool was_full_ = false;
+  bool is_silent_ = false;  // it has said nothing for a whole timeout
   bool has_answered_ = false;
 };
 

@@ -1,59 +1,42 @@
 #pragma once
 
-#include <vector>
-
-#include "core/outlet/destination.h"
-#include "core/upstream/framed_link.h"
+#include "core/outlet/outlet.h"
+#include "core/upstream/link_set.h"
 
 namespace culvert {
 
 // `mode: spread`: deals each message to a server, over links of this client's own, opened as they are needed.
-class Spread final : public Destination {
+class Spread final : public Outlet {
  public:
-  explicit Spread(Connection& connection);
-  ~Spread() override;
+  Spread(OutletClient& client, const OutletConfig& its_config);
 
   void advance() override;
-  void review() override;
-  Pause blocked() const override;
+  void review() override { links_.review(); }
+
   void take(const Batch& requests) override;
-  const MessageKey* key() const override { return view_->key ? &*view_->key : nullptr; }
+  Pause blocked() const override;
+
   void finish(bool close_notify) override;
-  bool has_replied() const override { return is_finished_ && outlets_.empty() && waiting_.empty(); }
-  size_t undelivered() const override;
-  void close(bool reset) override;
-  size_t held() const override;
-  std::string name() const override { return view_->spec->name; }
-  Mobility mobility() const override;
-  void save(ConnectionRecord& record) override;
-  void restore(ConnectionRecord& record) override;
+  bool has_replied() const override { return is_finished_ && links_.links().empty() && links_.queue().empty(); }
+  void close(bool /*reset*/) override { links_.close(); }
+
+  size_t undelivered() const override { return links_.undelivered(); }
+  size_t held() const override { return links_.held(); }
+
+  Placement placement() const override { return {links_.mobility()}; }
+  void save(OutletRecord& record) override { links_.save(record); }
+  void restore(OutletRecord& record) override { links_.restore(record); }
 
  private:
-  class Outlet;
+  class SpreadLink;
 
-  // One for each member of the view.
-  struct WorkerSlot {
-    Outlet* outlet = nullptr;
-    TimePoint rests_until{};
-  };
-
-  WorkerSlot* seat_of(const Server& server);
-  void seat_outlets();
-  bool advance(Outlet& outlet);
-  void lose(Outlet& outlet, std::string_view cause);
-  void vacate(Outlet& outlet, const Server& server);
-  size_t deal(const Batch& frames);
-  bool may_open() const;
-  Outlet* open(size_t member);
+  bool has_descriptor() const;
+  void gather(const Batch& replies);
+  void pass_on_gathered();
   void write();
 
-  Connection& connection_;
-  Upstream& upstream_;
-  std::shared_ptr<const UpstreamView> view_;
-  uint64_t source_key_;
-  std::vector<WorkerSlot> seats_;
-  std::vector<std::unique_ptr<Outlet>> outlets_;
-  FrameQueue waiting_;   // no server can take these yet
+  OutletClient& client_;
+  LinkSet links_;
   FrameQueue gathered_;  // within a turn: the replies of several servers, for one write
   bool is_finished_ = false;
 };

@@ -14,4 +14,14 @@ struct Batch {
   std::span<const uint64_t> keys{};   // the hash of each message's key; empty unless the run was given a key
 };
 
+// So many requests in a row, whose replies come from one source.
+struct ReplyRun {
+  static constexpr uint32_t kStages = UINT32_MAX;
+
+  uint32_t source = 0;  // an outlet, or kStages
+  uint32_t count = 0;
+
+  bool operator==(const ReplyRun&) const = default;
+};
+
 }  // namespace culvert

@@ -13,7 +13,7 @@ RunResult Pipeline::run(const RunInput& input, PipelineState& state, Workspace& 
     workspace.next_trim_ = after(input.now, 1s);
   }
   RunResult result;
-  PipelineRun(*plan_, input, state, *workspace.memory_, result).execute();
+  PipelineRun(*plan_, input, state, workspace, result).execute();
   return result;
 }
 
@@ -21,11 +21,8 @@ const PipelineSpec& Pipeline::spec() const { return plan_->spec; }
 
 bool Pipeline::relays_bytes() const { return !plan_->spec.decode && plan_->steps.empty(); }
 
-bool Pipeline::only_cuts() const {
-  const PipelineSpec& spec = plan_->spec;
-  return spec.decode && !spec.encode && spec.stages.empty() && !std::holds_alternative<JsonSpec>(spec.decode->format);
-}
+bool Pipeline::only_cuts() const { return plan_->only_cuts; }
 
-const std::vector<std::string>& Pipeline::mirrors() const { return plan_->mirrors; }
+bool Pipeline::answers() const { return plan_->reply_encoder != nullptr; }
 
 }  // namespace culvert

@@ -1,36 +1,22 @@
 #pragma once
 
-#include <atomic>
-#include <boost/describe/class.hpp>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "core/base/time.h"
-#include "core/framing/scan_state.h"
+#include "core/base/direction.h"
 #include "core/pipeline/batch.h"
-#include "core/pipeline/pipeline_spec.h"
-#include "core/pipeline/regex.h"
+#include "core/pipeline/stage.h"
 
 namespace culvert {
-
-// What a pipeline remembers about one stream. Plain data, carried through an upgrade.
-struct PipelineState : ScanState {
-  uint64_t offset = 0;                  // in the stream, of the first byte not yet consumed
-  std::vector<TimePoint> allowances{};  // kept by Allowance, for each rate limit
-
-  bool operator==(const PipelineState&) const = default;
-};
-BOOST_DESCRIBE_STRUCT(PipelineState, (), (offset, skip_bytes, scanned, depth, within, skip_to_end, allowances))
 
 // A worker's scratch memory for runs. It grows to what they need, and they call trim() about once a second.
 class Workspace {
  public:
   struct Memory;
 
-  Workspace();
+  explicit Workspace(size_t worker = 0, uint64_t seed = 0);
   ~Workspace();
 
   // Gives back what unusually large messages took. Ends the life of the last run's result.
@@ -39,23 +25,23 @@ class Workspace {
 
  private:
   friend class Pipeline;
+  friend class PipelineRun;
 
   std::unique_ptr<Memory> memory_;
+  size_t worker_;
+  uint64_t random_state_;
   TimePoint next_trim_{};
 };
 
-// A compiled MessageKeySpec. Throws std::invalid_argument for a bad regex.
-class MessageKey {
+// What a run may ask of the connection that its stream belongs to.
+class StreamOwner {
  public:
-  explicit MessageKey(const MessageKeySpec& spec);
+  virtual ClientInfo client() const { return {}; }
+  // The field that picks a server for the messages of this outlet, if one does.
+  virtual const Field* key(uint32_t /*outlet*/) const { return nullptr; }
 
-  // As much of the key as the message has, which may be nothing.
-  Bytes find_in(Bytes message) const;
-
- private:
-  std::optional<Regex> regex_;
-  size_t offset_;
-  size_t bytes_;
+ protected:
+  ~StreamOwner() = default;
 };
 
 // Sees each message as it leaves the stages; without `decode`, each run of bytes.
@@ -67,15 +53,18 @@ class MessageObserver {
   ~MessageObserver() = default;
 };
 
-// The state of a rate limit that all of a listener's connections share.
-using SharedBucket = std::atomic<TimePoint>;
-
 struct PipelineOptions {
+  Direction direction = Direction::request;
   bool skip_bad_frames = false;
   bool shared_output = false;  // the frames are merged with others', so a last line gains its line end
-  size_t shortest_frame = 0;   // a frame that leaves shorter than this has no room for its id, and is bad
-  std::function<std::shared_ptr<SharedBucket>(size_t stage)> shared_bucket{};  // called while constructing
-  bool ignore_rates = false;
+  // By outlet. A frame that leaves shorter than this has no room for its id, and is bad.
+  std::vector<size_t> shortest_frames{};
+  bool reports_order = false;  // in RunResult::order
+  size_t workers = 1;
+
+  // These are called only while the pipeline is constructed.
+  std::function<StageEnvironment(size_t stage)> environment{};
+  StageCompiler compile = compile_stage;
 };
 
 enum class InputEnd : uint8_t {
@@ -93,37 +82,46 @@ struct RunInput {
   Bytes bytes;  // starts with what the last run did not consume
   InputEnd end = InputEnd::more;
   TimePoint now{};
-  const MessageKey* key = nullptr;
+  const StreamOwner* owner = nullptr;
   MessageObserver* observer = nullptr;
+};
+
+struct OutletBatch {
+  uint32_t outlet = 0;
+  Batch batch{};
 };
 
 struct RunResult {
   size_t consumed = 0;
-  Batch out{};
-  std::span<const Batch> mirrors{};  // one for each of Pipeline::mirrors()
-  Bytes answer{};                    // keep-alives to send back to where the input came from
-  size_t dropped = 0;                // by stages, or as empty in a framing that has no empty message
-  size_t skipped = 0;                // bad frames passed over
-  size_t not_mirrored = 0;           // copies that the outgoing framing cannot carry
-  // Set when the run stopped with work left: run again then, before reading more. A rate limit gives a later time; a
+  Batch out{};                            // for the first outlet; of replies, for the client
+  std::span<const OutletBatch> others{};  // for those other outlets that got something
+  Batch replies{};                        // that stages made
+  std::span<const ReplyRun> order{};      // who answers each request that was forwarded or answered
+  Bytes keep_alives{};                    // to send back to where the input came from
+  size_t dropped = 0;                     // by stages, or as empty in a framing that has no empty message
+  size_t skipped = 0;                     // bad frames passed over
+  size_t not_copied = 0;                  // copies that the outgoing framing cannot carry
+  // Set when the run stopped with work left: run again then, before reading more. A held message gives a later time; a
   // full workspace gives `now`.
   std::optional<TimePoint> resume_at{};
-  std::optional<BadFrame> bad{};  // follows everything in `out`, and ends the stream
+  std::optional<BadFrame> bad{};  // follows everything above, and ends the stream
 };
 
 struct PipelinePlan;
 
-// Decodes, runs the stages and encodes. Immutable, shared by all workers, and free of I/O.
+// Decodes, runs the stages and encodes. It does no I/O. All workers share it, each with a Workspace of its own.
 class Pipeline {
  public:
+  // Throws std::invalid_argument for a stage that cannot be compiled.
   explicit Pipeline(PipelineSpec spec, const PipelineOptions& options = {});
 
+  // The result is borrowed from the input and the workspace.
   RunResult run(const RunInput& input, PipelineState& state, Workspace& workspace) const;
 
   const PipelineSpec& spec() const;
-  bool relays_bytes() const;                        // nothing to do: the caller may skip run(), and splice
-  bool only_cuts() const;                           // whole frames come out exactly as they went in
-  const std::vector<std::string>& mirrors() const;  // the upstream of each mirror stage
+  bool relays_bytes() const;  // nothing to do: the caller may skip run(), and splice
+  bool only_cuts() const;     // whole frames come out exactly as they went in
+  bool answers() const;       // a stage may reply
 
  private:
   std::shared_ptr<const PipelinePlan> plan_;

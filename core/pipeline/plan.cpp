@@ -1,5 +1,7 @@
 #include "core/pipeline/plan.h"
 
+#include <algorithm>
+
 namespace culvert {
 namespace {
 
@@ -13,45 +15,46 @@ bool restores_frames(FramingSpec decode, FramingSpec encode) {
   return decode.format == encode.format;
 }
 
-Bytes line_end_of(const FramingSpec& framing) {
-  const auto* line = std::get_if<LineSpec>(&framing.format);
-  return line != nullptr && line->ending == LineSpec::Ending::crlf ? "\r\n" : "\n";
-}
-
-bool is_json(const FramingSpec& framing) { return std::holds_alternative<JsonSpec>(framing.format); }
-
 }  // namespace
 
 PipelinePlan::PipelinePlan(PipelineSpec given, const PipelineOptions& options)
-    : spec(std::move(given)), skips_bad_frames(options.skip_bad_frames) {
+    : spec(std::move(given)),
+      shortest_frames(options.shortest_frames),
+      skips_bad_frames(options.skip_bad_frames),
+      reports_order(options.reports_order),
+      stages_(spec.stages.empty() ? 0 : options.workers) {
   size_t largest_piece = kLargestMaxLength;
-  for (const auto& stage : spec.stages) {
-    const StageNeeds needs = stage->needs();
-    Step step{stage.get()};
-    if (needs.mirror) {
-      step.mirror = mirrors.size();
-      mirrors.push_back(*needs.mirror);
-    }
-    if (needs.allowance != StageNeeds::Allowance::none && !options.ignore_rates) {
-      step.allowance = allowances++;
-      largest_piece = std::min(largest_piece, needs.largest_piece);
-    }
-    if (step.allowance && needs.allowance == StageNeeds::Allowance::listener) {
-      step.bucket = options.shared_bucket ? options.shared_bucket(steps.size()) : std::make_shared<SharedBucket>();
-    }
-    steps.push_back(std::move(step));
+  bool answers = false;
+  for (const StageSpec& stage : spec.stages) {
+    const StageEnvironment environment = options.environment ? options.environment(steps.size()) : StageEnvironment();
+    const StageTraits& traits = steps.emplace_back(Step{options.compile(stage, environment), states}).factory.traits;
+    states += traits.has_state ? 1 : 0;
+    answers |= traits.answers;
+    largest_piece = std::min(largest_piece, traits.largest_piece);
   }
 
+  const Direction direction = options.direction;
   const FramingSpec in = spec.decode.value_or(FramingSpec{RawSpec{}, kLargestMaxLength});
   const FramingSpec& out = spec.encode ? *spec.encode : in;
-  decoder = make_framing(spec.decode.value_or(FramingSpec{RawSpec{}, largest_piece}));
-  if (spec.encode) encoder = make_framing(out);
-  head_size = decoder->head_size();
+  protocol = protocol_of(in);
+  decoder = make_framing(spec.decode.value_or(FramingSpec{RawSpec{}, largest_piece}), direction);
+  if (spec.encode) encoder = make_framing(out, direction);
+  if (answers) reply_encoder = make_framing(in, Direction::reply);
+
+  const FramingTraits incoming = decoder->traits();
+  const FramingTraits outgoing = encoder ? encoder->traits() : incoming;
+  head_size = incoming.head_size;
   longest_message = std::max(in.max_length, out.max_length);
-  // The LF after a JSON value is space between frames, so max_length does not count it.
-  frame_sizes = {options.shortest_frame, out.max_length + (is_json(out) ? 1 : 0)};
-  if (options.shared_output || is_json(in)) missing_line_end = line_end_of(in);
-  keeps_framing = !spec.encode || restores_frames(in, out);
+  longest_frame = out.max_length + (outgoing.line_end_is_filler ? outgoing.line_end.size() : 0);
+  if (options.shared_output || incoming.line_end_is_filler) missing_line_end = incoming.line_end;
+  keeps_framing = !spec.encode || restores_frames(generic_form(in, direction), generic_form(out, direction));
+  only_cuts = spec.decode && !spec.encode && steps.empty() && !incoming.line_end_is_filler;
+}
+
+const PipelinePlan::Stages& PipelinePlan::stages_of(size_t worker) const {
+  Stages& stages = stages_.at(worker);
+  while (stages.size() < steps.size()) stages.push_back(steps[stages.size()].factory.make());
+  return stages;
 }
 
 }  // namespace culvert

@@ -1,34 +1,46 @@
 #pragma once
 
-#include "core/framing/framing.h"
 #include "core/pipeline/pipeline.h"
-#include "core/pipeline/stage.h"
+#include "core/protocol/protocol.h"
 
 namespace culvert {
 
 // All that a Pipeline works out once, for its runs to follow.
 struct PipelinePlan {
+  using Stages = std::vector<std::unique_ptr<Stage>>;
+
   struct Step {
-    const Stage* stage;
-    std::optional<size_t> mirror{};     // which of `mirrors`
-    std::optional<size_t> allowance{};  // which of the stream's
-    std::shared_ptr<SharedBucket> bucket{};
+    StageFactory factory;
+    size_t state = 0;  // which of the stream's, if it has any
   };
 
   PipelinePlan(PipelineSpec given, const PipelineOptions& options);
 
+  // One for each step, made on first use. Only for that worker's thread.
+  const Stages& stages_of(size_t worker) const;
+  SizeRange frame_sizes(uint32_t outlet) const {
+    return {outlet < shortest_frames.size() ? shortest_frames[outlet] : 0, longest_frame};
+  }
+
   PipelineSpec spec;
-  std::unique_ptr<const Framing> decoder;  // without `decode`, it cuts the stream into pieces
-  std::unique_ptr<const Framing> encoder;  // null without `encode`
+  const Protocol* protocol = nullptr;            // of what comes in, if it has one
+  std::unique_ptr<const Framing> decoder;        // without `decode`, it cuts the stream into pieces
+  std::unique_ptr<const Framing> encoder;        // null without `encode`
+  std::unique_ptr<const Framing> reply_encoder;  // null unless a stage answers
   std::vector<Step> steps;
-  std::vector<std::string> mirrors;
-  size_t allowances = 0;
+  size_t states = 0;
   size_t head_size = 0;        // the decoder's
   size_t longest_message = 0;  // that a stage may make
-  SizeRange frame_sizes;       // that may leave
+  size_t longest_frame = 0;    // that may leave
+  std::vector<size_t> shortest_frames;
   Bytes missing_line_end;      // what an unended frame gains when there is no `encode`
   bool keeps_framing = false;  // a frame in the usual form can leave as it came
+  bool only_cuts = false;
   bool skips_bad_frames = false;
+  bool reports_order = false;
+
+ private:
+  mutable std::vector<Stages> stages_;  // by worker
 };
 
 }  // namespace culvert

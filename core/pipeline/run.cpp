@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include <cassert>
+
 #include "core/base/hash.h"
 
 namespace culvert {
@@ -12,27 +14,46 @@ namespace {
 // Stages and encoders can make a read many times larger. A run stops once it has written this much.
 constexpr size_t kFullOutput = 1 * kMiB;
 
+bool is_unchanged(const Frame& frame, Bytes message) {
+  return message.data() == frame.message.data() && message.size() == frame.message.size();
+}
+
 }  // namespace
 
 void PipelineRun::execute() {
   prepare();
-  while (!rest_.empty() && advance()) {
-  }
+  for (bool goes_on = state_.hold.frame_size == 0 || resume(); goes_on && !rest_.empty();) goes_on = advance();
   if (input_.end != InputEnd::more && !result_.bad && !result_.resume_at) handle_end();
   publish();
 }
 
 void PipelineRun::prepare() {
-  memory_.out.reset(plan_.frame_sizes);
-  memory_.keys.truncate(0);
-  memory_.answer.clear();
+  open(memory_.first, 0);
+  memory_.keep_alives.clear();
   if (plan_.steps.empty()) return;
-  if (memory_.slots.size() < plan_.steps.size()) memory_.slots.resize(plan_.steps.size());
-  if (memory_.mirrors.size() < plan_.mirrors.size()) memory_.mirrors.resize(plan_.mirrors.size());
-  for (size_t index = 0; index < plan_.mirrors.size(); ++index) {
-    memory_.mirrors[index].reset({0, plan_.frame_sizes.longest});
+  stages_ = plan_.stages_of(workspace_.worker_);
+  state_.stages.resize(plan_.states);
+  for (const OutletBatch& used : memory_.used) memory_.others[used.outlet].is_used = false;
+  memory_.used.clear();
+  memory_.replies.reset({0, plan_.longest_message});
+  memory_.order.clear();
+}
+
+// The held frame is cut again, which no stage sees.
+bool PipelineRun::resume() {
+  if (input_.now < state_.hold.until) {
+    result_.resume_at = state_.hold.until;
+    return false;
   }
-  state_.allowances.resize(plan_.allowances * Allowance::kTimes);
+  const Hold held = std::exchange(state_.hold, {});
+  const Buffer changed = std::move(state_.held_message);
+  const Bytes wire = rest_.substr(0, held.frame_size);
+  Frame frame{wire, wire, Found::unended};  // a last line, unless the framer finds better
+  ScanState fresh;
+  if (plan_.decoder->cut(wire, fresh, {&frame, 1}).count > 0 && plan_.head_size > 0) join_messages({&frame, 1});
+  if (!process(frame, held.changed ? changed.view() : frame.message, held.next_stage)) return false;
+  rest_.remove_prefix(wire.size());
+  return true;
 }
 
 bool PipelineRun::advance() {
@@ -62,13 +83,13 @@ bool PipelineRun::skip_oversized() {
 
 void PipelineRun::pass_unchanged() {
   constexpr size_t kSizesAtOnce = 1024;
-  Scratch<uint32_t>& sizes = memory_.out.sizes();
+  Scratch<uint32_t>& sizes = memory_.first.frames.sizes();
   Measured measured;
   do {
-    measured = plan_.decoder->measure(rest_, state_, plan_.frame_sizes, !plan_.encoder,
+    measured = plan_.decoder->measure(rest_, state_, plan_.frame_sizes(0), !plan_.encoder,
                                       {sizes.prepare(kSizesAtOnce), kSizesAtOnce});
     sizes.commit(measured.count);
-    memory_.out.borrow(rest_.substr(0, measured.bytes));
+    memory_.first.frames.borrow(rest_.substr(0, measured.bytes));
     rest_.remove_prefix(measured.bytes);
   } while (measured.count == kSizesAtOnce);
 }
@@ -77,7 +98,7 @@ bool PipelineRun::handle_stop(const Cuts& cuts) {
   if (cuts.stop == Found::frame) return true;
   if (cuts.stop == Found::incomplete) return false;
   if (cuts.stop == Found::keep_alive) {
-    memory_.answer += rest_.substr(0, cuts.stop_size);
+    memory_.keep_alives += rest_.substr(0, cuts.stop_size);
     rest_.remove_prefix(cuts.stop_size);
     return true;
   }
@@ -97,24 +118,26 @@ void PipelineRun::handle_end() {
     return;
   }
   static_cast<ScanState&>(state_) = {};
-  if (!rest_.empty() && process({rest_, rest_, Found::unended})) rest_.remove_prefix(rest_.size());
+  if (!rest_.empty() && process({rest_, rest_, Found::unended}, rest_, 0)) rest_.remove_prefix(rest_.size());
 }
 
 void PipelineRun::publish() {
-  const auto batch_of = [&](FrameWriter& writer) {
-    return Batch{writer.wire(), plan_.spec.decode ? writer.sizes().view() : std::span<const uint32_t>()};
+  const auto batch_of = [this](FrameWriter& frames, std::span<const uint64_t> keys) {
+    return Batch{frames.wire(), plan_.spec.decode ? frames.sizes().view() : std::span<const uint32_t>(), keys};
   };
   result_.consumed = input_.bytes.size() - rest_.size();
   state_.offset += result_.consumed;
   if (result_.bad) result_.bad->offset = state_.offset;
-  result_.out = batch_of(memory_.out);
-  result_.out.keys = memory_.keys.view();
-  result_.answer = memory_.answer;
-  memory_.mirror_batches.clear();
-  for (size_t index = 0; index < plan_.mirrors.size(); ++index) {
-    memory_.mirror_batches.push_back(batch_of(memory_.mirrors[index]));
+  result_.out = batch_of(memory_.first.frames, memory_.first.keys.view());
+  result_.keep_alives = memory_.keep_alives;
+  if (plan_.steps.empty()) return;
+  for (OutletBatch& used : memory_.used) {
+    RunOutput& output = memory_.others[used.outlet];
+    used.batch = batch_of(output.frames, output.keys.view());
   }
-  result_.mirrors = memory_.mirror_batches;
+  result_.others = memory_.used;
+  result_.replies = batch_of(memory_.replies, {});
+  result_.order = memory_.order;
 }
 
 [[gnu::flatten]] bool PipelineRun::handle(std::span<Frame> frames) {
@@ -126,7 +149,7 @@ void PipelineRun::publish() {
       result_.resume_at = input_.now;
       return stop_before(frame);
     }
-    if (!process(frame)) return false;
+    if (!process(frame, frame.message, 0)) return false;
   }
   return true;
 }
@@ -143,7 +166,7 @@ void PipelineRun::join_messages(std::span<Frame> frames) {
 
 bool PipelineRun::translate(std::span<const Frame> frames) {
   while (!frames.empty()) {
-    const auto [count, refusal] = plan_.encoder->encode(frames, memory_.out);
+    const auto [count, refusal] = plan_.encoder->encode(frames, memory_.first.frames);
     if (refusal == Refusal::none) break;
     if (!refuse(frames[count], frames[count].message, refusal)) return false;
     frames = frames.subspan(count + 1);
@@ -151,69 +174,119 @@ bool PipelineRun::translate(std::span<const Frame> frames) {
   return true;
 }
 
-bool PipelineRun::process(const Frame& frame) {
-  Bytes message = frame.message;
-  switch (run_stages(frame, message)) {
-    case Verdict::pass:
+bool PipelineRun::process(const Frame& frame, Bytes bytes, size_t first_stage) {
+  frame_ = &frame;
+  Message message(bytes, memory_.message);
+  for (stage_ = first_stage; stage_ < stages_.size(); ++stage_) {
+    const Verdict verdict = stages_[stage_]->process(message, *this);
+    if (verdict.action != Verdict::Action::pass) return conclude(frame, message, verdict);
+  }
+  return forward(frame, message.bytes(), 0);
+}
+
+[[gnu::noinline]] bool PipelineRun::conclude(const Frame& frame, Message& message, Verdict verdict) {
+  switch (verdict.action) {
+    case Verdict::Action::pass:
+    case Verdict::Action::forward:
       break;
-    case Verdict::drop:
+    case Verdict::Action::drop:
       ++result_.dropped;
       return true;
-    case Verdict::too_long:
+    case Verdict::Action::reply:
+      return reply(frame, message.bytes());
+    case Verdict::Action::reject:
+      return reject(frame, message);
+    case Verdict::Action::hold:
+      return hold(frame, message.bytes(), verdict.until);
+    case Verdict::Action::too_long:
       return refuse(frame, frame.message, Refusal::over_max_length);
-    case Verdict::wait:
-      if (!result_.resume_at) result_.resume_at = input_.now;
-      return stop_before(frame);
   }
-  if (const Refusal refusal = emit(frame, message, memory_.out); refusal != Refusal::none) {
+  return forward(frame, message.bytes(), verdict.outlet);
+}
+
+bool PipelineRun::forward(const Frame& frame, Bytes message, uint32_t outlet) {
+  if (const Refusal refusal = send(frame, message, outlet); refusal != Refusal::none) {
     return refuse(frame, message, refusal);
   }
-  if (input_.key != nullptr) memory_.keys.push_back(stable_hash(input_.key->find_in(message)));
+  if (plan_.reports_order) note_order(outlet);
   if (input_.observer != nullptr) input_.observer->observe(message);
   return true;
 }
 
-Verdict PipelineRun::run_stages(const Frame& frame, Bytes& message) {
-  frame_ = &frame;
-  Verdict verdict = Verdict::pass;
-  for (step_ = 0; step_ < plan_.steps.size() && verdict == Verdict::pass; ++step_) {
-    verdict = plan_.steps[step_].stage->process(message, *this);
+bool PipelineRun::reply(const Frame& frame, Bytes message) {
+  assert(plan_.reply_encoder && "the stage lacks StageTraits::answers");
+  const Frame outgoing{.message = message};
+  if (const Refusal refusal = plan_.reply_encoder->encode({&outgoing, 1}, memory_.replies).refusal;
+      refusal != Refusal::none) {
+    return refuse(frame, message, refusal);
   }
-  if (plan_.allowances > 0 || !plan_.mirrors.empty()) settle_stages(frame, step_, verdict == Verdict::wait);
-  return verdict;
+  copied_elsewhere_ += message.size();
+  if (plan_.reports_order) note_order(ReplyRun::kStages);
+  return true;
 }
 
-// A message that waits will pass the first `count` stages again, so it must leave no trace in them.
-void PipelineRun::settle_stages(const Frame& frame, size_t count, bool waits) {
-  for (size_t index = 0; index < count; ++index) {
-    const PipelinePlan::Step& step = plan_.steps[index];
-    Workspace::Memory::StageSlot& slot = memory_.slots[index];
-    if (step.allowance) {
-      const Duration spent = std::exchange(slot.spent, {});
-      if (waits) allowance_of(step).refund(spent);
-    }
-    if (slot.mirrored && !waits) {
-      FrameWriter& mirror = memory_.mirrors[*step.mirror];
-      const size_t before = mirror.copied();
-      if (emit(frame, *slot.mirrored, mirror) != Refusal::none) ++result_.not_mirrored;
-      mirrored_bytes_ += mirror.copied() - before;
-    }
-    slot.mirrored.reset();
+bool PipelineRun::reject(const Frame& frame, Message& message) {
+  if (!plan_.protocol || !plan_.protocol->error_reply(message.bytes(), RequestError::refused, message.draft())) {
+    stop_before(frame);
+    return fail("a stage rejected the message, and its protocol has no reply that says so");
   }
+  message.commit();
+  return reply(frame, message.bytes());
+}
+
+bool PipelineRun::hold(const Frame& frame, Bytes message, TimePoint until) {
+  const bool changed = !is_unchanged(frame, message);
+  state_.hold = {static_cast<uint32_t>(frame.wire.size()), static_cast<uint32_t>(stage_ + 1), until, changed};
+  if (changed) state_.held_message.append(message);
+  result_.resume_at = std::max(until, input_.now);
+  return stop_before(frame);
+}
+
+void PipelineRun::note_order(uint32_t source) {
+  if (memory_.order.empty() || memory_.order.back().source != source) memory_.order.push_back({source});
+  ++memory_.order.back().count;
+}
+
+void PipelineRun::open(RunOutput& output, uint32_t outlet) const {
+  output.frames.reset(plan_.frame_sizes(outlet));
+  output.keys.truncate(0);
+  output.key = input_.owner ? input_.owner->key(outlet) : nullptr;
+}
+
+Refusal PipelineRun::send(const Frame& frame, Bytes message, uint32_t outlet) {
+  if (outlet == 0) return send(frame, message, memory_.first);
+  if (memory_.others.size() <= outlet) memory_.others.resize(outlet + 1);
+  RunOutput& output = memory_.others[outlet];
+  if (!std::exchange(output.is_used, true)) {
+    memory_.used.push_back({outlet});
+    open(output, outlet);
+  }
+  const size_t before = output.frames.copied();
+  const Refusal refusal = send(frame, message, output);
+  copied_elsewhere_ += output.frames.copied() - before;
+  return refusal;
+}
+
+Refusal PipelineRun::send(const Frame& frame, Bytes message, RunOutput& output) {
+  const Refusal refusal = emit(frame, message, output.frames);
+  if (output.key != nullptr && refusal == Refusal::none) {
+    output.keys.push_back(stable_hash(output.key->get(message, memory_.message.field).value_or(Bytes())));
+  }
+  return refusal;
 }
 
 Refusal PipelineRun::emit(const Frame& frame, Bytes message, FrameWriter& out) const {
-  const bool is_unchanged = message.data() == frame.message.data() && message.size() == frame.message.size();
+  const bool unchanged = is_unchanged(frame, message);
   if (plan_.encoder) {
-    if (is_unchanged && plan_.keeps_framing && frame.form == Found::frame) return out.borrow_frame(frame.wire);
+    if (unchanged && plan_.keeps_framing && frame.form == Found::frame) return out.borrow_frame(frame.wire);
     const Frame outgoing{.message = message};
     return plan_.encoder->encode({&outgoing, 1}, out).refusal;
   }
   const Bytes line_end = frame.form == Found::unended ? plan_.missing_line_end : Bytes();
-  if (is_unchanged && line_end.empty()) return out.borrow_frame(frame.wire);
+  if (unchanged && line_end.empty()) return out.borrow_frame(frame.wire);
   return out.write_frame([&] {
     Refusal refusal = Refusal::none;
-    if (is_unchanged) {
+    if (unchanged) {
       out.append(frame.wire);
     } else {
       refusal = plan_.decoder->rewrite(frame, message, out);
@@ -245,37 +318,25 @@ bool PipelineRun::fail(std::string cause) {
 }
 
 bool PipelineRun::looks_at_messages() const {
-  return !plan_.steps.empty() || input_.key != nullptr || input_.observer != nullptr;
+  return !plan_.steps.empty() || memory_.first.key != nullptr || input_.observer != nullptr;
 }
 
-bool PipelineRun::is_full() const { return memory_.out.copied() + mirrored_bytes_ >= kFullOutput; }
+bool PipelineRun::is_full() const { return memory_.first.frames.copied() + copied_elsewhere_ >= kFullOutput; }
 
-Allowance PipelineRun::allowance_of(const PipelinePlan::Step& step) {
-  TimePoint* const times = &state_.allowances[*step.allowance * Allowance::kTimes];
-  return {std::span<TimePoint, Allowance::kTimes>(times, Allowance::kTimes), step.bucket.get()};
+// SplitMix64.
+uint64_t PipelineRun::random() { return mix(workspace_.random_state_ += 0x9e3779b97f4a7c15); }
+
+size_t PipelineRun::frames_ahead() const {
+  return static_cast<size_t>(rest_.end() - frame_->wire.begin()) / std::max<size_t>(frame_->wire.size(), 1);
 }
 
-std::string& PipelineRun::scratch() {
-  std::string& text = memory_.slots[step_].scratch;
-  text.clear();
-  return text;
+void PipelineRun::copy_to(uint32_t outlet, const Message& message) {
+  if (send(*frame_, message.bytes(), outlet) != Refusal::none) ++result_.not_copied;
 }
 
-void PipelineRun::mirror(Bytes message) {
-  if (plan_.steps[step_].mirror) memory_.slots[step_].mirrored = message;
-}
-
-bool PipelineRun::admit(Duration cost) {
-  const PipelinePlan::Step& step = plan_.steps[step_];
-  if (!step.allowance) return true;
-  Allowance allowance = allowance_of(step);
-  const size_t queued = static_cast<size_t>(rest_.end() - frame_->wire.begin()) / frame_->wire.size();
-  if (!allowance.spend(cost, queued, input_.now)) {
-    result_.resume_at = allowance.turn_start();
-    return false;
-  }
-  memory_.slots[step_].spent += cost;
-  return true;
+StageStateSlot& PipelineRun::state_slot() {
+  assert(plan_.steps[stage_].factory.traits.has_state);
+  return state_.stages[plan_.steps[stage_].state];
 }
 
 }  // namespace culvert

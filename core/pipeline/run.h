@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/pipeline/plan.h"
-#include "core/pipeline/rate_limiter.h"
 #include "core/pipeline/workspace.h"
 
 namespace culvert {
@@ -10,15 +9,22 @@ namespace culvert {
 // where they lie, encoded many at a time, or one by one through the stages.
 class PipelineRun final : private StageContext {
  public:
-  PipelineRun(const PipelinePlan& plan, const RunInput& input, PipelineState& state, Workspace::Memory& memory,
+  PipelineRun(const PipelinePlan& plan, const RunInput& input, PipelineState& state, Workspace& workspace,
               RunResult& result)
-      : plan_(plan), input_(input), state_(state), memory_(memory), result_(result), rest_(input.bytes) {}
+      : plan_(plan),
+        input_(input),
+        state_(state),
+        workspace_(workspace),
+        memory_(*workspace.memory_),
+        result_(result),
+        rest_(input.bytes) {}
 
   void execute();
 
  private:
   // Each function that returns a bool says whether the run goes on.
   void prepare();
+  bool resume();
   bool advance();
   bool skip_oversized();
   void pass_unchanged();
@@ -29,9 +35,17 @@ class PipelineRun final : private StageContext {
   bool handle(std::span<Frame> frames);
   void join_messages(std::span<Frame> frames);
   bool translate(std::span<const Frame> frames);
-  bool process(const Frame& frame);
-  Verdict run_stages(const Frame& frame, Bytes& message);
-  void settle_stages(const Frame& frame, size_t count, bool waits);
+  bool process(const Frame& frame, Bytes bytes, size_t first_stage);
+  bool conclude(const Frame& frame, Message& message, Verdict verdict);
+  bool forward(const Frame& frame, Bytes message, uint32_t outlet);
+  bool reply(const Frame& frame, Bytes message);
+  bool reject(const Frame& frame, Message& message);
+  bool hold(const Frame& frame, Bytes message, TimePoint until);
+  void note_order(uint32_t source);
+
+  void open(RunOutput& output, uint32_t outlet) const;
+  Refusal send(const Frame& frame, Bytes message, uint32_t outlet);
+  Refusal send(const Frame& frame, Bytes message, RunOutput& output);
   Refusal emit(const Frame& frame, Bytes message, FrameWriter& out) const;
 
   bool refuse(const Frame& frame, Bytes message, Refusal refusal);
@@ -39,22 +53,26 @@ class PipelineRun final : private StageContext {
   bool fail(std::string cause);
   bool looks_at_messages() const;
   bool is_full() const;
-  Allowance allowance_of(const PipelinePlan::Step& step);
 
-  std::string& scratch() override;
+  TimePoint now() const override { return input_.now; }
+  ClientInfo client() const override { return input_.owner ? input_.owner->client() : ClientInfo(); }
+  uint64_t random() override;
   size_t max_length() const override { return plan_.longest_message; }
-  void mirror(Bytes message) override;
-  bool admit(Duration cost) override;
+  size_t frames_ahead() const override;
+  void copy_to(uint32_t outlet, const Message& message) override;
+  StageStateSlot& state_slot() override;
 
   const PipelinePlan& plan_;
   const RunInput& input_;
   PipelineState& state_;
+  Workspace& workspace_;
   Workspace::Memory& memory_;
   RunResult& result_;
   Bytes rest_;                    // not yet consumed
   const Frame* frame_ = nullptr;  // that the stages are working on
-  size_t step_ = 0;
-  size_t mirrored_bytes_ = 0;
+  std::span<const std::unique_ptr<Stage>> stages_;
+  size_t stage_ = 0;
+  size_t copied_elsewhere_ = 0;  // the bytes written for other outlets and as replies
 };
 
 }  // namespace culvert

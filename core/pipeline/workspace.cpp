@@ -2,7 +2,8 @@
 
 namespace culvert {
 
-Workspace::Workspace() : memory_(std::make_unique<Memory>()) {}
+Workspace::Workspace(size_t worker, uint64_t seed)
+    : memory_(std::make_unique<Memory>()), worker_(worker), random_state_(seed) {}
 Workspace::~Workspace() = default;
 
 void Workspace::trim() {
@@ -12,10 +13,10 @@ void Workspace::trim() {
 
 size_t Workspace::capacity() const {
   const Memory& memory = *memory_;
-  size_t bytes = memory.joined.capacity_in_bytes() + memory.out.capacity() + memory.keys.capacity_in_bytes() +
-                 memory.answer.capacity();
-  for (const Memory::StageSlot& slot : memory.slots) bytes += slot.scratch.capacity();
-  for (const FrameWriter& mirror : memory.mirrors) bytes += mirror.capacity();
+  size_t bytes = memory.joined.capacity_in_bytes() + memory.first.capacity() + memory.replies.capacity() +
+                 memory.keep_alives.capacity() + memory.message.field.capacity();
+  for (const std::string& draft : memory.message.drafts) bytes += draft.capacity();
+  for (const RunOutput& output : memory.others) bytes += output.capacity();
   return bytes;
 }
 

@@ -7,22 +7,26 @@
 
 namespace culvert {
 
-struct Workspace::Memory {
-  // What one stage has done with the message in hand. It takes effect once no stage makes the message wait.
-  struct StageSlot {
-    std::string scratch;
-    std::optional<Bytes> mirrored;
-    Duration spent{};
-  };
+// What one run has for one outlet.
+struct RunOutput {
+  FrameWriter frames;
+  Scratch<uint64_t> keys;
+  const Field* key = nullptr;
+  bool is_used = false;  // by this run
 
+  size_t capacity() const { return frames.capacity() + keys.capacity_in_bytes(); }
+};
+
+struct Workspace::Memory {
   std::array<Frame, 128> frames;  // cut, but not yet handled
   Scratch<char> joined;           // messages that a length field had parted
-  FrameWriter out;
-  Scratch<uint64_t> keys;
-  std::string answer;
-  std::vector<StageSlot> slots;
-  std::vector<FrameWriter> mirrors;
-  std::vector<Batch> mirror_batches;
+  Message::Memory message;
+  RunOutput first;
+  std::vector<RunOutput> others;  // by outlet; a run touches only those that it uses
+  std::vector<OutletBatch> used;  // of `others`
+  FrameWriter replies;
+  std::vector<ReplyRun> order;
+  std::string keep_alives;
 };
 
 }  // namespace culvert

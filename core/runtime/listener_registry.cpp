@@ -2,39 +2,12 @@
 
 #include <algorithm>
 
-#include "core/base/hash.h"
-
 namespace culvert {
-namespace {
-
-uint8_t descriptors_for(const Route& route) {
-  const size_t own = route.spec.mode == Mode::echo || route.spec.mode == Mode::multiplex ? 1 : 2;
-  return std::min<size_t>(own + route.mirrors.size(), UINT8_MAX);
-}
-
-Pipeline make_pipeline(Listener& listener, const ConnectionSpec& settings, const RouteSpec& route,
-                       Direction direction) {
-  const bool is_request = direction == Direction::request;
-  PipelineOptions options = pipeline_options(settings, route, direction);
-  // Named by what the route says, a rate limit stays the same one through reloads and upgrades.
-  options.shared_bucket = [&](size_t stage) {
-    return listener.bucket(fmt::format("{}/{}/{}", stable_hash(route.source), is_request, stage));
-  };
-  return Pipeline(is_request ? route.requests : route.replies, options);
-}
-
-std::optional<Pipeline> make_cutter(const RouteSpec& route) {
-  if (route.mode != Mode::spread && route.mode != Mode::multiplex) return std::nullopt;
-  const bool discards = route.mode == Mode::multiplex && route.multiplex.match == MultiplexSpec::Match::none;
-  return Pipeline({.decode = discards ? std::nullopt : route.replies.decode}, {.shared_output = true});
-}
-
-}  // namespace
 
 std::shared_ptr<Listener> ListenerRegistry::listener_for(const std::string& name) {
   std::weak_ptr<Listener>& known = listeners_[name];
   std::shared_ptr<Listener> listener = known.lock();
-  if (!listener) known = listener = std::make_shared<Listener>(name, workers_, capacity_);
+  if (!listener) known = listener = std::make_shared<Listener>(name, workers_, budget_);
   return listener;
 }
 
@@ -57,7 +30,7 @@ std::shared_ptr<const Frontend> ListenerRegistry::make_frontend(const std::share
   frontend->listener->forget_unused_buckets();
   const auto route_for = [&](const RouteSpec& route) {
     auto made = make_route(frontend->listener, spec->connection, route);
-    frontend->descriptors = std::max(frontend->descriptors, descriptors_for(*made));
+    frontend->descriptors = std::max(frontend->descriptors, made->descriptors);
     return made;
   };
   for (const RouteSpec& route : spec->routes) frontend->routes.push_back(route_for(route));
@@ -67,31 +40,20 @@ std::shared_ptr<const Frontend> ListenerRegistry::make_frontend(const std::share
 
 std::shared_ptr<const Route> ListenerRegistry::make_route(const std::shared_ptr<Listener>& listener,
                                                           const ConnectionSpec& settings, const RouteSpec& spec) const {
-  auto route = std::make_shared<Route>(Route{.listener = listener,
-                                             .settings = settings,
-                                             .spec = spec,
-                                             .pipelines = {make_pipeline(*listener, settings, spec, Direction::request),
-                                                           make_pipeline(*listener, settings, spec, Direction::reply)},
-                                             .cutter = make_cutter(spec)});
-  const auto use = [&](const std::string& name) {
-    const auto& upstream = upstreams_.spec_of(name);
-    if (std::ranges::count(route->upstream_specs, upstream) == 0) route->upstream_specs.push_back(upstream);
-    return upstreams_.upstream(name);
+  const auto find = [this](const std::string& name) {
+    return std::pair(upstreams_.upstream(name), upstreams_.spec_of(name));
   };
-  if (spec.mode != Mode::echo) route->upstream = use(spec.upstream);
-  for (const Pipeline& pipeline : route->pipelines) {
-    for (const std::string& name : pipeline.mirrors()) route->mirrors.push_back(use(name));
-  }
-  return route;
+  return Route::make(settings, spec, {listener, workers_, find, compile_});
 }
 
 void ListenerRegistry::admit_all(MigrationBatch& batch) {
   for (ConnectionRecord& record : batch.connections) {
     if (record.admission) continue;
-    record.admission = Admission(listener_for(record.listener), record.route ? descriptors_for(*record.route) : 2);
+    record.admission =
+        std::make_shared<Admission>(listener_for(record.listener), record.route ? record.route->descriptors : 2);
     const auto frontend = frontends_->find(record.listener);
     const bool counts_clients = frontend != frontends_->end() && frontend->second->spec->max_connections_per_client;
-    if (record.route && counts_clients && record.client.known()) record.admission.admit(record.client.ip, SIZE_MAX);
+    if (record.route && counts_clients && record.client.known()) record.admission->admit(record.client.ip, SIZE_MAX);
   }
 }
 

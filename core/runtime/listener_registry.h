@@ -10,8 +10,9 @@ namespace culvert {
 // Listeners by name, through reloads, and the routes that they run. For the boss's thread; free of I/O.
 class ListenerRegistry {
  public:
-  ListenerRegistry(size_t workers, std::shared_ptr<DescriptorBudget> capacity, const UpstreamRegistry& upstreams)
-      : workers_(workers), capacity_(std::move(capacity)), upstreams_(upstreams) {}
+  ListenerRegistry(size_t workers, std::shared_ptr<DescriptorBudget> budget, const UpstreamRegistry& upstreams,
+                   StageCompiler compile = compile_stage)
+      : workers_(workers), budget_(std::move(budget)), upstreams_(upstreams), compile_(std::move(compile)) {}
 
   // `upstreams` must know of the same spec first.
   void configure(const Spec& spec);
@@ -31,8 +32,9 @@ class ListenerRegistry {
                                           const RouteSpec& spec) const;
 
   size_t workers_;
-  std::shared_ptr<DescriptorBudget> capacity_;
+  std::shared_ptr<DescriptorBudget> budget_;
   const UpstreamRegistry& upstreams_;
+  StageCompiler compile_;
   std::map<std::string, std::weak_ptr<Listener>> listeners_;  // one that was removed lives on in its connections
   std::map<std::string, ListenerCounters> earlier_;
   std::shared_ptr<const Frontends> frontends_ = std::make_shared<Frontends>();

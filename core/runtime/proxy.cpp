@@ -16,6 +16,11 @@ constexpr size_t kBatchBytes = 2 * kMiB;
 
 Connection& as_connection(Actor& actor) { return static_cast<Connection&>(actor); }
 
+void move_into(MigrationBatch& batch, Connection& connection) {
+  batch.connections.push_back(connection.suspend());
+  delete &connection;
+}
+
 }  // namespace
 
 Proxy::Proxy(size_t worker, Scheduler& scheduler, Network& network, Coordinator& coordinator)
@@ -37,6 +42,7 @@ std::vector<Actor*> Proxy::actors() {
 }
 
 void Proxy::run_turn() {
+  assert(context_.is_own_thread());
   context_.scheduler.run_turn();
   report_memory();
   if (const size_t spare = Buffer::spare_bytes()) {
@@ -52,24 +58,17 @@ void Proxy::report_memory() {
     context_.coordinator.buffered += held - std::exchange(context_.reported_bytes, held);
 }
 
-void Proxy::accept(AcceptedSocket accepted) {
-  Connection::accept(context_,
-                     {.id = accepted.id,
-                      .client = accepted.client,
-                      .channel = {.socket = std::move(accepted.socket)},
-                      .admission = std::move(accepted.admission)},
-                     accepted.frontend);
-}
+void Proxy::accept(AcceptedSocket accepted) { Connection::accept(context_, std::move(accepted)); }
 
 void Proxy::update(const ViewUpdates& updates) {
   for (const auto& [upstream, view] : updates) upstream->set_view(context_.worker, view);
   if (context_.worker == 0) {
-    std::unordered_set<const Server*> probed;
-    for (const Actor& probe : context_.health_checks) probed.insert(&static_cast<const HealthCheck&>(probe).server());
+    std::unordered_set<const Server*> checked;
+    for (const Actor& check : context_.health_checks) checked.insert(&static_cast<const HealthCheck&>(check).server());
     for (const auto& [upstream, view] : updates) {
       if (!view->spec->health || view != upstream->view(0)) continue;
       for (const Member& member : view->servers.members()) {
-        if (!probed.contains(member.server.get())) new HealthCheck(context_, upstream, member.server);
+        if (!checked.contains(member.server.get())) new HealthCheck(context_, upstream, member.server);
       }
     }
   }
@@ -92,7 +91,7 @@ std::vector<ConnectionInfo> Proxy::open_connections() {
 
 bool Proxy::close(uint64_t id) {
   for (Actor& actor : context_.connections) {
-    if (as_connection(actor).id() != id) continue;
+    if (as_connection(actor).id != id) continue;
     as_connection(actor).abort({CloseReason::admin});
     actor.run();
     return true;
@@ -120,8 +119,7 @@ void Proxy::shed(size_t largest) {
 }
 
 void Proxy::stop() {
-  context_.stopping = true;
-  context_.moving = false;
+  context_.phase = WorkerPhase::stopping;
   review();
 }
 
@@ -140,7 +138,8 @@ void Proxy::reset_all() {
 }
 
 void Proxy::set_moving(bool moving) {
-  context_.moving = moving;
+  if (context_.phase == WorkerPhase::stopping) return;
+  context_.phase = moving ? WorkerPhase::migrating : WorkerPhase::serving;
   for (const auto& entry : context_.pools) entry.second->wake();
 }
 
@@ -148,7 +147,8 @@ MigrationBatch Proxy::take_batch() {
   MigrationBatch batch{.worker = context_.worker, .worker_count = context_.coordinator.worker_count};
   // Shared links go first, so that their clients find them on arrival.
   for (const auto& entry : context_.pools) {
-    if (entry.second->save_one(batch)) return batch;
+    for (OutletClient* client : entry.second->save_one(batch)) move_into(batch, as_connection(*client));
+    if (!batch.empty()) return batch;
   }
   // Those that must stay go to the back, so that the next batch does not look at them again.
   decltype(context_.connections) staying;
@@ -157,7 +157,7 @@ MigrationBatch Proxy::take_batch() {
     Connection& connection = as_connection(context_.connections.front());
     if (connection.mobility() == Mobility::now) {
       bytes += connection.held();
-      batch.connections.push_back(connection.depart());
+      move_into(batch, connection);
     } else {
       staying.splice(staying.end(), context_.connections, context_.connections.begin());
     }
@@ -169,21 +169,28 @@ MigrationBatch Proxy::take_batch() {
 size_t Proxy::waiting_to_move() {
   size_t count = std::ranges::count_if(context_.connections,
                                        [](Actor& actor) { return as_connection(actor).mobility() != Mobility::never; });
-  for (const auto& entry : context_.pools) count += entry.second->waiting_to_move();
+  for (const auto& entry : context_.pools) count += entry.second->waiting_to_migrate();
   return count;
 }
 
 void Proxy::adopt(MigrationBatch batch, const Frontends& frontends) {
-  std::map<uint64_t, Multiplexed*> riders;
+  std::map<uint64_t, Multiplex*> clients;  // of the batch's shared links, each of which has one such outlet
   for (ConnectionRecord& record : batch.connections) {
     const auto frontend = frontends.find(record.listener);
     Connection& connection =
         Connection::resume(context_, std::move(record), frontend == frontends.end() ? nullptr : frontend->second);
-    if (auto* rider = dynamic_cast<Multiplexed*>(connection.destination())) riders.emplace(connection.id(), rider);
+    connection.outlets().each([&](Outlet& outlet) {
+      if (auto* client = dynamic_cast<Multiplex*>(&outlet)) clients.emplace(connection.id, client);
+    });
     connection.review();
   }
-  for (SharedLinkRecord& record : batch.shared_links) Pool::serving(context_, record.route).restore(record, riders);
-  for (const StrandedRecord& record : batch.stranded) Pool::serving(context_, record.route).restore(record.frames);
+  const auto pool_of = [this](const auto& record) -> Pool& {
+    return Pool::serving(context_, record.route->outlets[record.outlet]);
+  };
+  for (SharedLinkRecord& record : batch.shared_links) {
+    pool_of(record).restore(record, [&clients](uint64_t id) { return clients[id]; });
+  }
+  for (const QueueRecord& record : batch.queues) pool_of(record).restore(record.frames);
 }
 
 }  // namespace culvert

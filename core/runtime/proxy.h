@@ -3,21 +3,12 @@
 #include <map>
 #include <vector>
 
-#include "core/connection/route.h"
+#include "core/connection/connection.h"
 #include "core/migration/records.h"
 #include "core/stream/worker_context.h"
 #include "core/upstream/upstream.h"
 
 namespace culvert {
-
-// A socket that the boss has accepted.
-struct AcceptedSocket {
-  uint64_t id = 0;
-  Descriptor socket;
-  Endpoint client;
-  std::shared_ptr<const Frontend> frontend;
-  Admission admission;
-};
 
 using Frontends = std::map<std::string, std::shared_ptr<const Frontend>, std::less<>>;
 
@@ -50,7 +41,7 @@ class Proxy {
   void set_moving(bool moving);
   MigrationBatch take_batch();
   size_t waiting_to_move();
-  // Records have their tickets. `frontends` serve those that have no route yet.
+  // Records have their admissions. `frontends` serve those that have no route yet.
   void adopt(MigrationBatch batch, const Frontends& frontends);
 
  private:

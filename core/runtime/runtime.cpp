@@ -155,7 +155,7 @@ Report Runtime::report() {
     report.workers.push_back({workers.cpu_of(worker), proxy.connection_count(), thread_cpu_time()});
     size_t index = 0;
     for (const auto& entry : *impl_->listeners.frontends()) {
-      if (const auto* share = entry.second->listener->share_if_used(worker))
+      if (const auto* share = entry.second->listener->stats().if_used(worker))
         report.listeners[index].counters += share->counters;
       ++index;
     }
@@ -206,14 +206,15 @@ void Runtime::add_tap(const std::string& listener, std::shared_ptr<Tap> tap) {
     throw std::invalid_argument(fmt::format("no listener is named {}", printable(listener)));
   }
   Listener& tapped = *(impl_->taps[tap.get()] = found->second->listener);
-  impl_->workers.each([&](Proxy& proxy) { tapped.share(proxy.worker()).taps.push_back(tap); });
+  impl_->workers.each([&](Proxy& proxy) { tapped.stats().of(proxy.worker()).taps.push_back(tap); });
 }
 
 void Runtime::remove_tap(const Tap* tap) {
   const auto tapped = impl_->taps.extract(tap);
   if (!tapped) return;
   impl_->workers.each([&](Proxy& proxy) {
-    std::erase_if(tapped.mapped()->share(proxy.worker()).taps, [tap](const auto& other) { return other.get() == tap; });
+    std::erase_if(tapped.mapped()->stats().of(proxy.worker()).taps,
+                  [tap](const auto& other) { return other.get() == tap; });
   });
 }
 
@@ -221,7 +222,7 @@ std::vector<int> Runtime::listening_sockets() const { return impl_->acceptor.soc
 
 EngineState Runtime::state() {
   EngineState state{.next_connection_id = impl_->acceptor.next_id(), .socket_files = impl_->acceptor.socket_files()};
-  impl_->upstreams.tell(state);
+  impl_->upstreams.save(state);
   return state;
 }
 

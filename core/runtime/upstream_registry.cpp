@@ -4,27 +4,50 @@
 
 #include <algorithm>
 
+#include "core/base/hash.h"
 #include "core/base/text.h"
+#include "core/outlet/factory.h"
+#include "core/pipeline/message_key.h"
 
 namespace culvert {
 namespace {
 
-std::map<std::string, SharedLimits> shared_limits_in(const Spec& spec) {
-  std::map<std::string, SharedLimits> all;
-  const auto include = [&all](const RouteSpec& route) {
-    if (route.mode == Mode::multiplex) all[route.upstream].include(route);
+using LimitsByUpstream = std::map<std::string, SharedLimits>;
+
+// A client can be on one worker only, so the upstreams that it multiplexes to must have links on the same ones.
+void share_homes(LimitsByUpstream& all, const std::vector<std::vector<std::string>>& groups) {
+  for (auto& [name, limits] : all) limits.home = stable_hash(name);
+  for (bool has_changed = true; std::exchange(has_changed, false);) {
+    for (const std::vector<std::string>& group : groups) {
+      uint64_t least = UINT64_MAX;
+      for (const std::string& name : group) least = std::min(least, all[name].home);
+      for (const std::string& name : group) has_changed |= std::exchange(all[name].home, least) != least;
+    }
+  }
+}
+
+LimitsByUpstream shared_limits_in(const Spec& spec) {
+  LimitsByUpstream all;
+  std::vector<std::vector<std::string>> groups;
+  const auto include = [&](const RouteSpec& route) {
+    std::vector<std::string> names;
+    for (const OutletSpec& outlet : route.outlets) {
+      if (traits_of(outlet).shares_links) all[names.emplace_back(outlet.upstream)].include(route, outlet);
+    }
+    if (names.size() > 1) groups.push_back(std::move(names));
   };
   for (const auto& listener : spec.listeners) {
     std::ranges::for_each(listener->routes, include);
     if (listener->fallback) include(*listener->fallback);
   }
+  share_homes(all, groups);
   return all;
 }
 
 // Connections that still multiplex keep their limits, but no new one will use their links.
-SharedLimits lapsed(SharedLimits sharing) {
-  sharing.protocols.clear();
-  return sharing;
+SharedLimits lapsed(SharedLimits limits) {
+  limits.protocols.clear();
+  return limits;
 }
 
 std::string host_and_port(const std::string& host, const Server& server) {
@@ -38,7 +61,7 @@ UpstreamRegistry::UpstreamRegistry(size_t workers, const EngineState& state) : w
   for (const auto& [name, known] : state.upstreams) {
     Entry& entry = entry_for(name);
     entry.drained = {known.drained.begin(), known.drained.end()};
-    entry.told = known.servers;
+    entry.inherited = known.servers;
   }
 }
 
@@ -49,7 +72,7 @@ UpstreamRegistry::Entry& UpstreamRegistry::entry_for(const std::string& name) {
 }
 
 ViewUpdates UpstreamRegistry::configure(const Spec& spec) {
-  std::map<std::string, SharedLimits> sharing = shared_limits_in(spec);
+  LimitsByUpstream limits = shared_limits_in(spec);
   if (!users_.empty()) std::erase_if(answers_, [this](const auto& answer) { return !users_.contains(answer.first); });
   users_.clear();
   std::set<std::string_view> names;
@@ -57,8 +80,8 @@ ViewUpdates UpstreamRegistry::configure(const Spec& spec) {
   for (const auto& upstream : spec.upstreams) {
     names.insert(upstream->name);
     Entry& entry = entry_for(upstream->name);
-    if (entry.view) sharing.try_emplace(upstream->name, lapsed(entry.view->sharing));
-    updates.push_back(rebuild(entry, upstream, sharing[upstream->name], false));
+    if (entry.view) limits.try_emplace(upstream->name, lapsed(entry.view->limits));
+    updates.push_back(rebuild(entry, upstream, limits[upstream->name], false));
     for (const ServerSpec& server : upstream->servers) {
       if (server.address.kind == Address::Kind::host) users_[server.address.name].insert(upstream->name);
     }
@@ -68,20 +91,20 @@ ViewUpdates UpstreamRegistry::configure(const Spec& spec) {
   });
   for (auto& [name, entry] : entries_) {
     if (names.contains(name) || entry.view->removed) continue;
-    updates.push_back(rebuild(entry, entry.view->spec, lapsed(entry.view->sharing), true));
+    updates.push_back(rebuild(entry, entry.view->spec, lapsed(entry.view->limits), true));
   }
   return updates;
 }
 
 ViewUpdates UpstreamRegistry::revive(const Spec& excerpt) {
-  std::map<std::string, SharedLimits> sharing = shared_limits_in(excerpt);
+  LimitsByUpstream limits = shared_limits_in(excerpt);
   ViewUpdates updates;
   for (const auto& upstream : excerpt.upstreams) {
     Entry& entry = entry_for(upstream->name);
-    const SharedLimits& wanted = sharing[upstream->name];
+    const SharedLimits& wanted = limits[upstream->name];
     if (!entry.view) {
       updates.push_back(rebuild(entry, upstream, lapsed(wanted), true));
-    } else if (entry.view->sharing.max_in_flight > wanted.max_in_flight && entry.view->sharing.protocols.empty()) {
+    } else if (entry.view->limits.max_in_flight > wanted.max_in_flight && entry.view->limits.protocols.empty()) {
       updates.push_back(rebuild(entry, entry.view->spec, lapsed(wanted), entry.view->removed));
     }
   }
@@ -100,7 +123,7 @@ ViewUpdates UpstreamRegistry::resolve(const std::string& host, const Resolver::A
   if (before.settled == answer.settled && before.addresses == answer.addresses) return updates;
   for (const std::string& name : users->second) {
     Entry& entry = entries_.at(name);
-    updates.push_back(rebuild(entry, entry.view->spec, entry.view->sharing, false));
+    updates.push_back(rebuild(entry, entry.view->spec, entry.view->limits, false));
   }
   return updates;
 }
@@ -112,7 +135,7 @@ std::vector<std::string> UpstreamRegistry::hosts() const {
 }
 
 ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<const UpstreamSpec> spec,
-                                                  SharedLimits sharing, bool removed) {
+                                                  SharedLimits limits, bool removed) {
   std::erase_if(entry.servers, [](const auto& known) { return known.second.server.expired(); });
   if (removed && spec->health) {
     // Nothing checks it any more, so its last verdicts must not stand for ever.
@@ -140,10 +163,9 @@ ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<
   if (is_checked && std::ranges::all_of(members, is_unchecked)) {
     for (const Member& member : members) member.server->is_awaited = true;
   }
-  std::optional<MessageKey> key;
-  if (spec->key) key.emplace(*spec->key);
+  std::unique_ptr<const Field> key = spec->key ? make_key_field(*spec->key) : nullptr;
   entry.view.reset(new UpstreamView{std::move(spec), ServerSet(std::move(members), is_checked), std::move(key),
-                                    std::move(sharing), resolving, removed});
+                                    std::move(limits), resolving, removed});
   return {entry.upstream, entry.view};
 }
 
@@ -156,10 +178,10 @@ Member UpstreamRegistry::member_for(Entry& entry, const UpstreamSpec& spec, cons
 
   const bool was_checked = entry.view && entry.view->spec->health && entry.view->servers.index_of(*found);
   if (spec.health && !was_checked) found->health = Health::unchecked;
-  if (auto told = entry.told.extract(found->name)) {
-    if (told.mapped().checked) found->health = told.mapped().healthy ? Health::passing : Health::failing;
-    found->down_until = told.mapped().down_until;
-    found->set_last_error(told.mapped().last_error);
+  if (auto inherited = entry.inherited.extract(found->name)) {
+    if (inherited.mapped().checked) found->health = inherited.mapped().healthy ? Health::passing : Health::failing;
+    found->down_until = inherited.mapped().down_until;
+    found->set_last_error(inherited.mapped().last_error);
   }
   const bool is_drained =
       entry.drained.contains(found->name) || entry.drained.contains(host_and_port(known.host, *found));
@@ -247,7 +269,7 @@ std::vector<UpstreamReport> UpstreamRegistry::report(TimePoint now) const {
   return reports;
 }
 
-void UpstreamRegistry::tell(EngineState& state) const {
+void UpstreamRegistry::save(EngineState& state) const {
   for (const auto& [host, answer] : answers_) {
     if (!answer.addresses.empty()) state.hosts[host] = answer.addresses;
   }

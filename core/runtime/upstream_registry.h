@@ -33,7 +33,7 @@ class UpstreamRegistry {
 
   // In the order of their names. The counters are only those of earlier engines.
   std::vector<UpstreamReport> report(TimePoint now) const;
-  void tell(EngineState& state) const;
+  void save(EngineState& state) const;
   void add_totals(const std::map<std::string, UpstreamTotals>& totals);
 
  private:
@@ -47,12 +47,12 @@ class UpstreamRegistry {
     std::shared_ptr<const UpstreamView> view;
     std::map<std::string, Known> servers;  // by address
     std::set<std::string> drained;         // addresses and HOST:PORT names
-    std::map<std::string, ServerState> told;
+    std::map<std::string, ServerState> inherited;
     UpstreamCounters earlier;
   };
 
   Entry& entry_for(const std::string& name);
-  ViewUpdates::value_type rebuild(Entry& entry, std::shared_ptr<const UpstreamSpec> spec, SharedLimits sharing,
+  ViewUpdates::value_type rebuild(Entry& entry, std::shared_ptr<const UpstreamSpec> spec, SharedLimits limits,
                                   bool removed);
   static Member member_for(Entry& entry, const UpstreamSpec& spec, const ServerSpec& server, const Address& address);
   Entry& current(const std::string& upstream);

@@ -8,12 +8,11 @@
 #include <vector>
 
 #include "core/base/cidr.h"
+#include "core/base/direction.h"
 #include "core/base/log.h"
 #include "core/base/time.h"
-#include "core/connection/route_table.h"
-#include "core/framing/proxy_header.h"
 #include "core/net/address.h"
-#include "core/pipeline/pipeline_spec.h"
+#include "core/spec/pipeline_spec.h"
 
 // A configuration that has been loaded and checked. Immutable from then on. Paths are absolute.
 //
@@ -41,6 +40,8 @@ struct HealthSpec {
   bool operator==(const HealthSpec&) const = default;
 };
 
+enum class ProxyVersion : uint8_t { v1, v2 };
+
 enum class Balance : uint8_t { round_robin, least, hash };
 
 struct UpstreamSpec {
@@ -57,13 +58,20 @@ struct UpstreamSpec {
   std::string source{};
 };
 
+// Where the id lies in a frame. With no bytes, replies come in the order of their requests.
+struct IdLayout {
+  size_t bytes = 0;
+  size_t request_offset = 0;
+  size_t reply_offset = 0;
+
+  bool operator==(const IdLayout&) const = default;
+};
+
 struct MultiplexSpec {
   enum class Match : uint8_t { none, order, id };
 
   Match match = Match::order;
-  size_t id_bytes = 0;  // 1 to 8
-  size_t id_offset = 0;
-  size_t reply_id_offset = 0;
+  IdLayout id{};                          // of 1 to 8 bytes
   std::optional<uint32_t> connections{};  // one for each worker without it
   uint32_t max_in_flight = 1024;
   Duration request_gap{};
@@ -72,14 +80,32 @@ struct MultiplexSpec {
 
 enum class Mode : uint8_t { connection, spread, multiplex, echo };
 
-// What happens to a connection once it is routed.
-struct RouteSpec {
+// One way by which messages leave a route.
+struct OutletSpec {
+  enum class Role : uint8_t {
+    forward,  // its replies go to the client
+    copy,     // its replies are discarded
+    mirror,   // its replies are discarded, and it drops what it cannot send rather than hold the client up
+  };
+
   Mode mode = Mode::connection;
   std::string upstream{};  // unless it echoes
   MultiplexSpec multiplex{};
+  Role role = Role::forward;
+  Direction source = Direction::request;  // the pipeline that feeds it
+};
+
+// What happens to a connection once it is routed.
+struct RouteSpec {
+  std::vector<OutletSpec> outlets{};  // the first takes the requests that pass every stage
   PipelineSpec requests{};
-  PipelineSpec replies{};  // the reply_pipeline, or the mirror image of `requests`
+  PipelineSpec replies{};         // the reply_pipeline, or the mirror image of `requests`
+  bool replies_in_order = false;  // the client pairs replies with its requests by their order
   std::string source{};
+
+  const PipelineSpec& pipeline(Direction direction) const {
+    return direction == Direction::request ? requests : replies;
+  }
 };
 
 // The settings that a connection keeps for life.
@@ -90,6 +116,14 @@ struct ConnectionSpec {
   Duration keepalive = 60s;
   bool skip_bad_frames = false;
   std::string source{};
+};
+
+// Every condition that is not empty must hold, each by any one of its values.
+struct RouteConditions {
+  std::vector<std::string> sni{};  // lower case; *.db.test is any name that ends in .db.test
+  std::vector<std::string> alpn{};
+  std::vector<Cidr> source{};
+  std::vector<std::string> prefix{};
 };
 
 struct ListenerSpec {

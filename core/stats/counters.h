@@ -3,14 +3,12 @@
 #include <array>
 #include <cstdint>
 
+#include "core/base/direction.h"
 #include "core/stats/close_reason.h"
 #include "core/stats/histogram.h"
 
 // Totals since the service started. Each worker keeps its own, which are summed when read.
 namespace culvert {
-
-enum class Direction : uint8_t { request, reply };
-inline constexpr auto kDirectionNames = std::to_array<std::string_view>({"request", "reply"});
 
 // Why a flow is not reading.
 enum class Pause : uint8_t { none, connecting, backlog, in_flight, rate, memory };
@@ -34,6 +32,7 @@ struct ListenerCounters {
   std::array<FlowCounters, kDirectionNames.size()> flows{};
   std::array<uint64_t, kCloseReasonNames.size()> closed{};
 
+  FlowCounters& flow(Direction direction) { return flows[static_cast<size_t>(direction)]; }
   ListenerCounters& operator+=(const ListenerCounters& other);
 };
 

@@ -34,6 +34,22 @@ ChannelRecord Channel::release() {
   return record;
 }
 
+void Channel::take_over(Channel& other) {
+  assert(!is_open() && other.is_open() && owner == other.owner && !other.pipe_);
+  static_cast<Readiness&>(*this) = other;
+  other.socket = -1;
+  network().redirect(socket, *this);
+  input_ = other.input_;
+  output_ = other.output_;
+  watches_writes_ = other.watches_writes_;
+  is_local_ = other.is_local_;
+  ends_soon_ = other.ends_soon_;
+  has_keep_alive_ = other.has_keep_alive_;
+  error_ = other.error_;
+  outbox_ = std::move(other.outbox_);
+  tls_ = std::move(other.tls_);
+}
+
 void Channel::close(bool reset) {
   if (is_open()) network().close(std::exchange(socket, -1), reset);
   drop_backlog();

@@ -21,6 +21,7 @@ class Channel : private Readiness {
 
   void adopt(ChannelRecord record);
   ChannelRecord release();
+  void take_over(Channel& other);  // its open socket, and all that goes with it; both have one actor
   void close(bool reset);
 
   void connect(const SocketAddress& address);

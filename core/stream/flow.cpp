@@ -21,14 +21,15 @@ void Flow::pump(Channel* source, const FlowContext& context) {
   } else if (source->can_read() && !splice(*source, context)) {
     read(*source, context);
   }
-  if (source && source->input() != InputState::open && !over() && !is_due_ && context.sink.blocked() == Pause::none) {
+  if (source && source->input() != InputState::open && !over() && !is_due_ &&
+      context.sink.sink_blocked() == Pause::none) {
     conclude(source->input(), context);
   }
   if (has_work(source)) context.actor.wake();
 }
 
 Pause Flow::reason_to_pause(const FlowContext& context) const {
-  if (const Pause reason = context.sink.blocked(); reason != Pause::none) return reason;
+  if (const Pause reason = context.sink.sink_blocked(); reason != Pause::none) return reason;
   const TimePoint now = context.actor.now();
   if (progress_ && now < progress_->resume_at) {
     context.actor.wake_at(progress_->resume_at);
@@ -54,7 +55,7 @@ bool Flow::splice(Channel& source, const FlowContext& context) {
   const std::optional<size_t> moved = context.splice_to->splice_from(source);
   if (!moved) return false;
   if (*moved > 0) is_bulk_ = *moved >= kBulkRead / 2;
-  context.sink.take(*moved, {});
+  context.sink.take_output(*moved, {});
   return true;
 }
 
@@ -121,21 +122,21 @@ size_t Flow::process(Bytes input, size_t received, InputEnd end, const FlowConte
   is_due_ = false;
   if (context.pipeline.relays_bytes()) {
     if (context.observer) context.observer->observe(input);
-    context.sink.take(received, {.consumed = input.size(), .out = {.wire = input}});
+    context.sink.take_output(received, {.consumed = input.size(), .out = {.wire = input}});
     return input.size();
   }
   const TimePoint now = context.actor.now();
   if (!progress_) progress_ = std::make_unique<Progress>(Progress{.frame_started = now});
   const bool was_skipping = progress_->state.skipping();
-  const RunResult result =
-      context.pipeline.run({.bytes = input, .end = end, .now = now, .key = context.key, .observer = context.observer},
-                           progress_->state, context.workspace);
+  const RunResult result = context.pipeline.run(
+      {.bytes = input, .end = end, .now = now, .owner = context.owner, .observer = context.observer}, progress_->state,
+      context.workspace);
   const bool is_same_frame = was_skipping ? progress_->state.skipping() : continues_frame && result.consumed == 0;
   if (!is_same_frame) progress_->frame_started = now;
   progress_->resume_at = result.resume_at.value_or(TimePoint());
   is_due_ = result.resume_at && result.consumed < input.size();
   if (std::max(result.consumed, result.out.wire.size()) > kMiB) context.actor.context.tidy_soon();
-  context.sink.take(received, result);
+  context.sink.take_output(received, result);
   if (result.bad) stop();
   return result.consumed;
 }
@@ -149,6 +150,7 @@ void Flow::stop() {
   if (!over()) state_ = State::stopped;
   is_due_ = false;
   inbox_.clear();
+  if (progress_) progress_->state.held_message.clear();
 }
 
 bool Flow::is_inside_frame() const { return !inbox_.empty() || (progress_ && progress_->state.skipping()); }
@@ -161,7 +163,7 @@ TimePoint Flow::frame_started() const {
 FlowRecord Flow::save(TimePoint now) const {
   FlowRecord record{.unread = std::string(inbox_.view()), .over = over()};
   if (progress_) {
-    record.state = progress_->state;
+    record.state = progress_->state.save();
     record.frame_age = (pause_ == Pause::none ? now : progress_->paused_since) - progress_->frame_started;
   }
   return record;
@@ -169,8 +171,9 @@ FlowRecord Flow::save(TimePoint now) const {
 
 void Flow::restore(const FlowRecord& record, TimePoint now) {
   preload(Buffer(record.unread));
-  if (record.state != PipelineState() || is_due_) {
-    progress_ = std::make_unique<Progress>(Progress{.state = record.state, .frame_started = now - record.frame_age});
+  if (record.state != PipelineRecord() || is_due_) {
+    progress_ = std::make_unique<Progress>(
+        Progress{.state = PipelineState(record.state), .frame_started = now - record.frame_age});
   }
   if (record.over) end();
 }

@@ -2,19 +2,20 @@
 
 #include <memory>
 
+#include "core/stats/counters.h"
 #include "core/stream/channel.h"
 
 namespace culvert {
 
 // Where a flow's output goes.
-class Sink {
+class FlowSink {
  public:
-  virtual Pause blocked() = 0;
+  virtual Pause sink_blocked() = 0;
   // `received` bytes were newly read. Takes everything: the flow then waits until it is no longer blocked.
-  virtual void take(size_t received, const RunResult& result) = 0;
+  virtual void take_output(size_t received, const RunResult& result) = 0;
 
  protected:
-  ~Sink() = default;
+  ~FlowSink() = default;
 };
 
 // What a flow runs through, put together on the stack for each call.
@@ -22,9 +23,9 @@ struct FlowContext {
   Actor& actor;
   const Pipeline& pipeline;
   Workspace& workspace;
-  Sink& sink;
+  FlowSink& sink;
   Channel* splice_to = nullptr;
-  const MessageKey* key = nullptr;
+  const StreamOwner* owner = nullptr;
   MessageObserver* observer = nullptr;
   FlowCounters* counters = nullptr;  // for the pauses
 };
@@ -54,7 +55,7 @@ class Flow {
   TimePoint frame_started() const;
   uint64_t offset() const { return progress_ ? progress_->state.offset : 0; }
   bool is_inside_frame() const;
-  size_t held() const { return inbox_.capacity(); }
+  size_t held() const { return inbox_.capacity() + (progress_ ? progress_->state.held_message.capacity() : 0); }
 
   FlowRecord save(TimePoint now) const;
   void restore(const FlowRecord& record, TimePoint now);

@@ -3,10 +3,13 @@
 #include <array>
 #include <atomic>
 #include <boost/circular_buffer.hpp>
+#include <cassert>
 #include <map>
 #include <memory>
+#include <thread>
 
 #include "core/base/buffer.h"
+#include "core/base/hash.h"
 #include "core/base/log.h"
 #include "core/base/scheduler.h"
 #include "core/net/leases.h"
@@ -41,8 +44,8 @@ class Coordinator {
 // Whether something can be handed to the next process.
 enum class Mobility : uint8_t { now, soon, never };
 
-// A task with sockets: a connection, a pool, a mirror or a probe. It stays on one worker, and deletes itself when its
-// work is done.
+// A task with sockets: a connection, a pool, a mirror or a health check. It stays on one worker, and deletes itself
+// when its work is done.
 class Actor : public Task {
  public:
   explicit Actor(WorkerContext& home);
@@ -62,6 +65,9 @@ class Actor : public Task {
 
 // A worker's scratch memory for pipelines. One run's output can be the input of the next, so each has its own.
 struct Workspaces final : Task {
+  Workspaces(size_t worker, uint64_t seed)
+      : by_direction{{Workspace(worker, mix(seed)), Workspace(worker, mix(~seed))}}, cutter(worker) {}
+
   // A while after a very large message, gives back what it took.
   void run() override {
     for (Workspace& workspace : by_direction) workspace.trim();
@@ -70,8 +76,14 @@ struct Workspaces final : Task {
   }
   void recover(const std::exception& /*error*/) override {}
 
-  std::array<Workspace, 2> by_direction;
+  ByDirection<Workspace> by_direction;
   Workspace cutter;
+};
+
+enum class WorkerPhase : uint8_t {
+  serving,
+  migrating,  // an upgrade is taking its connections away
+  stopping,   // no new client will come
 };
 
 // One worker's state, for its thread alone.
@@ -81,7 +93,13 @@ struct WorkerContext {
   static constexpr size_t kClosedRemembered = 1000;
 
   WorkerContext(size_t index, Scheduler& its_scheduler, Network& its_network, Coordinator& its_coordinator)
-      : worker(index), scheduler(its_scheduler), network(its_network), coordinator(its_coordinator) {}
+      : worker(index),
+        scheduler(its_scheduler),
+        network(its_network),
+        coordinator(its_coordinator),
+        workspaces(index, scheduler.now().time_since_epoch().count() + index) {}
+
+  bool is_own_thread() const { return std::this_thread::get_id() == thread_; }
 
   MutableBytes scratch() const { return {memory_->data() + kHeadroom, kReadSize}; }
   MutableBytes cipher_scratch() const { return {memory_->data() + kHeadroom + kReadSize, kReadSize}; }
@@ -107,18 +125,22 @@ struct WorkerContext {
   boost::circular_buffer<ConnectionInfo> closed{kClosedRemembered};
 
   int64_t reported_bytes = Buffer::held_by_thread();  // this thread's part of Coordinator::buffered
-  bool moving = false;                                // an upgrade is taking connections away
-  bool stopping = false;                              // no new client will come
+  WorkerPhase phase = WorkerPhase::serving;
   log::Throttle local_faults;
 
  private:
+  std::thread::id thread_ = std::this_thread::get_id();
+
   // malloc would put it 16 bytes into a page, where the kernel's copy is much slower on AMD's Zen 3.
   struct alignas(4 * kKiB) Memory : std::array<char, kHeadroom + 2 * kReadSize> {};
   std::unique_ptr<Memory> memory_ = std::make_unique_for_overwrite<Memory>();
 };
 
 inline Actor::Actor(WorkerContext& home) : context(home), active(now()) {}
-inline void Actor::wake() { context.scheduler.wake(*this); }
+inline void Actor::wake() {
+  assert(context.is_own_thread());
+  context.scheduler.wake(*this);
+}
 inline void Actor::wake_at(TimePoint when) { context.scheduler.wake_at(*this, when); }
 inline TimePoint Actor::now() const { return context.scheduler.now(); }
 

@@ -9,7 +9,8 @@ HealthCheck::HealthCheck(WorkerContext& home, std::shared_ptr<Upstream> upstream
 }
 
 bool HealthCheck::is_needed() const {
-  return !context.stopping && !view().removed && view().spec->health && view().servers.index_of(*server_);
+  return context.phase != WorkerPhase::stopping && !view().removed && view().spec->health &&
+         view().servers.index_of(*server_);
 }
 
 void HealthCheck::review() {
@@ -37,11 +38,12 @@ void HealthCheck::begin() {
     handshake_.emplace(channel_, SocketAddress(Address::of({server_->address.ip, *health_.port})), health_.timeout);
     return;
   }
-  if (const std::optional<uint32_t> limit = view().sharing.connections) {
+  if (const std::optional<uint32_t> limit = view().limits.connections) {
     lease_ = context.coordinator.leases.take(server_->lease_key, *limit);
     if (!lease_) return errno == EAGAIN ? judge_by_traffic() : rest();
   }
-  handshake_.emplace(channel_, spec, view().servers[*view().servers.index_of(*server_)], std::nullopt, health_.timeout);
+  handshake_.emplace(channel_, view(), view().servers[*view().servers.index_of(*server_)], std::nullopt,
+                     health_.timeout);
 }
 
 // With no place for a check, the connections that fill the places speak for the server.
@@ -80,6 +82,7 @@ void HealthCheck::converse() {
 }
 
 void HealthCheck::conclude(const std::optional<std::string>& error) {
+  log::debug("upstream {}: the check of {} {}", upstream_->name, server_->name, error ? "failed: " + *error : "passed");
   if (error) server_->set_last_error("health check: " + *error);
   const Health before = server_->health;
   const Health health = streak_.next(before, !error, health_.rise, health_.fall);

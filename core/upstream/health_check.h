@@ -4,7 +4,7 @@
 
 namespace culvert {
 
-// Checks one server's health, for as long as it is a member of an upstream that has `health`. All health_checks run on
+// Checks one server's health, for as long as it is a member of an upstream that has `health`. All checks run on
 // the first worker, so a server is checked once for the whole process.
 class HealthCheck final : public Actor {
  public:

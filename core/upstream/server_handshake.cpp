@@ -5,13 +5,14 @@
 namespace culvert {
 
 ServerHandshake::ServerHandshake(Channel& channel, const SocketAddress& address, Duration timeout)
-    : channel_(channel), started_(channel.actor().now()), deadline_(after(started_, timeout)) {
+    : channel_(channel), deadline_(after(channel.actor().now(), timeout)) {
   channel.connect(address);
 }
 
-ServerHandshake::ServerHandshake(Channel& channel, const UpstreamSpec& upstream, const Member& member,
+ServerHandshake::ServerHandshake(Channel& channel, const UpstreamView& view, const Member& member,
                                  const std::optional<ProxiedAddresses>& proxied, Duration timeout)
     : ServerHandshake(channel, member.server->socket_address, timeout) {
+  const UpstreamSpec& upstream = *view.spec;
   delay_ = upstream.connect_delay;
   if (upstream.proxy_protocol) header_ = make_proxy_header(*upstream.proxy_protocol, proxied);
   if (upstream.tls) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "core/framing/proxy_header.h"
 #include "core/stream/channel.h"
 #include "core/upstream/upstream.h"
 
@@ -12,7 +13,7 @@ namespace culvert {
 class ServerHandshake {
  public:
   // `proxied` is what a PROXY header would say.
-  ServerHandshake(Channel& channel, const UpstreamSpec& upstream, const Member& member,
+  ServerHandshake(Channel& channel, const UpstreamView& view, const Member& member,
                   const std::optional<ProxiedAddresses>& proxied, Duration timeout);
   // Only connects.
   ServerHandshake(Channel& channel, const SocketAddress& address, Duration timeout);
@@ -21,7 +22,6 @@ class ServerHandshake {
   bool advance();
   const std::optional<CloseCause>& failure() const { return failure_; }
   bool lacks_descriptor() const { return lacks_descriptor_; }
-  TimePoint started() const { return started_; }
 
  private:
   enum class Step : uint8_t { connecting, delaying, securing, over };
@@ -32,7 +32,6 @@ class ServerHandshake {
   void fail(CloseReason reason, std::string detail);
 
   Channel& channel_;
-  TimePoint started_;
   TimePoint deadline_;
   TimePoint first_write_{};
   Duration delay_{};

@@ -56,24 +56,11 @@ std::optional<size_t> ServerSet::index_of(const Server& server) const {
   return found == indexes_.end() ? std::nullopt : std::optional(found->second);
 }
 
-Tier ServerSet::tier(TimePoint now, std::span<const Server* const> failed) const {
-  if (in_first_round_) {
-    const auto is_awaited = [](const Member& member) { return !member.backup && member.server->is_awaited; };
-    if (std::ranges::any_of(members_, is_awaited)) return Tier::undecided;
-    in_first_round_ = false;
-  }
-  for (const Tier tier : {Tier::primary, Tier::backup}) {
-    bool undecided = false;
-    for (size_t index = 0; index < members_.size(); ++index) {
-      const Member& member = members_[index];
-      if (serves(index, tier, now) && (checked_ || !std::ranges::binary_search(failed, member.server.get())))
-        return tier;
-      undecided |= checked_ && member.backup == (tier == Tier::backup) && member.server->drain == Drain::no &&
-                   member.server->health == Health::unchecked;
-    }
-    if (undecided) return Tier::undecided;
-  }
-  return checked_ ? Tier::none : Tier::last_resort;
+bool ServerSet::awaits_first_checks() const {
+  const auto is_awaited = [](const Member& member) { return !member.backup && member.server->is_awaited; };
+  if (std::ranges::any_of(members_, is_awaited)) return true;
+  in_first_round_ = false;
+  return false;
 }
 
 double ServerSet::preference(uint16_t bucket, size_t index) const {

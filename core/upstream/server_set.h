@@ -62,8 +62,23 @@ class ServerSet {
   bool is_down(const Server& server, TimePoint now) const {
     return checked_ ? server.health != Health::passing : now < server.down_until.load();
   }
-  // `failed` are servers that the caller has just tried in vain, sorted.
-  Tier tier(TimePoint now, std::span<const Server* const> failed = {}) const;
+  // `has_failed(index)` says whether the caller has already tried that member in vain.
+  template <class HasFailed>
+  Tier tier(TimePoint now, const HasFailed& has_failed) const {
+    if (in_first_round_ && awaits_first_checks()) return Tier::undecided;
+    for (const Tier tier : {Tier::primary, Tier::backup}) {
+      bool undecided = false;
+      for (size_t index = 0; index < members_.size(); ++index) {
+        const Member& member = members_[index];
+        if (serves(index, tier, now) && (checked_ || !has_failed(index))) return tier;
+        undecided |= checked_ && member.backup == (tier == Tier::backup) && member.server->drain == Drain::no &&
+                     member.server->health == Health::unchecked;
+      }
+      if (undecided) return Tier::undecided;
+    }
+    return checked_ ? Tier::none : Tier::last_resort;
+  }
+
   bool serves(size_t index, Tier tier, TimePoint now) const {
     const Member& member = members_[index];
     if (tier > Tier::last_resort || member.server->drain != Drain::no) return false;
@@ -71,23 +86,23 @@ class ServerSet {
   }
 
   template <class Accepts>
-  std::optional<size_t> round_robin(RotationCursor& turns, const Accepts& accepts) const {
+  std::optional<size_t> round_robin(RotationCursor& cursor, const Accepts& accepts) const {
     if (members_.size() <= 1) return !members_.empty() && accepts(0) ? std::optional<size_t>(0) : std::nullopt;
-    if (const size_t index = rotation_[turns.next(rotation_.size())]; accepts(index)) return index;
+    if (const size_t index = rotation_[cursor.next(rotation_.size())]; accepts(index)) return index;
     size_t fallback = 0;
     while (fallback < members_.size() && !accepts(fallback)) ++fallback;
     if (fallback == members_.size()) return std::nullopt;
     // Other workers take steps too, so a whole round may still miss.
     for (size_t step = 1; step < rotation_.size(); ++step) {
-      if (const size_t index = rotation_[turns.next(rotation_.size())]; accepts(index)) return index;
+      if (const size_t index = rotation_[cursor.next(rotation_.size())]; accepts(index)) return index;
     }
     return fallback;
   }
 
   // The lowest load for its weight. Equals take turns.
   template <class Accepts, class Load>
-  std::optional<size_t> least(RotationCursor& turns, const Accepts& accepts, const Load& load) const {
-    std::optional<size_t> best = round_robin(turns, accepts);
+  std::optional<size_t> least(RotationCursor& cursor, const Accepts& accepts, const Load& load) const {
+    std::optional<size_t> best = round_robin(cursor, accepts);
     if (!best) return best;
     uint64_t best_load = load(*best);
     for (size_t index = 0; index < members_.size() && best_load > 0; ++index) {
@@ -123,6 +138,7 @@ class ServerSet {
     }
     return best;
   }
+  bool awaits_first_checks() const;
   double preference(uint16_t bucket, size_t index) const;
   size_t favourite(uint16_t bucket) const;
 

@@ -2,25 +2,23 @@
 
 #include <algorithm>
 
+#include "core/protocol/protocol.h"
+
 namespace culvert {
 
-WireProtocol WireProtocol::of(const RouteSpec& route) {
-  const MultiplexSpec& multiplex = route.multiplex;
-  WireProtocol protocol{.requests = route.requests.encode ? route.requests.encode : route.requests.decode,
-                        .replies = route.replies.decode,
-                        .one_way = multiplex.match == MultiplexSpec::Match::none};
-  if (multiplex.match == MultiplexSpec::Match::id) {
-    protocol.id = {multiplex.id_bytes, multiplex.id_offset, multiplex.reply_id_offset};
-  }
+WireProtocol WireProtocol::of(const RouteSpec& route, const OutletSpec& outlet) {
+  WireProtocol protocol{.one_way = outlet.multiplex.match == MultiplexSpec::Match::none, .id = outlet.multiplex.id};
+  if (route.requests.output()) protocol.requests = generic_form(*route.requests.output(), Direction::request);
+  if (route.replies.decode) protocol.replies = generic_form(*route.replies.decode, Direction::reply);
   return protocol;
 }
 
-void SharedLimits::include(const RouteSpec& route) {
-  const MultiplexSpec& multiplex = route.multiplex;
+void SharedLimits::include(const RouteSpec& route, const OutletSpec& outlet) {
+  const MultiplexSpec& multiplex = outlet.multiplex;
   if (multiplex.connections) connections = std::min(connections.value_or(UINT32_MAX), *multiplex.connections);
   max_in_flight = std::min(max_in_flight, multiplex.max_in_flight);
   request_gap = std::max(request_gap, multiplex.request_gap);
-  WireProtocol protocol = WireProtocol::of(route);
+  WireProtocol protocol = WireProtocol::of(route, outlet);
   if (std::ranges::find(protocols, protocol) == protocols.end()) protocols.push_back(std::move(protocol));
 }
 
@@ -41,7 +39,7 @@ std::shared_ptr<Server> UpstreamView::server_at(const std::string& address) cons
 }
 
 UpstreamCounters& Upstream::counters(size_t worker) {
-  std::unique_ptr<UpstreamCounters>& counters = shares_[worker].counters;
+  std::unique_ptr<UpstreamCounters>& counters = parts_[worker].counters;
   if (!counters) counters = std::make_unique<UpstreamCounters>();
   return *counters;
 }

@@ -4,8 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/outlet/matcher.h"
-#include "core/pipeline/pipeline.h"
+#include "core/protocol/field.h"
 #include "core/spec/spec.h"
 #include "core/stats/counters.h"
 #include "core/upstream/server_set.h"
@@ -19,7 +18,7 @@ struct WireProtocol {
   bool one_way = false;
   IdLayout id;
 
-  static WireProtocol of(const RouteSpec& route);
+  static WireProtocol of(const RouteSpec& route, const OutletSpec& outlet);
   bool operator==(const WireProtocol&) const = default;
 };
 
@@ -28,29 +27,31 @@ struct SharedLimits {
   std::optional<uint32_t> connections{};
   uint32_t max_in_flight = UINT32_MAX;
   Duration request_gap{};
+  uint64_t home = 0;                      // picks the first of the workers that have its links
   std::vector<WireProtocol> protocols{};  // those of the current configuration
 
-  void include(const RouteSpec& route);
+  void include(const RouteSpec& route, const OutletSpec& outlet);
 };
 
 // An upstream under one configuration and one set of DNS answers. Immutable.
 struct UpstreamView {
   std::shared_ptr<const UpstreamSpec> spec;
   ServerSet servers;
-  std::optional<MessageKey> key;
-  SharedLimits sharing;
+  std::unique_ptr<const Field> key;
+  SharedLimits limits;
   bool resolving = false;  // a name has had no answer yet
   bool removed = false;    // from the file; only open connections still use it
 
-  Tier tier(TimePoint now, std::span<const Server* const> failed = {}) const {
-    const Tier found = servers.tier(now, failed);
+  template <class HasFailed>
+  Tier tier(TimePoint now, const HasFailed& has_failed) const {
+    const Tier found = servers.tier(now, has_failed);
     return resolving && found != Tier::primary ? Tier::undecided : found;
   }
 
   template <class Accepts, class Load>
-  std::optional<size_t> pick(RotationCursor& turns, uint64_t hash, const Accepts& accepts, const Load& load) const {
-    if (spec->balance == Balance::round_robin) return servers.round_robin(turns, accepts);
-    return spec->balance == Balance::least ? servers.least(turns, accepts, load) : servers.hash(hash, accepts);
+  std::optional<size_t> pick(RotationCursor& cursor, uint64_t hash, const Accepts& accepts, const Load& load) const {
+    if (spec->balance == Balance::round_robin) return servers.round_robin(cursor, accepts);
+    return spec->balance == Balance::least ? servers.least(cursor, accepts, load) : servers.hash(hash, accepts);
   }
 
   bool fails_checks(const Server& server) const { return spec->health && server.health == Health::failing; }
@@ -65,23 +66,23 @@ struct UpstreamView {
 // An upstream, by name. Shared by all threads, and kept through reloads.
 class Upstream {
  public:
-  Upstream(std::string its_name, size_t workers) : name(std::move(its_name)), shares_(workers) {}
+  Upstream(std::string its_name, size_t workers) : name(std::move(its_name)), parts_(workers) {}
 
   // These are for the given worker's thread.
-  const std::shared_ptr<const UpstreamView>& view(size_t worker) const { return shares_[worker].view; }
-  void set_view(size_t worker, std::shared_ptr<const UpstreamView> view) { shares_[worker].view = std::move(view); }
+  const std::shared_ptr<const UpstreamView>& view(size_t worker) const { return parts_[worker].view; }
+  void set_view(size_t worker, std::shared_ptr<const UpstreamView> view) { parts_[worker].view = std::move(view); }
   UpstreamCounters& counters(size_t worker);
-  const UpstreamCounters* counters_if_used(size_t worker) const { return shares_[worker].counters.get(); }
+  const UpstreamCounters* counters_if_used(size_t worker) const { return parts_[worker].counters.get(); }
 
   const std::string name;
   std::atomic<uint64_t> rotation = 0;
 
  private:
-  struct Share {
+  struct PerWorker {
     std::shared_ptr<const UpstreamView> view;
     std::unique_ptr<UpstreamCounters> counters;
   };
-  std::vector<Share> shares_;
+  std::vector<PerWorker> parts_;
 };
 
 // New views, for every worker to take.

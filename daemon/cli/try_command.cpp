@@ -13,6 +13,7 @@
 #include "core/connection/route.h"
 #include "core/framing/length_hints.h"
 #include "core/pipeline/pipeline.h"
+#include "core/protocol/protocol.h"
 
 namespace culvert {
 namespace {
@@ -46,11 +47,11 @@ const RouteSpec& route_to_try(const ListenerSpec& listener, std::optional<size_t
       fmt::format(R"(listener "{}" has routes: pick one with --route, from 1 to {})", name, count));
 }
 
-Pipeline pipeline_to_try(const ListenerSpec& listener, const RouteSpec& route, bool replies) {
-  PipelineOptions options =
-      pipeline_options(listener.connection, route, replies ? Direction::reply : Direction::request);
-  options.ignore_rates = true;
-  return Pipeline(replies ? route.replies : route.requests, options);
+Pipeline pipeline_to_try(const ListenerSpec& listener, const RouteSpec& route, Direction direction) {
+  PipelineSpec spec = route.pipeline(direction);
+  // A trial has no clock.
+  std::erase_if(spec.stages, [](const StageSpec& stage) { return std::holds_alternative<RateLimitSpec>(stage); });
+  return Pipeline(std::move(spec), pipeline_options(listener.connection, route, direction));
 }
 
 // Appends to `input`, and returns what it added: nothing at the end of the stream.
@@ -75,9 +76,9 @@ void write_standard_output(Bytes bytes) {
 
 class Trial final : private MessageObserver {
  public:
-  Trial(Pipeline pipeline, bool show)
+  Trial(Pipeline pipeline, Direction direction, bool show)
       : pipeline_(std::move(pipeline)),
-        framing_(pipeline_.spec().decode.value_or(FramingSpec{RawSpec{}})),
+        framing_(generic_form(pipeline_.spec().decode.value_or(FramingSpec{RawSpec{}}), direction)),
         hints_(framing_),
         show_(show) {}
 
@@ -161,7 +162,8 @@ class Trial final : private MessageObserver {
 int try_pipeline(const Spec& spec, const TryOptions& options) {
   try {
     const ListenerSpec& listener = listener_to_try(spec, options.listener);
-    Trial(pipeline_to_try(listener, route_to_try(listener, options.route), options.replies), options.show).run();
+    const Direction direction = options.replies ? Direction::reply : Direction::request;
+    Trial(pipeline_to_try(listener, route_to_try(listener, options.route), direction), direction, options.show).run();
     return 0;
   } catch (const std::runtime_error& error) {
     fmt::print(stderr, "culvert: {}\n", error.what());

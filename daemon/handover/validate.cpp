@@ -1,6 +1,7 @@
 #include <numeric>
 #include <unordered_set>
 
+#include "core/connection/route.h"
 #include "daemon/handover/codec.h"
 
 namespace culvert::handover {
@@ -17,24 +18,36 @@ void check_frames(const FramesRecord& frames) {
   insist(frames.sent <= (frames.sizes.empty() ? 0 : frames.sizes.front()), "more was sent than the frame holds");
 }
 
+void check_flow(const FlowRecord& flow) {
+  insist(flow.state.hold.frame_size <= flow.unread.size() || flow.over, "a held message is not among the unread bytes");
+}
+
 void check_connection(const ConnectionRecord& connection) {
   insist((connection.route != nullptr) != connection.handshake.has_value(),
          "a connection needs either a route or a handshake");
-  check_frames(connection.waiting);
-  for (const LinkRecord& link : connection.links) check_frames(link.frames);
-  for (const MirrorRecord& mirror : connection.mirrors) {
-    check_frames(mirror.waiting);
-    if (mirror.link) check_frames(mirror.link->frames);
+  check_flow(connection.requests);
+  check_flow(connection.replies);
+  for (const OutletRecord& outlet : connection.outlets) {
+    check_frames(outlet.waiting);
+    for (const LinkRecord& link : outlet.links) check_frames(link.frames);
+    insist(!connection.route || outlet.index < connection.route->outlets.size(), "an outlet is not one of its route's");
   }
+  for (const ReplyRun& run : connection.sequencer.order) insist(run.count > 0, "a run of replies is empty");
+  for (const EarlyRepliesRecord& early : connection.sequencer.early) check_frames(early.frames);
+}
+
+bool shares_links(const RouteRef& route, uint32_t outlet) {
+  return route && outlet < route->outlets.size() && route->outlets[outlet].traits.shares_links;
 }
 
 void check_shared_link(const SharedLinkRecord& shared, const std::unordered_set<uint64_t>& connections) {
-  insist(shared.route != nullptr, "a shared link has no route");
+  insist(shares_links(shared.route, shared.outlet), "a shared link has no multiplexed outlet");
   check_frames(shared.link.frames);
   for (const RequestRecord& request : shared.requests) {
     insist(request.connection == 0 || connections.contains(request.connection), "a request's client is missing");
   }
-  for (const uint64_t rider : shared.riders) insist(connections.contains(rider), "a shared link's client is missing");
+  for (const uint64_t client : shared.clients)
+    insist(connections.contains(client), "a shared link's client is missing");
 }
 
 }  // namespace
@@ -47,9 +60,9 @@ void validate(const MigrationBatch& batch) {
     check_connection(connection);
   }
   for (const SharedLinkRecord& shared : batch.shared_links) check_shared_link(shared, ids);
-  for (const StrandedRecord& stranded : batch.stranded) {
-    insist(stranded.route != nullptr, "stranded messages have no route");
-    check_frames(stranded.frames);
+  for (const QueueRecord& queue : batch.queues) {
+    insist(shares_links(queue.route, queue.outlet), "queued messages have no multiplexed outlet");
+    check_frames(queue.frames);
   }
 }
 

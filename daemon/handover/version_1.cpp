@@ -1,5 +1,7 @@
 #include "daemon/handover/version_1.h"
 
+#include <utility>
+
 namespace culvert::handover {
 namespace {
 
@@ -20,11 +22,59 @@ void each_of(json& record, const char* list, const Convert& convert) {
   for (json& item : record[list]) convert(item);
 }
 
-void convert_connection(json& connection) { rename_field(connection, "greeting", "handshake"); }
+// Each rate limit had three times in one list. Now they are its stage's state, in eight big-endian bytes each.
+void convert_flow(json& connection, const char* name) {
+  constexpr size_t kTimesOfOneLimit = 3;
+  if (!connection.contains(name) || !connection[name].contains("state")) return;
+  json& state = connection[name]["state"];
+  std::vector<uint8_t> saved;
+  json stages = json::array();
+  each_of(state, "allowances", [&](const json& time) {
+    for (int shift = 56; shift >= 0; shift -= 8) saved.push_back(static_cast<uint8_t>(time.get<int64_t>() >> shift));
+    if (saved.size() == kTimesOfOneLimit * sizeof(int64_t)) stages.push_back(json::binary(std::exchange(saved, {})));
+  });
+  state["stages"] = std::move(stages);
+}
+
+// A mirror kept its frames apart from its link, even one that was partly written.
+json outlet_of_mirror(json& mirror, size_t index) {
+  json outlet{{"index", index}};
+  move_field(mirror, "cut_off", outlet, "cut_off");
+  if (mirror.contains("link")) {
+    move_field(mirror, "waiting", mirror["link"], "frames");
+    outlet["links"].push_back(std::move(mirror["link"]));
+  }
+  move_field(mirror, "waiting", outlet, "waiting");
+  return outlet;
+}
+
+// A connection had one destination, which is now its first outlet. Its mirrors follow, in the same order as then.
+void convert_connection(json& connection) {
+  rename_field(connection, "greeting", "handshake");
+  convert_flow(connection, "requests");
+  convert_flow(connection, "replies");
+  if (!connection.contains("route")) return;
+  json outlets = json::array({json::object()});
+  move_field(connection, "links", outlets[0], "links");
+  move_field(connection, "waiting", outlets[0], "waiting");
+  each_of(connection, "mirrors", [&](json& mirror) { outlets.push_back(outlet_of_mirror(mirror, outlets.size())); });
+  connection["outlets"] = std::move(outlets);
+}
+
+void convert_shared_link(json& shared) {
+  rename_field(shared, "riders", "clients");
+  json& link = shared["link"];
+  move_field(shared, "lease", link, "lease");
+  move_field(shared, "heard", link, "heard");
+}
 
 void convert_offer(json& offer) {
   rename_field(offer, "parcel", "batch");
-  if (offer.contains("batch")) each_of(offer["batch"], "connections", convert_connection);
+  if (!offer.contains("batch")) return;
+  json& batch = offer["batch"];
+  rename_field(batch, "stranded", "queues");
+  each_of(batch, "connections", convert_connection);
+  each_of(batch, "shared_links", convert_shared_link);
 }
 
 }  // namespace

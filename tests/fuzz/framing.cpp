@@ -1,9 +1,5 @@
 #include <fuzzer/FuzzedDataProvider.h>
 
-#include "core/pipeline/stages/filter.h"
-#include "core/pipeline/stages/mirror.h"
-#include "core/pipeline/stages/rate_limit.h"
-#include "core/pipeline/stages/replace.h"
 #include "tests/fuzz/target.h"
 #include "tests/unit/pipeline/stream.h"
 
@@ -37,7 +33,7 @@ LengthFieldSpec choose_length_field(Choices& choose) {
 }
 
 FramingSpec choose_format(Choices& choose) {
-  switch (const size_t kind = choose.below(9 + presets().size())) {
+  switch (const size_t kind = choose.below(6 + protocols().size())) {
     case 0:
       return {choose_length_field(choose)};
     case 1:
@@ -50,15 +46,9 @@ FramingSpec choose_format(Choices& choose) {
     case 4:
       return {VarintSpec{choose.below(4)}};
     case 5:
-      return {JsonSpec{}};
-    case 6:
-      return {SyslogSpec{}};
-    case 7:
-      return {SyslogLfSpec{}};
-    case 8:
       return {RawSpec{}};
     default:
-      return presets()[kind - 9].framing;
+      return generic_form(test::protocol(protocols()[kind - 6].name), Direction::request);
   }
 }
 
@@ -69,17 +59,17 @@ FramingSpec choose_framing(Choices& choose) {
   return framing;
 }
 
-std::vector<std::shared_ptr<const Stage>> choose_stages(Choices& choose) {
-  static const std::array<std::shared_ptr<const Stage>, 6> kStages{
-      std::make_shared<Filter>(Filter::Action::drop, "^D"),
-      std::make_shared<Replace>("X", ""),
-      std::make_shared<Mirror>("copy"),
-      std::make_shared<Replace>("N", "\n"),
-      std::make_shared<Replace>("G(.*)", R"(\1\1)"),
-      std::make_shared<RateLimit>(RateLimit::Unit::messages, 3, RateLimit::Scope::connection),
+std::vector<StageSpec> choose_stages(Choices& choose) {
+  static const std::array<StageSpec, 6> kStages{
+      FilterSpec{FilterSpec::Action::drop, "^D"},
+      ReplaceSpec{"X", ""},
+      CopySpec{1},
+      ReplaceSpec{"N", "\n"},
+      ReplaceSpec{"G(.*)", R"(\1\1)"},
+      RateLimitSpec{3},
   };
   const size_t chosen = choose.below(1 << kStages.size());
-  std::vector<std::shared_ptr<const Stage>> stages;
+  std::vector<StageSpec> stages;
   for (size_t index = 0; index < kStages.size(); ++index) {
     if ((chosen >> index & 1) != 0) stages.push_back(kStages[index]);
   }
@@ -113,11 +103,11 @@ Strings essence(Strings messages, const FramingSpec& framing) {
     const size_t size = std::max(field->header_size(), from) - from;
     for (std::string& message : messages) message.erase(std::min(from - *field->strip, message.size()), size);
   }
-  if (!is_any_of<LineSpec, JsonSpec, SyslogSpec, SyslogLfSpec>(framing)) return messages;
+  if (!is_any_of<LineSpec, ProtocolSpec>(framing)) return messages;
   for (std::string& message : messages) {
     std::erase_if(message, [](char byte) { return Bytes(" \t\r\n#012").find(byte) != Bytes::npos; });
   }
-  if (is_any_of<SyslogSpec>(framing)) std::erase(messages, "");
+  if (framing.format == test::protocol("syslog").format) std::erase(messages, "");
   return messages;
 }
 
@@ -149,7 +139,7 @@ void test_one(Bytes input) {
   if (choose.ConsumeBool()) spec.stages = choose_stages(choose);
   const Pipeline pipeline(spec, {.skip_bad_frames = choose.ConsumeBool(),
                                  .shared_output = choose.ConsumeBool(),
-                                 .shortest_frame = choose.below(8)});
+                                 .shortest_frames = {choose.below(8)}});
   const InputEnd end = choose.ConsumeBool() ? InputEnd::cut : InputEnd::clean;
   const std::array sizes{1 + choose.below(256), 1 + choose.below(256), 1 + choose.below(16)};
 

@@ -51,7 +51,7 @@ void Engine::set_drain(const std::string& upstream, const std::string& server, D
 
 EngineState Engine::state() const {
   EngineState state{.next_connection_id = next_id_};
-  upstreams_.tell(state);
+  upstreams_.save(state);
   return state;
 }
 
@@ -96,7 +96,7 @@ void Engine::take_over(MigrationBatch batch) {
     revive(record.route);
   }
   for (SharedLinkRecord& record : batch.shared_links) revive(record.route);
-  for (StrandedRecord& record : batch.stranded) revive(record.route);
+  for (QueueRecord& record : batch.queues) revive(record.route);
   take_back(std::move(batch));
 }
 

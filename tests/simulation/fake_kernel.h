@@ -35,6 +35,7 @@ class FakeKernel {
   size_t unacknowledged(int fd) { return at(fd).sending.size(); }
 
   void watch(int fd, const Scheduler* watcher, Readiness* readiness, bool writes);
+  void redirect(int fd, Readiness& readiness) { at(fd).readiness = &readiness; }
   void poll(Scheduler& watcher);
 
   // Moves all that can move, or with `random` a part of it. Says whether anything could.
@@ -87,6 +88,7 @@ class FakeNetwork final : public Network {
   int connect(const SocketAddress& address, Readiness& readiness) override;
   int watch(int socket, Readiness& readiness, bool writes) override;
   void rewatch(int socket, Readiness& readiness, bool writes) override { watch(socket, readiness, writes); }
+  void redirect(int socket, Readiness& readiness) override { kernel_.redirect(socket, readiness); }
   void unwatch(int socket) override { kernel_.watch(socket, nullptr, nullptr, false); }
   ssize_t read(int socket, MutableBytes into) override { return kernel_.read(socket, into); }
   ssize_t write(int socket, Bytes bytes, bool is_last) override;

@@ -8,18 +8,20 @@ namespace culvert {
 // `drop` and `keep`.
 class Filter final : public Stage {
  public:
-  enum class Action : uint8_t { drop, keep };
+  explicit Filter(const FilterSpec& spec)
+      : keeps_matches_(spec.action == FilterSpec::Action::keep), regex_(spec.regex) {}
 
-  // Throws std::invalid_argument for a bad regex.
-  Filter(Action action, const std::string& regex) : action_(action), regex_(regex) {}
-
-  Verdict process(Bytes& message, StageContext& /*context*/) const override {
-    return regex_.found_in(message) == (action_ == Action::keep) ? Verdict::pass : Verdict::drop;
+  Verdict process(Message& message, StageContext& /*context*/) override {
+    return regex_.found_in(message.bytes()) == keeps_matches_ ? Verdict::pass() : Verdict::drop();
   }
 
  private:
-  Action action_;
+  bool keeps_matches_;
   Regex regex_;
 };
+
+inline StageFactory compile(const FilterSpec& spec, const StageEnvironment& /*environment*/) {
+  return copies_of(Filter(spec));
+}
 
 }  // namespace culvert

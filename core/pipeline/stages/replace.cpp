@@ -5,9 +5,28 @@
 #include <array>
 #include <stdexcept>
 
-namespace culvert {
+#include "core/pipeline/regex.h"
 
-Replace::Replace(const std::string& regex, std::string with) : regex_(regex), parts_(1) {
+namespace culvert {
+namespace {
+
+class Replace final : public Stage {
+ public:
+  Replace(const std::string& regex, const std::string& with);
+  Verdict process(Message& message, StageContext& context) override;
+
+ private:
+  struct Part {
+    std::string text{};
+    std::optional<size_t> group{};  // follows the text
+  };
+
+  Regex regex_;
+  std::vector<Part> parts_;
+  size_t groups_used_ = 1;  // asking RE2 for fewer is faster
+};
+
+Replace::Replace(const std::string& regex, const std::string& with) : regex_(regex), parts_(1) {
   for (size_t at = 0; at < with.size(); ++at) {
     if (with[at] != '\\' || with[++at] == '\\') {
       parts_.back().text += with[at];
@@ -27,34 +46,41 @@ Replace::Replace(const std::string& regex, std::string with) : regex_(regex), pa
   }
 }
 
-Verdict Replace::process(Bytes& message, StageContext& context) const {
+Verdict Replace::process(Message& message, StageContext& context) {
+  const Bytes text = message.bytes();
   std::array<Bytes, Regex::kMostGroups> storage;
   const std::span groups(storage.data(), groups_used_);
-  if (!regex_.find(message, 0, groups)) return Verdict::pass;
+  if (!regex_.find(text, 0, groups)) return Verdict::pass();
 
-  std::string& result = context.scratch();
+  std::string& result = message.draft();
   const size_t max_length = context.max_length();
   size_t copied = 0;  // the end of the last match
   size_t from = 0;
   do {
     const Bytes match = groups[0];
-    const auto start = static_cast<size_t>(match.data() - message.data());
+    const auto start = static_cast<size_t>(match.data() - text.data());
     // As in RE2 and sed, an empty match right after another match does not count.
     if (!match.empty() || start != copied || from == 0) {
-      result += message.substr(copied, start - copied);
+      result += text.substr(copied, start - copied);
       for (const Part& part : parts_) {
         result += part.text;
         if (part.group) result += groups[*part.group];
-        if (result.size() > max_length) return Verdict::too_long;
+        if (result.size() > max_length) return Verdict::too_long();
       }
       copied = start + match.size();
     }
     from = start + std::max<size_t>(match.size(), 1);
-  } while (from <= message.size() && regex_.find(message, from, groups));
-  result += message.substr(copied);
-  if (result.size() > max_length) return Verdict::too_long;
-  message = result;
-  return Verdict::pass;
+  } while (from <= text.size() && regex_.find(text, from, groups));
+  result += text.substr(copied);
+  if (result.size() > max_length) return Verdict::too_long();
+  message.commit();
+  return Verdict::pass();
+}
+
+}  // namespace
+
+StageFactory compile(const ReplaceSpec& spec, const StageEnvironment& /*environment*/) {
+  return copies_of(Replace(spec.regex, spec.with));
 }
 
 }  // namespace culvert

@@ -6,11 +6,8 @@
 #include <random>
 #include <stdexcept>
 
+#include "core/pipeline/message_key.h"
 #include "core/pipeline/pipeline.h"
-#include "core/pipeline/stages/filter.h"
-#include "core/pipeline/stages/mirror.h"
-#include "core/pipeline/stages/rate_limit.h"
-#include "core/pipeline/stages/replace.h"
 
 namespace culvert {
 namespace {
@@ -72,14 +69,22 @@ void copy_input(benchmark::State& bench, const Sizes& sizes) {
   report(bench, input);
 }
 
+struct Keyed final : StreamOwner {
+  const Field* key(uint32_t /*outlet*/) const override { return field.get(); }
+
+  std::unique_ptr<const Field> field;
+};
+
 // Hands the input over `read_size` bytes at a time.
 void run_pipeline(benchmark::State& bench, const PipelineSpec& spec, const Sizes& sizes, size_t read_size,
-                  const std::optional<MessageKey>& key) {
+                  const std::optional<MessageKeySpec>& key) {
   const Input input = input_of(*spec.decode, sizes);
   const Pipeline pipeline(spec);
   Workspace workspace;
   PipelineState state;
-  RunInput run{.now = Clock::now(), .key = key ? &*key : nullptr};
+  Keyed owner;
+  if (key) owner.field = make_key_field(*key);
+  RunInput run{.now = Clock::now(), .owner = &owner};
   for ([[maybe_unused]] auto iteration : bench) {
     for (size_t consumed = 0, received = 0; consumed < input.wire.size();) {
       received += std::min(read_size, input.wire.size() - received);
@@ -95,7 +100,7 @@ void run_pipeline(benchmark::State& bench, const PipelineSpec& spec, const Sizes
 }
 
 void add_case(const std::string& name, const PipelineSpec& spec, const Sizes& sizes, size_t read_size = SIZE_MAX,
-              const std::optional<MessageKey>& key = {}) {
+              const std::optional<MessageKeySpec>& key = {}) {
   benchmark::RegisterBenchmark((name + '/' + sizes.name).c_str(), run_pipeline, spec, sizes, read_size, key);
 }
 
@@ -107,9 +112,9 @@ void add_framings(const Sizes& sizes) {
       {"varint", {VarintSpec{}}},
       {"line", {LineSpec{}}},
       {"delimiter", {DelimiterSpec{.start = "\x0b", .end = "\x1c\x0d"}}},
-      {"json", {JsonSpec{}}},
-      {"syslog", {SyslogSpec{}}},
-      {"syslog_lf", {SyslogLfSpec{}}},
+      {"json", {ProtocolSpec{"json"}}},
+      {"syslog", {ProtocolSpec{"syslog"}}},
+      {"syslog_lf", {ProtocolSpec{"syslog_lf"}}},
   };
   if (sizes.least == sizes.most) framings.emplace_back("fixed_length", FramingSpec{FixedLengthSpec{sizes.most}});
   // An encoder is timed behind the cheapest framer that does not let it pass frames on as they are.
@@ -122,26 +127,27 @@ void add_framings(const Sizes& sizes) {
   add_case("encode/raw", {.decode = source, .encode = FramingSpec{RawSpec{}}}, sizes);
   add_case("translate/same", {.decode = kPrefixed, .encode = kPrefixed}, sizes);
   add_case("translate/line_to_length_field", {.decode = FramingSpec{LineSpec{}}, .encode = kPrefixed}, sizes);
-  add_case("translate/syslog_to_syslog_lf", {FramingSpec{SyslogSpec{}}, {}, FramingSpec{SyslogLfSpec{}}}, sizes);
+  add_case("translate/syslog_to_syslog_lf",
+           {FramingSpec{ProtocolSpec{"syslog"}}, {}, FramingSpec{ProtocolSpec{"syslog_lf"}}}, sizes);
   if (sizes.least == sizes.most) add_case("run_each/length_field", {.decode = kPrefixed}, sizes, sizes.most + 4);
 }
 
 void add_stages(const Sizes& sizes) {
-  const std::vector<std::pair<std::string, std::shared_ptr<const Stage>>> stages{
-      {"drop_literal", std::make_shared<Filter>(Filter::Action::drop, "DEBUG")},
-      {"drop_alternatives", std::make_shared<Filter>(Filter::Action::drop, "DEBUG|TRACE")},
-      {"drop_regex", std::make_shared<Filter>(Filter::Action::drop, R"([A-Z]{2}\d+)")},
-      {"keep_literal", std::make_shared<Filter>(Filter::Action::keep, "ann")},
-      {"replace_literal", std::make_shared<Replace>("4711", "****")},
-      {"replace_regex", std::make_shared<Replace>(R"("pin":\d+)", R"("pin":0)")},
-      {"replace_group", std::make_shared<Replace>(R"(("pin":)\d+)", R"(\10)")},
-      {"replace_absent", std::make_shared<Replace>(R"((password=)\S+)", R"(\1***)")},
-      {"rate_limit", std::make_shared<RateLimit>(RateLimit::Unit::messages, 1'000'000'000, RateLimit::Scope::listener)},
-      {"mirror", std::make_shared<Mirror>("copy")},
+  const std::vector<std::pair<std::string, StageSpec>> stages{
+      {"drop_literal", FilterSpec{FilterSpec::Action::drop, "DEBUG"}},
+      {"drop_alternatives", FilterSpec{FilterSpec::Action::drop, "DEBUG|TRACE"}},
+      {"drop_regex", FilterSpec{FilterSpec::Action::drop, R"([A-Z]{2}\d+)"}},
+      {"keep_literal", FilterSpec{FilterSpec::Action::keep, "ann"}},
+      {"replace_literal", ReplaceSpec{"4711", "****"}},
+      {"replace_regex", ReplaceSpec{R"("pin":\d+)", R"("pin":0)"}},
+      {"replace_group", ReplaceSpec{R"(("pin":)\d+)", R"(\10)"}},
+      {"replace_absent", ReplaceSpec{R"((password=)\S+)", R"(\1***)"}},
+      {"rate_limit", RateLimitSpec{.per_second = 1'000'000'000, .scope = RateLimitSpec::Scope::listener}},
+      {"mirror", CopySpec{1}},
   };
   for (const auto& [name, stage] : stages) add_case("stage/" + name, {.decode = kPrefixed, .stages = {stage}}, sizes);
-  add_case("key/range", {.decode = kPrefixed}, sizes, SIZE_MAX, MessageKey({.offset = 9, .bytes = 3}));
-  add_case("key/regex", {.decode = kPrefixed}, sizes, SIZE_MAX, MessageKey({.regex = R"(^([^,]+))"}));
+  add_case("key/range", {.decode = kPrefixed}, sizes, SIZE_MAX, MessageKeySpec{.offset = 9, .bytes = 3});
+  add_case("key/regex", {.decode = kPrefixed}, sizes, SIZE_MAX, MessageKeySpec{.regex = R"(^([^,]+))"});
 }
 
 }  // namespace

@@ -36,8 +36,8 @@ listeners:
   EXPECT_EQ(copy.listeners[0]->connection.idle_timeout, 3s);
   EXPECT_EQ(route.requests.decode, FramingSpec{DelimiterSpec{.end = "\xff${A}"}});
   EXPECT_EQ(route.replies.decode, before.replies.decode);
-  EXPECT_EQ(route.multiplex.connections, 3);
-  EXPECT_EQ(route.upstream, "café");
+  EXPECT_EQ(route.outlets.at(0).multiplex.connections, 3);
+  EXPECT_EQ(route.outlets.at(0).upstream, "café");
   ASSERT_EQ(copy.upstreams.size(), 2);
   EXPECT_EQ(copy.upstreams[0]->servers.at(0).address.to_string(), "unix:/conf/u.sock");
   EXPECT_EQ(copy.upstreams[0]->connect_delay, 1s);
@@ -49,7 +49,7 @@ listeners:
 TEST(Excerpt, PairsAnOldRouteWithAReloadedUpstream) {
   const RouteSpec old = route_in(with_steps("decode: line, forward: {to: u, mode: multiplex, match: order}"));
   const Spec reloaded = load(with_upstream("proxy_protocol: v1, balance: hash, key: {regex: a}"));
-  EXPECT_EQ(load_excerpt(excerpt_of(reloaded, old)).listeners.at(0)->fallback->mode, Mode::multiplex);
+  EXPECT_EQ(load_excerpt(excerpt_of(reloaded, old)).listeners.at(0)->fallback->outlets.at(0).mode, Mode::multiplex);
 }
 
 TEST(Excerpt, CarriesARouteWithNoDecodeBesideOneThatHasIt) {
@@ -57,7 +57,8 @@ TEST(Excerpt, CarriesARouteWithNoDecodeBesideOneThatHasIt) {
       load(with_listener("frame_timeout: 1s, on_bad_frame: skip, pipeline: [echo], routes: [{prefix: a, pipeline: "
                          "[decode: line, echo]}]"));
   const ListenerSpec& listener = *spec.listeners.at(0);
-  EXPECT_EQ(load_excerpt(excerpt_of(spec, *listener.fallback)).listeners.at(0)->fallback->mode, Mode::echo);
+  EXPECT_EQ(load_excerpt(excerpt_of(spec, *listener.fallback)).listeners.at(0)->fallback->outlets.at(0).mode,
+            Mode::echo);
   EXPECT_EQ(load_excerpt(excerpt_of(spec, listener.routes.at(0))).listeners.at(0)->connection.frame_timeout, 1s);
 }
 
@@ -72,7 +73,7 @@ TEST(Excerpt, ReadsWhatTheFirstReleaseWrote) {
       load_excerpt(R"({"listeners":{"a":{"idle_timeout":"1s","pipeline":[{"decode":{"delimiter":{"end":"\u00ff"}}},)"
                    R"({"forward":{"mode":"spread","to":"u"}}]}},"upstreams":{"u":{"servers":["127.0.0.1:2"]}}})");
   EXPECT_EQ(spec.listeners.at(0)->fallback->requests.decode, FramingSpec{DelimiterSpec{.end = "\xff"}});
-  EXPECT_EQ(spec.listeners.at(0)->fallback->mode, Mode::spread);
+  EXPECT_EQ(spec.listeners.at(0)->fallback->outlets.at(0).mode, Mode::spread);
 }
 
 TEST(Excerpt, RefusesAnythingElse) {

@@ -1,4 +1,4 @@
-#include "core/pipeline/stage.h"
+#include "core/protocol/protocol.h"
 #include "tests/unit/config/loading.h"
 
 namespace culvert::config {
@@ -12,6 +12,8 @@ FramingSpec decoder(const std::string& framing) {
   return route_in(with_steps("decode: " + framing + ", echo")).requests.decode.value();
 }
 
+FramingSpec generic_decoder(const std::string& framing) { return generic_form(decoder(framing), Direction::request); }
+
 TEST(Pipelines, FramingOptions) {
   using Field = LengthFieldSpec;
   EXPECT_EQ(decoder("{length_field: {length_bytes: 2, offset: 1, adjustment: -3, byte_order: little, strip: 3, "
@@ -22,9 +24,9 @@ TEST(Pipelines, FramingOptions) {
   EXPECT_EQ(decoder("{delimiter: {start: '<', end: {hex: 1c 0d}}}"), (FramingSpec{DelimiterSpec{"<", "\x1c\r"}}));
   EXPECT_EQ(decoder("{line: {ending: crlf}}"), FramingSpec{LineSpec{LineSpec::Ending::crlf}});
   EXPECT_EQ(decoder("{fixed_length: {length: 3}}"), FramingSpec{FixedLengthSpec{3}});
-  EXPECT_EQ(decoder("{varint: {offset: 0}}"), decoder("Protobuf"));
-  EXPECT_EQ(decoder("{json: }"), FramingSpec{JsonSpec{}});
-  EXPECT_EQ(decoder("{kafka: {max_length: 1MB}}"), (FramingSpec{Field{.length_bytes = 4}, 1'000'000}));
+  EXPECT_EQ(decoder("{varint: {offset: 0}}"), generic_decoder("Protobuf"));
+  EXPECT_EQ(decoder("{json: }"), FramingSpec{ProtocolSpec{"json"}});
+  EXPECT_EQ(generic_decoder("{kafka: {max_length: 1MB}}"), (FramingSpec{Field{.length_bytes = 4}, 1'000'000}));
 }
 
 TEST(Pipelines, FramingFaults) {
@@ -96,8 +98,8 @@ TEST(Pipelines, WhatCannotRunBackwardsNeedsAReplyPipeline) {
 
 TEST(Pipelines, AnAddressMakesOneUpstream) {
   const Spec spec = load(with_steps("mirror: {to: DB.test:01}, forward: {to: db.test:1}"));
-  EXPECT_EQ(spec.listeners[0]->fallback->upstream, "db.test:1");
-  EXPECT_EQ(spec.listeners[0]->fallback->requests.stages.at(0)->needs().mirror, "db.test:1");
+  EXPECT_EQ(spec.listeners[0]->fallback->outlets.at(0).upstream, "db.test:1");
+  EXPECT_EQ(spec.listeners[0]->fallback->outlets.at(1).upstream, "db.test:1");
   ASSERT_EQ(spec.upstreams.size(), 2);
   EXPECT_EQ(spec.upstreams[0]->name, "db.test:1");
   EXPECT_EQ(spec.upstreams[0]->servers.at(0).address.to_string(), "db.test:1");
@@ -114,9 +116,9 @@ TEST(Pipelines, MessageKeysOnlySpread) {
 
 TEST(Multiplex, DefaultsFollowTheFraming) {
   const auto summary = [](const std::string& framing, const std::string& options) {
-    const MultiplexSpec spec = route_in(multiplexing(framing, options)).multiplex;
-    return std::vector<size_t>{spec.id_offset, spec.id_bytes, spec.reply_id_offset, spec.connections.value_or(0),
-                               spec.max_in_flight};
+    const MultiplexSpec spec = route_in(multiplexing(framing, options)).outlets.at(0).multiplex;
+    return std::vector<size_t>{spec.id.request_offset, spec.id.bytes, spec.id.reply_offset,
+                               spec.connections.value_or(0), spec.max_in_flight};
   };
   EXPECT_THAT(summary("dns", "match: id"), ElementsAre(2, 2, 2, 0, 1024));
   EXPECT_THAT(summary("modbus", "match: id"), ElementsAre(0, 2, 0, 1, 1));

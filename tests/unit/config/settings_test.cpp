@@ -121,8 +121,8 @@ TEST(Settings, Listener) {
   EXPECT_THAT(listener.conditions.at(0).alpn, ElementsAre("h2"));
   EXPECT_THAT(listener.conditions.at(1).prefix, ElementsAre(std::string(1, '\0')));
   EXPECT_EQ(listener.conditions.at(1).source.size(), 1);
-  EXPECT_EQ(listener.routes.at(0).mode, Mode::echo);
-  EXPECT_EQ(listener.routes.at(1).upstream, "u");
+  EXPECT_EQ(listener.routes.at(0).outlets.at(0).mode, Mode::echo);
+  EXPECT_EQ(listener.routes.at(1).outlets.at(0).upstream, "u");
   EXPECT_FALSE(listener.fallback);
 }
 
@@ -218,7 +218,7 @@ TEST(Files, AdminSocketIsFoundInABrokenFile) {
 TEST(PlainProxy, ForwardsToEveryServer) {
   const Spec spec = plain_proxy(":9000", {"127.0.0.1:1", "db.test:2"});
   EXPECT_EQ(spec.listeners.at(0)->listen.to_string(), ":9000");
-  EXPECT_EQ(spec.listeners.at(0)->fallback->upstream, spec.upstreams.at(0)->name);
+  EXPECT_EQ(spec.listeners.at(0)->fallback->outlets.at(0).upstream, spec.upstreams.at(0)->name);
   EXPECT_EQ(spec.upstreams.at(0)->servers.at(1).address.to_string(), "db.test:2");
   EXPECT_THAT([] { plain_proxy("9000", {"a:1"}); }, testing::ThrowsMessage<Error>(StartsWith("--listen: ")));
   EXPECT_THAT([] { plain_proxy(":9000", {"a"}); }, testing::ThrowsMessage<Error>(StartsWith("--to: ")));

@@ -7,11 +7,13 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <random>
+#include <set>
 #include <sstream>
 #include <thread>
 
 #include "config/config.h"
 #include "core/connection/route.h"
+#include "core/pipeline/stages/rate_limiter.h"
 #include "daemon/handover/channel.h"
 #include "daemon/local_socket.h"
 
@@ -22,7 +24,9 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 const std::vector<RouteRef>& sample_routes() {
-  static const std::vector routes{std::make_shared<const Route>(Route{.pipelines = {Pipeline({}), Pipeline({})}})};
+  static const std::vector routes{std::make_shared<const Route>(
+      Route{.pipelines = {{Pipeline({}), Pipeline({})}},
+            .outlets = {{.traits = {.shares_links = true}}, {.index = 1, .traits = {.shares_links = true}}}})};
   return routes;
 }
 
@@ -50,28 +54,40 @@ Offer sample_offer() {
       .active = TimePoint(2s),
       .server_ended_first = true,
       .channel = {.socket = any_descriptor(), .unsent = std::string("\0\r\n", 3), .input = InputState::truncated},
-      .requests = {.unread = "half",
-                   .state = {{9, 4, 2, ScanState::Within::escape, true}, 77, {TimePoint(3s), kNever}}},
+      .requests = {.unread = "half", .state = {{9, 4, 2, ScanState::Within::escape, true}, 77}},
       .replies = {.frame_age = 5ms},
       .request_traffic = {10, 11},
-      .reply_traffic = {12, 13},
-      .waiting = {.bytes = "w", .sizes = {1}}});
-  routed.links.push_back(sample_link());
-  routed.mirrors.push_back({.link = sample_link(), .waiting = {.bytes = "m", .sizes = {1}}, .cut_off = true});
+      .reply_traffic = {12, 13}});
+  routed.outlets.emplace_back(OutletRecord{.waiting = {.bytes = "w", .sizes = {1}}}).links.push_back(sample_link());
+  LinkRecord& mirror =
+      routed.outlets.emplace_back(OutletRecord{.index = 1, .cut_off = true}).links.emplace_back(sample_link());
+  mirror.frames = {.bytes = "m", .sizes = {1}};
   batch.connections.push_back({.id = 42,
                                .listener = "main",
                                .handshake = HandshakeRecord{true, TimePoint(4s)},
                                .channel = {.socket = any_descriptor()}});
   batch.shared_links.push_back({.route = route,
                                 .link = sample_link(),
-                                .lease = any_descriptor(),
                                 .requests = {{41, TimePoint(5s), TimePoint(6s), 3, 4, true}},
-                                .riders = {41},
+                                .clients = {41},
                                 .next_id = 5,
-                                .heard = TimePoint(7s),
                                 .quiet_until = TimePoint(8s)});
-  batch.stranded.push_back({route, {.bytes = "s", .sizes = {1}}});
+  batch.shared_links[0].link.lease = any_descriptor();
+  batch.shared_links[0].link.heard = TimePoint(7s);
+  batch.queues.push_back({route, 0, {.bytes = "s", .sizes = {1}}});
   return {std::move(batch), TimePoint(10s)};
+}
+
+// With the fields that version 2 added.
+Offer sample_offer_2() {
+  Offer offer = sample_offer();
+  ConnectionRecord& routed = offer.batch.connections[0];
+  routed.requests.state.hold = {2, 3, TimePoint(11s), true};
+  routed.requests.state.held_message = "held";
+  routed.requests.state.stages = {"one", ""};
+  routed.sequencer = {{{ReplyRun::kStages, 4}, {1, 5}}, {{1, {.bytes = "e", .sizes = {1}}}}};
+  offer.batch.shared_links[0].outlet = offer.batch.queues[0].outlet = 1;
+  return offer;
 }
 
 Sockets sample_sockets() {
@@ -111,9 +127,9 @@ constexpr const char* kSampleExcerpt =
     R"({"listeners":{"main":{"idle_timeout":"1m","pipeline":[{"decode":"line"},{"forward":{"to":"pool","mode":"spread"}}]}},)"
     R"("upstreams":{"pool":{"servers":["127.0.0.1:7001"]}}})";
 
-std::array<Message, 12> sample_messages() {
-  return {Hello{},        Loaded{"0.1.0"}, sample_sockets(), Ready{true},     Accept{},  Routes{{kSampleExcerpt}},
-          sample_offer(), Received{},      Commit{},         sample_finish(), Done{2ms}, Refusal{"no"}};
+std::array<Message, 12> sample_messages(Offer offer = sample_offer_2()) {
+  return {Hello{},          Loaded{"0.1.0"}, sample_sockets(), Ready{true},     Accept{},  Routes{{kSampleExcerpt}},
+          std::move(offer), Received{},      Commit{},         sample_finish(), Done{2ms}, Refusal{"no"}};
 }
 
 Frame frame_of(const Message& message) {
@@ -126,8 +142,9 @@ Message message_of(Bytes frame) {
   return decode(frame, std::move(descriptors), sample_routes());
 }
 
-Message message_of_json(const std::string& json) {
+Message message_of_json(const std::string& json, char version = kVersion) {
   std::string frame = frame_of(Hello{}).bytes.substr(0, kHeaderSize);
+  frame[7] = version;
   nlohmann::json::to_cbor(nlohmann::json::parse(json), frame);
   boost::endian::store_big_u32(reinterpret_cast<unsigned char*>(&frame[12]), frame.size() - kHeaderSize);
   return message_of(frame);
@@ -143,9 +160,9 @@ TEST(HandOverCodec, DecodingUndoesEncoding) {
   EXPECT_EQ(connection.requests.state, sample_offer().batch.connections[0].requests.state);
   EXPECT_EQ(connection.dialled->to_string(), "[2001:db8::1]:443");
   EXPECT_EQ(connection.channel.unsent, std::string("\0\r\n", 3));
-  EXPECT_EQ(connection.links.at(0).channel.unsent, std::string(300, '\xff'));
+  EXPECT_EQ(connection.outlets.at(0).links.at(0).channel.unsent, std::string(300, '\xff'));
   EXPECT_EQ(connection.route, sample_routes()[0]);
-  EXPECT_TRUE(batch.shared_links.at(0).lease);
+  EXPECT_TRUE(batch.shared_links.at(0).link.lease);
 
   const Totals totals = std::get<Finish>(message_of(frame_of(sample_finish()).bytes)).totals;
   const ListenerCounters expected = sample_finish().totals.listeners["main"];
@@ -154,26 +171,51 @@ TEST(HandOverCodec, DecodingUndoesEncoding) {
   EXPECT_EQ(totals.listeners.at("main").flows[1].sizes.counts, expected.flows[1].sizes.counts);
 }
 
-// The file was written by release 0.1.0, and is never to be made anew.
-TEST(HandOverCodec, Version1StillOpens) {
+void expect_fixture_holds(const std::string& name, std::span<const Message> messages) {
   std::ostringstream file;
-  file << std::ifstream(CULVERT_SOURCE_DIR "/tests/unit/daemon/handover-v1.bin", std::ios::binary).rdbuf();
+  file << std::ifstream(CULVERT_SOURCE_DIR "/tests/unit/daemon/" + name, std::ios::binary).rdbuf();
   Bytes rest = file.view();
-  for (const Message& expected : sample_messages()) {
+  for (const Message& expected : messages) {
     const Bytes frame = rest.substr(0, measure(rest).bytes);
     EXPECT_EQ(frame_of(message_of(frame)).bytes, frame_of(expected).bytes) << name_of(expected);
     rest.remove_prefix(frame.size());
   }
   EXPECT_TRUE(rest.empty());
-  EXPECT_EQ(config::load_excerpt(kSampleExcerpt).listeners.at(0)->fallback->mode, Mode::spread);
+}
+
+// Each file was written when its version was new, and is never to be made anew.
+TEST(HandOverCodec, Version2StillOpens) { expect_fixture_holds("handover-v2.bin", sample_messages()); }
+
+TEST(HandOverCodec, Version1StillOpens) {
+  expect_fixture_holds("handover-v1.bin", sample_messages(sample_offer()));
+  EXPECT_EQ(config::load_excerpt(kSampleExcerpt).listeners.at(0)->fallback->outlets.at(0).mode, Mode::spread);
+}
+
+// The fixture's list of times is too short for a whole rate limit.
+TEST(HandOverCodec, TheRateLimitsOfVersion1BecomeTheirStagesStates) {
+  const Message message = message_of_json(R"({"offer": {"parcel": {"worker_count": 1, "connections": [
+      {"id": 1, "route": 0, "replies": {"state": {"allowances": [1, 2, 258, 4, 5, 6]}}}]}}})",
+                                          1);
+  const std::vector<std::string>& stages = std::get<Offer>(message).batch.connections.at(0).replies.state.stages;
+  ASSERT_EQ(stages.size(), 2);
+  EXPECT_EQ(stages[0], std::string("\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0\2\0\0\0\0\0\0\1\2", 24));
+  EXPECT_EQ(RateLimiter(stages[1]).save(), stages[1]);
+}
+
+TEST(HandOverCodec, AnswersAreOfVersion1AndAllElseOfTodays) {
+  for (const Message& message : sample_messages()) {
+    const bool is_answer =
+        std::set<std::string_view>{"loaded", "ready", "received", "done", "refusal"}.contains(name_of(message));
+    EXPECT_EQ(frame_of(message).bytes.at(7), is_answer ? 1 : kVersion) << name_of(message);
+  }
 }
 
 TEST(HandOverCodec, CarriesJsonThatStopsAtABackslashOutsideAString) {
   Offer offer = sample_offer();
-  PipelineState& state = offer.batch.connections[0].requests.state = {};
+  PipelineState state;
   Workspace workspace;
-  Pipeline({.decode = FramingSpec{JsonSpec{}}}).run({"{\\"}, state, workspace);
-  const PipelineState sent = state;
+  Pipeline({.decode = FramingSpec{ProtocolSpec{"json"}}}).run({"{\\"}, state, workspace);
+  const PipelineRecord sent = offer.batch.connections[0].requests.state = state.save();
   EXPECT_EQ(std::get<Offer>(message_of(frame_of(std::move(offer)).bytes)).batch.connections.at(0).requests.state, sent);
 }
 
@@ -201,8 +243,10 @@ TEST(HandOverCodec, NamesWhatIsWrong) {
       {offer(R"("route": null)"), "either a route or a handshake"},
       {offer(R"("route": 0, "client": {"port": 65536})"), "`port` is out of range"},
       {offer(R"("route": 0, "channel": {"input": "ajar"})"), "does not know"},
-      {offer(R"("route": 0, "waiting": {"sizes": [1]})"), "do not add up"},
-      {offer(R"("route": 0, "mirrors": [{"waiting": {"sizes": [1]}}])"), "do not add up"},
+      {offer(R"("route": 0, "outlets": [{"waiting": {"sizes": [1]}}])"), "do not add up"},
+      {offer(R"("route": 0, "sequencer": {"early": [{"frames": {"sizes": [1]}}]})"), "do not add up"},
+      {offer(R"("route": 0, "outlets": [{"index": 2}])"), "not one of its route's"},
+      {offer(R"("route": 0, "requests": {"state": {"hold": {"frame_size": 1}}})"), "not among the unread"},
   };
   for (const auto& entry : cases) {
     EXPECT_THAT([&] { message_of_json(entry.first); }, ThrowsMessage<Error>(HasSubstr(entry.second))) << entry.first;

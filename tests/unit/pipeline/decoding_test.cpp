@@ -11,9 +11,9 @@ TEST(Decoding, VarintsOfEveryWidthSurviveASplitPrefix) {
       {0, "\0"s}, {127, "\x7f"}, {128, "\x80\x01"}, {16384, "\x80\x80\x01"}, {2097152, "\x80\x80\x80\x01"}};
   for (const auto& [length, header] : prefixes) {
     const std::string frame = header + std::string(length, 'v');
-    EXPECT_TRUE(encode_all(preset("protobuf"), {std::string(length, 'v')}).wire == frame);
+    EXPECT_TRUE(encode_all(protocol("protobuf"), {std::string(length, 'v')}).wire == frame);
     for (size_t at = 0; at < header.size(); ++at) {
-      Stream stream({.decode = preset("protobuf")});
+      Stream stream({.decode = protocol("protobuf")});
       stream.feed(frame.substr(0, at));
       EXPECT_EQ(stream.state.offset, 0) << "an unfinished prefix consumes nothing";
       EXPECT_TRUE(stream.feed(frame.substr(at)).frames == Strings{frame}) << length << " split at " << at;
@@ -22,14 +22,14 @@ TEST(Decoding, VarintsOfEveryWidthSurviveASplitPrefix) {
 }
 
 TEST(Decoding, PaddedVarintIsKeptUnlessEncodedAnew) {
-  const FramingSpec varint = preset("protobuf");
+  const FramingSpec varint = protocol("protobuf");
   EXPECT_EQ(run_split({.decode = varint}, "\x81\0x"s).wire, "\x81\0x"s);
   EXPECT_EQ(run_split({.decode = varint, .encode = varint}, "\x81\0x"s).wire, "\x01x");
 }
 
 TEST(Decoding, MqttLengthHasAtMostFourBytes) {
-  EXPECT_THAT(run_split({.decode = preset("mqtt")}, "\x30\x81\x80\x80\0x"s).messages, ElementsAre("0x"));
-  EXPECT_THAT(run_split({.decode = preset("mqtt")}, "\x30\x81\x80\x80\x80\0x"s).cause, HasSubstr("within 4 bytes"));
+  EXPECT_THAT(run_split({.decode = protocol("mqtt")}, "\x30\x81\x80\x80\0x"s).messages, ElementsAre("0x"));
+  EXPECT_THAT(run_split({.decode = protocol("mqtt")}, "\x30\x81\x80\x80\x80\0x"s).cause, HasSubstr("within 4 bytes"));
 }
 
 TEST(Decoding, PresetsCutRealPackets) {
@@ -41,7 +41,7 @@ TEST(Decoding, PresetsCutRealPackets) {
       {"tpkt", "\x03\0\0\x07\x02\xf0\x80"s},
   };
   for (const auto& [name, packet] : packets) {
-    EXPECT_THAT(run_split({.decode = preset(name)}, packet + packet).frames, ElementsAre(packet, packet)) << name;
+    EXPECT_THAT(run_split({.decode = protocol(name)}, packet + packet).frames, ElementsAre(packet, packet)) << name;
   }
 }
 
@@ -54,7 +54,7 @@ TEST(Decoding, GoodOversizedGoodDeliversOnlyTheFirst) {
 
 TEST(Decoding, OversizedFrameIsRefusedAtItsHeader) {
   EXPECT_EQ(Stream({.decode = prefix(4)}).feed("\x7f\0\0\0"s).bad_at, 0);
-  EXPECT_EQ(Stream({.decode = FramingSpec{SyslogSpec{}}}).feed("99999999 ").bad_at, 0);
+  EXPECT_EQ(Stream({.decode = FramingSpec{ProtocolSpec{"syslog"}}}).feed("99999999 ").bad_at, 0);
 }
 
 TEST(Decoding, MaxLengthCountsTheWholeFrame) {
@@ -63,12 +63,12 @@ TEST(Decoding, MaxLengthCountsTheWholeFrame) {
       {kLines, "abc\n"},
       {kLines, "abc\r\n"},
       {kLines, "last"},
-      {preset("mllp"), "\vabc\x1c\r"},
-      {preset("protobuf"), "\3abc"},
-      {{JsonSpec{}}, "[1,2]"},
-      {{SyslogSpec{}}, "3 abc"},
-      {{SyslogSpec{}}, "<1>a\n"},
-      {{SyslogSpec{}}, "12345\n"},
+      {protocol("mllp"), "\vabc\x1c\r"},
+      {protocol("protobuf"), "\3abc"},
+      {{ProtocolSpec{"json"}}, "[1,2]"},
+      {{ProtocolSpec{"syslog"}}, "3 abc"},
+      {{ProtocolSpec{"syslog"}}, "<1>a\n"},
+      {{ProtocolSpec{"syslog"}}, "12345\n"},
   };
   for (auto [framing, frame] : frames) {
     SCOPED_TRACE(frame);
@@ -90,10 +90,10 @@ TEST(Decoding, SearchedBytesAreNotSearchedAgain) {
   // An end planted in what was searched before would be found by a second search.
   const std::vector<std::tuple<FramingSpec, std::string, std::string>> cases{
       {kLines, "x", "\n"},
-      {{SyslogSpec{}}, "<", "\n"},
-      {preset("mllp"), "\v", "\x1c\r"},
-      {{JsonSpec{}}, "[", "]"},
-      {{SyslogSpec{}}, std::string(200, '1'), " "},
+      {{ProtocolSpec{"syslog"}}, "<", "\n"},
+      {protocol("mllp"), "\v", "\x1c\r"},
+      {{ProtocolSpec{"json"}}, "[", "]"},
+      {{ProtocolSpec{"syslog"}}, std::string(200, '1'), " "},
   };
   for (const auto& [framing, start, end] : cases) {
     Stream stream({.decode = framing});
@@ -115,17 +115,18 @@ TEST(Decoding, LastLineGainsItsEndWhereOutputIsShared) {
   const FramingSpec crlf{LineSpec{LineSpec::Ending::crlf}};
   EXPECT_EQ(run_split({.decode = kLines}, "a\nb", {.shared_output = true}).wire, "a\nb\n");
   EXPECT_EQ(run_split({.decode = crlf}, "b", {.shared_output = true}).wire, "b\r\n");
-  EXPECT_EQ(run_split({.decode = FramingSpec{SyslogSpec{}}}, "<1>b", {.shared_output = true}).wire, "<1>b\n");
+  EXPECT_EQ(run_split({.decode = FramingSpec{ProtocolSpec{"syslog"}}}, "<1>b", {.shared_output = true}).wire, "<1>b\n");
 }
 
 TEST(Decoding, SyslogKeepsEachMessagesForm) {
-  const Outcome outcome = run_split({.decode = FramingSpec{SyslogSpec{}}}, "3 a\nb\r\n\n<1>c\r\n12x\n02 de123");
+  const Outcome outcome =
+      run_split({.decode = FramingSpec{ProtocolSpec{"syslog"}}}, "3 a\nb\r\n\n<1>c\r\n12x\n02 de123");
   EXPECT_THAT(outcome.messages, ElementsAre("a\nb", "<1>c", "12x", "de", "123"));
   EXPECT_EQ(outcome.wire, "3 a\nb<1>c\r\n12x\n02 de123");
 }
 
 TEST(Decoding, SyslogNeverPassesOnACountOfZero) {
-  const FramingSpec syslog{SyslogSpec{}};
+  const FramingSpec syslog{ProtocolSpec{"syslog"}};
   EXPECT_EQ(run_split({.decode = syslog}, "1 a0 00 1 b").wire, "1 a1 b");
   const Outcome counted = run_split({.decode = kLines, .encode = syslog}, "a\n\nb\n");
   EXPECT_EQ(counted.wire, "1 a1 b");
@@ -134,14 +135,14 @@ TEST(Decoding, SyslogNeverPassesOnACountOfZero) {
 }
 
 TEST(Decoding, SyslogCountMustBeMetAndBeANumber) {
-  const PipelineSpec syslog{.decode = FramingSpec{SyslogSpec{}}};
+  const PipelineSpec syslog{.decode = FramingSpec{ProtocolSpec{"syslog"}}};
   EXPECT_EQ(run_split(syslog, "5 abc").cause, "length 5 makes a frame of 7 bytes, but the stream ended after 5");
   EXPECT_THAT(run_split(syslog, std::string(17, '0') + "1 a").messages, ElementsAre("a"));
   EXPECT_THAT(run_split(syslog, std::string(18, '0') + "1 a").cause, HasSubstr("more than 18 digits"));
 }
 
 TEST(Decoding, MllpSkipsLineEndsBetweenFramesAndNothingElse) {
-  const Outcome outcome = run_split({.decode = preset("mllp")}, "\r\n\va\x1c\x1c\r\n\vb\x1c\rx");
+  const Outcome outcome = run_split({.decode = protocol("mllp")}, "\r\n\va\x1c\x1c\r\n\vb\x1c\rx");
   EXPECT_THAT(outcome.messages, ElementsAre("a\x1c", "b"));
   EXPECT_EQ(outcome.bad_at, 12);
 }
@@ -152,7 +153,8 @@ TEST(Decoding, StartAndEndDelimitersMayBeAlike) {
 }
 
 TEST(Decoding, JsonValuesLeaveAsLines) {
-  const Outcome outcome = run_split({.decode = FramingSpec{JsonSpec{}}}, "\xef\xbb\xbf{}\r\n[1]\n\n {\"a\":\n[]}{}");
+  const Outcome outcome =
+      run_split({.decode = FramingSpec{ProtocolSpec{"json"}}}, "\xef\xbb\xbf{}\r\n[1]\n\n {\"a\":\n[]}{}");
   EXPECT_EQ(outcome.wire, "{}\n[1]\n{\"a\":\n[]}\n{}\n");
   EXPECT_FALSE(outcome.bad_at);
 }
@@ -160,7 +162,8 @@ TEST(Decoding, JsonValuesLeaveAsLines) {
 TEST(Decoding, JsonEscapesHoldAcrossVectorBlocks) {
   for (size_t padding = 55; padding < 66; ++padding) {
     const std::string value = "[\"" + std::string(padding, ' ') + R"(\\\"]\\"])";
-    EXPECT_THAT(run_whole({.decode = FramingSpec{JsonSpec{}}}, value + value).messages, ElementsAre(value, value));
+    EXPECT_THAT(run_whole({.decode = FramingSpec{ProtocolSpec{"json"}}}, value + value).messages,
+                ElementsAre(value, value));
   }
 }
 
@@ -186,16 +189,16 @@ TEST(Decoding, ZeroIsAKeepAliveWhateverTheAdjustment) {
   const std::string input = "\0\0\0\3a\0\0\0\3b"s;
   const Outcome dropped = run_split({.decode = FramingSpec{field}}, input);
   EXPECT_EQ(dropped.wire, "\0\3a\0\3b"s);
-  EXPECT_EQ(dropped.answer, "");
+  EXPECT_EQ(dropped.keep_alives, "");
   field.zero = LengthFieldSpec::Zero::echo;
   const Outcome echoed = run_split({.decode = FramingSpec{field}}, input);
   EXPECT_EQ(echoed.wire, dropped.wire);
-  EXPECT_EQ(echoed.answer, "\0\0\0\0"s);
+  EXPECT_EQ(echoed.keep_alives, "\0\0\0\0"s);
 }
 
 TEST(Skipping, KeepsNoneOfTheOversizedFrame) {
   const std::vector<std::pair<FramingSpec, std::string>> starts{
-      {prefix(2), "\xff\xff"}, {kLines, "x"}, {preset("mllp"), "\v"}, {{JsonSpec{}}, "[\""}};
+      {prefix(2), "\xff\xff"}, {kLines, "x"}, {protocol("mllp"), "\v"}, {{ProtocolSpec{"json"}}, "[\""}};
   for (auto [framing, start] : starts) {
     framing.max_length = 100;
     Stream stream({.decode = framing}, {.skip_bad_frames = true});
@@ -209,7 +212,7 @@ TEST(Skipping, KeepsNoneOfTheOversizedFrame) {
 
 TEST(Skipping, DoesNotCoverFramesThatHaveNoEnd) {
   const PipelineOptions skip{.skip_bad_frames = true};
-  EXPECT_EQ(run_split({.decode = FramingSpec{JsonSpec{}}}, "{}7{}", skip).bad_at, 2);
+  EXPECT_EQ(run_split({.decode = FramingSpec{ProtocolSpec{"json"}}}, "{}7{}", skip).bad_at, 2);
   EXPECT_EQ(run_split({.decode = prefix(8)}, std::string(8, '\xff'), skip).bad_at, 0);
 }
 

@@ -1,31 +1,32 @@
 #pragma once
 
-#include <stdexcept>
-
 #include "core/pipeline/stage.h"
 
 namespace culvert {
 
-// Shortens a message to `limit` bytes, of which the last three are dots.
-class Truncate final : public Stage {
+// Puts a number before each message, counting from `first` for each client.
+class Number final : public Stage {
  public:
-  explicit Truncate(size_t limit) : limit_(limit) {
-    if (limit < kDots.size()) throw std::invalid_argument("the limit must be at least 3");
-  }
+  explicit Number(uint64_t first) : first_(first) {}
 
-  Verdict process(Bytes& message, StageContext& context) const override {
-    if (message.size() <= limit_) return Verdict::pass;
-    std::string& shortened = context.scratch();
-    shortened += message.substr(0, limit_ - kDots.size());
-    shortened += kDots;
-    message = shortened;
-    return Verdict::pass;
+  Verdict process(Message& message, StageContext& context) override {
+    std::string& numbered = message.draft();
+    numbered += std::to_string(first_ + context.state<Count>().messages++);
+    numbered += ' ';
+    numbered += message.bytes();
+    message.commit();
+    return Verdict::pass();
   }
 
  private:
-  static constexpr Bytes kDots = "...";
+  struct Count final : StageState {
+    explicit Count(Bytes saved) : messages(saved.empty() ? 0 : std::stoull(std::string(saved))) {}
+    std::string save() const override { return std::to_string(messages); }
 
-  size_t limit_;
+    uint64_t messages;
+  };
+
+  uint64_t first_;
 };
 
 }  // namespace culvert

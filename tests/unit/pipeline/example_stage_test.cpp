@@ -8,9 +8,9 @@
 namespace culvert::test {
 namespace {
 
-TEST(Truncate, ShortensOnlyLongMessages) {
-  const PipelineSpec spec{.decode = kLines, .stages = {std::make_shared<Truncate>(8)}};
-  EXPECT_EQ(run_split(spec, "short\nfar too long\n").wire, "short\nfar t...\n");
+TEST(Number, CountsEachClientsMessages) {
+  const PipelineOptions options = with_stages({copies_of(Number(7), {.has_state = true})});
+  EXPECT_EQ(run_split({kLines, {StageSpec()}}, "a\nb\n", options).wire, "7 a\n8 b\n");
 }
 
 std::string source_text(const std::string& path) {
@@ -19,7 +19,7 @@ std::string source_text(const std::string& path) {
   return text.str();
 }
 
-TEST(Truncate, IsTheExampleInTheManual) {
+TEST(Number, IsTheExampleInTheManual) {
   const std::string example = source_text("tests/unit/pipeline/example_stage.h");
   ASSERT_FALSE(example.empty());
   EXPECT_THAT(source_text("docs/writing-a-stage.md"), testing::HasSubstr(example));

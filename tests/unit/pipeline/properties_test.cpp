@@ -26,9 +26,9 @@ FramingSpec random_framing(std::mt19937& random) {
       {DelimiterSpec{random_text(random, "ab", random() % 3), random_text(random, "ab\n", 1 + random() % 3)}},
       {FixedLengthSpec{5}},
       {VarintSpec{random() % 3}},
-      {JsonSpec{}},
-      {SyslogSpec{}},
-      presets()[random() % presets().size()].framing,
+      {ProtocolSpec{"json"}},
+      {ProtocolSpec{"syslog"}},
+      generic_form(protocol(protocols()[random() % protocols().size()].name), Direction::request),
   };
   return framings[random() % framings.size()];
 }
@@ -54,8 +54,8 @@ Outcome random_frames(std::mt19937& random, const FramingSpec& framing, size_t a
   Strings messages;
   while (messages.size() < attempts) {
     const size_t size = random() % (random() % 4 == 0 ? 150 : 9);
-    messages.push_back(std::holds_alternative<JsonSpec>(framing.format) ? random_json(random)
-                                                                        : random_text(random, kTrickyBytes, size));
+    messages.push_back(framing.format == protocol("json").format ? random_json(random)
+                                                                 : random_text(random, kTrickyBytes, size));
   }
   return encode_all(framing, messages, {.skip_bad_frames = true});
 }
@@ -130,7 +130,7 @@ TEST(Property, SkippingLosesOnlyTheOversizedFrames) {
     FramingSpec framing = random_framing(random);
     const Outcome input = random_frames(random, framing, 30);
     framing.max_length = 14 + random() % 60;
-    const size_t line_end = std::holds_alternative<JsonSpec>(framing.format) ? 1 : 0;
+    const size_t line_end = framing.format == protocol("json").format ? 1 : 0;
     Strings kept = input.frames;
     const size_t oversized =
         std::erase_if(kept, [&](const std::string& frame) { return frame.size() - line_end > framing.max_length; });

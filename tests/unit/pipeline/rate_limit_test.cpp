@@ -1,19 +1,17 @@
-#include "core/pipeline/stages/rate_limit.h"
 
 #include <algorithm>
 #include <array>
 
-#include "core/pipeline/stages/mirror.h"
 #include "tests/unit/pipeline/stream.h"
 
 namespace culvert::test {
 namespace {
 
-using Unit = RateLimit::Unit;
-using Scope = RateLimit::Scope;
+using Unit = RateLimitSpec::Unit;
+using Scope = RateLimitSpec::Scope;
 
 auto limit(uint64_t rate, Unit unit = Unit::messages, Scope scope = Scope::connection) {
-  return std::make_shared<RateLimit>(unit, rate, scope);
+  return RateLimitSpec{rate, unit, scope};
 }
 
 std::string numbered_lines(size_t count) {
@@ -67,10 +65,10 @@ TEST(RateLimit, MessageLargerThanASecondsWorthPassesAndIsPaidFor) {
   EXPECT_NEAR(drain(stream, std::string(50, 'x') + "\nnext\n").seconds, 4.9, 0.01);
 }
 
-TEST(RateLimit, WaitingMessageLeavesNoTraceInEarlierStages) {
-  Stream stream({kLines, {limit(101), std::make_shared<Mirror>("m"), limit(100)}});
+TEST(RateLimit, HeldMessagePassesEarlierStagesOnce) {
+  Stream stream({kLines, {limit(101), CopySpec{1}, limit(100)}});
   EXPECT_NEAR(drain(stream, numbered_lines(300)).seconds, 2.9, 0.02);
-  EXPECT_EQ(stream.outcome.mirrors.at(0), stream.outcome.frames);
+  EXPECT_EQ(stream.outcome.others.at(1), stream.outcome.frames);
 }
 
 TEST(RateLimit, LastLineWaitsItsTurn) {
@@ -108,8 +106,15 @@ TEST(RateLimit, ShortConnectionsWasteNoneOfAListenersRate) {
   EXPECT_NEAR(longest_wait, 0.5, 0.001);
 }
 
-TEST(RateLimit, CanBeIgnored) {
-  EXPECT_EQ(Stream({kLines, {limit(1)}}, {.ignore_rates = true}).feed(numbered_lines(50)).frames.size(), 50);
+TEST(RateLimit, GoesOnFromARecordAtTheSameRate) {
+  Stream stream({kLines, {ReplaceSpec{"^", ">"}, limit(100)}});
+  const TimePoint start = stream.now;
+  for (stream.feed(numbered_lines(300)); stream.resume_at; stream.resume()) {
+    stream.state = PipelineState(stream.state.save());
+  }
+  EXPECT_NEAR(to_seconds(stream.now - start), 2.9, 0.02);
+  EXPECT_THAT(stream.outcome.frames,
+              testing::AllOf(testing::SizeIs(300), testing::Each(testing::MatchesRegex(">[0-9]+\n"))));
 }
 
 }  // namespace

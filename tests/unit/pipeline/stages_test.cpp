@@ -3,9 +3,8 @@
 #include <thread>
 
 #include "core/base/hash.h"
-#include "core/pipeline/stages/filter.h"
-#include "core/pipeline/stages/mirror.h"
-#include "core/pipeline/stages/replace.h"
+#include "core/pipeline/message_key.h"
+#include "core/pipeline/regex.h"
 #include "tests/unit/pipeline/stream.h"
 
 namespace culvert::test {
@@ -13,10 +12,11 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Pair;
 
-auto dropping(const std::string& regex) { return std::make_shared<Filter>(Filter::Action::drop, regex); }
-auto keeping(const std::string& regex) { return std::make_shared<Filter>(Filter::Action::keep, regex); }
-auto replacing(const std::string& regex, const std::string& with) { return std::make_shared<Replace>(regex, with); }
+auto dropping(const std::string& regex) { return FilterSpec{FilterSpec::Action::drop, regex}; }
+auto keeping(const std::string& regex) { return FilterSpec{FilterSpec::Action::keep, regex}; }
+auto replacing(const std::string& regex, const std::string& with) { return ReplaceSpec{regex, with}; }
 
 TEST(Filter, DropsOrKeepsAndCounts) {
   const Outcome outcome =
@@ -32,11 +32,12 @@ TEST(Filter, MatchesBytesThatAreNotText) {
 }
 
 TEST(Filter, SeesTheMessageWithItsLengthCutOut) {
-  EXPECT_EQ(run_split({preset("mqtt"), {keeping("^0ab$")}}, "0\2ab0\2ac").wire, "0\2ab");
+  EXPECT_EQ(run_split({protocol("mqtt"), {keeping("^0ab$")}}, "0\2ab0\2ac").wire, "0\2ab");
 }
 
 TEST(Filter, BadRegexNamesTheCause) {
-  EXPECT_THAT([] { dropping("a("); }, testing::ThrowsMessage<std::invalid_argument>(HasSubstr("missing )")));
+  EXPECT_THAT([] { compile_stage(dropping("a("), {}); },
+              testing::ThrowsMessage<std::invalid_argument>(HasSubstr("missing )")));
 }
 
 TEST(Replace, RewritesEveryMatchWithGroups) {
@@ -45,7 +46,9 @@ TEST(Replace, RewritesEveryMatchWithGroups) {
 }
 
 TEST(Replace, RefusesABadTemplate) {
-  for (const char* with : {R"(\2)", R"(\n)", "\\"}) EXPECT_THROW(replacing("(a)", with), std::invalid_argument) << with;
+  for (const char* with : {R"(\2)", R"(\n)", "\\"}) {
+    EXPECT_THROW(compile_stage(replacing("(a)", with), {}), std::invalid_argument) << with;
+  }
 }
 
 // Regex answers some questions without RE2, and Replace has its own loop.
@@ -88,9 +91,9 @@ TEST(Replace, ChangedMessageKeepsItsFramesForm) {
   const auto longer = replacing("a", "AA");
   EXPECT_EQ(run_split({kLines, {longer}}, "a\r\na\na").wire, "AA\r\nAA\nAA");
   EXPECT_EQ(run_split({kLines, {longer}}, "a", {.shared_output = true}).wire, "AA\n");
-  EXPECT_EQ(run_split({FramingSpec{SyslogSpec{}}, {longer}}, "1 a<1>a\n").wire, "2 AA<1>AA\n");
-  EXPECT_EQ(run_split({FramingSpec{JsonSpec{}}, {longer}}, "[\"a\"] [\"a\"]\n").wire, "[\"AA\"]\n[\"AA\"]\n");
-  EXPECT_EQ(run_split({preset("modbus"), {longer}}, "1234\0\1a"s).wire, "1234\0\2AA"s);
+  EXPECT_EQ(run_split({FramingSpec{ProtocolSpec{"syslog"}}, {longer}}, "1 a<1>a\n").wire, "2 AA<1>AA\n");
+  EXPECT_EQ(run_split({FramingSpec{ProtocolSpec{"json"}}, {longer}}, "[\"a\"] [\"a\"]\n").wire, "[\"AA\"]\n[\"AA\"]\n");
+  EXPECT_EQ(run_split({protocol("modbus"), {longer}}, "1234\0\1a"s).wire, "1234\0\2AA"s);
   for (const size_t strip : {0, 1, 2, 3, 4}) {
     const FramingSpec framing{LengthFieldSpec{.offset = 1, .length_bytes = 2, .strip = strip}};
     EXPECT_EQ(run_split({framing, {longer}}, "h\0\2ia"s).wire, "h\0\3iAA"s) << strip;
@@ -98,7 +101,7 @@ TEST(Replace, ChangedMessageKeepsItsFramesForm) {
 }
 
 TEST(Replace, CannotForgeAFrame) {
-  const FramingSpec syslog{SyslogSpec{}};
+  const FramingSpec syslog{ProtocolSpec{"syslog"}};
   EXPECT_EQ(run_split({kLines, {replacing(" ", "\n")}}, "ok\na b\n").bad_at, 3);
   EXPECT_EQ(run_split({syslog, {replacing(" ", "\n")}}, "a b\n").wire, "a#012b\n");
   EXPECT_THAT(run_split({syslog, {replacing("<1>", "")}}, "<1>9 a\n").cause, HasSubstr("read as a count"));
@@ -112,40 +115,42 @@ TEST(Replace, GrowthStopsAtMaxLength) {
 }
 
 TEST(MirrorStage, CopiesTheMessageAsItIsThereInTheOutgoingFraming) {
-  const PipelineSpec spec{kLines,
-                          {std::make_shared<Mirror>("all"), replacing("a", "b"), std::make_shared<Mirror>("changed"),
-                           replacing("b", "c"), dropping("x")},
-                          prefix(1)};
-  EXPECT_THAT(Pipeline(spec).mirrors(), ElementsAre("all", "changed"));
+  const PipelineSpec spec{
+      kLines, {CopySpec{1}, replacing("a", "b"), CopySpec{2}, replacing("b", "c"), dropping("x")}, prefix(1)};
   const Outcome outcome = run_split(spec, "a\nx\n");
   EXPECT_EQ(outcome.wire, "\1c");
-  EXPECT_THAT(outcome.mirrors, ElementsAre(Strings{"\1a", "\1x"}, Strings{"\1b", "\1x"}));
+  EXPECT_THAT(outcome.others, ElementsAre(Pair(1, Strings{"\1a", "\1x"}), Pair(2, Strings{"\1b", "\1x"})));
 }
 
 TEST(MirrorStage, CopyThatCannotBeEncodedIsCountedAndHarmsNothing) {
-  const Outcome outcome = run_split({prefix(1), {std::make_shared<Mirror>("m"), replacing("\n", " ")}, kLines}, "\1\n");
+  const Outcome outcome = run_split({prefix(1), {CopySpec{1}, replacing("\n", " ")}, kLines}, "\1\n");
   EXPECT_EQ(outcome.wire, " \n");
-  EXPECT_EQ(outcome.not_mirrored, 1);
+  EXPECT_EQ(outcome.not_copied, 1);
 }
 
 TEST(MirrorStage, CopiesBytesWithoutDecode) {
-  const Outcome outcome = run_whole({.stages = {std::make_shared<Mirror>("m")}}, "any bytes");
+  const Outcome outcome = run_whole({.stages = {CopySpec{1}}}, "any bytes");
   EXPECT_EQ(outcome.wire, "any bytes");
-  EXPECT_THAT(outcome.mirrors, ElementsAre(Strings{"any bytes"}));
+  EXPECT_THAT(outcome.others, ElementsAre(Pair(1, Strings{"any bytes"})));
+}
+
+std::string key_in(const MessageKeySpec& spec, Bytes message) {
+  std::string scratch;
+  return std::string(make_key_field(spec)->get(message, scratch).value_or(""));
 }
 
 TEST(MessageKey, IsAGroupAMatchOrARange) {
-  EXPECT_EQ(MessageKey({.regex = R"(id=(\d+))"}).find_in("a id=42 b"), "42");
-  EXPECT_EQ(MessageKey({.regex = R"(\d+)"}).find_in("a id=42 b"), "42");
-  EXPECT_EQ(MessageKey({.regex = "id"}).find_in("none"), "");
-  EXPECT_EQ(MessageKey({.offset = 1, .bytes = 2}).find_in("abcd"), "bc");
-  EXPECT_EQ(MessageKey({.offset = 9, .bytes = 2}).find_in("abcd"), "");
+  EXPECT_EQ(key_in({.regex = R"(id=(\d+))"}, "a id=42 b"), "42");
+  EXPECT_EQ(key_in({.regex = R"(\d+)"}, "a id=42 b"), "42");
+  EXPECT_EQ(key_in({.regex = "id"}, "none"), "");
+  EXPECT_EQ(key_in({.offset = 1, .bytes = 2}, "abcd"), "bc");
+  EXPECT_EQ(key_in({.offset = 9, .bytes = 2}, "abcd"), "");
 }
 
 TEST(MessageKey, IsHashedForEachFrameThatLeaves) {
-  const MessageKey key({.bytes = 1});
+  const auto key = make_key_field({.bytes = 1});
   Stream stream({kLines, {dropping("x"), replacing("b", "c")}});
-  stream.key = &key;
+  stream.key_field = key.get();
   EXPECT_THAT(stream.feed("a1\nx\nb2\n").keys, ElementsAre(stable_hash("a"), stable_hash("c")));
 }
 

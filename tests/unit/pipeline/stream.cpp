@@ -61,17 +61,20 @@ void Stream::run() {
     // A string's spare room would hide a read past the input from the sanitizer.
     const std::span spare(unread.data() + unread.size(), unread.capacity() - unread.size() + 1);
     ASAN_POISON_MEMORY_REGION(spare.data(), spare.size());
-    const RunResult result = pipeline_.run({unread, end_, now, key, observes ? this : nullptr}, state, workspace_);
+    const RunResult result = pipeline_.run({unread, end_, now, this, observes ? this : nullptr}, state, workspace_);
     ASAN_UNPOISON_MEMORY_REGION(spare.data(), spare.size());
     outcome.wire += result.out.wire;
     append_frames(result.out, outcome.frames);
     outcome.keys.insert(outcome.keys.end(), result.out.keys.begin(), result.out.keys.end());
-    outcome.mirrors.resize(result.mirrors.size());
-    for (size_t at = 0; at < result.mirrors.size(); ++at) append_frames(result.mirrors[at], outcome.mirrors[at]);
-    outcome.answer += result.answer;
+    for (const auto& [outlet, batch] : result.others) {
+      if (!batch.wire.empty()) append_frames(batch, outcome.others[outlet]);
+    }
+    append_frames(result.replies, outcome.replies);
+    for (const ReplyRun& run : result.order) outcome.order.insert(outcome.order.end(), run.count, run.source);
+    outcome.keep_alives += result.keep_alives;
     outcome.dropped += result.dropped;
     outcome.skipped += result.skipped;
-    outcome.not_mirrored += result.not_mirrored;
+    outcome.not_copied += result.not_copied;
     if (result.bad) {
       outcome.bad_at = result.bad->offset;
       outcome.cause = result.bad->cause;
@@ -108,9 +111,10 @@ Outcome encode_all(const FramingSpec& framing, const Strings& messages, const Pi
   return run_whole({.decode = FramingSpec{carrier, kLargestMaxLength}, .encode = framing}, input, options);
 }
 
-FramingSpec preset(std::string_view name) {
-  const auto index = static_cast<size_t>(std::ranges::find(presets(), name, &Preset::name) - presets().begin());
-  return presets().at(index).framing;
+PipelineOptions with_stages(std::vector<StageFactory> stages) {
+  return {.compile = [all = std::move(stages), next = size_t{0}](const StageSpec&, const StageEnvironment&) mutable {
+    return all.at(next++ % all.size());
+  }};
 }
 
 FramingSpec prefix(size_t length_bytes, size_t max_length) {

@@ -2,11 +2,13 @@
 
 #include <gmock/gmock.h>
 
+#include <map>
 #include <random>
 #include <string>
 #include <vector>
 
 #include "core/pipeline/pipeline.h"
+#include "core/protocol/protocol.h"
 
 namespace culvert::test {
 
@@ -17,13 +19,15 @@ using Strings = std::vector<std::string>;
 struct Outcome {
   std::string wire;
   Strings frames;
-  Strings messages;  // only of a Stream that observes
-  std::vector<Strings> mirrors;
+  Strings messages;                    // only of a Stream that observes
+  std::map<uint32_t, Strings> others;  // by outlet
+  Strings replies;
+  std::vector<uint32_t> order;  // the source of each reply
   std::vector<uint64_t> keys;
-  std::string answer;
+  std::string keep_alives;
   size_t dropped = 0;
   size_t skipped = 0;
-  size_t not_mirrored = 0;
+  size_t not_copied = 0;
   std::optional<uint64_t> bad_at;
   std::string cause;
 
@@ -33,7 +37,7 @@ struct Outcome {
 void PrintTo(const Outcome& outcome, std::ostream* out);
 
 // Drives a pipeline as a connection does, with no socket and a clock that only moves when told to.
-class Stream final : private MessageObserver {
+class Stream final : private MessageObserver, StreamOwner {
  public:
   explicit Stream(Pipeline pipeline) : pipeline_(std::move(pipeline)) {}
   explicit Stream(PipelineSpec spec, const PipelineOptions& options = {}) : pipeline_(std::move(spec), options) {}
@@ -44,8 +48,8 @@ class Stream final : private MessageObserver {
   // Moves the clock to where a rate limit lets the stream go on, and goes on.
   void resume();
 
-  bool observes = false;  // observing makes a pipeline take its slowest way
-  const MessageKey* key = nullptr;
+  bool observes = false;             // observing makes a pipeline take its slowest way
+  const Field* key_field = nullptr;  // of the first outlet
   TimePoint now = TimePoint() + 1h;
   std::optional<TimePoint> resume_at;
   PipelineState state;
@@ -54,6 +58,7 @@ class Stream final : private MessageObserver {
 
  private:
   void run();
+  const Field* key(uint32_t outlet) const override { return outlet == 0 ? key_field : nullptr; }
   void observe(Bytes message) override { outcome.messages.emplace_back(message); }
 
   Pipeline pipeline_;
@@ -69,7 +74,10 @@ Outcome run_split(const PipelineSpec& spec, Bytes input, const PipelineOptions& 
 // Encodes any messages, by way of a framing that can carry them all.
 Outcome encode_all(const FramingSpec& framing, const Strings& messages, const PipelineOptions& options = {});
 
-FramingSpec preset(std::string_view name);
+// Options under which each stage of a spec is replaced by the next of these.
+PipelineOptions with_stages(std::vector<StageFactory> stages);
+
+inline FramingSpec protocol(std::string_view name) { return {ProtocolSpec{std::string(name)}}; }
 FramingSpec prefix(size_t length_bytes, size_t max_length = 16 * kMiB);
 inline const FramingSpec kLines{LineSpec{}};
 

@@ -31,9 +31,9 @@ FramingSpec length_field_of(const Json& options) {
 
 FramingSpec framing_of(const Json& framing) {
   if (framing == "line") return kLines;
-  if (framing == "json") return {JsonSpec{}};
-  if (framing == "syslog") return {SyslogSpec{}};
-  if (framing.is_string()) return preset(framing.get<std::string>());
+  if (framing == "json") return {ProtocolSpec{"json"}};
+  if (framing == "syslog") return {ProtocolSpec{"syslog"}};
+  if (framing.is_string()) return protocol(framing.get<std::string>());
   if (framing.contains("fixed_length")) return {FixedLengthSpec{framing["fixed_length"].at("length")}};
   if (framing.contains("delimiter")) return {DelimiterSpec{.end = from_hex(framing["delimiter"].at("end").at("hex"))}};
   return length_field_of(framing.at("length_field"));

@@ -1,4 +1,3 @@
-#include "core/pipeline/stages/replace.h"
 #include "tests/unit/pipeline/stream.h"
 
 namespace culvert::test {
@@ -12,10 +11,10 @@ std::string repeated(Bytes frame, size_t times) {
 
 TEST(Workspace, UnchangedFramesAreOneViewOfTheInput) {
   const std::vector<std::pair<FramingSpec, std::string>> frames{{prefix(2), "\0\1a"s},
-                                                                {preset("modbus"), "abcd\0\1e"s},
+                                                                {protocol("modbus"), "abcd\0\1e"s},
                                                                 {kLines, "a\n"},
-                                                                {{SyslogSpec{}}, "1 a"},
-                                                                {{JsonSpec{}}, "{}\n"}};
+                                                                {{ProtocolSpec{"syslog"}}, "1 a"},
+                                                                {{ProtocolSpec{"json"}}, "{}\n"}};
   for (const auto& [framing, frame] : frames) {
     for (const auto& encode : {std::optional<FramingSpec>(), std::optional(framing)}) {
       const std::string input = repeated(frame, 3000) + frame[0];
@@ -30,7 +29,7 @@ TEST(Workspace, UnchangedFramesAreOneViewOfTheInput) {
 }
 
 TEST(Workspace, StopsGrowingAfterTheFirstRun) {
-  const Pipeline pipeline({preset("mqtt"), {std::make_shared<Replace>("a", "bb")}, kLines});
+  const Pipeline pipeline({protocol("mqtt"), {ReplaceSpec{"a", "bb"}}, kLines});
   const std::string input = repeated("0\3abc", 1000);
   Workspace workspace;
   PipelineState state;
@@ -51,7 +50,7 @@ TEST(Workspace, GivesBackWhatALargeMessageTook) {
 }
 
 TEST(Workspace, GrowingMessagesComeOutInBoundedRuns) {
-  const PipelineSpec spec{kLines, {std::make_shared<Replace>("a", std::string(100000, 'b'))}};
+  const PipelineSpec spec{kLines, {ReplaceSpec{"a", std::string(100000, 'b')}}};
   const std::string input = repeated("a\n", 100);
   Workspace workspace;
   PipelineState state;

@@ -45,7 +45,7 @@ TEST(UpstreamRegistry, ADrainLastsThroughAReloadAndAnUpgrade) {
   old.set_drain("u", "127.0.0.1:2", Drain::gently);
   old.configure(spec);
   EngineState state;
-  old.tell(state);
+  old.save(state);
   UpstreamRegistry next(2, state);
   next.configure(spec);
   EXPECT_THAT(states(next), ElementsAre("127.0.0.1:1 up", "127.0.0.1:2 draining"));

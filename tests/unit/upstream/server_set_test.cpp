@@ -77,22 +77,22 @@ TEST(ServerSet, ABackupServesOnlyWhileAllOthersAreDown) {
   std::vector<Member> members = members_weighing({1, 1});
   members[1].backup = true;
   const ServerSet servers(members, false);
-  EXPECT_EQ(servers.tier(kNow), Tier::primary);
+  EXPECT_EQ(servers.tier(kNow, [](size_t) { return false; }), Tier::primary);
   members[0].server->down_until = kNow + 1s;
-  EXPECT_EQ(servers.tier(kNow), Tier::backup);
+  EXPECT_EQ(servers.tier(kNow, [](size_t) { return false; }), Tier::backup);
   members[1].server->down_until = kNow + 1s;
-  EXPECT_EQ(servers.tier(kNow), Tier::last_resort);
-  EXPECT_EQ(servers.tier(kNow + 1s), Tier::primary);
+  EXPECT_EQ(servers.tier(kNow, [](size_t) { return false; }), Tier::last_resort);
+  EXPECT_EQ(servers.tier(kNow + 1s, [](size_t) { return false; }), Tier::primary);
 }
 
 TEST(ServerSet, WithChecksOnlyTheyDecide) {
   const ServerSet servers(members_weighing({1}), true);
-  EXPECT_EQ(servers.tier(kNow), Tier::undecided);
+  EXPECT_EQ(servers.tier(kNow, [](size_t) { return false; }), Tier::undecided);
   servers[0].server->health = Health::failing;
-  EXPECT_EQ(servers.tier(kNow), Tier::none);
+  EXPECT_EQ(servers.tier(kNow, [](size_t) { return false; }), Tier::none);
   servers[0].server->health = Health::passing;
   servers[0].server->down_until = kNow + 1s;
-  EXPECT_EQ(servers.tier(kNow), Tier::primary);
+  EXPECT_EQ(servers.tier(kNow, [](size_t) { return false; }), Tier::primary);
 }
 
 TEST(HealthStreak, OnlyAnUnbrokenRunChangesTheVerdict) {

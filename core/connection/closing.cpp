@@ -1,0 +1,47 @@
+#include "core/connection/closing.h"
+
+#include <algorithm>
+
+namespace culvert {
+namespace {
+
+constexpr Duration kLastReplies = 1s;
+
+}  // namespace
+
+bool Closing::escalate(bool reset, Duration stall_timeout, TimePoint now) {
+  reset_ |= reset;
+  if (stall_timeout >= stall_timeout_) return false;
+  stall_timeout_ = stall_timeout;
+  deadline_ = std::min(deadline_, now + stall_timeout);
+  return true;
+}
+
+// A close discards what the kernel has not delivered, and the kernel sends no event for that, so this looks again after
+// a wait that grows.
+bool Closing::advance(Channel& client, Relay& relay) {
+  if (is_immediate()) return true;
+  const TimePoint now = client.actor().now();
+  const bool requests_are_over = relay.flow(Direction::request).over();
+  if (requests_are_over) client.discard();
+
+  const size_t for_server = relay.outlets().undelivered();
+  const size_t for_client = client.undelivered();
+  const bool has_delivered_requests = requests_are_over && for_server == 0;
+  if (has_delivered_requests && !reset_) replies_until_ = std::min(replies_until_, now + kLastReplies);
+  if (now >= replies_until_) relay.stop(Direction::reply);
+  if (has_delivered_requests && relay.flow(Direction::reply).over() && for_client == 0) return true;
+
+  const Traffic& traffic = relay.traffic(has_delivered_requests ? Direction::reply : Direction::request);
+  const std::array<uint64_t, 2> progress{has_delivered_requests ? for_client : for_server,
+                                         traffic.bytes + traffic.messages};
+  if (std::exchange(progress_, progress) != progress) deadline_ = now + stall_timeout_;
+  if (now >= deadline_) {
+    reset_ = true;
+    return true;
+  }
+  client.actor().wake_at(now + std::clamp<Duration>((now - began_) / 4, 1ms, 100ms));
+  return false;
+}
+
+}  // namespace culvert

@@ -1,0 +1,278 @@
+#include "core/connection/relay.h"
+
+#include <cassert>
+
+namespace culvert {
+
+// One direction, as its flow sees it: counts what comes out of the pipeline and sends it on.
+class Relay::Sink final : public FlowSink, public StreamOwner, public MessageObserver {
+ public:
+  // `source` is null for replies that were read elsewhere.
+  Sink(Relay& relay, Direction direction, Channel* source) : relay_(relay), direction_(direction), source_(source) {}
+
+  FlowContext context() {
+    OutletClient& owner = relay_.owner();
+    ListenerStats::PerWorker& stats = relay_.stats();
+    return {.actor = owner,
+            .pipeline = relay_.route_->pipelines[direction_],
+            .workspace = owner.context.workspaces.by_direction[direction_],
+            .sink = *this,
+            .splice_to = is_request() ? relay_.outlets_.channel() : &relay_.client_.channel,
+            .owner = this,
+            .observer = stats.taps.empty() ? nullptr : this,
+            .counters = &stats.counters.flow(direction_)};
+  }
+
+  Pause sink_blocked() override {
+    // A peer may send keep-alives without reading their echoes.
+    bool& has_unsent = relay_.has_unsent_keep_alive_[direction_];
+    has_unsent = has_unsent && source_->backlog() > 0;
+    if (has_unsent) return Pause::backlog;
+    const bool writes_to_client = !is_request() || relay_.route_->pipelines[direction_].answers();
+    if (writes_to_client && relay_.client_.channel.backlog() > 0) return Pause::backlog;
+    return is_request() ? relay_.outlets_.blocked() : Pause::none;
+  }
+
+  void take_output(size_t received, const RunResult& result) override {
+    is_request() ? relay_.send_requests(result) : relay_.client_.channel.send(result.out.wire);
+    if (source_ && !result.keep_alives.empty()) {
+      source_->send(result.keep_alives);
+      relay_.has_unsent_keep_alive_[direction_] = true;
+    }
+    for (const auto& [index, batch] : result.others) {
+      Outlet& outlet = relay_.outlet(index);
+      outlet.take(batch);
+      if (outlet.config.traits.answers) relay_.count_messages(direction_, batch);
+    }
+
+    relay_.count_bytes(direction_, received);
+    relay_.count_messages(direction_, result.out);
+    FlowCounters& counters = relay_.stats().counters.flow(direction_);
+    counters.dropped += result.dropped;
+    counters.mirror_dropped += result.not_copied;
+    counters.bad_frames += result.skipped;
+    if (!result.bad) return;
+    relay_.refuse_frame(direction_,
+                        {CloseReason::bad_frame, Party::culvert, note_bad_frame(counters, direction_, *result.bad)});
+  }
+
+  ClientInfo client() const override {
+    const TlsSession* tls = relay_.client_.channel.tls();
+    return {relay_.owner().id, relay_.client_.address, relay_.route_->listener->name(),
+            tls ? tls->server_name() : std::string_view()};
+  }
+
+  const Field* key(uint32_t outlet) const override {
+    const OutletConfig& config = relay_.route_->outlets[outlet];
+    if (!is_request() || !config.traits.uses_keys) return nullptr;
+    return config.upstream->view(relay_.owner().context.worker)->key.get();
+  }
+
+  void observe(Bytes message) override {
+    for (const auto& tap : relay_.stats().taps)
+      tap->see(relay_.owner().id, relay_.client_.address, direction_, message);
+  }
+
+ private:
+  bool is_request() const { return direction_ == Direction::request; }
+
+  Relay& relay_;
+  Direction direction_;
+  Channel* source_;
+};
+
+void Relay::start(std::shared_ptr<const Route> route, Buffer received) {
+  assert(!route_);
+  route_ = std::move(route);
+  if (!received.empty()) {
+    count_bytes(Direction::request, received.size());
+    flows_[Direction::request].preload(std::move(received));
+  }
+  if (route_->orders_replies) outlets_.order_replies();
+  for (const uint32_t index : route_->opened_at_once) outlet(index);
+}
+
+void Relay::advance() {
+  Flow& requests = flows_[Direction::request];
+  Flow& replies = flows_[Direction::reply];
+  Channel& client = client_.channel;
+  outlets_.each([](Outlet& outlet) { outlet.advance(); });
+  if (requests.has_work(&client)) requests.pump(&client, Sink(*this, Direction::request, &client).context());
+  if (replies.is_due() && !outlets_.channel()) {
+    replies.pump(nullptr, Sink(*this, Direction::reply, nullptr).context());
+    if (!replies.is_due()) owner().wake();
+  }
+  if (outlets_.sequencer()) release_replies();
+
+  if (requests.ended()) {
+    outlets_.each([&client](Outlet& outlet) { outlet.finish(client.input() == InputState::ended); });
+  }
+  end_replies();
+}
+
+void Relay::finish_requests() {
+  outlets_.each([](Outlet& outlet) { outlet.finish(true); });
+  end_replies();
+}
+
+void Relay::end_replies() {
+  const Flow& requests = flows_[Direction::request];
+  Flow& replies = flows_[Direction::reply];
+  if (requests.over() && !replies.over() && !replies.is_due() && outlets_.have_replied()) replies.end();
+  if (replies.ended() && !client_.channel.is_finished()) {
+    server_ended_first_ = server_ended_first_ || !requests.over();
+    client_.channel.finish(!server_truncated_);
+  }
+}
+
+void Relay::flush() {
+  client_.channel.flush();
+  outlets_.each([](Outlet& outlet) { outlet.flush(); });
+  if (route_->settings.frame_timeout == kOff) return;
+  check_frame_timeout(Direction::request);
+  check_frame_timeout(Direction::reply);
+}
+
+void Relay::review() {
+  outlets_.each([](Outlet& outlet) { outlet.review(); });
+}
+
+void Relay::close(bool reset) {
+  outlets_.each([reset](Outlet& outlet) { outlet.close(reset); });
+}
+
+bool Relay::is_complete() const {
+  return flows_[Direction::request].ended() && flows_[Direction::reply].ended() && client_.channel.backlog() == 0 &&
+         !client_.channel.failed() && outlets_.have_delivered();
+}
+
+CloseCause Relay::completion() const {
+  const bool was_cut = client_.channel.input() == InputState::truncated || server_truncated_;
+  return {was_cut ? CloseReason::truncated : CloseReason::closed, server_ended_first_ ? Party::server : Party::client};
+}
+
+void Relay::send_requests(const RunResult& result) {
+  if (ReplySequencer* sequencer = outlets_.sequencer()) {
+    sequencer->expect(result.order);
+    sequencer->add(ReplyRun::kStages, result.replies);
+  } else if (!result.replies.wire.empty()) {
+    send_own_replies(result.replies);
+  }
+  if (!result.out.wire.empty()) outlet(0).take(result.out);
+}
+
+void Relay::read_replies(Channel& server) {
+  Flow& replies = flows_[Direction::reply];
+  if (replies.has_work(&server)) {
+    replies.pump(&server, Sink(*this, Direction::reply, &server).context());
+    server_truncated_ = server.input() == InputState::truncated;
+    if (replies.ended() && !flows_[Direction::request].over()) server_ended_first_ = true;
+  } else if (replies.over()) {
+    server.discard();
+  }
+}
+
+void Relay::take_replies(const OutletConfig& from, const Batch& replies) {
+  if (replies.wire.empty() || !from.traits.answers || flows_[Direction::reply].over()) return;
+  if (ReplySequencer* sequencer = outlets_.sequencer()) {
+    sequencer->add(from.index, replies);
+    return owner().wake();
+  }
+  pass_replies(replies);
+  if (flows_[Direction::reply].is_due()) owner().wake();
+}
+
+void Relay::pass_replies(const Batch& replies) {
+  Sink sink(*this, Direction::reply, nullptr);
+  const Pipeline& pipeline = route_->pipelines[Direction::reply];
+  const bool is_unchanged = pipeline.only_cuts() || pipeline.relays_bytes();
+  if (is_unchanged && stats().taps.empty()) return sink.take_output(replies.wire.size(), {.out = replies});
+  count_bytes(Direction::reply, replies.wire.size());
+  flows_[Direction::reply].feed(replies.wire, sink.context());
+}
+
+// They skip the reply pipeline.
+void Relay::send_own_replies(const Batch& replies) {
+  if (flows_[Direction::reply].over()) return;
+  client_.channel.send(replies.wire);
+  count_messages(Direction::reply, replies);
+}
+
+// Nothing may overtake a reply that the reply pipeline holds.
+void Relay::release_replies() {
+  const Flow& flow = flows_[Direction::reply];
+  outlets_.sequencer()->release([&](uint32_t source, const Batch& replies) {
+    if (flow.is_due() || flow.over()) return false;
+    source == ReplyRun::kStages ? send_own_replies(replies) : pass_replies(replies);
+    owner().wake();  // for a source that was too far ahead
+    return true;
+  });
+}
+
+Pause Relay::replies_blocked(const OutletConfig& from) const {
+  if (!from.traits.answers) return Pause::none;
+  const ReplySequencer* sequencer = outlets_.sequencer();
+  if (client_.channel.backlog() > 0 || (sequencer && sequencer->is_ahead(from.index))) return Pause::backlog;
+  return flows_[Direction::reply].is_due() ? Pause::rate : Pause::none;
+}
+
+size_t Relay::unread_replies() const {
+  const ReplySequencer* sequencer = outlets_.sequencer();
+  return client_.channel.backlog() + flows_[Direction::reply].held() + (sequencer ? sequencer->held() : 0);
+}
+
+void Relay::check_frame_timeout(Direction direction) {
+  const TimePoint deadline = after(flows_[direction].frame_started(), route_->settings.frame_timeout);
+  if (owner().now() < deadline) return owner().wake_at(deadline);
+  refuse_frame(direction, {CloseReason::frame_timeout, Party::culvert,
+                           fmt::format("the {} at byte offset {} was not finished in time", name_of(direction),
+                                       flows_[direction].offset())});
+}
+
+void Relay::refuse_frame(Direction direction, CloseCause cause) {
+  if (direction == Direction::reply) stop(Direction::reply);
+  owner().close_after_replies(std::move(cause), false);
+}
+
+void Relay::count_bytes(Direction direction, size_t bytes) {
+  traffic_[direction].bytes += bytes;
+  stats().counters.flow(direction).bytes += bytes;
+}
+
+// Frames tend to come in runs of one size, and a run is one addition to the histogram.
+void Relay::count_messages(Direction direction, const Batch& batch) {
+  const std::span<const uint32_t> sizes = batch.sizes;
+  if (sizes.empty()) return;
+  FlowCounters& counters = stats().counters.flow(direction);
+  traffic_[direction].messages += sizes.size();
+  counters.messages += sizes.size();
+  for (size_t start = 0, end = 0; start < sizes.size(); start = end) {
+    while (end < sizes.size() && sizes[end] == sizes[start]) ++end;
+    counters.sizes.add(sizes[start], end - start);
+  }
+}
+
+void Relay::save(ConnectionRecord& record) {
+  record.route = route_;
+  record.server_ended_first = server_ended_first_;
+  record.requests = flows_[Direction::request].save(owner().now());
+  record.replies = flows_[Direction::reply].save(owner().now());
+  record.request_traffic = traffic_[Direction::request];
+  record.reply_traffic = traffic_[Direction::reply];
+  if (outlets_.sequencer()) record.sequencer = outlets_.sequencer()->save();
+  outlets_.each([&record](Outlet& outlet) {
+    outlet.save(record.outlets.emplace_back(OutletRecord{.index = outlet.config.index}));
+  });
+}
+
+void Relay::restore(ConnectionRecord& record) {
+  server_ended_first_ = record.server_ended_first;
+  flows_[Direction::request].restore(record.requests, owner().now());
+  flows_[Direction::reply].restore(record.replies, owner().now());
+  traffic_ = {{record.request_traffic, record.reply_traffic}};
+  start(std::move(record.route));
+  if (outlets_.sequencer()) outlets_.sequencer()->restore(record.sequencer);
+  for (OutletRecord& saved : record.outlets) outlet(saved.index).restore(saved);
+}
+
+}  // namespace culvert

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "core/connection/client.h"
+#include "core/connection/outlet_set.h"
+#include "core/stream/flow.h"
+
+namespace culvert {
+
+// A connection's data path: requests from the client through the route's pipeline to its outlets, and replies back. It
+// runs as a part of the OutletClient that owns the client's channel, and tells that when the connection must end.
+class Relay {
+ public:
+  explicit Relay(Client& client) : client_(client) {}
+
+  // `received` is what the client sent before it had a route.
+  void start(std::shared_ptr<const Route> route, Buffer received = {});
+  const std::shared_ptr<const Route>& route() const { return route_; }  // null until then
+
+  // One step in each direction, and then the ends of those that are over.
+  void advance();
+  void flush();
+  void review();
+
+  // For the outlets.
+  void take_replies(const OutletConfig& from, const Batch& replies);
+  void read_replies(Channel& server);
+  Pause replies_blocked(const OutletConfig& from) const;
+  size_t unread_replies() const;
+
+  // Reads no more in this direction. What has been passed on is still delivered.
+  void stop(Direction direction) { flows_[direction].stop(); }
+  // Tells the outlets that the requests, which were stopped between two messages, have ended.
+  void finish_requests();
+  void close(bool reset);
+
+  const Flow& flow(Direction direction) const { return flows_[direction]; }
+  const Traffic& traffic(Direction direction) const { return traffic_[direction]; }
+  const OutletSet& outlets() const { return outlets_; }
+  size_t held() const { return flows_[Direction::request].held() + flows_[Direction::reply].held() + outlets_.held(); }
+
+  // Whether both directions have ended in order, with everything handed to the kernel, and how.
+  bool is_complete() const;
+  CloseCause completion() const;
+
+  void save(ConnectionRecord& record);
+  void restore(ConnectionRecord& record);
+
+ private:
+  class Sink;
+
+  OutletClient& owner() const { return static_cast<OutletClient&>(client_.channel.actor()); }
+  ListenerStats::PerWorker& stats() const { return route_->listener->stats().of(owner().context.worker); }
+  Outlet& outlet(uint32_t index) { return outlets_.get(owner(), route_->outlets[index]); }
+
+  void send_requests(const RunResult& result);
+  void pass_replies(const Batch& replies);
+  void send_own_replies(const Batch& replies);
+  void release_replies();
+  void end_replies();
+  void check_frame_timeout(Direction direction);
+  void refuse_frame(Direction direction, CloseCause cause);
+  void count_bytes(Direction direction, size_t bytes);
+  void count_messages(Direction direction, const Batch& batch);
+
+  Client& client_;
+  std::shared_ptr<const Route> route_;
+  ByDirection<Flow> flows_;
+  ByDirection<Traffic> traffic_{};
+  OutletSet outlets_;
+  ByDirection<bool> has_unsent_keep_alive_{};
+  bool server_ended_first_ = false;
+  bool server_truncated_ = false;
+};
+
+}  // namespace culvert

@@ -1,0 +1,60 @@
+#include "core/connection/reply_sequencer.h"
+
+#include <algorithm>
+
+namespace culvert {
+namespace {
+
+constexpr size_t kMostEarlyBytes = 256 * kKiB;  // of each source
+constexpr size_t kMostRuns = 64 * kKiB;
+
+}  // namespace
+
+void ReplySequencer::expect(std::span<const ReplyRun> runs) {
+  for (const ReplyRun& run : runs) {
+    sources_[run.source].owed += run.count;
+    if (!order_.empty() && order_.back().source == run.source && order_.back().count <= UINT32_MAX - run.count) {
+      order_.back().count += run.count;
+      continue;
+    }
+    if (order_.full()) order_.set_capacity(std::max<size_t>(2 * order_.capacity(), 8));
+    order_.push_back(run);
+  }
+}
+
+void ReplySequencer::add(uint32_t source, const Batch& replies) {
+  const size_t count = replies.sizes.size();
+  Source& from = sources_[source];
+  if (count > from.owed) expect(std::array{ReplyRun{source, static_cast<uint32_t>(count - from.owed)}});
+  from.owed -= count;
+  from.early.push({replies.wire, replies.sizes});
+}
+
+// The source whose turn it is never has early replies for long, so it is never stopped.
+bool ReplySequencer::is_ahead(uint32_t source) const {
+  const auto found = sources_.find(source);
+  return found != sources_.end() && found->second.early.bytes() >= kMostEarlyBytes;
+}
+
+bool ReplySequencer::is_full() const { return order_.size() >= kMostRuns || is_ahead(ReplyRun::kStages); }
+
+size_t ReplySequencer::held() const {
+  size_t bytes = 0;
+  for (const auto& entry : sources_) bytes += entry.second.early.held();
+  return bytes;
+}
+
+SequencerRecord ReplySequencer::save() const {
+  SequencerRecord record{.order = {order_.begin(), order_.end()}};
+  for (const auto& [source, from] : sources_) {
+    if (!from.early.empty()) record.early.push_back({source, from.early.save()});
+  }
+  return record;
+}
+
+void ReplySequencer::restore(const SequencerRecord& record) {
+  expect(record.order);
+  for (const EarlyRepliesRecord& early : record.early) add(early.source, {early.frames.bytes, early.frames.sizes});
+}
+
+}  // namespace culvert

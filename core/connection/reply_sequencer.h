@@ -1,0 +1,51 @@
+#pragma once
+
+#include <boost/circular_buffer.hpp>
+#include <map>
+
+#include "core/stream/frame_queue.h"
+
+namespace culvert {
+
+// Puts the replies of several sources in the order of their requests. Each source answers its own requests in order,
+// one reply for each. It does no I/O.
+class ReplySequencer {
+ public:
+  // Notes who will answer the next requests, before any of them can be answered.
+  void expect(std::span<const ReplyRun> runs);
+  // Keeps a copy. Replies that nobody asked for take their turn after all that were.
+  void add(uint32_t source, const Batch& replies);
+
+  // Calls `deliver(source, batch)` with the replies whose turn has come, until it returns false and so leaves them.
+  template <class Deliver>
+  void release(const Deliver& deliver) {
+    while (!order_.empty()) {
+      ReplyRun& run = order_.front();
+      FrameQueue& early = sources_[run.source].early;
+      const auto count = static_cast<uint32_t>(std::min<size_t>(run.count, early.count()));
+      if (count == 0 || !deliver(run.source, head_of(early.view(), count))) return;
+      early.pop(count);
+      if ((run.count -= count) == 0) order_.pop_front();
+    }
+  }
+
+  // Whether a source should not be read for now: it is far ahead of one that the client waits for.
+  bool is_ahead(uint32_t source) const;
+  // Whether no more requests should be read for now.
+  bool is_full() const;
+  size_t held() const;
+
+  SequencerRecord save() const;
+  void restore(const SequencerRecord& record);
+
+ private:
+  struct Source {
+    FrameQueue early;
+    size_t owed = 0;  // replies that are expected, and have not come
+  };
+
+  boost::circular_buffer<ReplyRun> order_;
+  std::map<uint32_t, Source> sources_;
+};
+
+}  // namespace culvert

@@ -1,0 +1,47 @@
+#include "core/outlet/framed_dedicated.h"
+
+namespace culvert {
+
+void FramedDedicated::take(const Batch& requests) {
+  if (is_connected()) return Dedicated::take(requests);
+  waiting_.push(requests);
+  client().wake();
+}
+
+void FramedDedicated::finish(bool close_notify) {
+  if (waiting_.empty()) Dedicated::finish(close_notify);
+}
+
+void FramedDedicated::read_replies() {
+  if (!waiting_.empty()) channel_.send(std::exchange(waiting_, {}).view().wire);
+  if (!client().wants_replies() && config.traits.answers) replies_.stop();
+  if (replies_.over()) return channel_.discard();
+  replies_.pump(&channel_, {client(), *config.cutter, client().context.workspaces.cutter, *this});
+  // The client cannot be told that just one of its servers has ended.
+  if (replies_.ended() && !channel_.is_finished()) {
+    client().close_after_replies({CloseReason::closed, Party::server}, false);
+  }
+}
+
+void FramedDedicated::take_output(size_t /*received*/, const RunResult& result) {
+  client().take_replies(config, result.out);
+  channel_.send(result.keep_alives);
+  if (!result.bad) return;
+  FlowCounters& counters = config.counters(client().context.worker, Direction::reply);
+  client().close_after_replies(
+      {CloseReason::bad_frame, Party::culvert, note_bad_frame(counters, Direction::reply, *result.bad)}, false);
+}
+
+void FramedDedicated::save(OutletRecord& record) {
+  Dedicated::save(record);
+  record.waiting = waiting_.save();
+  if (!record.links.empty()) record.links.front().replies = replies_.save(client().now());
+}
+
+void FramedDedicated::restore(OutletRecord& record) {
+  Dedicated::restore(record);
+  waiting_.restore(record.waiting);
+  if (!record.links.empty()) replies_.restore(record.links.front().replies, client().now());
+}
+
+}  // namespace culvert

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/outlet/outlet_config.h"
+#include "core/stream/channel.h"
+#include "core/upstream/link_policy.h"
+
+namespace culvert {
+
+// Whoever an outlet works for. An outlet's sockets wake it, and it runs the outlet as a part of itself.
+class OutletClient : public Actor {
+ public:
+  OutletClient(WorkerContext& home, uint64_t its_id, TimePoint its_start)
+      : Actor(home), id(its_id), started(its_start) {}
+
+  virtual Origin origin(const Upstream& upstream) const = 0;
+
+  // Takes whole replies, in any turn of the worker. They are borrowed.
+  virtual void take_replies(const OutletConfig& from, const Batch& replies) = 0;
+  // Reads the replies of a raw outlet itself.
+  virtual void read_replies(Channel& server) = 0;
+  virtual bool wants_replies() const = 0;
+  virtual Pause replies_blocked(const OutletConfig& from) const = 0;
+  virtual size_t unread_replies() const = 0;  // in bytes
+
+  // These end the client in its next run, so they are safe to call from anywhere on its worker. The first resets it at
+  // once. The second stops its requests, and lets it have the replies that have come.
+  virtual void abort(CloseCause cause) = 0;
+  virtual void close_after_replies(CloseCause cause, bool reset) = 0;
+
+  // Whether it could move, together with a shared link that it is attached to.
+  virtual Mobility own_mobility() const = 0;
+
+  const uint64_t id;
+  const TimePoint started;
+};
+
+// Where an outlet can be.
+struct Placement {
+  Mobility mobility = Mobility::now;
+  bool is_attached = false;      // to a shared link, without which it cannot move
+  std::optional<size_t> home{};  // a worker that it should move to
+};
+
+// One way by which one client's messages leave. It takes them in batches, and gives the client their replies, or tells
+// it that they will not come.
+class Outlet {
+ public:
+  explicit Outlet(const OutletConfig& its_config) : config(its_config) {}
+  virtual ~Outlet() = default;
+
+  // The first and the last step of the client's run: reads from servers, and passes on an end of the requests.
+  virtual void advance() {}
+  virtual void flush() {}
+  // The upstream's servers have changed.
+  virtual void review() {}
+
+  // take() accepts any batch, and the client then reads no more until the outlet is no longer blocked.
+  virtual void take(const Batch& requests) = 0;
+  virtual Pause blocked() const = 0;
+  // The one socket of a raw outlet, which the client's own flows may splice to and read.
+  virtual Channel* channel() { return nullptr; }
+
+  // No more requests will come. It may be called again.
+  virtual void finish(bool close_notify) = 0;
+  virtual bool has_replied() const = 0;  // no more replies will come
+  virtual void close(bool /*reset*/) {}
+
+  virtual size_t undelivered() const { return 0; }  // in bytes, with what servers have not acknowledged
+  virtual size_t held() const { return 0; }
+  virtual std::string name() const { return config.upstream ? config.upstream->name : std::string(); }
+
+  virtual Placement placement() const { return {}; }
+  virtual void save(OutletRecord& /*record*/) {}
+  virtual void restore(OutletRecord& /*record*/) {}
+
+  const OutletConfig& config;
+};
+
+// Counts a bad frame of a server's or a client's, and describes it.
+std::string note_bad_frame(FlowCounters& counters, Direction direction, const BadFrame& frame);
+
+}  // namespace culvert

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "core/net/descriptor_budget.h"
+#include "core/pipeline/pipeline.h"
+#include "core/spec/spec.h"
+#include "core/stats/listener_stats.h"
+#include "core/upstream/upstream.h"
+
+namespace culvert {
+
+struct Route;
+
+// What other code may know of an outlet in place of its mode.
+struct OutletTraits {
+  uint8_t descriptors = 0;    // that each client is expected to take
+  bool answers = false;       // its replies go to the client
+  bool uses_keys = false;     // of messages, to pick their servers
+  bool merges = false;        // its frames go among those of other clients or servers
+  bool shares_links = false;  // with other clients
+  bool is_abandoned = false;  // when the client fails, since its requests were only for their replies
+  size_t shortest_frame = 0;  // that has room for an id
+};
+
+// An OutletSpec, ready to run. It is immutable, and a part of its route.
+struct OutletConfig {
+  uint32_t index = 0;  // among the route's
+  OutletSpec spec{};
+  OutletTraits traits{};
+  std::shared_ptr<Upstream> upstream{};  // null for echo
+  Duration keepalive{};
+  bool has_messages = false;         // otherwise it gets runs of bytes
+  std::optional<Pipeline> cutter{};  // finds the whole replies of one server; none if the client's flow reads them
+  WireProtocol wire{};
+  bool migrates_with_link = false;  // it is the only one of its route that shares links
+
+  // The route keeps these alive, and whatever outlives a client keeps the route.
+  std::weak_ptr<const Route> route{};
+  ListenerStats* stats = nullptr;
+  DescriptorBudget* budget = nullptr;
+
+  FlowCounters& counters(size_t worker, Direction direction) const {
+    return stats->of(worker).counters.flow(direction);
+  }
+};
+
+}  // namespace culvert

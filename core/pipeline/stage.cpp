@@ -1,0 +1,14 @@
+#include "core/pipeline/stage.h"
+
+#include "core/pipeline/stages/copy.h"
+#include "core/pipeline/stages/filter.h"
+#include "core/pipeline/stages/rate_limit.h"
+#include "core/pipeline/stages/replace.h"
+
+namespace culvert {
+
+StageFactory compile_stage(const StageSpec& spec, const StageEnvironment& environment) {
+  return std::visit([&environment](const auto& options) { return compile(options, environment); }, spec);
+}
+
+}  // namespace culvert

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <boost/describe/class.hpp>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/base/buffer.h"
+#include "core/base/time.h"
+#include "core/framing/scan_state.h"
+
+namespace culvert {
+
+// What one stage remembers about one stream. A class that derives from this has a constructor from the bytes that
+// save() gave, on any worker of this or an earlier process. It gets no bytes for a new stream.
+class StageState {
+ public:
+  virtual ~StageState() = default;
+  virtual std::string save() const = 0;
+};
+
+// A stage's state, which is made when the stage first asks for it.
+struct StageStateSlot {
+  std::unique_ptr<StageState> live{};
+  std::string saved{};
+};
+
+// Where a held message goes on. Its frame is the first of the input that is not yet consumed.
+struct Hold {
+  uint32_t frame_size = 0;  // 0 if nothing is held
+  uint32_t next_stage = 0;
+  TimePoint until{};
+  bool changed = false;  // by the stages before, so that the frame no longer has the message
+
+  bool operator==(const Hold&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(Hold, (), (frame_size, next_stage, until, changed))
+
+// A PipelineState as plain data.
+struct PipelineRecord : ScanState {
+  uint64_t offset = 0;
+  Hold hold{};
+  std::string held_message{};
+  std::vector<std::string> stages{};
+
+  bool operator==(const PipelineRecord&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(PipelineRecord, (),
+                      (offset, skip_bytes, scanned, depth, within, skip_to_end, hold, held_message, stages))
+
+// What a pipeline remembers about one stream.
+struct PipelineState : ScanState {
+  PipelineState() = default;
+  explicit PipelineState(const PipelineRecord& record);
+  PipelineRecord save() const;
+
+  uint64_t offset = 0;  // in the stream, of the first byte not yet consumed
+  Hold hold;
+  Buffer held_message;                 // if it was changed
+  std::vector<StageStateSlot> stages;  // one for each stage that has state
+};
+
+}  // namespace culvert

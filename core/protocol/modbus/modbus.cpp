@@ -1,0 +1,61 @@
+#include "core/protocol/modbus/modbus.h"
+
+// A message is a Modbus TCP frame less its length:
+//
+//   | id (2) | protocol (2) | unit | function | data |
+
+namespace culvert {
+namespace {
+
+constexpr size_t kUnitAt = 4;
+constexpr size_t kFunctionAt = 5;
+
+std::unique_ptr<const Field> modbus_field(std::string_view name) {
+  if (name == "id") return std::make_unique<NumberField>(0, 2);
+  if (name == "unit") return std::make_unique<NumberField>(kUnitAt, 1);
+  if (name == "function") return std::make_unique<NumberField>(kFunctionAt, 1);
+  return nullptr;
+}
+
+// Functions 1 to 4 read coils, inputs and registers.
+Expectation modbus_expects(Bytes request) {
+  const bool only_reads = request.size() > kFunctionAt && request[kFunctionAt] >= 1 && request[kFunctionAt] <= 4;
+  return only_reads ? Expectation::idempotent : Expectation::reply;
+}
+
+char exception_code(RequestError error) {
+  switch (error) {
+    case RequestError::refused:
+      return 0x01;  // illegal function
+    case RequestError::busy:
+      return 0x06;  // server device busy
+    case RequestError::no_server:
+      return 0x0a;  // gateway path unavailable
+    case RequestError::no_reply:
+      break;
+  }
+  return 0x0b;  // gateway target device failed to respond
+}
+
+bool modbus_exception(Bytes request, RequestError error, std::string& out) {
+  if (request.size() <= kFunctionAt) return false;
+  out += request.substr(0, kFunctionAt);
+  out += static_cast<char>(request[kFunctionAt] | 0x80);
+  out += exception_code(error);
+  return true;
+}
+
+}  // namespace
+
+Protocol modbus_protocol() {
+  return {.name = "modbus",
+          .description = "Modbus TCP.",
+          .framing = LengthFieldSpec{.offset = 4, .length_bytes = 2},
+          .id = IdField{.offset = 0, .bytes = 2},
+          .one_at_a_time = true,
+          .field = modbus_field,
+          .expects = modbus_expects,
+          .error_reply = modbus_exception};
+}
+
+}  // namespace culvert

@@ -1,0 +1,9 @@
+#include "core/protocol/mqtt/mqtt.h"
+
+namespace culvert {
+
+Protocol mqtt_protocol() {
+  return {.name = "mqtt", .description = "MQTT 3.1.1 and 5.", .framing = VarintSpec{.offset = 1, .most_bytes = 4}};
+}
+
+}  // namespace culvert

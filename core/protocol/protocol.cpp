@@ -1,0 +1,58 @@
+#include "core/protocol/protocol.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "core/framing/format.h"
+
+namespace culvert {
+namespace {
+
+FramingRule rule_of(const FramingSpec& framing, Direction direction) {
+  const Protocol* protocol = protocol_of(framing);
+  if (!protocol) return framing.format;
+  return direction == Direction::reply ? protocol->reply_framing.value_or(protocol->framing) : protocol->framing;
+}
+
+}  // namespace
+
+const Protocol* find_protocol(std::string_view name) {
+  const auto found = std::ranges::find(protocols(), name, &Protocol::name);
+  return found == protocols().end() ? nullptr : &*found;
+}
+
+const Protocol* protocol_of(const FramingSpec& framing) {
+  const auto* named = std::get_if<ProtocolSpec>(&framing.format);
+  return named ? find_protocol(named->name) : nullptr;
+}
+
+std::unique_ptr<const Field> find_field(std::string_view name) {
+  const size_t dot = name.find('.');
+  const Protocol* protocol = dot == std::string_view::npos ? nullptr : find_protocol(name.substr(0, dot));
+  return protocol ? protocol->field(name.substr(dot + 1)) : nullptr;
+}
+
+FramingSpec generic_form(const FramingSpec& framing, Direction direction) {
+  const FramingRule rule = rule_of(framing, direction);
+  const auto* format = std::get_if<FramingSpec::Format>(&rule);
+  return format ? FramingSpec{*format, framing.max_length} : framing;
+}
+
+std::unique_ptr<const Framing> make_framing(const FramingSpec& framing, Direction direction) {
+  const FramingRule rule = rule_of(framing, direction);
+  if (const auto* make = std::get_if<MakeFraming>(&rule)) return (*make)(framing.max_length);
+  return make_generic_framing(std::get<FramingSpec::Format>(rule), framing.max_length);
+}
+
+void validate(const FramingSpec& framing) {
+  if (framing.max_length > kLargestMaxLength) throw std::invalid_argument("max_length must be at most 1GiB");
+  check_options(framing.format);
+  const size_t shortest = make_framing(framing, Direction::request)->traits().shortest_frame;
+  if (shortest <= framing.max_length) return;
+  throw std::invalid_argument(
+      fmt::format("no frame fits in max_length ({}): the shortest has {} bytes", framing.max_length, shortest));
+}
+
+}  // namespace culvert

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <variant>
+
+#include "core/base/direction.h"
+#include "core/framing/framing.h"
+#include "core/protocol/field.h"
+
+namespace culvert {
+
+// How a protocol's frames are cut: by a generic format, or by a framer of its own.
+using MakeFraming = std::unique_ptr<const Framing> (*)(size_t max_length);
+using FramingRule = std::variant<FramingSpec::Format, MakeFraming>;
+
+// Where a protocol keeps the number that pairs a reply with its request, from the first byte of the frame.
+struct IdField {
+  size_t offset = 0;
+  size_t bytes = 0;
+};
+
+// What a server does with a request.
+enum class Expectation : uint8_t {
+  reply,       // it answers, and may change something
+  idempotent,  // it answers, and getting the request twice does no harm
+  no_reply,
+};
+
+// Why culvert answers a request in place of a server.
+enum class RequestError : uint8_t { refused, no_server, no_reply, busy };
+
+// All that culvert knows of one protocol. None of it does I/O. Its functions take a message without its framing, which
+// may be any bytes at all.
+struct Protocol {
+  std::string_view name;
+  std::string_view description;  // one sentence, for editors
+  FramingRule framing;
+  std::optional<FramingRule> reply_framing{};  // if replies are cut differently
+  std::optional<IdField> id{};
+  bool one_at_a_time = false;  // multiplexed with one connection and one request in flight unless told otherwise
+
+  // Makes the field of this name, which lacks the protocol's own, or returns null.
+  std::unique_ptr<const Field> (*field)(std::string_view name) = [](std::string_view) {
+    return std::unique_ptr<const Field>();
+  };
+  Expectation (*expects)(Bytes request) = [](Bytes) { return Expectation::reply; };
+  // Appends the protocol's own error reply to `out`. Returns false if it has none for this request.
+  bool (*error_reply)(Bytes request, RequestError error, std::string& out) = [](Bytes, RequestError, std::string&) {
+    return false;
+  };
+};
+
+// The table of every protocol.
+std::span<const Protocol> protocols();
+
+// These return null if there is none.
+const Protocol* find_protocol(std::string_view name);
+const Protocol* protocol_of(const FramingSpec& framing);
+std::unique_ptr<const Field> find_field(std::string_view name);  // such as modbus.unit
+
+// The same framing as a generic format, if it is one or names a protocol that uses one. Otherwise it is unchanged.
+FramingSpec generic_form(const FramingSpec& framing, Direction direction);
+
+// A `raw` framing cuts its input into pieces of at most max_length, wherever they fall.
+std::unique_ptr<const Framing> make_framing(const FramingSpec& framing, Direction direction);
+
+// Throws std::invalid_argument, with words for the user, for options that cannot work together.
+void validate(const FramingSpec& framing);
+
+}  // namespace culvert

@@ -1,0 +1,476 @@
+#include "core/upstream/link_set.h"
+
+#include <algorithm>
+#include <cassert>
+#include <cerrno>
+
+#include "core/base/text.h"
+
+namespace culvert {
+namespace {
+
+using Topology = LinkPolicy::Topology;
+
+constexpr Duration kDealRetry = 100ms;
+constexpr Duration kShortageRetry = 20ms;
+constexpr Duration kLeaseRetry = 10ms;
+constexpr Duration kLeaseCheck = 250ms;
+constexpr Duration kLeaseYield = 50ms;  // long enough for whoever wanted the lease to take it
+
+}  // namespace
+
+// All that concerns one server.
+struct LinkSet::Slot {
+  std::shared_ptr<Server> server;
+  IntrusiveList<Link, &Link::in_slot_> links{};
+  TimePoint rests_until{};
+  Descriptor lease_request{};
+  // The link that the deal of this number chose. A link fills only when it is written to, so the choice holds.
+  uint64_t deal = 0;
+  Link* chosen = nullptr;
+};
+
+LinkSet::LinkSet(Actor& actor, Upstream& upstream, LinkPolicy policy)
+    : actor_(actor), upstream_(upstream), policy_(std::move(policy)), view_(upstream.view(actor.context.worker)) {}
+
+LinkSet::~LinkSet() = default;
+
+LinkSet::Slot& LinkSet::slot_of(size_t member) {
+  if (member >= slots_.size()) slots_.resize(member + 1);
+  if (!slots_[member]) slots_[member] = std::make_unique<Slot>(Slot{view_->servers[member].server});
+  return *slots_[member];
+}
+
+LinkSet::Slot* LinkSet::slot_of(const Link& link) {
+  const std::optional<size_t> member = view_->servers.index_of(link.server());
+  return member ? &slot_of(*member) : nullptr;
+}
+
+void LinkSet::index_slots() {
+  for (std::unique_ptr<Slot>& slot : std::exchange(slots_, {})) {
+    const std::optional<size_t> member = slot ? view_->servers.index_of(*slot->server) : std::nullopt;
+    if (!member) continue;
+    slot->links.clear();
+    slots_.resize(std::max(slots_.size(), *member + 1));
+    slots_[*member] = std::move(slot);
+  }
+  for (const auto& link : links_) {
+    if (Slot* slot = slot_of(*link)) slot->links.push_back(*link);
+  }
+}
+
+// Picking.
+
+Tier LinkSet::tier() const {
+  return view_->tier(actor_.now(), [this](size_t member) {
+    const Slot* slot = find_slot(member);
+    return slot && slot->rests_until == kNever;
+  });
+}
+
+// A retired link still takes up one of a server's few connections.
+size_t LinkSet::count_links(const Slot& slot) const {
+  return std::ranges::count_if(slot.links, [this](const Link& link) { return is_shared() || link.takes_frames(); });
+}
+
+bool LinkSet::can_take(size_t member, Tier tier) {
+  if (!view_->servers.serves(member, tier, actor_.now())) return false;
+  const Slot* slot = find_slot(member);
+  const bool has_link = slot && count_links(*slot) > 0;
+  const bool is_rested = !slot || actor_.now() >= slot->rests_until;
+  // A key waits for its own server, unless that has just failed.
+  if (view_->spec->balance == Balance::hash) return has_link || is_rested || slot->lease_request;
+  if (is_shared() || has_link) return link_to(member) != nullptr;
+  return is_rested && is_allowed_to_dial();
+}
+
+size_t LinkSet::load_of(size_t member) const {
+  if (policy_.topology == Topology::single) return view_->servers[member].server->connections;
+  size_t sum = 0;
+  if (Slot* slot = find_slot(member)) {
+    for (Link& link : slot->links) sum += link.load();
+  }
+  return sum;
+}
+
+std::optional<size_t> LinkSet::pick_member(uint64_t key) {
+  RotationCursor cursor(upstream_.rotation);
+  return view_->pick(
+      cursor, key, [this, tier = tier()](size_t member) { return can_take(member, tier); },
+      [this](size_t member) { return load_of(member); });
+}
+
+Link* LinkSet::pick(uint64_t key) {
+  if (policy_.topology == Topology::single) {
+    if (!links_.empty() && links_.back()->takes_frames()) return links_.back().get();
+    if (actor_.now() < retry_at_) return nullptr;
+  }
+  const std::optional<size_t> member = pick_member(key);
+  return member ? link_to(*member) : nullptr;
+}
+
+Link* LinkSet::link_to(size_t member) {
+  Slot& slot = slot_of(member);
+  Link* best = nullptr;
+  bool is_dialling = false;
+  for (Link& link : slot.links) {
+    is_dialling |= link.state() == Link::State::dialling;
+    if (link.room() > 0 && (!best || link.load() < best->load())) best = &link;
+  }
+  if (is_dialling || count_links(slot) >= quota_ || (best && best->load() == 0)) return best;
+  Link* fresh = dial(member);
+  return fresh && fresh->room() > 0 ? fresh : best;
+}
+
+bool LinkSet::keeps_using(const Link& link) const {
+  if (link.state() != Link::State::open) return false;
+  // Only a backup gives way to other servers while it still works.
+  const std::optional<size_t> member = view_->servers.index_of(link.server());
+  return member && (!view_->servers[*member].backup || tier() != Tier::primary);
+}
+
+// Sending.
+
+void LinkSet::send(const Batch& frames) {
+  const Batch rest = tail_of(frames, queue_.empty() ? deal(frames) : 0);
+  if (policy_.topology != Topology::per_server || !rest.keys.empty()) return void(queue_.push(rest));
+  // A reload may give the upstream a key, and a queue has keys for all of its frames or for none.
+  for (size_t index = 0, at = 0; index < rest.sizes.size(); at += rest.sizes[index++]) {
+    queue_.push(rest.wire.substr(at, rest.sizes[index]), policy_.origin.key);
+  }
+}
+
+void LinkSet::send_queued() {
+  if (!queue_.empty()) queue_.pop(deal(queue_.view()));
+}
+
+// Stops at the first frame that no link can take, and says how many went before it.
+size_t LinkSet::deal(const Batch& frames) {
+  size_t dealt = 0;
+  if (policy_.topology == Topology::per_server) {
+    dealt = deal_each(frames);
+  } else if (Link* link = pick(policy_.origin.key)) {
+    dealt = link->push(frames);
+  }
+  if (dealt < frames.sizes.size()) actor_.wake_at(actor_.now() + kDealRetry);
+  return dealt;
+}
+
+size_t LinkSet::deal_each(const Batch& frames) {
+  const auto chosen = [this, deal = ++deals_](size_t member) {
+    const Slot* slot = find_slot(member);
+    return slot && slot->deal == deal ? slot->chosen : nullptr;
+  };
+  const auto accepts = [&, tier = tier()](size_t member) { return chosen(member) || can_take(member, tier); };
+  const auto load = [this](size_t member) { return load_of(member); };
+  RotationCursor cursor(upstream_.rotation, frames.sizes.size());
+  const char* frame = frames.wire.data();
+  for (size_t index = 0; index < frames.sizes.size(); frame += frames.sizes[index++]) {
+    const uint64_t key = frames.keys.empty() ? policy_.origin.key : frames.keys[index];
+    const std::optional<size_t> member = view_->pick(cursor, key, accepts, load);
+    if (!member) return index;
+    Link* link = chosen(*member);
+    if (!link) {
+      link = link_to(*member);
+      if (!link) return index;
+      slots_[*member]->deal = deals_;
+      slots_[*member]->chosen = link;
+    }
+    link->frames_.push({frame, frames.sizes[index]}, key);
+  }
+  return frames.sizes.size();
+}
+
+// Dialling.
+
+std::unique_ptr<Link> LinkSet::make_link() {
+  return policy_.make_link ? policy_.make_link(*this) : std::make_unique<Link>(*this);
+}
+
+Link* LinkSet::dial(size_t member) {
+  Slot& slot = slot_of(member);
+  if (!is_allowed_to_dial()) return nullptr;
+  const std::optional<uint32_t> limit = is_shared() ? view_->limits.connections : std::nullopt;
+  Descriptor lease = limit && actor_.now() >= slot.rests_until ? take_lease(slot, *limit) : Descriptor();
+  if (actor_.now() < slot.rests_until) {
+    actor_.wake_at(slot.rests_until);
+    return nullptr;
+  }
+  std::unique_ptr<Link> link = make_link();
+  link->lease_ = std::move(lease);
+  link->lease_limit_ = limit;
+  link->dial(view_->servers[member]);
+  slot.links.push_back(*link);
+  return links_.emplace_back(std::move(link)).get();
+}
+
+// Without one, the server rests for a moment.
+Descriptor LinkSet::take_lease(Slot& slot, uint32_t limit) {
+  const Leases& leases = actor_.context.coordinator.leases;
+  Descriptor lease = leases.take(slot.server->lease_key, limit);
+  if (lease) {
+    slot.lease_request = {};
+    return lease;
+  }
+  if (errno != EAGAIN && actor_.context.local_faults.allows(actor_.now())) {
+    log::warn("upstream {}: cannot count the connections to {}: {}", upstream_.name, slot.server->name,
+              error_text(errno));
+  }
+  if (slot.links.empty() && !slot.lease_request) slot.lease_request = leases.want(slot.server->lease_key);
+  has_lease_requests_ = true;
+  slot.rests_until = actor_.now() + kLeaseRetry;
+  return {};
+}
+
+void LinkSet::cancel_lease_requests() {
+  if (!std::exchange(has_lease_requests_, false)) return;
+  for (const auto& slot : slots_) {
+    if (slot) slot->lease_request = {};
+  }
+}
+
+// Another pool, or another process after an upgrade, may need this link's place within `connections`. A set that may
+// not dial could not take a place back, so it yields none.
+void LinkSet::watch_lease(Link& link) {
+  if (actor_.now() >= link.lease_checked_ + kLeaseCheck) {
+    link.lease_checked_ = actor_.now();
+    if (is_allowed_to_dial() && actor_.context.coordinator.leases.is_wanted(link.server().lease_key)) {
+      link.is_yielding_ = true;
+      retire(link);
+    }
+  }
+  actor_.wake_at(link.lease_checked_ + kLeaseCheck);
+}
+
+std::optional<CloseCause> LinkSet::connect() {
+  assert(policy_.topology == Topology::single);
+  if (pick(policy_.origin.key)) return std::nullopt;
+  if (actor_.now() < retry_at_) {
+    actor_.wake_at(retry_at_);
+    return std::nullopt;
+  }
+  if (tier() == Tier::undecided && may_wait(kOff)) return std::nullopt;
+  return last_failure_.value_or(
+      CloseCause{CloseReason::no_server, Party::culvert, fmt::format("upstream {} has no server up", upstream_.name)});
+}
+
+// Whether there is still time to wait. A change of servers wakes the actor too.
+bool LinkSet::may_wait(Duration retry) {
+  const UpstreamSpec& spec = *view_->spec;
+  waiting_since_ = std::min(waiting_since_, actor_.now());
+  const Duration first_check = spec.health ? spec.health->timeout : Duration::zero();
+  const TimePoint deadline = after(after(waiting_since_, first_check), spec.connect_timeout);
+  if (actor_.now() >= deadline) return false;
+  actor_.wake_at(std::min(deadline, after(actor_.now(), retry)));
+  return true;
+}
+
+void LinkSet::dial_failed(Link& link, CloseCause cause) {
+  if (policy_.topology == Topology::single && link.handshake_->lacks_descriptor() && may_wait(kShortageRetry)) {
+    retry_at_ = actor_.now() + kShortageRetry;
+  } else if (Slot* slot = slot_of(link)) {
+    slot->rests_until = after(actor_.now(), policy_.rest);
+  }
+  cause.detail.insert(0, link.server().name + ": ");
+  last_failure_ = std::move(cause);
+  retire(link);
+}
+
+ServerRef LinkSet::extract(Link& link, Channel& into) {
+  assert(link.state() == Link::State::open && link.frames_.empty());
+  into.take_over(link.channel_);
+  ServerRef server = std::move(link.server_);
+  std::erase_if(links_, [&link](const auto& other) { return other.get() == &link; });
+  return server;
+}
+
+// Running.
+
+void LinkSet::advance() {
+  for (const auto& owned : links_) {
+    Link& link = *owned;
+    if (link.state() == Link::State::dialling) {
+      if (std::optional<CloseCause> failure = link.advance_handshake()) dial_failed(link, std::move(*failure));
+      // Its owner may want the socket before anything is read from it.
+      if (policy_.topology == Topology::single && link.is_up()) continue;
+    }
+    if (!link.is_up()) continue;
+    if (const std::optional<CloseCause> cause = link.receive()) {
+      end(link, *cause, link.is_cut_short() || (!policy_.requeues && !link.replies_.ended()));
+    } else if (link.channel_.failed()) {
+      // The server has stopped reading, but replies of its are still on their way to the client.
+      requeue(link);
+      retire(link);
+    }
+  }
+  erase_closed();
+}
+
+void LinkSet::flush() {
+  for (const auto& link : links_) {
+    if (link->is_up() && link->lease_) watch_lease(*link);
+    if (link->is_up() && link->is_worn_out()) retire(*link);
+    link->transmit();
+    if (link->has_lingered()) end(*link, {}, false);
+  }
+  erase_closed();
+}
+
+// Retiring.
+
+bool LinkSet::suits(const Link& link) const {
+  const bool is_secured_as_asked = !link.is_up() || !link.channel_.tls() == !view_->spec->tls;
+  const bool is_within_limit =
+      !is_shared() || link.lease_limit_.value_or(UINT32_MAX) <= view_->limits.connections.value_or(UINT32_MAX);
+  return view_->keeps(link.server()) && is_secured_as_asked && is_within_limit;
+}
+
+void LinkSet::review() {
+  view_ = upstream_.view(actor_.context.worker);
+  index_slots();
+  for (const auto& owned : links_) {
+    Link& link = *owned;
+    if (const auto reason = link.is_up() ? view_->evicts(link.server(), actor_.now()) : std::nullopt) {
+      end(link, {*reason}, true);
+    } else if (!suits(link) && (policy_.retires || !link.is_up())) {
+      // A server that fails its check may only be slow, and a close would cost it what it has not yet read.
+      if (policy_.requeues && view_->fails_checks(link.server())) queue_.take_over_unbegun(link.frames_);
+      retire(link);
+    }
+  }
+  for (const auto& slot : slots_) {
+    if (!slot) continue;
+    size_t kept = 0;
+    for (auto next = slot->links.begin(); next != slot->links.end();) {
+      if (Link& link = *next++; link.takes_frames() && ++kept > quota_) retire(link);
+    }
+  }
+  erase_closed();
+  actor_.wake();
+}
+
+void LinkSet::finish() {
+  if (!queue_.empty()) return;
+  for (const auto& link : links_) {
+    if (link->is_up() || link->frames_.empty()) retire(*link);
+  }
+  erase_closed();
+}
+
+// One that is still dialling has nothing to finish.
+void LinkSet::retire(Link& link) {
+  if (link.state() == Link::State::open) link.enter(Link::State::retiring);
+  if (link.state() != Link::State::dialling) return;
+  requeue(link);
+  link.close(true);
+}
+
+// Its frames go, whole, ahead of any that came later.
+void LinkSet::requeue(Link& link) {
+  if (policy_.requeues) queue_.take_over(link.frames_);
+}
+
+void LinkSet::end(Link& link, const CloseCause& cause, bool reset) {
+  if (link.is_up() && cause.reason != CloseReason::closed) link.lost(cause);
+  if (Slot* slot = slot_of(link)) {
+    slot->rests_until = link.is_yielding_          ? actor_.now() + kLeaseYield
+                        : link.has_proved_server() ? actor_.now()
+                                                   : after(link.born_, policy_.rest);
+  }
+  requeue(link);
+  link.close(reset);
+}
+
+void LinkSet::reset(const CloseCause& cause) {
+  for (const auto& link : links_) {
+    if (link->state() != Link::State::closed) end(*link, cause, true);
+  }
+  erase_closed();
+}
+
+size_t LinkSet::abort(Link& link, const CloseCause& cause) {
+  const size_t discarded = std::exchange(link.frames_, {}).count();
+  end(link, cause, true);
+  erase_closed();
+  return discarded;
+}
+
+size_t LinkSet::abort_all(const CloseCause& cause) {
+  size_t discarded = 0;
+  while (!links_.empty()) discarded += abort(*links_.back(), cause);
+  return discarded + take_queue().count();
+}
+
+void LinkSet::close() {
+  for (const auto& link : links_) {
+    const bool is_whole = link->is_up() && !link->is_cut_short();
+    if (is_whole) {
+      link->channel_.finish(true);
+      link->channel_.flush();
+    }
+    link->close(!is_whole);
+  }
+  links_.clear();
+}
+
+// The place that a link leaves may be what somebody waits for.
+void LinkSet::erase_closed() {
+  if (std::erase_if(links_, [](const auto& link) { return link->state() == Link::State::closed; }) > 0) actor_.wake();
+}
+
+size_t LinkSet::held() const {
+  size_t bytes = queue_.held();
+  for (const auto& link : links_) bytes += link->held();
+  return bytes;
+}
+
+size_t LinkSet::backlog() const {
+  size_t bytes = queue_.bytes();
+  for (const auto& link : links_) bytes += link->frames_.bytes();
+  return bytes;
+}
+
+size_t LinkSet::undelivered() const {
+  size_t bytes = queue_.bytes();
+  for (const auto& link : links_) bytes += link->undelivered();
+  return bytes;
+}
+
+// Migrating.
+
+Mobility LinkSet::mobility() const {
+  Mobility least = Mobility::now;
+  for (const auto& link : links_) least = std::max(least, link->mobility());
+  return least;
+}
+
+std::optional<LinkRecord> LinkSet::save(Link& link) {
+  std::optional<LinkRecord> record;
+  if (link.is_up()) record = link.save();
+  retire(link);
+  erase_closed();
+  return record;
+}
+
+void LinkSet::save(OutletRecord& record) {
+  while (!links_.empty()) {
+    if (std::optional<LinkRecord> saved = save(*links_.front())) record.links.push_back(std::move(*saved));
+  }
+  record.waiting = take_queue().save();
+}
+
+// It goes first, so that a link that was dialled meanwhile is the one to give way.
+Link& LinkSet::restore(LinkRecord& record) {
+  std::unique_ptr<Link> link = make_link();
+  link->restore(record);
+  if (Slot* slot = slot_of(*link)) slot->lease_request = {};
+  return **links_.insert(is_shared() ? links_.begin() : links_.end(), std::move(link));
+}
+
+void LinkSet::restore(OutletRecord& record) {
+  queue_.restore(record.waiting);
+  for (LinkRecord& link : record.links) restore(link);
+  review();
+}
+
+}  // namespace culvert

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "core/upstream/link.h"
+#include "core/upstream/upstream.h"
+
+namespace culvert {
+
+// The links of one outlet to one upstream, and the frames that none of them can take yet. No other code picks a server,
+// dials it, leaves it alone after a failure, retires a link or gives its frames to another. It runs as a part of its
+// actor, whose run() calls advance() first and flush() last.
+class LinkSet {
+ public:
+  LinkSet(Actor& actor, Upstream& upstream, LinkPolicy policy);
+  ~LinkSet();
+
+  Actor& actor() const { return actor_; }
+  Upstream& upstream() const { return upstream_; }
+  const UpstreamView& view() const { return *view_; }
+  const LinkPolicy& policy() const { return policy_; }
+  const std::vector<std::unique_ptr<Link>>& links() const { return links_; }
+
+  // The member that a key goes to now, and a link of that member's with room. Both dial where one more link would help.
+  std::optional<size_t> pick_member(uint64_t key);
+  Link* pick(uint64_t key);
+  // Whether a client that has been using this link may go on.
+  bool keeps_using(const Link& link) const;
+
+  // For a single link: dials unless there is one. Returns the reason once no server is left to try or to wait for.
+  std::optional<CloseCause> connect();
+  // Takes the socket of a link that has just opened, for good.
+  ServerRef extract(Link& link, Channel& into);
+
+  // Gives whole frames to links, and queues those that none can take.
+  void send(const Batch& frames);
+  void send_queued();
+  const FrameQueue& queue() const { return queue_; }
+  FrameQueue take_queue() { return std::exchange(queue_, {}); }
+
+  // Moves handshakes on, reads replies, and deals with links that have ended.
+  void advance();
+  // Writes, and closes the retired links that are done.
+  void flush();
+  // Follows a change of the upstream's servers.
+  void review();
+  // The most links to each server. Others are retired at the next review().
+  void set_quota(size_t quota) { quota_ = quota; }
+  // Nobody waits for a link any more, so other holders may keep their leases.
+  void cancel_lease_requests();
+
+  // Retires every link, unless frames are still queued.
+  void finish();
+  // Ends every link at once, as if it had failed.
+  void reset(const CloseCause& cause);
+  // These end links at once, and discard their frames. They return how many.
+  size_t abort(Link& link, const CloseCause& cause);
+  size_t abort_all(const CloseCause& cause);
+  // Closes every link now. A server that has only whole frames gets them to the end.
+  void close();
+
+  size_t held() const;
+  size_t backlog() const;      // the bytes that no socket has taken
+  size_t undelivered() const;  // with those that servers have not acknowledged
+
+  Mobility mobility() const;
+  // Takes a link out of service. One that is still dialling has no record.
+  std::optional<LinkRecord> save(Link& link);
+  void save(OutletRecord& record);
+  // review() must follow.
+  Link& restore(LinkRecord& record);
+  void restore(const FramesRecord& queued) { queue_.restore(queued); }
+  void restore(OutletRecord& record);
+
+ private:
+  struct Slot;
+
+  bool is_shared() const { return policy_.topology == LinkPolicy::Topology::shared; }
+  bool is_allowed_to_dial() const { return !policy_.may_dial || policy_.may_dial(); }
+  Slot* find_slot(size_t member) const { return member < slots_.size() ? slots_[member].get() : nullptr; }
+  Slot& slot_of(size_t member);
+  Slot* slot_of(const Link& link);
+  void index_slots();
+
+  Tier tier() const;
+  bool can_take(size_t member, Tier tier);
+  size_t load_of(size_t member) const;
+  size_t count_links(const Slot& slot) const;
+  Link* link_to(size_t member);
+  size_t deal(const Batch& frames);
+  size_t deal_each(const Batch& frames);
+
+  Link* dial(size_t member);
+  Descriptor take_lease(Slot& slot, uint32_t limit);
+  void watch_lease(Link& link);
+  std::unique_ptr<Link> make_link();
+  bool may_wait(Duration retry);
+
+  void dial_failed(Link& link, CloseCause cause);
+  bool suits(const Link& link) const;
+  void retire(Link& link);
+  void requeue(Link& link);
+  void end(Link& link, const CloseCause& cause, bool reset);
+  void erase_closed();
+
+  Actor& actor_;
+  Upstream& upstream_;
+  LinkPolicy policy_;
+  std::shared_ptr<const UpstreamView> view_;
+  std::vector<std::unique_ptr<Slot>> slots_;  // by member, made when a server is first used
+  std::vector<std::unique_ptr<Link>> links_;
+  FrameQueue queue_;
+  size_t quota_ = 1;
+  uint64_t deals_ = 0;
+  bool has_lease_requests_ = false;
+
+  // For connect().
+  std::optional<CloseCause> last_failure_;
+  TimePoint waiting_since_ = kNever;
+  TimePoint retry_at_{};
+};
+
+}  // namespace culvert
