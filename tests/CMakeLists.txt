@@ -7,7 +7,8 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 target_compile_options(test_support PRIVATE -O0)
 target_compile_definitions(test_support PRIVATE CULVERT_BUILT_BINARY="$<TARGET_FILE:culvert>")
-target_link_libraries(test_support PUBLIC GTest::gtest nlohmann_json::nlohmann_json OpenSSL::SSL Threads::Threads)
+target_link_libraries(test_support PUBLIC GTest::gtest nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::re2
+  Threads::Threads)
 
 # A test program from the sources in a folder. Tests are not optimised, which halves their build.
 function(culvert_test name folder)
@@ -35,6 +36,18 @@ foreach(suite integration interop)
     add_dependencies(${suite}_test culvert)
   endif()
 endforeach()
+
+# Tests against the released 0.1.0, which is built from git's history.
+option(CULVERT_RELEASE_TESTS "Build tests/release, which needs git's history" ON)
+if(CULVERT_RELEASE_TESTS)
+  set(release ${CMAKE_CURRENT_BINARY_DIR}/0.1.0)
+  add_custom_command(OUTPUT ${release}/build/culvert COMMENT "Building culvert 0.1.0"
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/build-release acb66b54973570298e88a9cb72486d09a243c67b ${release})
+  add_custom_target(culvert_0.1.0 DEPENDS ${release}/build/culvert)
+  culvert_test(release_test release test_support)
+  target_compile_definitions(release_test PRIVATE CULVERT_RELEASE_DIR="${release}")
+  add_dependencies(release_test culvert culvert_0.1.0)
+endif()
 
 # The real connection code over a scripted kernel and a fake clock.
 culvert_test(simulation_test simulation culvert_config culvert_runtime)

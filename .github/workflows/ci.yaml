@@ -25,6 +25,8 @@ jobs:
           PIPX_BIN_DIR=/usr/local/bin pipx install ruff
           git config --system --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # tests/release builds an earlier commit
       - uses: actions/cache@v4
         with:
           path: ${{ env.CCACHE_DIR }}

@@ -8,13 +8,6 @@
 namespace culvert::test {
 namespace {
 
-// Returns once the old engine has gone, which shows that it kept nothing.
-void upgrade_fully(const Culvert& culvert) {
-  const pid_t before = culvert.engine();
-  culvert.must({"upgrade"});
-  ASSERT_NE(culvert.engine(), before);
-}
-
 std::string listener_with(const std::string& pipeline) {
   return "listeners:\n  main: {listen: @main, pipeline: [" + pipeline + "]}\n";
 }

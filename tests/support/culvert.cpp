@@ -191,4 +191,10 @@ pid_t Culvert::engine() const {
   return found[0];
 }
 
+void upgrade_fully(const Culvert& culvert) {
+  const pid_t before = culvert.engine();
+  culvert.must({"upgrade"});
+  ASSERT_NE(culvert.engine(), before);
+}
+
 }  // namespace culvert::test

@@ -86,6 +86,9 @@ class Culvert {
   bool exit_judged_ = false;
 };
 
+// Returns once the old engine has gone, which shows that it kept nothing.
+void upgrade_fully(const Culvert& culvert);
+
 // Sanitizers hold on to freed memory, so resident size says nothing under them.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 inline constexpr bool kMemoryIsMeasurable = false;

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "tests/support/certificates.h"
+#include "tests/support/published.h"
 #include "tests/unit/config/loading.h"
 
 namespace culvert::config {
@@ -12,53 +12,22 @@ namespace {
 
 const std::filesystem::path kRoot = CULVERT_SOURCE_DIR;
 
-std::vector<std::filesystem::path> files_in(const std::string& folder, const std::string& extension) {
-  std::vector<std::filesystem::path> files;
-  for (const auto& entry : std::filesystem::directory_iterator(kRoot / folder)) {
-    if (entry.path().extension() == extension) files.push_back(entry.path());
-  }
-  return files;
-}
-
-// Whatever PEM file `yaml` names becomes one made here, and each variable with no default gets a value.
-void expect_to_load(std::string yaml, const std::filesystem::path& origin) {
+void expect_to_load(const std::vector<test::PublishedConfig>& configs) {
+  ASSERT_FALSE(configs.empty());
   test::Authority authority;
   const test::Certificate site = authority.server();
-  const std::string path = R"((?:\$\{\w+\}|/|\b)[\w./]*\w[\w./-]*)";
-  RE2::GlobalReplace(&yaml, path + R"(\.(?:pem|crt)\b)", site.cert);
-  RE2::GlobalReplace(&yaml, R"((\bkey: "?(?:\$\{\w+:-)?))" + path + R"(\.(?:key|pem)\b)", "\\1" + site.key);
-  RE2::GlobalReplace(&yaml, R"(\$\{\w*PORT\})", "7001");
-  RE2::GlobalReplace(&yaml, R"(\$\{\w*HOST\})", "localhost");
-  try {
-    EXPECT_THAT(load_text(yaml, origin).warnings, IsEmpty()) << yaml;
-  } catch (const Error& error) {
-    ADD_FAILURE() << error.what() << "\nin:\n" << yaml;
-  }
-}
-
-TEST(Published, EveryExampleLoads) {
-  const std::vector<std::filesystem::path> examples = files_in("config/examples", ".yaml");
-  ASSERT_FALSE(examples.empty());
-  for (const auto& file : examples) expect_to_load(test::read_file(file), file);
-}
-
-TEST(Published, EveryConfigurationInTheManualLoads) {
-  std::vector<std::filesystem::path> pages = files_in("docs", ".md");
-  pages.push_back(kRoot / "README.md");
-  const RE2 block("(?s)```yaml\n(.*?)```");
-  const RE2 whole_file("(?m)^ *listeners:");
-  size_t found = 0;
-  for (const auto& page : pages) {
-    const std::string text = test::read_file(page);
-    re2::StringPiece rest(text);
-    for (std::string yaml; RE2::FindAndConsume(&rest, block, &yaml);) {
-      if (!RE2::PartialMatch(yaml, whole_file)) continue;
-      expect_to_load(yaml, page);
-      ++found;
+  for (const auto& [origin, yaml] : configs) {
+    try {
+      EXPECT_THAT(load_text(test::filled_in(yaml, site), origin).warnings, IsEmpty()) << yaml;
+    } catch (const Error& error) {
+      ADD_FAILURE() << error.what() << "\nin:\n" << yaml;
     }
   }
-  EXPECT_GT(found, 0);
 }
+
+TEST(Published, EveryExampleLoads) { expect_to_load(test::example_configs(kRoot)); }
+
+TEST(Published, EveryConfigurationInTheManualLoads) { expect_to_load(test::manual_configs(kRoot)); }
 
 TEST(Published, TheSchemaIsCurrent) {
   EXPECT_TRUE(test::read_file(kRoot / "config/culvert.schema.json") == json_schema())
