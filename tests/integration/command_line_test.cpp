@@ -109,12 +109,12 @@ TEST(CommandLine, APortInUseIsNamed) {
 
 TEST(CommandLine, CheckBindsNothingAndResolvesNothing) {
   const Acceptor taken;
-  const DnsServer dns("db.test");
+  const DnsServer dns;
   Culvert culvert;
   culvert.configure(config_with({.servers = {"db.test:1"}, .top = "dns: {servers: [@dns]}"}),
                     {{"main", taken.address()}, {"dns", dns.address()}});
   EXPECT_EQ(culvert.command({"check"}).status, 0);
-  EXPECT_EQ(dns.queries(), 0);
+  EXPECT_EQ(dns.lookups("db.test"), 0);
 }
 
 TEST(CommandLine, CheckLoadsCertificates) {

@@ -19,45 +19,45 @@ class Dns : public ModeTest {
 
   const std::string port_ = free_address("");
   Server a_{answer_as("a"), "127.0.0.1" + port_}, b_{answer_as("b"), "127.0.0.2" + port_};
-  DnsServer dns_{"db.test"};
+  DnsServer dns_;
   Culvert culvert_;
 };
 IN_EVERY_MODE(Dns);
 
 TEST_P(Dns, StartsWithNoAnswerFollowsEachChangeAndKeepsTheLastGoodOne) {
   start("db.test");
-  ASSERT_TRUE(eventually([&] { return dns_.queries() > 0; }));
-  dns_.answer({"127.0.0.1"});
+  ASSERT_TRUE(eventually([&] { return dns_.lookups("db.test") > 0; }));
+  dns_.answer("db.test", {"127.0.0.1"});
   ASSERT_TRUE(comes_to({{"a", 4}}));
-  dns_.answer({"127.0.0.2"});
+  dns_.answer("db.test", {"127.0.0.2"});
   ASSERT_TRUE(comes_to({{"b", 4}}));
-  dns_.answer({"127.0.0.3", "127.0.0.1"});
+  dns_.answer("db.test", {"127.0.0.3", "127.0.0.1"});
   ASSERT_TRUE(comes_to({{"a", 4}}));
   EXPECT_NE(culvert_.server("pool", "127.0.0.3" + port_), Fields{});
 
   dns_.fall_silent();
-  const size_t before = dns_.queries();
-  ASSERT_TRUE(eventually([&] { return dns_.queries() > before; }));
+  const size_t before = dns_.lookups("db.test");
+  ASSERT_TRUE(eventually([&] { return dns_.lookups("db.test") > before; }));
   EXPECT_EQ(tally(culvert_, 4), (Tally{{"a", 4}}));
 }
 
 TEST_P(Dns, EveryAddressIsAServerAndOutlastsNoSuchName) {
-  dns_.answer({"127.0.0.1", "127.0.0.2"});
+  dns_.answer("db.test", {"127.0.0.1", "127.0.0.2"});
   start("db.test");
   EXPECT_EQ(tally(culvert_, 8).size(), 2);
-  dns_.answer({});
+  dns_.remove("db.test");
   ASSERT_TRUE(culvert_.logs("cannot resolve"));
   const Tally counts = tally(culvert_, 100);
   EXPECT_TRUE(counts.size() == 2 && !counts.contains(""));
-  EXPECT_LT(dns_.queries(), 50) << "clients cause no lookups";
+  EXPECT_LT(dns_.lookups("db.test"), 25) << "clients cause no lookups";
 }
 
 TEST_P(Dns, AnAddressThatLeavesIsDrained) {
-  dns_.answer({"127.0.0.1"});
+  dns_.answer("db.test", {"127.0.0.1"});
   start("db.test");
   Socket client = culvert_.connect();
   ASSERT_EQ(who_answers(client), "a");
-  dns_.answer({"127.0.0.2"});
+  dns_.answer("db.test", {"127.0.0.2"});
   ASSERT_TRUE(comes_to({{"b", 4}}));
   EXPECT_EQ(who_answers(client), GetParam() == "connection" ? "a" : "b");
   client.close();

@@ -91,8 +91,8 @@ TEST_P(TlsLegs, WorkTogetherWithAHeaderRoutesStagesAndChecksOverFourWorkers) {
   const Certificate named = authority.server("db.test");
   const Server server(over_tls({named.cert, named.key}, echo));
   const Sink mirror;
-  DnsServer dns("db.test");
-  dns.answer({"127.0.0.1"});
+  DnsServer dns;
+  dns.answer("db.test", {"127.0.0.1"});
   std::string steps = pipeline("rate_limit: {messages: 100000}, mirror: {to: @mirror}, drop: hello");
   if (GetParam() == "multiplex") steps.insert(steps.size() - 2, ", connections: 1, max_in_flight: 16");
   const Culvert culvert(

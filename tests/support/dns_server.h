@@ -1,21 +1,25 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
 namespace culvert::test {
 
-// Answers for one name over UDP, with a TTL of one second. Every other name does not exist.
+// A DNS server on loopback, on threads of its own. Answers over 512 bytes need TCP. At first no name exists.
 class DnsServer {
  public:
-  explicit DnsServer(const std::string& name);
+  explicit DnsServer(uint32_t ttl = 1);
   ~DnsServer();
 
   const std::string& address() const;
-  void answer(std::vector<std::string> ips);  // with none, the name does not exist
+  void answer(const std::string& name, std::vector<std::string> ips);  // with none, the name has no address
+  void remove(const std::string& name);
+  void set_ttl(uint32_t seconds);
   void fall_silent();
-  size_t queries() const;  // for the name
+  void ignore_ipv4_queries();
+  size_t lookups(const std::string& name) const;  // the queries for its IPv4 addresses
 
  private:
   struct State;

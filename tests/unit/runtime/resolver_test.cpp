@@ -2,14 +2,22 @@
 
 #include <gmock/gmock.h>
 
+#include <boost/asio/io_context.hpp>
 #include <filesystem>
 
+#include "tests/support/dns_server.h"
 #include "tests/support/files.h"
+#include "tests/support/ports.h"
 #include "tests/support/wait.h"
-#include "tests/unit/runtime/zone_server.h"
 
 namespace culvert::test {
 namespace {
+
+constexpr uint32_t kLongTtl = 300;
+
+Endpoint endpoint_of(const DnsServer& server) {
+  return {IpAddress::parse("127.0.0.1").value(), static_cast<uint16_t>(std::stoi(port_of(server.address())))};
+}
 
 class ResolverTest : public testing::Test {
  protected:
@@ -22,7 +30,7 @@ class ResolverTest : public testing::Test {
     unsetenv("CARES_HOSTS");
   }
 
-  void follow(const std::vector<std::string>& hosts) { resolver->follow(hosts, {dns.endpoint()}); }
+  void follow(const std::vector<std::string>& hosts) { resolver->follow(hosts, {endpoint_of(dns)}); }
 
   bool run_until(const std::function<bool()>& condition) {
     const TimePoint deadline = Clock::now() + kPatience;
@@ -43,66 +51,68 @@ class ResolverTest : public testing::Test {
 
   TempDir folder;
   boost::asio::io_context io;
-  ZoneServer dns{io};
+  DnsServer dns{kLongTtl};
   std::map<std::string, int> changes;
   std::optional<Resolver> resolver{std::in_place, io, [this](const std::string& host) { ++changes[host]; }};
 };
 
 TEST_F(ResolverTest, FindsEveryAddressOnceAndInOrder) {
-  dns.zone["db.test"] = {"10.0.0.2", "fd00::1", "10.0.0.1", "10.0.0.2"};
+  dns.answer("db.test", {"10.0.0.2", "fd00::1", "10.0.0.1", "10.0.0.2"});
   follow({"db.test", "db.test"});
   EXPECT_FALSE(resolver->answer("db.test").settled);
   EXPECT_EQ(next_change("db.test"), "10.0.0.1 10.0.0.2 fd00::1 ");
   EXPECT_TRUE(resolver->answer("db.test").settled);
-  EXPECT_EQ(dns.lookups["db.test"], 1);
+  EXPECT_EQ(dns.lookups("db.test"), 1);
 }
 
 TEST_F(ResolverTest, UsesSearchDomainsAndTheHostsFile) {
-  dns.zone = {{"db.svc.test", {"10.0.0.1"}}, {"db.prod.svc.test", {"10.0.0.2"}}, {"db.prod", {}}};
+  dns.answer("db.svc.test", {"10.0.0.1"});
+  dns.answer("db.prod.svc.test", {"10.0.0.2"});
+  dns.answer("db.prod", {});
   follow({"db", "db.prod", "pinned.test"});
   EXPECT_TRUE(changes.empty());
   EXPECT_EQ(next_change("db"), "10.0.0.1 ");
   EXPECT_EQ(next_change("db.prod"), "10.0.0.2 ");
   EXPECT_EQ(next_change("pinned.test"), "10.9.9.8 10.9.9.9 ");
-  EXPECT_EQ(dns.lookups["pinned.test"], 0);
+  EXPECT_EQ(dns.lookups("pinned.test"), 0);
 }
 
 TEST_F(ResolverTest, FollowsTheTtlAndKeepsTheLastGoodAnswer) {
-  dns.ttl = 0;
+  dns.set_ttl(0);
   follow({"db.test"});
   EXPECT_EQ(next_change("db.test"), "no such name");
-  dns.zone["db.test"] = {"10.0.0.1"};
+  dns.answer("db.test", {"10.0.0.1"});
   EXPECT_EQ(next_change("db.test"), "10.0.0.1 ");
-  dns.zone["db.test"] = {"10.0.0.2"};
+  dns.answer("db.test", {"10.0.0.2"});
   EXPECT_EQ(next_change("db.test"), "10.0.0.2 ");
-  dns.zone.clear();
+  dns.remove("db.test");
   EXPECT_EQ(next_change("db.test"), "10.0.0.2 no such name");
-  dns.is_silent = true;
+  dns.fall_silent();
   EXPECT_EQ(next_change("db.test"), "10.0.0.2 no DNS server answered");
 }
 
 TEST_F(ResolverTest, KeepsAFamilyWhoseQueryWasLost) {
-  dns.ttl = 1;
-  dns.zone["db.test"] = {"10.0.0.1", "fd00::1"};
+  dns.set_ttl(1);
+  dns.answer("db.test", {"10.0.0.1", "fd00::1"});
   follow({"db.test"});
   ASSERT_EQ(next_change("db.test"), "10.0.0.1 fd00::1 ");
-  dns.ignores_ipv4 = true;
-  dns.zone["db.test"] = {"10.0.0.1", "fd00::2"};
+  dns.ignore_ipv4_queries();
+  dns.answer("db.test", {"10.0.0.1", "fd00::2"});
   EXPECT_EQ(next_change("db.test"), "10.0.0.1 fd00::2 ");
 }
 
 TEST_F(ResolverTest, NeitherAZeroTtlNorAMissingNameFloodsTheServer) {
-  dns.ttl = 0;
-  dns.zone["db.test"] = {"10.0.0.1"};
+  dns.set_ttl(0);
+  dns.answer("db.test", {"10.0.0.1"});
   follow({"db.test", "missing.test"});
   io.run_for(1500ms);
-  EXPECT_LE(dns.lookups["db.test"], 2);
-  EXPECT_LE(dns.lookups["missing.test"], 3);
+  EXPECT_LE(dns.lookups("db.test"), 2);
+  EXPECT_LE(dns.lookups("missing.test"), 3);
   EXPECT_EQ(changes["db.test"], 1) << "the same answer is no change";
 }
 
 TEST_F(ResolverTest, IdleItHasNoSocketAndNoWork) {
-  dns.zone["db.test"] = {"10.0.0.1"};
+  dns.answer("db.test", {"10.0.0.1"});
   const auto before = open_descriptors();
   follow({"db.test"});
   ASSERT_EQ(next_change("db.test"), "10.0.0.1 ");
@@ -112,7 +122,9 @@ TEST_F(ResolverTest, IdleItHasNoSocketAndNoWork) {
 }
 
 TEST_F(ResolverTest, FetchesALargeAnswerOverTcp) {
-  for (int i = 1; i <= 250; ++i) dns.zone["many.test"].push_back("10.0.0." + std::to_string(i));
+  std::vector<std::string> ips(250);
+  for (size_t i = 0; i < ips.size(); ++i) ips[i] = "10.0.0." + std::to_string(i + 1);
+  dns.answer("many.test", ips);
   follow({"many.test"});
   next_change("many.test");
   EXPECT_EQ(resolver->answer("many.test").addresses.size(), 250);
@@ -120,7 +132,7 @@ TEST_F(ResolverTest, FetchesALargeAnswerOverTcp) {
 
 TEST_F(ResolverTest, ResolvesHundredsOfNamesWithFewSockets) {
   std::vector<std::string> hosts(500);
-  for (size_t i = 0; i < hosts.size(); ++i) dns.zone[hosts[i] = "h" + std::to_string(i) + ".test"] = {"10.0.0.1"};
+  for (size_t i = 0; i < hosts.size(); ++i) dns.answer(hosts[i] = "h" + std::to_string(i) + ".test", {"10.0.0.1"});
   const auto before = open_descriptors();
   follow(hosts);
   EXPECT_LE(open_descriptors(), before + 64);
@@ -128,24 +140,25 @@ TEST_F(ResolverTest, ResolvesHundredsOfNamesWithFewSockets) {
 }
 
 TEST_F(ResolverTest, TriesTheNextServer) {
-  ZoneServer second(io);
-  dns.is_silent = true;
-  second.zone["db.test"] = {"10.0.0.1"};
-  resolver->follow({"db.test"}, {dns.endpoint(), second.endpoint()});
+  DnsServer second{kLongTtl};
+  dns.fall_silent();
+  second.answer("db.test", {"10.0.0.1"});
+  resolver->follow({"db.test"}, {endpoint_of(dns), endpoint_of(second)});
   EXPECT_EQ(next_change("db.test"), "10.0.0.1 ");
 }
 
 TEST_F(ResolverTest, AReloadKeepsAnswersAndAsksNewServersAtOnce) {
-  dns.zone = {{"a.test", {"10.0.0.1"}}, {"b.test", {"10.0.0.2"}}};
+  dns.answer("a.test", {"10.0.0.1"});
+  dns.answer("b.test", {"10.0.0.2"});
   follow({"a.test"});
   ASSERT_EQ(next_change("a.test"), "10.0.0.1 ");
   follow({"a.test", "b.test"});
   ASSERT_EQ(next_change("b.test"), "10.0.0.2 ");
-  EXPECT_EQ(dns.lookups["a.test"], 1);
+  EXPECT_EQ(dns.lookups("a.test"), 1);
 
-  ZoneServer other(io);
-  other.zone["a.test"] = {"10.0.0.3"};
-  resolver->follow({"a.test"}, {other.endpoint()});
+  DnsServer other{kLongTtl};
+  other.answer("a.test", {"10.0.0.3"});
+  resolver->follow({"a.test"}, {endpoint_of(other)});
   EXPECT_EQ(resolver->answer("a.test").addresses.size(), 1);
   EXPECT_TRUE(resolver->answer("b.test").addresses.empty());
   EXPECT_EQ(next_change("a.test"), "10.0.0.3 ");
@@ -156,7 +169,7 @@ TEST_F(ResolverTest, ASeedServesUntilALookupSucceeds) {
   resolver->seed("db.test", {IpAddress::parse("10.0.0.7").value()});
   EXPECT_EQ(next_change("db.test"), "10.0.0.7 ");
   EXPECT_EQ(next_change("db.test"), "10.0.0.7 no such name");
-  dns.zone["db.test"] = {"10.0.0.1"};
+  dns.answer("db.test", {"10.0.0.1"});
   EXPECT_EQ(next_change("db.test"), "10.0.0.1 ");
   resolver->seed("db.test", {IpAddress::parse("10.0.0.7").value()});
   EXPECT_EQ(resolver->answer("db.test").addresses.at(0).to_string(), "10.0.0.1");
