@@ -9,7 +9,6 @@
 #include "config/addresses.h"
 #include "config/document.h"
 #include "config/json.h"
-#include "config/yaml_text.h"
 #include "core/base/text.h"
 
 namespace culvert::config {
@@ -35,25 +34,6 @@ std::filesystem::path full_path(const std::filesystem::path& path) {
   const std::filesystem::path full = std::filesystem::absolute(path, error);
   if (error) throw Error(fmt::format("{}: cannot find its folder: {}", printable(path.string()), error.message()));
   return absolute_path(full, {});
-}
-
-// The lines of the top-level key `admin`.
-std::string_view admin_block(std::string_view text) {
-  const size_t start = text.starts_with("admin:") ? 0 : text.find("\nadmin:");
-  if (start == std::string_view::npos) return {};
-  size_t end = start;
-  do {
-    end = text.find('\n', end + 1);
-  } while (end < text.size() - 1 && std::string_view(" #\n").find(text[end + 1]) != std::string_view::npos);
-  return text.substr(start, end - start);
-}
-
-Tree parse_for_admin(std::string_view text, Faults& faults) {
-  try {
-    return parse_yaml(text, faults);
-  } catch (const Reported&) {
-    return parse_yaml(admin_block(clean_text(text, faults)), faults);
-  }
 }
 
 Address flag_address(std::string_view flag, std::string_view text, decltype(parse_listen_address) parse) {
@@ -105,7 +85,7 @@ Spec plain_proxy(const std::string& listen, const std::vector<std::string>& to) 
 std::optional<std::filesystem::path> admin_socket_of(const std::filesystem::path& file) {
   try {
     Faults ignored("");
-    const Tree tree = parse_for_admin(read_file(file), ignored);
+    const Tree tree = parse_yaml(read_file(file), ignored);
     const Entry* admin = tree.root.node->find("admin");
     const Entry* socket = admin == nullptr ? nullptr : admin->node->find("socket");
     if (socket == nullptr) return std::nullopt;

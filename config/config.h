@@ -24,7 +24,7 @@ Spec load_file(const std::filesystem::path& file);
 Spec load_text(std::string_view yaml, const std::filesystem::path& file);  // as if it had been read from `file`
 Spec plain_proxy(const std::string& listen, const std::vector<std::string>& to);
 
-// `admin.socket` from a file that may be broken or gone. Never throws.
+// `admin.socket` alone, whatever is wrong with the other keys. Nothing if the file is not YAML, or is gone.
 std::optional<std::filesystem::path> admin_socket_of(const std::filesystem::path& file);
 
 // A self-contained document with one listener, whose `pipeline` is `route`, and the upstreams that it names, less their

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <re2/re2.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
@@ -35,10 +36,10 @@ Position position_of(const YAML::Mark& mark) {
 // yaml-cpp's own tree accepts repeated keys, ignores merges and has no limits, so we build ours from its events.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  TreeBuilder(const std::string& text, Faults& faults) : text_(text), faults_(faults) {}
+  TreeBuilder(std::string_view searchable_text, Faults& faults) : text_(searchable_text), faults_(faults) {}
 
-  Tree build() && {
-    std::istringstream stream(text_);
+  Tree build(const std::string& bytes) && {
+    std::istringstream stream(bytes);
     YAML::Parser parser(stream);
     parser.HandleNextDocument(*this);
     parser.HandleNextDocument(*this);
@@ -70,16 +71,13 @@ class TreeBuilder final : public YAML::EventHandler {
                 const std::string& value) override {
     Node* node = make(Node::Kind::scalar, mark, tag);
     node->text = value;
-    const QuotedScalar quoted = inspect_quotes(text_at(mark));
-    if (!quoted.closed) faults_.fail(node->at, "this quote is never closed");
-    if (!quoted.high_escape.empty()) {
-      spoil(*node, fmt::format("in YAML \"{0}\" is a character of two bytes; for one byte write {{hex: {1}}}, or in a "
-                               "regex '{0}' in single quotes; for the character, \"\\u00{1}\"",
-                               quoted.high_escape, quoted.high_escape.substr(2)));
-    } else if (tag == "?" && (value.starts_with("\u2018") || value.starts_with("\u201c"))) {
-      spoil(*node, "YAML takes typographic quotes for part of the value; replace them with plain ones");
-    } else if (!is_utf8(value)) {
-      spoil(*node, "this is not UTF-8; save the file as UTF-8, and write other bytes as {hex: ...}");
+    const bool is_plain = tag == "?";
+    const bool ends_like_a_line = value.empty() || value.ends_with(' ') || value.ends_with('\n');
+    if (!is_plain && ends_like_a_line && is_unclosed(text_at(mark))) {
+      faults_.fail(node->at, "this quote is never closed");
+    }
+    if (std::string mistake = mistake_in_scalar(value, is_plain, text_at(mark)); !mistake.empty()) {
+      spoil(*node, std::move(mistake));
     }
     finish({node, {.bytes = value.size()}}, anchor);
   }
@@ -114,7 +112,7 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   std::string_view text_at(const YAML::Mark& mark) const {
-    return std::string_view(text_).substr(std::min<size_t>(mark.pos, text_.size()));
+    return text_.substr(std::min<size_t>(mark.pos, text_.size()));
   }
 
   Node* make(Node::Kind kind, const YAML::Mark& mark, const std::string& tag) {
@@ -202,7 +200,7 @@ class TreeBuilder final : public YAML::EventHandler {
     map.kind = Node::Kind::broken;
   }
 
-  const std::string& text_;
+  std::string_view text_;
   Faults& faults_;
   Tree tree_;
   std::vector<Open> open_;
@@ -210,23 +208,11 @@ class TreeBuilder final : public YAML::EventHandler {
   Extent aliased_{.nodes = 0};
 };
 
-// yaml-cpp queues a token for every open bracket before its first event, which for a file of them takes gigabytes. So
-// where brackets pile up, the text so far is parsed alone; if they were only text in values, that finds nothing.
-void refuse_piled_brackets(const std::string& text) {
-  size_t pile = 16 * kDeepestNesting;
-  size_t depth = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '[' || text[i] == '{') ++depth;
-    if ((text[i] == ']' || text[i] == '}') && depth > 0) --depth;
-    if (depth < pile) continue;
-    pile *= 16;
-    Faults ignored("");
-    try {
-      TreeBuilder(text.substr(0, i), ignored).build();
-    } catch (const YAML::Exception&) {  // NOLINT(bugprone-empty-catch): the whole text decides
-    } catch (const Reported&) {         // NOLINT(bugprone-empty-catch)
-    }
-  }
+// YAML allows lines to end in CR alone, and tabs on a blank line or before a comment. yaml-cpp 0.7 does not.
+std::string for_yaml_cpp(std::string bytes) {
+  if (bytes.find('\n') == std::string::npos) std::ranges::replace(bytes, '\r', '\n');
+  RE2::GlobalReplace(&bytes, RE2(R"((?m)^( *)\t[ \t]*(#|\r?$))", RE2::Latin1), R"(\1 \2)");
+  return bytes;
 }
 
 }  // namespace
@@ -234,10 +220,11 @@ void refuse_piled_brackets(const std::string& text) {
 Tree parse_yaml(std::string_view bytes, Faults& faults) {
   const Position start{1, 1};
   if (bytes.size() > kLargestFile) faults.fail(start, fmt::format("the file is over {} MiB", kLargestFile / kMiB));
-  const std::string text = clean_text(bytes, faults);
+  // yaml-cpp itself decodes UTF-8 and UTF-16, with a byte order mark or without, and takes CRLF for a line end.
+  const std::string input = for_yaml_cpp(std::string(bytes));
+  const std::string text = searchable(input);
   try {
-    refuse_piled_brackets(text);
-    Tree tree = TreeBuilder(text, faults).build();
+    Tree tree = TreeBuilder(text, faults).build(input);
     if (tree.root.node == nullptr || tree.root.node->kind == Node::Kind::null) {
       faults.fail(start, "the file is empty; it needs at least \"listeners\"");
     }

@@ -5,8 +5,7 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/locale/encoding_utf.hpp>
-#include <utility>
+#include <boost/locale/utf.hpp>
 
 #include "core/base/text.h"
 
@@ -14,13 +13,18 @@ namespace culvert::config {
 namespace {
 
 struct SyntaxHint {
-  const char* pattern;
+  const char* pattern;  // its group, if it has one, gives the position
   const char* advice;
   const char* complaint = "";  // a part of the parser's own words
+  bool also_above = false;     // for a mistake that the parser notices only on a later line
 };
 
-// Tried on the line of the error.
+// Tried in order on the line that the parser refused.
 constexpr std::array kSyntaxHints{
+    SyntaxHint{R"re(^ *(\t))re", "a tab indents this line; YAML allows only spaces"},
+    SyntaxHint{R"re((?m)^[^#'"\n]*?(\xc2\xa0|:\xa0))re", "replace this no-break space with a plain one", "", true},
+    SyntaxHint{R"re(^[^\\]*$)re", "remove the control character NUL from this line", "unknown escape"},
+    SyntaxHint{R"re((\r).)re", "this carriage return is not part of a CRLF; save the file with LF or CRLF line ends"},
     SyntaxHint{R"re((?:^|[\s\[,])\[[0-9a-fA-F.]*:[0-9a-fA-F:.]*\]:)re",
                "an IPv6 address needs quotes, as in \"[::1]:9000\""},
     SyntaxHint{R"re(^(?:[^"']|"[^"]*"|'[^']*')*\$\{)re",
@@ -31,81 +35,20 @@ constexpr std::array kSyntaxHints{
     SyntaxHint{R"re(:\s+\[[^\[\]]*\][^\s,\]}])re", "a value that starts with [ needs quotes"},
     SyntaxHint{"^```", "remove this Markdown fence"},
     SyntaxHint{R"re(^[\s-]*\w+:\s+[\w.-]*:\s*$)re", "a value cannot end in a colon; is its port missing?"},
-    SyntaxHint{R"re(^[\s-]*\w+:\s+([^\s"'{\[].*:(?:\s|$)|[@`%]))re", "this value needs quotes"},
+    SyntaxHint{R"re(^[\s-]*\w+:\s+(?:[^\s"'{\[].*:(?:\s|$)|[@`%]))re", "this value needs quotes"},
     SyntaxHint{"", "a quote is not closed", "in scalar"},
     SyntaxHint{
         "", "look for a missing bracket, comma or quote, here or above; a value that holds any of {}[], needs quotes",
         "flow"},
     SyntaxHint{"", "a value that starts with * or & needs quotes", "anchor"},
+    SyntaxHint{"", "look at the indentation, and for a missing colon or quote, here or above"},
 };
 
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  std::u16string units;
-  for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    const auto high = static_cast<uint8_t>(bytes[big_endian ? i : i + 1]);
-    const auto low = static_cast<uint8_t>(bytes[big_endian ? i + 1 : i]);
-    units += static_cast<char16_t>(high << 8 | low);
-  }
-  return boost::locale::conv::utf_to_utf<char>(units);
-}
+// An anchor may stand before a scalar.
+const LazyRE2 kUnclosed{R"re((?s)(?:&\S+\s+)?(?:"(?:[^"\\]|\\.)*|'(?:[^']|'')*))re", RE2::Latin1};
+const LazyRE2 kHighEscape{R"re((?s)^(?:&\S+\s+)?"(?:[^"\\]|\\.)*?\\x([89a-fA-F].))re", RE2::Latin1};
 
-std::string_view take_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find('\n'));
-  text.remove_prefix(std::min(text.size(), line.size() + 1));
-  return line;
-}
-
-// The column of a tab that indents something, or 0.
-uint32_t indenting_tab(std::string_view line) {
-  const size_t tab = line.find('\t');
-  return tab < line.find_first_not_of(" \t") ? tab + 1 : 0;
-}
-
-// YAML allows tabs on a blank line and before a comment, but yaml-cpp does not always.
-void untab_empty_lines(std::string& text) {
-  for (std::string_view rest = text; !rest.empty();) {
-    const auto start = text.end() - std::ssize(rest);
-    const std::string_view line = take_line(rest);
-    const size_t indent = std::min(line.size(), line.find_first_not_of(" \t"));
-    if (indent == line.size() || line[indent] == '#') std::fill_n(start, indent, ' ');
-  }
-}
-
-std::string_view advice_for(std::string_view line, std::string_view complaint) {
-  for (const SyntaxHint& hint : kSyntaxHints) {
-    if (complaint.find(hint.complaint) == std::string_view::npos) continue;
-    if (RE2::PartialMatch({line.data(), line.size()}, RE2(hint.pattern, RE2::Latin1))) return hint.advice;
-  }
-  return "look at the indentation, and for a missing colon or quote, here or above";
-}
-
-}  // namespace
-
-std::string clean_text(std::string_view bytes, Faults& faults) {
-  std::string converted;
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
-    converted = from_utf16(bytes, bytes.front() == '\xfe');
-    bytes = converted;
-  }
-  if (bytes.starts_with("\xef\xbb\xbf")) bytes.remove_prefix(3);
-
-  std::string text;
-  text.reserve(bytes.size());
-  Position at{1, 1};
-  char previous = 0;
-  for (const char byte : bytes) {
-    if (std::exchange(previous, byte) == '\r' && byte == '\n') continue;
-    const bool line_end = byte == '\r' || byte == '\n';
-    if (static_cast<uint8_t>(byte) < ' ' && !line_end && byte != '\t') {
-      faults.fail(at, fmt::format(R"(YAML cannot hold this control character; in a value, write "\x{:02x}")",
-                                  static_cast<int>(byte)));
-    }
-    text += line_end ? '\n' : byte;
-    at = line_end ? Position{at.line + 1, 1} : Position{at.line, at.column + 1};
-  }
-  untab_empty_lines(text);
-  return text;
-}
+re2::StringPiece piece(std::string_view text) { return {text.data(), text.size()}; }
 
 bool is_utf8(std::string_view text) {
   namespace utf = boost::locale::utf;
@@ -115,40 +58,48 @@ bool is_utf8(std::string_view text) {
   return true;
 }
 
-QuotedScalar inspect_quotes(std::string_view text) {
-  // An anchor may stand before it.
-  if (text.starts_with('&')) {
-    text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t\n", text.find_first_of(" \t\n"))));
-  }
-  if (!text.starts_with('"') && !text.starts_with('\'')) return {};
-  const char mark = text.front();
-  QuotedScalar scalar;
-  for (size_t i = 1; i < text.size(); ++i) {
-    const std::string_view ahead = text.substr(i, 4);
-    if (mark == '"' && ahead.starts_with("\\x") && ahead.size() == 4 && ahead[2] >= '8' && scalar.high_escape.empty()) {
-      scalar.high_escape = ahead;
-    }
-    if (ahead.starts_with(mark == '"' ? "\\" : "''")) {
-      ++i;
-    } else if (ahead.front() == mark) {
-      return scalar;
-    }
-  }
-  return {.closed = false};
+Position position_after(std::string_view text) {
+  return {static_cast<uint32_t>(std::ranges::count(text, '\n') + 1),
+          static_cast<uint32_t>(text.size() - text.rfind('\n'))};
 }
 
-void fail_syntax(std::string_view text, Position at, std::string_view complaint, Faults& faults) {
-  std::string_view line;
-  for (uint32_t number = 1; number <= at.line && !text.empty(); ++number) {
-    line = take_line(text);
-    if (const uint32_t column = indenting_tab(line)) {
-      faults.fail({number, column}, "a tab indents this line; YAML allows only spaces");
-    }
-    if (const size_t index = line.find("\u00a0"); index < line.find_first_of("#'\"")) {
-      faults.fail({number, static_cast<uint32_t>(index + 1)}, "this is a no-break space; replace it with a plain one");
-    }
+}  // namespace
+
+std::string searchable(std::string bytes) {
+  RE2::GlobalReplace(&bytes, RE2(R"(^(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)|\x00)", RE2::Latin1), "");
+  return bytes;
+}
+
+std::string mistake_in_scalar(std::string_view value, bool is_plain, std::string_view source) {
+  if (std::string digits; !is_plain && RE2::PartialMatch(piece(source), *kHighEscape, &digits)) {
+    return fmt::format(R"(in YAML "\x{0}" is a character of two bytes; for one byte write {{hex: {0}}}, or in a )"
+                       R"(regex '\x{0}' in single quotes; for the character, "\u00{0}")",
+                       digits);
   }
-  faults.fail(at, fmt::format("not valid YAML ({}); {}", printable(complaint), advice_for(line, complaint)));
+  if (is_plain && (value.starts_with("\u2018") || value.starts_with("\u201c"))) {
+    return "YAML takes typographic quotes for part of the value; replace them with plain ones";
+  }
+  if (is_plain && std::ranges::any_of(value, [](uint8_t byte) { return byte < ' ' && byte != '\t' && byte != '\n'; })) {
+    return quote(value) + " holds a control character; remove it, or write it as an escape in double quotes";
+  }
+  return is_utf8(value) ? "" : "this is not UTF-8; save the file as UTF-8, and write other bytes as {hex: ...}";
+}
+
+bool is_unclosed(std::string_view source) { return RE2::FullMatch(piece(source), *kUnclosed); }
+
+void fail_syntax(std::string_view text, Position at, std::string_view complaint, Faults& faults) {
+  size_t start = 0;
+  for (uint32_t line = 1; line < at.line; ++line) start = std::min(text.find('\n', start), text.size() - 1) + 1;
+  const std::string_view to_line_end = text.substr(0, text.find('\n', start));
+
+  std::array<re2::StringPiece, 2> match;
+  const auto* hint = std::ranges::find_if(kSyntaxHints, [&](const SyntaxHint& each) {
+    const re2::StringPiece lines = piece(to_line_end.substr(each.also_above ? 0 : start));
+    return complaint.find(each.complaint) != std::string_view::npos &&
+           RE2(each.pattern, RE2::Latin1).Match(lines, 0, lines.size(), RE2::UNANCHORED, match.data(), match.size());
+  });
+  if (!match[1].empty()) at = position_after({text.data(), match[1].data()});
+  faults.fail(at, fmt::format("not valid YAML ({}); {}", printable(complaint), hint->advice));
 }
 
 }  // namespace culvert::config

@@ -4,23 +4,20 @@
 
 #include "config/faults.h"
 
-// What must be read from the text of a file, because the YAML parser's events do not show it.
+// The mistakes that people make in YAML, in their words rather than the parser's.
 namespace culvert::config {
 
-// As UTF-8, with no byte order mark and with LF for every line end. Throws Reported if it is not text.
-std::string clean_text(std::string_view bytes, Faults& faults);
+// What the functions below search: the file's bytes less the byte order mark and NULs, so that their patterns find
+// ASCII in UTF-16 too. It is never parsed.
+std::string searchable(std::string bytes);
 
-bool is_utf8(std::string_view text);
+// Why a scalar that yaml-cpp accepted cannot be what its author meant, or nothing. `source` starts where it does.
+std::string mistake_in_scalar(std::string_view value, bool is_plain, std::string_view source);
 
-struct QuotedScalar {
-  bool closed = true;
-  std::string_view high_escape{};  // the first of \x80 to \xff, which YAML takes for a character and users for a byte
-};
+// Whether `source` starts with a quote that is open to the end of the file, which yaml-cpp accepts.
+bool is_unclosed(std::string_view source);
 
-// Looks at the scalar that `text` starts with.
-QuotedScalar inspect_quotes(std::string_view text);
-
-// Records a syntax error, with its likely cause if the text shows one, and throws Reported.
+// Records a syntax error, with its likely cause, and throws Reported.
 [[noreturn]] void fail_syntax(std::string_view text, Position at, std::string_view complaint, Faults& faults);
 
 }  // namespace culvert::config

@@ -203,14 +203,11 @@ TEST(Files, UnreadableFileSaysWhichAndWhy) {
   EXPECT_THAT([&] { load_file(dir.path()); }, testing::ThrowsMessage<Error>(HasSubstr("Is a directory")));
 }
 
-TEST(Files, AdminSocketIsFoundInABrokenFile) {
+TEST(Files, AdminSocketIsFoundBesideBadValues) {
   const test::TempDir dir;
-  for (const std::string& text :
-       {std::string("admin: {socket: a.sock}\nlisteners: 7\n"), "admin:\n  socket: a.sock\n" + kMinimal + "\t[",
-        std::string("listeners: [\nadmin:\r\n\r\n  socket: ${CULVERT_TEST_UNSET:-a.sock}"),
-        std::string("\xef\xbb\xbf") + "admin: {socket: a.sock}\n]"}) {
-    EXPECT_EQ(admin_socket_of(dir.write("c.yaml", text)), dir / "a.sock") << text;
-  }
+  const std::string admin = "admin:\n  socket: ${CULVERT_TEST_UNSET:-a.sock}\n";
+  EXPECT_EQ(admin_socket_of(dir.write("c.yaml", admin + "listeners: ${CULVERT_TEST_UNSET}\n")), dir / "a.sock");
+  EXPECT_EQ(admin_socket_of(dir.write("c.yaml", admin + "listeners: [\n")), std::nullopt);
   EXPECT_EQ(admin_socket_of(dir.write("c.yaml", kMinimal)), std::nullopt);
   EXPECT_EQ(admin_socket_of(dir / "none.yaml"), std::nullopt);
 }

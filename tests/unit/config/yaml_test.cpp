@@ -1,3 +1,4 @@
+#include <boost/locale/encoding_utf.hpp>
 #include <random>
 
 #include "tests/unit/config/loading.h"
@@ -43,15 +44,39 @@ TEST(Yaml, SameResultHoweverItWasSaved) {
   }
 }
 
-TEST(Yaml, ReadsUtf16) {
-  std::string little = "\xff\xfe";
-  std::string big = "\xfe\xff";
-  for (const char byte : kMinimal) {
-    little += {byte, '\0'};
-    big += {'\0', byte};
+// As Windows saves it, unless `big_endian`.
+std::string in_utf16(const std::string& text, bool big_endian = false) {
+  std::string bytes;
+  for (const char16_t unit : boost::locale::conv::utf_to_utf<char16_t>("\ufeff" + with_line_ends(text, "\r\n"))) {
+    for (const int shift : {0, 8}) bytes += static_cast<char>(unit >> (big_endian ? 8 - shift : shift));
   }
-  EXPECT_THAT(errors(little), IsEmpty());
-  EXPECT_THAT(errors(big), IsEmpty());
+  return bytes;
+}
+
+TEST(Yaml, ReadsUtf16) {
+  const std::string text = "# \u010d\u4e0a\n" + kVaried;  // whose code units hold the bytes of CR and LF
+  EXPECT_EQ(route_in(in_utf16(text)).source, route_in(text).source);
+  EXPECT_EQ(route_in(in_utf16(text, true)).source, route_in(text).source);
+}
+
+TEST(Yaml, MistakesInUtf16GetTheSameErrors) {
+  for (const std::string& text :
+       {kMinimal + "log:\n\tlevel: info\n", kMinimal + "workers: \"2\n", kMinimal + "---\na: b\n",
+        with_upstream(R"(health: {send: "\xff"})"), with_steps(R"(drop: "\d+")")}) {
+    ASSERT_THAT(errors(text), testing::SizeIs(1));
+    EXPECT_EQ(errors(in_utf16(text)), errors(text));
+  }
+}
+
+TEST(Yaml, TabsMayStandOnBlankLinesAndBeforeComments) {
+  for (const char* ending : {"\n", "\r\n"}) {
+    EXPECT_EQ(load(with_line_ends("workers: 3\n\t\n \t \n\t# note\n" + kMinimal, ending)).workers, 3);
+  }
+}
+
+TEST(Yaml, StrayCarriageReturnsAreNamed) {
+  EXPECT_THAT(errors(with_line_ends(kMinimal, "\r\r\n")), testing::Contains(HasSubstr("carriage return")));
+  EXPECT_THAT(errors(kMinimal + "x-a: b\r\r\n"), says("4:6", R"("b\r" holds a control character)"));
 }
 
 TEST(Yaml, PositionsIgnoreBomAndCarriageReturns) {
@@ -149,7 +174,7 @@ TEST(Yaml, FilesWithNoConfiguration) {
   EXPECT_THAT(errors("workers: 1\n"), says(R"("listeners" is missing)"));
   EXPECT_THAT(errors("listeners: {}\n"), says("at least one"));
   EXPECT_THAT(errors(","), says("not valid YAML"));
-  EXPECT_THAT(errors(std::string("a: \0", 4)), says("1:4", "control character"));
+  EXPECT_THAT(errors(std::string("a: \0", 4)), says("1", "control character"));
 }
 
 TEST(Yaml, SecondDocument) { EXPECT_THAT(errors(kMinimal + "---\n" + kMinimal), says("4:1", "second document")); }
