@@ -21,28 +21,24 @@ std::optional<Located> try_socket(const fs::path& socket) {
                                        error == std::errc::permission_denied ? " (it is for its owner and root)" : ""));
 }
 
-// From the surest to the least sure. The usual case comes before the file is read, which takes long if it is large.
-std::optional<Located> try_config(const fs::path& file) {
-  const std::string usual_name = socket_name(file);
-  for (const fs::path& socket : own_sockets()) {
-    if (auto found = socket.filename() == usual_name ? try_socket(socket) : std::nullopt) return found;
-  }
-  if (const auto named = config::admin_socket_of(file)) {
-    if (auto found = try_socket(*named)) return found;
-  }
-  // The daemon may have been given the same file without the links on the way to it.
-  std::error_code gone;
-  const fs::path absolute = fs::absolute(file);
-  for (const fs::path& spelling : {absolute, fs::weakly_canonical(absolute.parent_path(), gone) / file.filename(),
-                                   fs::weakly_canonical(absolute, gone)}) {
-    if (!spelling.is_absolute()) continue;
+// The daemon may have been given the file by this path, or by the one that its links lead to.
+std::optional<Located> try_folders(const fs::path& file, std::string (*name_for)(const fs::path&)) {
+  std::error_code unreadable;
+  for (const fs::path& path : {file, fs::weakly_canonical(file, unreadable)}) {
+    if (path.empty()) continue;
     for (const fs::path& folder : socket_folders()) {
-      for (const std::string& name : {socket_name(spelling), link_name(spelling)}) {
-        if (auto found = try_socket(folder / name)) return found;
-      }
+      if (auto found = try_socket(folder / name_for(path))) return found;
     }
   }
   return std::nullopt;
+}
+
+// The default socket comes first, since a large file takes long to read.
+std::optional<Located> try_config(const fs::path& file) {
+  if (auto found = try_folders(file, socket_name)) return found;
+  const auto named = config::admin_socket_of(file);
+  if (auto found = named ? try_socket(*named) : std::nullopt) return found;
+  return try_folders(file, link_name);
 }
 
 std::optional<Located> try_only_daemon() {

@@ -8,7 +8,6 @@
 
 #include "core/base/hash.h"
 #include "core/base/log.h"
-#include "daemon/admin/line_channel.h"
 
 namespace culvert::admin {
 namespace {
@@ -55,18 +54,6 @@ std::optional<fs::path> make_private_folder() {
   return std::nullopt;
 }
 
-// The link is a convenience, so nothing here is a reason not to start.
-void leave_link(const fs::path& link, const fs::path& socket) {
-  std::error_code ignored;
-  for (const fs::path& other : entries_of(link.parent_path())) {
-    const fs::path target = fs::read_symlink(other, ignored);
-    if (!target.empty() && !fs::exists(target.parent_path(), ignored)) fs::remove(other, ignored);
-  }
-  if (LineChannel::open(link, ignored)) return;
-  fs::remove(link, ignored);
-  fs::create_symlink(socket, link, ignored);
-}
-
 // Links are not resolved, since those of a ConfigMap or a release folder change while the daemon runs.
 uint64_t identity_of(const fs::path& config) { return stable_hash(fs::absolute(config).lexically_normal().native()); }
 
@@ -81,17 +68,28 @@ std::string socket_name(const fs::path& config) { return fmt::format("{:016x}.so
 std::string link_name(const fs::path& config) { return fmt::format("{:016x}.link", identity_of(config)); }
 
 std::optional<fs::path> daemon_socket(const Spec& spec, const fs::path& config) {
+  if (spec.admin.socket) return spec.admin.socket;
   const auto folder = make_private_folder();
-  if (spec.admin.socket) {
-    if (folder && !config.empty()) leave_link(*folder / link_name(config), *spec.admin.socket);
-    return spec.admin.socket;
-  }
   if (!folder) {
     log::warn("no admin socket: no private folder can be made in /tmp or /dev/shm; set admin.socket");
     return std::nullopt;
   }
   if (!config.empty()) return *folder / socket_name(config);
   return *folder / fmt::format("listen-{:016x}.sock", stable_hash(spec.listeners.at(0)->listen.to_string()));
+}
+
+// The link is a convenience, so no failure here is an error.
+void link_socket(const fs::path& config, const fs::path& socket) {
+  const auto folder = make_private_folder();
+  if (!folder) return;
+  std::error_code ignored;
+  for (const fs::path& other : entries_of(*folder)) {
+    const fs::path target = fs::read_symlink(other, ignored);
+    if (!target.empty() && !fs::exists(target.parent_path(), ignored)) fs::remove(other, ignored);
+  }
+  const fs::path link = *folder / link_name(config);
+  fs::remove(link, ignored);
+  fs::create_symlink(socket, link, ignored);
 }
 
 std::vector<fs::path> socket_folders() {

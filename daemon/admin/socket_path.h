@@ -23,8 +23,9 @@ std::string socket_name(const std::filesystem::path& config);
 std::vector<std::filesystem::path> socket_folders();
 
 // With `admin.socket`, a link of this name stands in for the socket, so that an edit of the file cannot hide the
-// daemon.
+// daemon. The daemon makes it once it serves on that socket.
 std::string link_name(const std::filesystem::path& config);
+void link_socket(const std::filesystem::path& config, const std::filesystem::path& socket);
 
 // The sockets and links in the service's folder and this user's, whether or not anything listens on them.
 std::vector<std::filesystem::path> own_sockets();

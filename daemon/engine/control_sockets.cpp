@@ -7,7 +7,7 @@ namespace culvert {
 
 ControlSockets::ControlSockets(boost::asio::io_context& io, admin::Control& control, const Spec& spec,
                                const std::filesystem::path& config, Descriptor admin, Descriptor metrics)
-    : file_(admin::daemon_socket(spec, config)) {
+    : file_(admin::daemon_socket(spec, config)), linked_config_(spec.admin.socket ? config : "") {
   if (const auto& address = spec.admin.metrics) {
     metrics_.emplace(io, metrics ? std::move(metrics) : listen_on(*address), control);
   }
@@ -28,6 +28,7 @@ void ControlSockets::open_admin(boost::asio::io_context& io, admin::Control& con
 }
 
 void ControlSockets::set_accepting(bool accepting) {
+  if (accepting && !linked_config_.empty()) admin::link_socket(linked_config_, *file_);
   if (admin_) admin_->set_accepting(accepting);
   if (metrics_) metrics_->set_accepting(accepting);
 }

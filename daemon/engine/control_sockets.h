@@ -31,6 +31,7 @@ class ControlSockets {
   void open_admin(boost::asio::io_context& io, admin::Control& control, Descriptor inherited);
 
   std::optional<std::filesystem::path> file_;
+  std::filesystem::path linked_config_;  // empty unless it names the admin socket
   bool same_admin_ = false;
   bool owns_file_ = false;
   std::optional<admin::MetricsServer> metrics_;

@@ -65,6 +65,14 @@ TEST(AdminSocket, IsFoundWhenTheFileNowNamesAnother) {
   EXPECT_CONTAINS(culvert.command({"reload"}).err, "a change to `admin`");
 }
 
+TEST(AdminSocket, IsFoundWhenTheFileBreaksAfterAnUpgradeMovedIt) {
+  Culvert culvert(kAdminEcho);
+  culvert.configure(kAdminEcho + "admin: {socket: moved.sock}");
+  upgrade_fully(culvert);
+  write_file(culvert.config_path(), "listeners: [\"");
+  EXPECT_EQ(culvert.status()["pid"], culvert.pid());
+}
+
 TEST(AdminSocket, HasMode0600WhateverTheUmask) {
   Culvert culvert;
   culvert.configure(kAdminEcho);
