@@ -1,9 +1,10 @@
 #include "daemon/http/metrics_server.h"
 
-#include <fmt/core.h>
-
 #include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+#include <sstream>
 
 #include "core/runtime/runtime.h"
 #include "daemon/http/metrics_text.h"
@@ -14,9 +15,9 @@ namespace {
 namespace http = boost::beast::http;
 
 struct Page {
-  std::string_view status = "200 OK";
+  http::status status = http::status::ok;
   std::string body{};
-  std::string_view type = "text/plain; charset=utf-8";
+  const char* type = "text/plain; charset=utf-8";
 };
 
 Page page_at(std::string_view path, Control& control) {
@@ -29,16 +30,20 @@ Page page_at(std::string_view path, Control& control) {
     return {.body = "ok\n"};
   }
   if (path == "/readyz")
-    return control.ready() ? Page{.body = "ready\n"} : Page{"503 Service Unavailable", "not ready\n"};
-  return {"404 Not Found", "try /metrics, /healthz or /readyz\n"};
+    return control.ready() ? Page{.body = "ready\n"} : Page{http::status::service_unavailable, "not ready\n"};
+  return {http::status::not_found, "try /metrics, /healthz or /readyz\n"};
 }
 
-void send_page(Caller& caller, const Page& page, bool with_body = true) {
-  std::string response = fmt::format(
-      "HTTP/1.1 {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nAllow: GET, HEAD\r\nConnection: close\r\n\r\n",
-      page.status, page.type, page.body.size());
-  if (with_body) response += page.body;
-  caller.reply(std::move(response));
+void send_page(Caller& caller, Page page, bool with_body = true) {
+  http::response<http::string_body> response(page.status, 11, std::move(page.body));
+  response.set(http::field::content_type, page.type);
+  response.prepare_payload();
+  response.set(http::field::allow, "GET, HEAD");
+  response.keep_alive(false);
+  if (!with_body) response.body().clear();
+  std::ostringstream bytes;
+  bytes << response;
+  caller.reply(std::move(bytes).str());
 }
 
 bool serve_http(Control& control, const std::shared_ptr<Caller>& caller, Bytes input) {
@@ -50,11 +55,11 @@ bool serve_http(Control& control, const std::shared_ptr<Caller>& caller, Bytes i
 
   const auto& request = parser.get();
   if (fault == http::error::need_more || fault == http::error::header_limit) {
-    send_page(*caller, {"431 Request Header Fields Too Large", "the request is longer than 16 KiB\n"});
+    send_page(*caller, {http::status::request_header_fields_too_large, "the request is longer than 16 KiB\n"});
   } else if (fault) {
-    send_page(*caller, {"400 Bad Request", fault.message() + '\n'});
+    send_page(*caller, {http::status::bad_request, fault.message() + '\n'});
   } else if (request.method() != http::verb::get && request.method() != http::verb::head) {
-    send_page(*caller, {"405 Method Not Allowed", "this endpoint is read-only\n"});
+    send_page(*caller, {http::status::method_not_allowed, "this endpoint is read-only\n"});
   } else {
     const std::string_view target(request.target().data(), request.target().size());
     send_page(*caller, page_at(target.substr(0, target.find('?')), control), request.method() == http::verb::get);
