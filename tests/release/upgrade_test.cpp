@@ -34,7 +34,7 @@ TEST_P(FromRelease, EachKindOfFramingResumesInsideAFrame) {
   const std::string modbus = std::string("ID\0\0", 4) + prefixed("\x01\x03 read");
   const std::vector<Case> cases{
       {"line", "one\r\n", "two\r", "\n"},
-      {"json", "{}\n", R"({"a": [{"b": "}\)", "\"]\"}]}\n"},
+      {"json", "{}\n", R"({"a": [{"b": "}\)", "\\\"}]}\n"},
       {"syslog", "<14>line\n", "11 <14>two\n", "ed."},
       {"syslog_lf", "<14>one\n", "<14>t", "wo\n"},
       {"mllp", "\vMSH|one\x1c\r", "\vMSH|two\x1c", "\r"},
