@@ -112,13 +112,13 @@ void serve_tap(const Call& call) {
   }
 }
 
-struct Verb {
+struct Command {
   std::string_view name;
   void (*serve)(const Call&);
   bool during_upgrade = false;
 };
 
-constexpr auto kVerbs = std::to_array<Verb>({
+constexpr auto kCommands = std::to_array<Command>({
     {"reload", serve_reload},
     {"upgrade", serve_upgrade},
     {"health", serve_health, true},
@@ -142,13 +142,13 @@ Json parse_request(Bytes line) {
 
 void dispatch(const Call& call) {
   const std::string name = call.text("command");
-  const auto* verb = std::ranges::find(kVerbs, name, &Verb::name);
-  if (verb == kVerbs.end()) {
+  const auto* command = std::ranges::find(kCommands, name, &Command::name);
+  if (command == kCommands.end()) {
     throw std::invalid_argument(
         fmt::format("the daemon, version {}, has no command '{}'", CULVERT_VERSION, printable(name)));
   }
-  if (call.control.upgrading() && !verb->during_upgrade) return call.reply({{"retry", true}});
-  verb->serve(call);
+  if (call.control.upgrading() && !command->during_upgrade) return call.reply({{"retry", true}});
+  command->serve(call);
 }
 
 bool serve_admin(Control& control, const std::shared_ptr<Caller>& caller, Bytes input) {

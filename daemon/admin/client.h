@@ -14,14 +14,14 @@ class Client {
   explicit Client(Target target) : target_(std::move(target)) {}
 
   // For a request that does no harm if it arrives twice.
-  nlohmann::json ask(const nlohmann::json& request, Duration patience = 30s);
+  nlohmann::json request(const nlohmann::json& body, Duration timeout = 30s);
   // For one that must not be repeated, and takes as long as it takes.
-  nlohmann::json order(const nlohmann::json& request);
+  nlohmann::json request_once(const nlohmann::json& body);
 
   LineChannel& stream() { return *channel_; }  // what follows the latest reply
 
  private:
-  std::optional<nlohmann::json> exchange(const nlohmann::json& request, Duration patience);
+  std::optional<nlohmann::json> exchange(const nlohmann::json& body, Duration timeout);
 
   Target target_;
   std::optional<LineChannel> channel_;

@@ -16,11 +16,11 @@ namespace {
 constexpr Duration kRateSample = 200ms;
 constexpr Duration kTopInterval = 1s;
 constexpr Duration kDrainPoll = 50ms;
-constexpr Duration kBriefPatience = 3s;
+constexpr Duration kShortTimeout = 3s;
 
-void complain(const std::string& text) {
+void print_error(const std::string& text) {
   std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) fmt::print(stderr, "{}\n", harmless(line));
+  for (std::string line; std::getline(lines, line);) fmt::print(stderr, "{}\n", escape_controls(line));
 }
 
 void flush_output() {
@@ -34,7 +34,7 @@ int with_daemon(const Target& target, const std::function<void(Client&)>& comman
     flush_output();
     return 0;
   } catch (const std::exception& error) {
-    complain(error.what());
+    print_error(error.what());
     return 1;
   }
 }
@@ -47,17 +47,17 @@ Json server_request(const char* command, const ServerOptions& server) {
   return {{"command", command}, {"upstream", server.upstream}, {"server", server.address}};
 }
 
-Json ask_status(Client& client, Duration patience = 30s) { return client.ask({{"command", "status"}}, patience); }
+Json request_status(Client& client, Duration timeout = 30s) { return client.request({{"command", "status"}}, timeout); }
 
 void show_live(Client& client) {
-  Json before = ask_status(client);
+  Json before = request_status(client);
   Terminal terminal;
   Dashboard dashboard;
   std::this_thread::sleep_for(kRateSample);
   while (true) {
     const TimePoint next = Clock::now() + kTopInterval;
     try {
-      Json now = ask_status(client, kBriefPatience);
+      Json now = request_status(client, kShortTimeout);
       dashboard.add(overview_of(before, now));
       before = std::move(now);
     } catch (const std::runtime_error& error) {
@@ -75,8 +75,8 @@ void print_messages(LineChannel& stream, uint64_t& wanted) {
   while (wanted > 0) {
     const auto line = stream.read_line(kOff);
     if (!line) return;
-    const bool message = !line->starts_with(TapQueue::kRemark);
-    fmt::print(message ? stdout : stderr, "{}\n", harmless(*line));
+    const bool message = !line->starts_with(TapQueue::kCommentPrefix);
+    fmt::print(message ? stdout : stderr, "{}\n", escape_controls(*line));
     if (message) --wanted;
     if (!stream.has_line()) flush_output();
   }
@@ -86,15 +86,15 @@ void print_messages(LineChannel& stream, uint64_t& wanted) {
 
 int reload(const Target& target) {
   return with_daemon(target, [](Client& client) {
-    const Json result = client.order({{"command", "reload"}});
-    for (const Json& warning : result.at("warnings")) complain("warning: " + warning.get<std::string>());
+    const Json result = client.request_once({{"command", "reload"}});
+    for (const Json& warning : result.at("warnings")) print_error("warning: " + warning.get<std::string>());
     fmt::print("reloaded\n");
   });
 }
 
 int upgrade(const Target& target) {
   return with_daemon(target, [](Client& client) {
-    const Json result = client.order({{"command", "upgrade"}});
+    const Json result = client.request_once({{"command", "upgrade"}});
     fmt::print("upgraded: {} moved\n", connection_count(result.at("moved")));
     if (result.at("staying") != 0) {
       fmt::print("{} could not move and will finish in the old process\n", connection_count(result.at("staying")));
@@ -104,7 +104,7 @@ int upgrade(const Target& target) {
 
 int health(const Target& target) {
   return with_daemon(target, [](Client& client) {
-    if (client.ask({{"command", "health"}}, kBriefPatience).at("ready") != true) {
+    if (client.request({{"command", "health"}}, kShortTimeout).at("ready") != true) {
       throw std::runtime_error("not ready: the daemon is starting or stopping");
     }
     fmt::print("ready\n");
@@ -114,10 +114,10 @@ int health(const Target& target) {
 int status(const Target& target, const StatusOptions& options) {
   return with_daemon(target, [&](Client& client) {
     const TimePoint asked = Clock::now();
-    const Json first = ask_status(client);
+    const Json first = request_status(client);
     if (options.json) return fmt::print("{}\n", first.dump(2, ' ', true));
     std::this_thread::sleep_until(asked + kRateSample);
-    fmt::print("{}", status_text(overview_of(first, ask_status(client))));
+    fmt::print("{}", status_text(overview_of(first, request_status(client))));
   });
 }
 
@@ -126,12 +126,12 @@ int top(const Target& target) { return with_daemon(target, show_live); }
 int connections(const Target& target, const ConnectionsOptions& options) {
   return with_daemon(target, [&](Client& client) {
     if (options.close) {
-      client.order({{"command", "close"}, {"id", *options.close}});
+      client.request_once({{"command", "close"}, {"id", *options.close}});
       if (options.json) return fmt::print("{}", json_line({{"closed", *options.close}}));
       return fmt::print("closed connection {}\n", *options.close);
     }
     const Json result =
-        client.ask({{"command", "connections"}, {"client", options.client}, {"closed", options.closed}});
+        client.request({{"command", "connections"}, {"client", options.client}, {"closed", options.closed}});
     const Json& list = result.at("connections");
     fmt::print("{}", options.json ? list.dump(2, ' ', true) + '\n' : connections_text(list, options.closed));
   });
@@ -141,12 +141,12 @@ int drain(const Target& target, const DrainOptions& options) {
   return with_daemon(target, [&](Client& client) {
     Json request = server_request("drain", options.server);
     request["close"] = options.close;
-    Json open = client.ask(request).at("connections");
+    Json open = client.request(request).at("connections");
     if (open != 0) fmt::print("draining {}: {} still open\n", options.server.address, connection_count(open));
     flush_output();
     while (open != 0 && options.wait) {
       std::this_thread::sleep_for(kDrainPoll);
-      open = client.ask(server_request("remaining", options.server)).at("connections");
+      open = client.request(server_request("remaining", options.server)).at("connections");
     }
     if (open == 0) fmt::print("drained {}\n", options.server.address);
   });
@@ -154,7 +154,7 @@ int drain(const Target& target, const DrainOptions& options) {
 
 int enable(const Target& target, const ServerOptions& options) {
   return with_daemon(target, [&](Client& client) {
-    client.ask(server_request("enable", options));
+    client.request(server_request("enable", options));
     fmt::print("enabled {}\n", options.address);
   });
 }
@@ -163,11 +163,11 @@ int tap(const Target& target, const TapOptions& options) {
   return with_daemon(target, [&](Client& client) {
     // An upgrade ends the stream, and the tap goes on with the new engine.
     for (uint64_t wanted = options.count.value_or(UINT64_MAX); wanted > 0;) {
-      client.ask({{"command", "tap"},
-                  {"listener", options.listener},
-                  {"client", options.client},
-                  {"payload", options.payload}});
-      complain(fmt::format("{} tapping {}", TapQueue::kRemark, options.listener));
+      client.request({{"command", "tap"},
+                      {"listener", options.listener},
+                      {"client", options.client},
+                      {"payload", options.payload}});
+      print_error(fmt::format("{} tapping {}", TapQueue::kCommentPrefix, options.listener));
       print_messages(client.stream(), wanted);
       if (wanted > 0) std::this_thread::sleep_for(kDrainPoll);
     }

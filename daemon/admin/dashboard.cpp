@@ -73,7 +73,7 @@ void Dashboard::add(Overview overview) {
   std::ranges::stable_sort(latest_.servers, {}, &ServerView::up);
 }
 
-void Dashboard::set_problem(const std::string& problem) { problem_ = harmless(problem); }
+void Dashboard::set_problem(const std::string& problem) { problem_ = escape_controls(problem); }
 
 Lines Dashboard::graphs(ScreenSize size) const {
   if (size.rows < 20 || size.columns < 40) return {};

@@ -39,7 +39,7 @@ std::string brief_duration(double seconds) {
   return fmt::format("{}d{:02}h", whole / 86400, whole / 3600 % 24);
 }
 
-std::string harmless(std::string_view text) {
+std::string escape_controls(std::string_view text) {
   unsigned char previous = 0;
   for (const unsigned char byte : text) {
     const bool c1_control = previous == 0xc2 && byte < 0xa0;
@@ -80,7 +80,7 @@ Table::Table(const std::vector<std::string_view>& headings) : rows_(1) {
 }
 
 void Table::add(Lines cells) {
-  for (std::string& cell : cells) cell = harmless(cell);
+  for (std::string& cell : cells) cell = escape_controls(cell);
   rows_.push_back(std::move(cells));
 }
 

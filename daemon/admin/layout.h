@@ -17,7 +17,7 @@ std::string brief_size(double bytes);        // 950 B, 12.3 KiB
 std::string brief_duration(double seconds);  // 12ms, 3.4s, 5m06s, 7h08m, 9d10h
 
 // Escapes a text that holds control characters, and leaves any other as it is.
-std::string harmless(std::string_view text);
+std::string escape_controls(std::string_view text);
 size_t width_of(std::string_view text);  // in characters of UTF-8
 std::string_view clipped(std::string_view text, size_t width);
 

@@ -28,13 +28,13 @@ std::optional<LineChannel> LineChannel::open(const std::filesystem::path& socket
 
 void LineChannel::send(Bytes bytes) { ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL); }
 
-std::optional<std::string> LineChannel::read_line(Duration patience) {
+std::optional<std::string> LineChannel::read_line(Duration timeout) {
   size_t end = input_.find('\n', consumed_);
   while (end == std::string::npos) {
     input_.erase(0, std::exchange(consumed_, 0));
     pollfd readable{.fd = socket_.get(), .events = POLLIN};
-    if (poll(&readable, 1, patience == kOff ? -1 : static_cast<int>(patience / 1ms)) == 0) {
-      throw std::runtime_error(fmt::format("the daemon did not answer within {} s", patience / 1s));
+    if (poll(&readable, 1, timeout == kOff ? -1 : static_cast<int>(timeout / 1ms)) == 0) {
+      throw std::runtime_error(fmt::format("the daemon did not answer within {} s", timeout / 1s));
     }
     std::array<char, 64 * kKiB> chunk;
     const ssize_t size = recv(socket_.get(), chunk.data(), chunk.size(), MSG_DONTWAIT);

@@ -17,8 +17,8 @@ class LineChannel {
   static std::optional<LineChannel> open(const std::filesystem::path& socket, std::error_code& error);
 
   void send(Bytes bytes);  // a failure shows as the end of the stream
-  // Nothing at the end of the stream. Throws if the daemon stays silent for `patience`, which may be kOff.
-  std::optional<std::string> read_line(Duration patience);
+  // Nothing at the end of the stream. Throws if the daemon stays silent for `timeout`, which may be kOff.
+  std::optional<std::string> read_line(Duration timeout);
   bool has_line() const { return input_.find('\n', consumed_) != std::string::npos; }
 
  private:

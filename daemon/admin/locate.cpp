@@ -13,16 +13,16 @@ namespace {
 namespace fs = std::filesystem;
 
 // Nothing if nobody listens there. Any other failure may hide a daemon, so it is thrown.
-std::optional<Located> try_socket(const fs::path& socket) {
+std::optional<DaemonConnection> try_socket(const fs::path& socket) {
   std::error_code error;
-  if (auto channel = LineChannel::open(socket, error)) return Located{socket, std::move(*channel)};
+  if (auto channel = LineChannel::open(socket, error)) return DaemonConnection{socket, std::move(*channel)};
   if (error == std::errc::no_such_file_or_directory || error == std::errc::connection_refused) return std::nullopt;
   throw std::runtime_error(fmt::format("cannot connect to {}: {}{}", socket.native(), error.message(),
                                        error == std::errc::permission_denied ? " (it is for its owner and root)" : ""));
 }
 
 // The daemon may have been given the file by this path, or by the one that its links lead to.
-std::optional<Located> try_folders(const fs::path& file, std::string (*name_for)(const fs::path&)) {
+std::optional<DaemonConnection> try_folders(const fs::path& file, std::string (*name_for)(const fs::path&)) {
   std::error_code unreadable;
   for (const fs::path& path : {file, fs::weakly_canonical(file, unreadable)}) {
     if (path.empty()) continue;
@@ -34,14 +34,14 @@ std::optional<Located> try_folders(const fs::path& file, std::string (*name_for)
 }
 
 // The default socket comes first, since a large file takes long to read.
-std::optional<Located> try_config(const fs::path& file) {
+std::optional<DaemonConnection> try_config(const fs::path& file) {
   if (auto found = try_folders(file, socket_name)) return found;
   const auto named = config::admin_socket_of(file);
   if (auto found = named ? try_socket(*named) : std::nullopt) return found;
   return try_folders(file, link_name);
 }
 
-std::optional<Located> try_only_daemon() {
+std::optional<DaemonConnection> try_only_daemon() {
   std::vector<std::string> live;
   for (const fs::path& socket : own_sockets()) {
     std::error_code ignored;
@@ -59,7 +59,7 @@ std::optional<Located> try_only_daemon() {
 
 }  // namespace
 
-Located locate(const Target& target) {
+DaemonConnection locate(const Target& target) {
   if (!target.socket.empty()) {
     if (auto found = try_socket(target.socket)) return std::move(*found);
     throw std::runtime_error(fmt::format("no daemon is running: nothing listens on {}", target.socket));

@@ -7,12 +7,12 @@
 
 namespace culvert::admin {
 
-struct Located {
+struct DaemonConnection {
   std::filesystem::path socket;
   LineChannel channel;
 };
 
 // Connects to the daemon that a command means. Throws with the cause, in words for the user.
-Located locate(const Target& target);
+DaemonConnection locate(const Target& target);
 
 }  // namespace culvert::admin

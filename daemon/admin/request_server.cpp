@@ -17,12 +17,12 @@ namespace culvert::admin {
 namespace {
 
 namespace asio = boost::asio;
-using Fault = boost::system::error_code;
+using ErrorCode = boost::system::error_code;
 
 constexpr size_t kMostCallers = 64;
 constexpr size_t kMostUnsent = 64 * kMiB;
-constexpr Duration kCallerPatience = 10s;
-constexpr Duration kClosingPatience = 1s;
+constexpr Duration kRequestTimeout = 10s;
+constexpr Duration kClosingTimeout = 1s;
 constexpr Duration kStreamInterval = 100ms;
 constexpr Duration kAcceptBackoff = 100ms;
 
@@ -64,12 +64,12 @@ class Session final : public Caller, public std::enable_shared_from_this<Session
   }
 
   bool ended() const { return state_ == State::ended; }
-  bool owed() const { return unanswered() || state_ == State::replying; }
-  // Whether it is we who keep it here, not its own slowness.
-  bool served() const { return state_ == State::waiting || (state_ == State::streaming && output_.empty()); }
-  size_t held() const { return output_.size(); }
+  bool is_reply_pending() const { return unanswered() || state_ == State::replying; }
+  // As opposed to a caller that is slow itself.
+  bool waits_for_daemon() const { return state_ == State::waiting || (state_ == State::streaming && output_.empty()); }
+  size_t unsent_bytes() const { return output_.size(); }
 
-  void hurry() {
+  void begin_close() {
     closing_ = true;
     if (state_ == State::streaming) end();
     if (state_ == State::reading || state_ == State::replying) set_deadline();
@@ -79,7 +79,7 @@ class Session final : public Caller, public std::enable_shared_from_this<Session
     state_ = State::ended;
     next_ = nullptr;
     timer_.cancel();
-    Fault ignored;
+    ErrorCode ignored;
     socket_.close(ignored);
   }
 
@@ -89,27 +89,27 @@ class Session final : public Caller, public std::enable_shared_from_this<Session
   bool unanswered() const { return state_ == State::reading || state_ == State::waiting; }
 
   void set_deadline() {
-    timer_.expires_after(closing_ ? kClosingPatience : kCallerPatience);
-    timer_.async_wait([this, self = shared_from_this()](Fault fault) {
-      if (!fault && timer_.expiry() <= Clock::now() && state_ != State::waiting && state_ != State::streaming) end();
+    timer_.expires_after(closing_ ? kClosingTimeout : kRequestTimeout);
+    timer_.async_wait([this, self = shared_from_this()](ErrorCode error) {
+      if (!error && timer_.expiry() <= Clock::now() && state_ != State::waiting && state_ != State::streaming) end();
     });
   }
 
   // Reading goes on after the request: it notices a caller that leaves, and unread input would make close() a reset.
   void read() {
-    socket_.async_read_some(asio::buffer(chunk_), [this, self = shared_from_this()](Fault fault, size_t size) {
+    socket_.async_read_some(asio::buffer(chunk_), [this, self = shared_from_this()](ErrorCode error, size_t size) {
       if (ended()) return;
-      if (fault) {
+      if (error) {
         input_ended_ = true;
         if (state_ != State::waiting && state_ != State::replying) end();
         return;
       }
-      if (state_ == State::reading) offer({chunk_.data(), size});
+      if (state_ == State::reading) on_input({chunk_.data(), size});
       if (!ended()) read();
     });
   }
 
-  void offer(Bytes more) {
+  void on_input(Bytes more) {
     request_ += more;
     try {
       const bool taken = handler_(shared_from_this(), request_);
@@ -135,8 +135,8 @@ class Session final : public Caller, public std::enable_shared_from_this<Session
     if (offset == output_.size()) return sent();
     if (state_ == State::replying) set_deadline();
     socket_.async_write_some(asio::buffer(output_) + offset,
-                             [this, offset, self = shared_from_this()](Fault fault, size_t size) {
-                               if (fault || ended()) return end();
+                             [this, offset, self = shared_from_this()](ErrorCode error, size_t size) {
+                               if (error || ended()) return end();
                                write_from(offset + size);
                              });
   }
@@ -145,8 +145,8 @@ class Session final : public Caller, public std::enable_shared_from_this<Session
     std::string().swap(output_);
     if (state_ == State::streaming) {
       timer_.expires_after(kStreamInterval);
-      timer_.async_wait([this, self = shared_from_this()](Fault fault) {
-        if (!fault && !ended()) send(next_());
+      timer_.async_wait([this, self = shared_from_this()](ErrorCode error) {
+        if (!error && !ended()) send(next_());
       });
     } else if (input_ended_) {
       end();
@@ -178,14 +178,14 @@ class RequestServer::Impl : public std::enable_shared_from_this<Impl> {
 
   void set_accepting(bool accepting) {
     accepting_ = accepting;
-    await_caller();
+    wait_to_accept();
   }
 
   void close() {
     // release() leaves the epoll set, which close() would not while another process holds the socket too.
     if (listening_.is_open()) Descriptor{listening_.release()};
     backoff_.cancel();
-    for (const auto& session : sessions()) session->hurry();
+    for (const auto& session : sessions()) session->begin_close();
   }
 
   void end_all() {
@@ -193,7 +193,7 @@ class RequestServer::Impl : public std::enable_shared_from_this<Impl> {
     for (const auto& session : sessions()) session->end();
   }
 
-  bool busy() { return std::ranges::any_of(sessions(), &Session::owed); }
+  bool busy() { return std::ranges::any_of(sessions(), &Session::is_reply_pending); }
 
  private:
   // Oldest first.
@@ -208,33 +208,33 @@ class RequestServer::Impl : public std::enable_shared_from_this<Impl> {
 
   auto then_accept() {
     awaiting_ = true;
-    return [this, self = shared_from_this()](Fault) {
+    return [this, self = shared_from_this()](ErrorCode) {
       awaiting_ = false;
       if (accepting_ && listening_.is_open()) accept();
     };
   }
 
-  void await_caller() {
+  void wait_to_accept() {
     if (accepting_ && !awaiting_ && listening_.is_open()) listening_.async_wait(listening_.wait_read, then_accept());
   }
 
   void accept() {
     Descriptor socket(accept4(listening_.native_handle(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (socket) {
-      admit(std::move(socket));
+      start_session(std::move(socket));
     } else if (errno != EAGAIN && errno != ECONNABORTED && errno != EINTR) {
       backoff_.expires_after(kAcceptBackoff);
       backoff_.async_wait(then_accept());
     }
-    await_caller();
+    wait_to_accept();
   }
 
-  void admit(Descriptor socket) {
-    make_room();
+  void start_session(Descriptor socket) {
+    enforce_session_limit();
     try {
       // Replies are made in the handler, so that is where what callers hold can pass its limit.
       const auto session = std::make_shared<Session>(io_, std::move(socket), [this](const auto& caller, Bytes request) {
-        shed_replies();
+        enforce_memory_limit();
         return handler_(caller, request);
       });
       sessions_.push_back(session);
@@ -244,21 +244,21 @@ class RequestServer::Impl : public std::enable_shared_from_this<Impl> {
     }
   }
 
-  void make_room() {
+  void enforce_session_limit() {
     const auto live = sessions();
     if (live.size() < kMostCallers) return;
-    const auto slow = std::ranges::find_if_not(live, &Session::served);
+    const auto slow = std::ranges::find_if_not(live, &Session::waits_for_daemon);
     (slow == live.end() ? live.front() : *slow)->end();
   }
 
-  void shed_replies() {
+  void enforce_memory_limit() {
     const auto live = sessions();
-    size_t held = 0;
-    for (const auto& session : live) held += session->held();
+    size_t unsent = 0;
+    for (const auto& session : live) unsent += session->unsent_bytes();
     for (const auto& session : live) {
-      if (held <= kMostUnsent) break;
-      held -= session->held();
-      if (session->held() > 0) session->end();
+      if (unsent <= kMostUnsent) break;
+      unsent -= session->unsent_bytes();
+      if (session->unsent_bytes() > 0) session->end();
     }
   }
 

@@ -15,18 +15,18 @@ void TapQueue::see(uint64_t connection, const Endpoint& client, Direction direct
   }
   const auto now = std::chrono::system_clock::now();
   const std::lock_guard lock(mutex_);
-  sightings_.push_back({now, connection, client, direction, message.size()});
+  messages_.push_back({now, connection, client, direction, message.size()});
   if (payload_) payloads_ += message.substr(0, kLongestPayload);
-  if (sightings_.size() >= kMostMessages || payloads_.size() >= kMostPayload) full_ = true;
+  if (messages_.size() >= kMostMessages || payloads_.size() >= kMostPayload) full_ = true;
 }
 
 std::string TapQueue::take_lines() {
-  std::vector<Sighting> sightings;
+  std::vector<TappedMessage> messages;
   std::string payloads;
   uint64_t missed = 0;
   {
     const std::lock_guard lock(mutex_);
-    sightings.swap(sightings_);
+    messages.swap(messages_);
     payloads.swap(payloads_);
     missed = missed_.exchange(0);
     full_ = false;
@@ -34,19 +34,19 @@ std::string TapQueue::take_lines() {
   fmt::memory_buffer lines;
   const auto out = fmt::appender(lines);
   Bytes unread = payloads;
-  for (const Sighting& seen : sightings) {
-    const auto time = seen.time.time_since_epoch();
+  for (const TappedMessage& message : messages) {
+    const auto time = message.time.time_since_epoch();
     fmt::format_to(out, "{:02}:{:02}:{:02}.{:03}Z {} {} {:7} {} B", time / 1h % 24, time / 1min % 60, time / 1s % 60,
-                   time / 1ms % 1000, seen.connection, seen.client.to_string(),
-                   kDirectionNames[static_cast<size_t>(seen.direction)], seen.size);
+                   time / 1ms % 1000, message.connection, message.client.to_string(),
+                   kDirectionNames[static_cast<size_t>(message.direction)], message.size);
     if (payload_) {
-      const size_t shown = std::min(seen.size, kLongestPayload);
-      fmt::format_to(out, " \"{}\"{}", printable(unread.substr(0, shown)), shown < seen.size ? "..." : "");
+      const size_t shown = std::min(message.size, kLongestPayload);
+      fmt::format_to(out, " \"{}\"{}", printable(unread.substr(0, shown)), shown < message.size ? "..." : "");
       unread.remove_prefix(shown);
     }
     lines.push_back('\n');
   }
-  if (missed > 0) fmt::format_to(out, "{} {} more not shown\n", kRemark, missed);
+  if (missed > 0) fmt::format_to(out, "{} {} more not shown\n", kCommentPrefix, missed);
   return fmt::to_string(lines);
 }
 

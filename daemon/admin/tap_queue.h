@@ -17,7 +17,7 @@ class TapQueue final : public Tap {
   static constexpr size_t kMostMessages = 4096;
   static constexpr size_t kMostPayload = 512 * kKiB;
   static constexpr size_t kLongestPayload = 16 * kKiB;
-  static constexpr char kRemark = '#';  // starts a line that is not a message
+  static constexpr char kCommentPrefix = '#';  // starts a line that is not a message
 
   TapQueue(std::optional<IpAddress> client, bool payload) : client_(client), payload_(payload) {}
 
@@ -25,7 +25,7 @@ class TapQueue final : public Tap {
   std::string take_lines();  // one for each message since the last call
 
  private:
-  struct Sighting {
+  struct TappedMessage {
     std::chrono::system_clock::time_point time;
     uint64_t connection;
     Endpoint client;
@@ -38,7 +38,7 @@ class TapQueue final : public Tap {
   std::atomic<bool> full_ = false;
   std::atomic<uint64_t> missed_ = 0;
   std::mutex mutex_;  // held only to append or to swap
-  std::vector<Sighting> sightings_;
+  std::vector<TappedMessage> messages_;
   std::string payloads_;
 };
 

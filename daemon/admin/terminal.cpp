@@ -14,7 +14,7 @@ namespace {
 constexpr const char* kEnterScreen = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr const char* kLeaveScreen = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
-void put_now(const std::string& text) {
+void write_and_flush(const std::string& text) {
   std::fputs(text.c_str(), stdout);
   std::fflush(stdout);
 }
@@ -36,11 +36,11 @@ Terminal::Terminal() {
   mode.c_cc[VMIN] = 1;
   mode.c_cc[VSUSP] = _POSIX_VDISABLE;  // suspending would leave the shell on our screen
   tcsetattr(STDIN_FILENO, TCSANOW, &mode);
-  put_now(kEnterScreen);
+  write_and_flush(kEnterScreen);
 }
 
 Terminal::~Terminal() {
-  put_now(kLeaveScreen);
+  write_and_flush(kLeaveScreen);
   tcsetattr(STDIN_FILENO, TCSAFLUSH, &saved_mode_);
   sigprocmask(SIG_SETMASK, &saved_signals_, nullptr);
 }
@@ -54,7 +54,7 @@ ScreenSize Terminal::size() const {
 void Terminal::show(const Lines& lines) {
   std::string frame = "\x1b[H";
   for (const std::string& line : lines) frame += (&line == lines.data() ? "\x1b[K" : "\r\n\x1b[K") + line;
-  put_now(frame + (lines.size() < size().rows ? "\r\n\x1b[J" : ""));
+  write_and_flush(frame + (lines.size() < size().rows ? "\r\n\x1b[J" : ""));
 }
 
 Terminal::Event Terminal::wait_until(TimePoint deadline) {

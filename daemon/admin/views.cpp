@@ -32,7 +32,7 @@ Lines summary_of(const Json& status) {
     lines.push_back("the last reload was refused: " + error.substr(0, error.find('\n')));
   }
   if (status.at("lost_log_lines") != 0) lines.push_back("log lines lost: " + exact(status, "lost_log_lines"));
-  for (std::string& line : lines) line = harmless(line);
+  for (std::string& line : lines) line = escape_controls(line);
   return lines;
 }
 

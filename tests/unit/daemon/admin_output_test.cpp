@@ -54,7 +54,7 @@ TEST(AdminLayout, TablesAlignCharactersAndEscapeControls) {
   table.add({"süß", "1"});
   table.add({"\x1b[2J", "100"});
   EXPECT_THAT(table.lines(), ElementsAre("NAME       N", "süß        1", "\\x1b[2J  100"));
-  EXPECT_THAT(harmless("\xc2\x9b"), Not(HasSubstr("\xc2\x9b")));
+  EXPECT_THAT(escape_controls("\xc2\x9b"), Not(HasSubstr("\xc2\x9b")));
   EXPECT_EQ(clipped("süß", 2), "sü");
 }
 
