@@ -50,7 +50,14 @@ if(CULVERT_RELEASE_TESTS)
 endif()
 
 # The real connection code over a scripted kernel and a fake clock.
-culvert_test(simulation_test simulation culvert_config culvert_runtime)
+# It takes the hand-over codec and TempDir as sources, since their libraries are slow to build.
+set(codec_sources codec.cpp validate.cpp version_1.cpp)
+list(TRANSFORM codec_sources PREPEND ${PROJECT_SOURCE_DIR}/daemon/handover/)
+add_library(simulation_parts OBJECT ${codec_sources} support/files.cpp)
+target_compile_options(simulation_parts PRIVATE -O1)
+target_compile_definitions(simulation_parts PRIVATE CULVERT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(simulation_parts PUBLIC culvert_config culvert_runtime)
+culvert_test(simulation_test simulation simulation_parts)
 target_compile_options(simulation_test PRIVATE -O1)
 
 add_subdirectory(bench/micro)

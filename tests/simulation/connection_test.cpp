@@ -59,8 +59,8 @@ TEST_F(Relay, AnIdleConnectionHoldsNothingAndAsksForNoTurn) {
   client->send(std::string(4 * kMiB, 'x'));
   world->advance(1min);
   EXPECT_EQ(server->received.size(), 4 * kMiB);
-  EXPECT_GT(world->engine().network(0).spliced, 2 * kMiB);
-  EXPECT_EQ(world->engine().proxy(0).open_connections().at(0).buffered, 0U);
+  EXPECT_GT(world->kernel.spliced, 2 * kMiB);
+  EXPECT_EQ(world->open_connections().at(0).buffered, 0U);
   EXPECT_EQ(world->next_turn(), kNever);
 }
 
@@ -70,7 +70,7 @@ TEST_F(Relay, AReaderThatStopsStopsTheWriter) {
   for (int line = 0; line < 8192; ++line) client->send(std::string(1023, 'x') + "\n");
   world->advance(1min);
   EXPECT_GT(client->unsent(), 6 * kMiB);
-  EXPECT_LE(world->engine().proxy(0).open_connections().at(0).buffered, 512 * kKiB);
+  EXPECT_LE(world->open_connections().at(0).buffered, 512 * kKiB);
 
   server->reads = true;
   world->settle();
@@ -168,6 +168,24 @@ TEST_F(Relay, KeepAlivesWhoseEchoesAreNotReadDoNotPileUp) {
   world->settle();
   EXPECT_EQ(client->received.size(), 8 * kMiB);
   EXPECT_EQ(server->received, "");
+}
+
+TEST(MemoryLimit, ShedsTheLargestHolderOfAnyWorkerAndNoOther) {
+  World world("memory_limit: 64KiB\n" + listener("pipeline: [decode: line, echo]"), 2);
+  std::vector<Peer*> clients;
+  for (const size_t size : {3, 3, 7, 7, 15, 30}) {
+    clients.push_back(&world.connect());
+    clients.back()->send(std::string(size * kKiB, 'x'));
+    world.settle();
+  }
+  EXPECT_EQ(world.last_closed().ending->reason, CloseReason::memory_limit);
+  EXPECT_EQ(clients.back()->end, End::reset);
+
+  clients.pop_back();
+  for (Peer* client : clients) client->send("\n");
+  world.settle();
+  for (const Peer* client : clients) EXPECT_TRUE(client->received.ends_with("x\n"));
+  EXPECT_EQ(world.buffered(), 0);
 }
 
 TEST(Dialling, TriesTheNextServerAfterARefusalAndAfterSilence) {

@@ -1,23 +1,25 @@
 #include "tests/simulation/engine.h"
 
 #include "config/config.h"
+#include "daemon/handover/codec.h"
+#include "tests/simulation/allocations.h"
 
 namespace culvert::sim {
 namespace {
 
-template <class Load>
-const Spec& loaded_once(const std::string& text, const Load& load) {
-  static std::map<std::string, Spec> known;
-  auto found = known.find(text);
-  if (found == known.end()) found = known.emplace(text, load(text)).first;
-  return found->second;
+// Has a proxy add to Coordinator::buffered what its thread has taken since it last did so.
+void report_memory(Proxy& proxy) { proxy.holdings(); }
+
+// As a Unix socket would, this gives the receiver descriptors of its own.
+template <class Body>
+Body receive(const handover::Frame& frame, std::span<const handover::RouteRef> routes = {}) {
+  std::vector<Descriptor> descriptors;
+  descriptors.reserve(frame.descriptors.size());
+  for (const int fd : frame.descriptors) descriptors.emplace_back(fd >= FakeKernel::kFirstSocket ? fd : dup(fd));
+  return std::get<Body>(handover::decode(frame.bytes, std::move(descriptors), routes));
 }
 
 }  // namespace
-
-const Spec& spec_of(const std::string& yaml) {
-  return loaded_once(yaml, [](const std::string& text) { return config::load_text(text, "/simulated.yaml"); });
-}
 
 Engine::Engine(FakeKernel& kernel, const Spec& spec, size_t workers, int lease_file, const EngineState& state)
     : Coordinator(workers, lease_file),
@@ -30,6 +32,7 @@ Engine::Engine(FakeKernel& kernel, const Spec& spec, size_t workers, int lease_f
 }
 
 void Engine::configure(const Spec& spec) {
+  memory_limit = static_cast<int64_t>(spec.memory_limit.value_or(INT64_MAX));
   update(upstreams_.configure(spec));
   listeners_.configure(spec);
 }
@@ -41,7 +44,9 @@ void Engine::update(const ViewUpdates& updates) {
 void Engine::accept(const std::string& listener, int socket, const Endpoint& client) {
   const std::shared_ptr<const Frontend>& frontend = listeners_.frontends()->at(listener);
   const uint64_t id = next_id_++;
-  proxy(id % worker_count).accept({id, Descriptor(socket), client, frontend, Admission(frontend->listener, 2)});
+  on(id % worker_count, [&](Proxy& proxy) {
+    proxy.accept({id, Descriptor(socket), client, frontend, Admission(frontend->listener, 2)});
+  });
 }
 
 void Engine::set_drain(const std::string& upstream, const std::string& server, Drain drain) {
@@ -59,12 +64,17 @@ bool Engine::run_turn(size_t worker, TimePoint now, Random* random) {
   WorkerSlot& slot = workers_[worker];
   for (WorkerSlot& any : workers_) any.scheduler.set_now(now);
   kernel_.poll(slot.scheduler);
-  if (random && (*random)() % 4 == 0) kernel_.carry(random);  // the world goes on after the poll
-  const bool has_work = review_is_due_ || !slot.mail.empty() || slot.scheduler.next_turn() <= now;
+  if (random && random->one_in(4)) kernel_.carry(random);  // the world goes on after the poll
+  const bool has_work = review_is_due_ || shedding_is_due_ || !slot.mail.empty() || slot.scheduler.next_turn() <= now;
   if (std::exchange(review_is_due_, false)) each(&Proxy::review);
-  for (MigrationBatch& batch : std::exchange(slot.mail, {}))
-    slot.proxy.adopt(std::move(batch), *listeners_.frontends());
+  if (std::exchange(shedding_is_due_, false)) shed();
+  enter(slot);
+  for (; !slot.mail.empty(); slot.mail.pop_front()) {
+    slot.proxy.adopt(std::move(slot.mail.front()), *listeners_.frontends());
+  }
+  const AllocationScope scope(AllocationScope::counted);
   slot.proxy.run_turn();
+  slot.held_at_exit = Buffer::held_by_thread();
   return has_work;
 }
 
@@ -74,8 +84,25 @@ TimePoint Engine::next_turn() const {
   return next;
 }
 
+// Buffers are counted by thread, and all workers share this one. So a worker first reports what the others have taken
+// since it last ran, and that report is discarded.
+void Engine::enter(WorkerSlot& slot) {
+  if (slot.held_at_exit == Buffer::held_by_thread()) return;
+  const int64_t before = buffered;
+  report_memory(slot.proxy);
+  buffered = before;
+  slot.held_at_exit = Buffer::held_by_thread();
+}
+
+void Engine::on(size_t worker, const std::function<void(Proxy&)>& task) {
+  WorkerSlot& slot = workers_[worker];
+  enter(slot);
+  task(slot.proxy);
+  if (std::exchange(slot.held_at_exit, Buffer::held_by_thread()) != Buffer::held_by_thread()) report_memory(slot.proxy);
+}
+
 void Engine::each(const std::function<void(Proxy&)>& task) {
-  for (WorkerSlot& slot : workers_) task(slot.proxy);
+  for (size_t worker = 0; worker < worker_count; ++worker) on(worker, task);
 }
 
 size_t Engine::count(const std::function<size_t(Proxy&)>& of_proxy) {
@@ -84,29 +111,58 @@ size_t Engine::count(const std::function<size_t(Proxy&)>& of_proxy) {
   return sum;
 }
 
-void Engine::take_back(MigrationBatch batch) {
-  listeners_.admit_all(batch);
-  const size_t worker = batch.worker % worker_count;
-  proxy(worker).adopt(std::move(batch), *listeners_.frontends());
+bool Engine::is_finished() {
+  return count([](Proxy& proxy) { return proxy.is_finished() ? 0 : 1; }) == 0;
 }
 
-void Engine::take_over(MigrationBatch batch) {
-  for (ConnectionRecord& record : batch.connections) {
-    record.admission = {};
-    revive(record.route);
+// A copy of WorkerGroup::shed(), which cannot run without threads.
+void Engine::shed() {
+  std::vector<std::pair<size_t, size_t>> holders;  // bytes and worker
+  each([&holders](Proxy& proxy) {
+    for (const size_t bytes : proxy.holdings()) holders.emplace_back(bytes, proxy.worker());
+  });
+  int64_t excess = buffered - memory_limit;
+  if (excess <= 0) return;
+  excess += memory_limit / 32;
+  std::ranges::sort(holders, std::greater());
+  std::vector<size_t> victims(worker_count);
+  for (auto holder = holders.begin(); holder != holders.end() && excess > 0; ++holder) {
+    excess -= static_cast<int64_t>(holder->first);
+    ++victims[holder->second];
+    ++shed_count_;
   }
-  for (SharedLinkRecord& record : batch.shared_links) revive(record.route);
-  for (QueueRecord& record : batch.queues) revive(record.route);
-  take_back(std::move(batch));
+  each([&victims](Proxy& proxy) { proxy.shed(victims[proxy.worker()]); });
 }
 
-void Engine::revive(std::shared_ptr<const Route>& route) {
-  if (!route) return;
-  const Spec& excerpt =
-      loaded_once(config::excerpt(route->listener->name(), route->settings, route->spec, route->upstream_specs),
-                  config::load_excerpt);
+void Engine::adopt(MigrationBatch batch) {
+  listeners_.admit_all(batch);
+  on(batch.worker % worker_count, [&](Proxy& proxy) { proxy.adopt(std::move(batch), *listeners_.frontends()); });
+}
+
+std::shared_ptr<const Route> Engine::revive_route(const Spec& excerpt) {
   update(upstreams_.revive(excerpt));
-  route = listeners_.revive(excerpt);
+  return listeners_.revive(excerpt);
+}
+
+EngineState HandOver::transfer(EngineState state) {
+  return receive<handover::Sockets>(handover::encode(handover::Sockets{.state = std::move(state)})).state;
+}
+
+void HandOver::transfer(MigrationBatch batch) {
+  handover::Routes unsent;
+  const handover::Message offer = handover::Offer{std::move(batch)};  // the frame borrows its descriptors
+  const handover::Frame frame = handover::encode(offer, [&](const handover::RouteRef& route) {
+    const auto [entry, is_new] = numbers_.try_emplace(route, numbers_.size());
+    if (is_new) {
+      unsent.excerpts.push_back(
+          config::excerpt(route->listener->name(), route->settings, route->spec, route->upstream_specs));
+    }
+    return entry->second;
+  });
+  const auto routes = receive<handover::Routes>(handover::encode(std::move(unsent)));
+  for (const std::string& excerpt : routes.excerpts)
+    revived_.push_back(to_.revive_route(config::load_excerpt(excerpt)));
+  to_.adopt(receive<handover::Offer>(frame, revived_).batch);
 }
 
 }  // namespace culvert::sim

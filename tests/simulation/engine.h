@@ -8,6 +8,7 @@
 namespace culvert::sim {
 
 // One process of the service, with no thread: the real registries and proxies, and workers that take turns when told.
+// Only World uses it.
 class Engine final : public Coordinator {
  public:
   Engine(FakeKernel& kernel, const Spec& spec, size_t workers, int lease_file, const EngineState& state);
@@ -20,16 +21,17 @@ class Engine final : public Coordinator {
   bool run_turn(size_t worker, TimePoint now, Random* random);  // whether there was work
   TimePoint next_turn() const;
 
-  Proxy& proxy(size_t worker) { return workers_[worker].proxy; }
-  const FakeNetwork& network(size_t worker) const { return workers_[worker].network; }
+  void on(size_t worker, const std::function<void(Proxy&)>& task);
   void each(const std::function<void(Proxy&)>& task);
   size_t count(const std::function<size_t(Proxy&)>& of_proxy);  // with the batches that are under way
+  bool is_finished();
+  size_t shed_count() const { return shed_count_; }
 
-  void take_back(MigrationBatch batch);
-  void take_over(MigrationBatch batch);  // from another engine: only what a hand-over record holds survives
+  void adopt(MigrationBatch batch);
+  std::shared_ptr<const Route> revive_route(const Spec& excerpt);
 
   void servers_changed() override { review_is_due_ = true; }
-  void memory_exceeded() override {}
+  void memory_exceeded() override { shedding_is_due_ = true; }
   void relocate(size_t worker, MigrationBatch batch) override { workers_[worker].mail.push_back(std::move(batch)); }
 
  private:
@@ -41,20 +43,37 @@ class Engine final : public Coordinator {
     FakeNetwork network;
     Proxy proxy;
     std::deque<MigrationBatch> mail;
+    int64_t held_at_exit = Buffer::held_by_thread();
   };
 
+  void enter(WorkerSlot& slot);
   void update(const ViewUpdates& updates);
-  void revive(std::shared_ptr<const Route>& route);
+  void shed();
 
   FakeKernel& kernel_;
   UpstreamRegistry upstreams_;
   ListenerRegistry listeners_;
   std::deque<WorkerSlot> workers_;
   uint64_t next_id_;
+  size_t shed_count_ = 0;
   bool review_is_due_ = false;
+  bool shedding_is_due_ = false;
 };
 
-// Loading takes longer than most scenarios do, so each text is loaded once.
-const Spec& spec_of(const std::string& yaml);
+// The batches of one upgrade. Each goes through the real codec, with its routes as excerpts of the file.
+class HandOver {
+ public:
+  HandOver(Engine& from, Engine& to) : from_(from), to_(to) {}
+
+  static EngineState transfer(EngineState state);
+  void transfer(MigrationBatch batch);
+  Engine& from() const { return from_; }
+
+ private:
+  Engine& from_;
+  Engine& to_;
+  std::map<std::shared_ptr<const Route>, size_t> numbers_;
+  std::vector<std::shared_ptr<const Route>> revived_;
+};
 
 }  // namespace culvert::sim

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "core/base/log.h"
+#include "tests/simulation/allocations.h"
+
 namespace culvert::sim {
 namespace {
 
-// Far above any real descriptor, so that a Descriptor that closes one does no harm and the leak shows.
-constexpr int kFirstSocket = 1 << 30;
+int number_of(int fd) { return fd - FakeKernel::kFirstSocket; }
 
 }  // namespace
 
@@ -17,7 +19,7 @@ int FakeKernel::make_socket() {
 }
 
 FakeKernel::Socket& FakeKernel::at(int fd) {
-  Socket& socket = sockets_.at(fd - kFirstSocket);
+  Socket& socket = sockets_.at(number_of(fd));
   if (socket.closed) throw std::logic_error("a closed socket was used");
   return socket;
 }
@@ -27,11 +29,13 @@ std::optional<int> FakeKernel::accept(const std::string& address) {
   if (backlog.empty()) return std::nullopt;
   const int fd = backlog.front();
   backlog.pop_front();
+  log::debug("socket {}: accepted at {}", number_of(fd), address);
   return fd;
 }
 
 int FakeKernel::connect(const std::string& address) {
   const int fd = make_socket();
+  log::debug("socket {}: connects to {}", number_of(fd), address);
   at(fd).dialled = address;
   at(fd).connecting = true;
   Listening& port = ports_[address];
@@ -41,6 +45,7 @@ int FakeKernel::connect(const std::string& address) {
 
 std::pair<int, int> FakeKernel::socket_pair() {
   const std::pair ends{make_socket(), make_socket()};
+  log::debug("socket {}: a client, accepted as socket {}", number_of(ends.first), number_of(ends.second));
   at(ends.first).peer = &at(ends.second);
   at(ends.second).peer = &at(ends.first);
   return ends;
@@ -51,6 +56,7 @@ ssize_t FakeKernel::read(int fd, MutableBytes into) {
   if (!socket.received.empty()) {
     const size_t size = socket.received.copy(into.data(), into.size());
     socket.received.erase(0, size);
+    log::debug("socket {}: reads {} bytes", number_of(fd), size);
     return static_cast<ssize_t>(size);
   }
   if (socket.peer_ended) return 0;
@@ -63,15 +69,23 @@ ssize_t FakeKernel::write(int fd, Bytes bytes) {
   if (socket.error != 0) return -take_error(fd);
   if (socket.dead || socket.ends) return -EPIPE;
   const size_t size = socket.connecting ? 0 : std::min(bytes.size(), queue_size - socket.sending.size());
+  trace_ = (trace_ * 31 + fd) * 31 + bytes.size();
+  if (size > 0) log::debug("socket {}: writes {} of {} bytes", number_of(fd), size, bytes.size());
   socket.sending += bytes.substr(0, size);
   socket.wants_room |= size < bytes.size();
   return size == 0 ? -EAGAIN : static_cast<ssize_t>(size);
 }
 
-void FakeKernel::end_writing(int fd) { at(fd).ends = true; }
+void FakeKernel::end_writing(int fd) {
+  log::debug("socket {}: sends FIN", number_of(fd));
+  at(fd).ends = true;
+  at(fd).stirred = true;  // shutdown() makes Linux report the socket again
+}
 
 void FakeKernel::close(int fd, bool reset) {
   Socket& socket = at(fd);
+  log::debug("socket {}: {}, with {} bytes unread and {} unsent", number_of(fd), reset ? "resets" : "closes",
+             socket.received.size(), socket.sending.size());
   if (!socket.dialled.empty()) --ports_[socket.dialled].open;
   socket.closed = socket.ends = true;
   socket.readiness = nullptr;
@@ -127,7 +141,7 @@ bool FakeKernel::carry(Random* random) {
     if (socket.dead) continue;
     if (!socket.connecting) {
       could |= transmit(socket, random);
-    } else if (!random || (*random)() % 2 == 0) {
+    } else if (!random || random->one_in(2)) {
       could |= finish_connect(socket);
     }
   }
@@ -154,13 +168,13 @@ bool FakeKernel::transmit(Socket& socket, Random* random) const {
   size_t size = std::min(socket.sending.size(), queue_size - peer.received.size());
   const bool can_end = socket.ends && socket.sending.empty() && !peer.peer_ended;
   if (size == 0 && !can_end) return false;
-  if (random && (*random)() % 3 == 0) return true;
+  if (random && random->one_in(3)) return true;
   if (size > 0 && (peer.closed || peer.dead)) {
     kill(peer, 0);
     kill(socket, ECONNRESET);
     return true;
   }
-  if (random && size > 0 && (*random)() % 2 == 0) size = 1 + (*random)() % size;
+  if (random && size > 0 && random->one_in(2)) size = 1 + random->below(size);
   peer.received.append(socket.sending, 0, size);
   socket.sending.erase(0, size);
   peer.peer_ended = socket.ends && socket.sending.empty();
@@ -172,6 +186,7 @@ bool FakeKernel::transmit(Socket& socket, Random* random) const {
 size_t FakeKernel::open_sockets() const { return std::ranges::count(sockets_, false, &Socket::closed); }
 
 int FakeNetwork::connect(const SocketAddress& address, Readiness& readiness) {
+  const AllocationScope scope(AllocationScope::ignored);
   const int socket = kernel_.connect(address.address().to_string());
   watch(socket, readiness, true);
   return socket;
@@ -183,12 +198,14 @@ int FakeNetwork::watch(int socket, Readiness& readiness, bool writes) {
 }
 
 ssize_t FakeNetwork::write(int socket, Bytes bytes, bool /*is_last*/) {
-  ++write_calls;
+  const AllocationScope scope(AllocationScope::ignored);
+  ++kernel_.write_calls;
   return kernel_.write(socket, bytes);
 }
 
 // There are few, so that the copying fallback runs too.
 Pipe* FakeNetwork::borrow_pipe() {
+  const AllocationScope scope(AllocationScope::ignored);
   if (pipes_lent_ == 2) return nullptr;
   ++pipes_lent_;
   return new FakePipe();
@@ -200,16 +217,18 @@ void FakeNetwork::return_pipe(Pipe* pipe) {
 }
 
 ssize_t FakeNetwork::fill_pipe(Pipe& pipe, int socket) {
+  const AllocationScope scope(AllocationScope::ignored);
   std::string& bytes = static_cast<FakePipe&>(pipe).bytes;
   bytes.resize(48 * kKiB);
   const ssize_t result = kernel_.read(socket, bytes);
   pipe.size = std::max<ssize_t>(result, 0);
   bytes.resize(pipe.size);
-  spliced += pipe.size;
+  kernel_.spliced += pipe.size;
   return result;
 }
 
 ssize_t FakeNetwork::drain_pipe(Pipe& pipe, int socket) {
+  const AllocationScope scope(AllocationScope::ignored);
   std::string& bytes = static_cast<FakePipe&>(pipe).bytes;
   ssize_t result = kernel_.write(socket, bytes);
   if (result == -ECONNRESET && bytes.size() > 1) result = 1;  // splice() reports a part, and the error is gone

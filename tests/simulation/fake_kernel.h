@@ -4,14 +4,12 @@
 #include <functional>
 #include <map>
 #include <optional>
-#include <random>
 #include <string>
 
 #include "core/net/network.h"
+#include "tests/simulation/random.h"
 
 namespace culvert::sim {
-
-using Random = std::mt19937_64;
 
 // TCP as Linux does it, as far as a proxy can tell: bounded queues, half-close, resets that lose unsent bytes, and
 // edge-triggered events. Bytes move only when carry() says so.
@@ -19,8 +17,15 @@ class FakeKernel {
  public:
   enum class Port : uint8_t { refusing, listening, silent };
 
+  // Far above any real descriptor, so that a Descriptor that closes one does no harm and the leak shows.
+  static constexpr int kFirstSocket = 1 << 30;
+
   size_t queue_size = 256 * kKiB;  // of each direction, at each end
   std::function<void()> after_next_poll;
+
+  // By the service.
+  size_t write_calls = 0;
+  size_t spliced = 0;
 
   void set_port(const std::string& address, Port state) { ports_[address].state = state; }
   std::optional<int> accept(const std::string& address);
@@ -41,6 +46,7 @@ class FakeKernel {
   // Moves all that can move, or with `random` a part of it. Says whether anything could.
   bool carry(Random* random = nullptr);
 
+  uint64_t trace() const { return trace_; }  // a hash of the socket and size of every write
   size_t open_sockets() const;
   size_t most_open_to(const std::string& address) { return ports_[address].most_open; }
 
@@ -78,9 +84,10 @@ class FakeKernel {
 
   std::deque<Socket> sockets_;
   std::map<std::string, Listening> ports_;
+  uint64_t trace_ = 0;
 };
 
-// One worker's view of a FakeKernel.
+// One worker's view of a FakeKernel. What it allocates stands for the kernel's memory, and so is not counted.
 class FakeNetwork final : public Network {
  public:
   FakeNetwork(FakeKernel& kernel, Scheduler& scheduler) : kernel_(kernel), scheduler_(scheduler) {}
@@ -103,9 +110,6 @@ class FakeNetwork final : public Network {
   ssize_t fill_pipe(Pipe& pipe, int socket) override;
   ssize_t drain_pipe(Pipe& pipe, int socket) override;
   ssize_t read_pipe(Pipe& pipe, MutableBytes into) override;
-
-  size_t write_calls = 0;
-  size_t spliced = 0;
 
  private:
   struct FakePipe : Pipe {

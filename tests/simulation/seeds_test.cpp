@@ -1,18 +1,21 @@
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include <cstdio>
 #include <cstdlib>
 
+#include "core/base/log.h"
 #include "tests/simulation/scenario.h"
 
 namespace culvert::sim {
 namespace {
 
 constexpr uint64_t kShards = 4;
-#ifdef __SANITIZE_THREAD__
+#if defined(__SANITIZE_THREAD__)
 constexpr uint64_t kSeeds = 200;  // it is slow there, and has one thread
+#elif defined(__SANITIZE_ADDRESS__)
+constexpr uint64_t kSeeds = 1000;
 #else
-constexpr uint64_t kSeeds = 4000;
+constexpr uint64_t kSeeds = 5000;
 #endif
 
 uint64_t from_environment(const char* name, uint64_t fallback) {
@@ -20,16 +23,35 @@ uint64_t from_environment(const char* name, uint64_t fallback) {
   return value ? std::stoull(value) : fallback;
 }
 
+// Prints the log and every call to the kernel, each with the scenario's time.
+class PrintedLog {
+ public:
+  explicit PrintedLog(const Scenario& scenario) {
+    scenario_ = &scenario;
+    log::set_level(log::Level::debug);
+    log::set_backend([](log::Level, std::string_view line) {
+      fmt::print("{:.3f} {}\n", scenario_->now().time_since_epoch() / 1.0s, line);
+    });
+  }
+  PrintedLog(const PrintedLog&) = delete;
+  ~PrintedLog() { log::set_backend(nullptr); }
+
+ private:
+  static inline const Scenario* scenario_ = nullptr;
+};
+
 class Simulation : public testing::TestWithParam<uint64_t> {};
 
 // CULVERT_FIRST_SEED and CULVERT_SEEDS choose others. A single seed also shows its log.
 TEST_P(Simulation, KeepsEveryPromise) {
   const uint64_t first = from_environment("CULVERT_FIRST_SEED", 0);
   const uint64_t count = from_environment("CULVERT_SEEDS", kSeeds);
-  if (count == 1) log::set_backend([](log::Level, std::string_view line) { std::puts(std::string(line).c_str()); });
+  const uint64_t most_failures = from_environment("CULVERT_FAILURES", 5);
   size_t failures = 0;
-  for (uint64_t seed = first + GetParam(); seed < first + count && failures < 5; seed += kShards) {
+  for (uint64_t seed = first + GetParam(); seed < first + count && failures < most_failures; seed += kShards) {
     Scenario scenario(seed);
+    std::optional<PrintedLog> printed;
+    if (count == 1) printed.emplace(scenario);
     try {
       scenario.run();
     } catch (const std::exception& broken) {
@@ -40,6 +62,22 @@ TEST_P(Simulation, KeepsEveryPromise) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Simulation, testing::Range<uint64_t>(0, kShards));
+
+// Otherwise a seed that fails among many might pass alone.
+TEST(Seed, TakesTheSameCourseEachTime) {
+  const auto trace_of = [](uint64_t seed) {
+    Scenario scenario(seed);
+    try {
+      scenario.run();
+    } catch (const std::runtime_error&) {
+      // KeepsEveryPromise reports it.
+    }
+    return scenario.trace();
+  };
+  std::vector<uint64_t> traces(from_environment("CULVERT_SEEDS", kSeeds) / 40);
+  for (uint64_t seed = 0; seed < traces.size(); ++seed) traces[seed] = trace_of(seed);
+  for (uint64_t seed = traces.size(); seed-- > 0;) EXPECT_EQ(trace_of(seed), traces[seed]) << "seed " << seed;
+}
 
 }  // namespace
 }  // namespace culvert::sim

@@ -23,7 +23,7 @@ TEST(Spreading, DealsABatchWithOneWriteForEachServer) {
   client.send("a\nb\nc\nd\n");
   EXPECT_EQ(world.accept(kFirst).received, "a\nc\n");
   EXPECT_EQ(world.accept(kSecond).received, "b\nd\n");
-  EXPECT_EQ(world.engine().network(0).write_calls, 2U);
+  EXPECT_EQ(world.kernel.write_calls, 2U);
 }
 
 TEST(Spreading, WaitsWhileEveryServerIsDown) {
@@ -106,7 +106,7 @@ TEST(Failover, ADrainedServerThatIsSlowToReadOneWayMessagesIsNotReset) {
   server.reads = false;
   client.send("2\n");
   world.settle();
-  world.engine().set_drain("u", kFirst, Drain::gently);
+  world.set_drained("u", kFirst, true);
   for (int count = 0; count < 4; ++count) {
     world.advance(20s);
     server.send("busy\n");
@@ -160,12 +160,12 @@ TEST_F(Multiplexing, OneWriteCarriesManyClientsRequests) {
   start("match: order");
   one->send("warm\n");
   Peer& server = world->accept(kFirst);
-  const size_t before = world->engine().network(0).write_calls;
+  const size_t before = world->kernel.write_calls;
   one->send("1\n");
   two->send("2\n");
   world->settle();
   EXPECT_EQ(server.received, "warm\n1\n2\n");
-  EXPECT_EQ(world->engine().network(0).write_calls - before, 1U);
+  EXPECT_EQ(world->kernel.write_calls - before, 1U);
 }
 
 TEST_F(Multiplexing, OneConnectionMeansOneForAllWorkers) {
@@ -216,6 +216,13 @@ TEST_F(Multiplexing, ALateReplyByIdIsDiscarded) {
   world->settle();
   EXPECT_EQ(one->received, "");
   EXPECT_EQ(two->received, "Aquick\nAagain\n");
+}
+
+// Fails: the id that culvert writes into a line can be a line end.
+TEST_F(Multiplexing, DISABLED_AnIdNeverEndsAFrame) {
+  start("match: {id: {offset: 0, bytes: 1}}");
+  for (int count = 0; count < 16; ++count) one->send("Arequest\n");
+  EXPECT_EQ(std::ranges::count(world->accept(kFirst).received, '\n'), 16);
 }
 
 TEST_F(Multiplexing, AClientThatIsBehindWithItsRepliesAsksForNoMore) {

@@ -2,40 +2,36 @@
 
 #include <sys/mman.h>
 
+#include "config/config.h"
+#include "tests/simulation/engine.h"
+
 namespace culvert::sim {
+namespace {
 
-void Peer::close(bool reset) {
-  if (!is_closed()) kernel_.close(std::exchange(socket_, -1), reset);
-}
+// Afresh each time: a Spec remembers TLS sessions, so one that was kept would make a seed depend on those before it.
+Spec load(const std::string& yaml) { return config::load_text(yaml, "/simulated.yaml"); }
 
-bool Peer::pump() {
-  if (is_closed() || end == End::reset) return false;
-  bool happened = false;
-  const auto note = [&](ssize_t result) {
-    if (result == -EAGAIN) return size_t{0};
-    happened = true;
-    if (result < 0) end = End::reset;
-    return static_cast<size_t>(std::max<ssize_t>(result, 0));
-  };
-  static std::array<char, 64 * kKiB> scratch;
-  for (ssize_t result = 1; reads && end == End::open && result > 0;) {
-    result = kernel_.read(socket_, scratch);
-    received.append(scratch.data(), note(result));
-    if (result == 0) end = End::fin;
+MigrationBatch take_batch(Engine& from, size_t& next_worker) {
+  MigrationBatch batch;
+  for (size_t asked = 0; asked < from.worker_count && batch.empty(); ++asked) {
+    from.on(next_worker++ % from.worker_count, [&batch](Proxy& proxy) { batch = proxy.take_batch(); });
   }
-  if (reads && end == End::fin && kernel_.take_error(socket_) != 0) unsent_.clear();
-  if (!unsent_.empty()) unsent_.erase(0, note(kernel_.write(socket_, unsent_)));
-  if (unsent_.empty() && finishes_ && !std::exchange(has_finished_, true)) {
-    kernel_.end_writing(socket_);
-    happened = true;
-  }
-  return happened;
+  return batch;
 }
 
-World::World(const std::string& yaml, size_t workers)
-    : lease_file_(memfd_create("leases", MFD_CLOEXEC)), spec_(&spec_of(yaml)) {
-  engines_.push_back(std::make_unique<Engine>(kernel, *spec_, workers, lease_file_.get(), EngineState()));
+void add_closed(Engine& engine, std::vector<ConnectionInfo>& all) {
+  engine.each([&all](Proxy& proxy) { std::ranges::copy(proxy.closed_connections(), std::back_inserter(all)); });
 }
+
+}  // namespace
+
+World::World(std::string yaml, size_t workers)
+    : lease_file_(memfd_create("leases", MFD_CLOEXEC)), yaml_(std::move(yaml)), held_before_(Buffer::held_by_thread()) {
+  Buffer::drop_spares();  // an earlier world's would change the sizes of this one's buffers
+  engines_.push_back(std::make_unique<Engine>(kernel, load(yaml_), workers, lease_file_.get(), EngineState()));
+}
+
+World::~World() = default;
 
 Peer& World::connect(const std::string& listener, const std::string& ip) {
   const auto [near, far] = kernel.socket_pair();
@@ -44,9 +40,17 @@ Peer& World::connect(const std::string& listener, const std::string& ip) {
   return peers.emplace_back(kernel, near);
 }
 
+void World::listen(const std::string& address, TlsVersion tls) {
+  kernel.set_port(address, FakeKernel::Port::listening);
+  server_tls_[address] = tls;
+}
+
 Peer* World::try_accept(const std::string& address) {
   const std::optional<int> socket = kernel.accept(address);
-  return socket ? &peers.emplace_back(kernel, *socket) : nullptr;
+  if (!socket) return nullptr;
+  Peer& peer = peers.emplace_back(kernel, *socket);
+  peer.secure(TlsLayer::Role::server, server_tls_[address]);
+  return &peer;
 }
 
 Peer& World::accept(const std::string& address) {
@@ -57,53 +61,71 @@ Peer& World::accept(const std::string& address) {
   return *peer;
 }
 
-void World::reload(const std::string& yaml) {
-  spec_ = &spec_of(yaml);
-  engine().configure(*spec_);
+void World::reload(std::string yaml) {
+  log::debug("a reload");
+  yaml_ = std::move(yaml);
+  engine().configure(load(yaml_));
+}
+
+void World::set_drained(const std::string& upstream, const std::string& server, bool drained) {
+  engine().set_drain(upstream, server, drained ? Drain::gently : Drain::no);
 }
 
 void World::begin_upgrade(size_t workers) {
-  giver_ = &engine();
-  engines_.push_back(std::make_unique<Engine>(kernel, *spec_, workers, lease_file_.get(), giver_->state()));
-  giver_->each([](Proxy& proxy) { proxy.set_moving(true); });
+  log::debug("an upgrade begins");
+  Engine& old = engine();
+  engines_.push_back(
+      std::make_unique<Engine>(kernel, load(yaml_), workers, lease_file_.get(), HandOver::transfer(old.state())));
+  hand_over_ = std::make_unique<HandOver>(old, engine());
+  old.each([](Proxy& proxy) { proxy.set_moving(true); });
   run_turns();
 }
 
-MigrationBatch World::take_batch(Engine& from) {
-  MigrationBatch batch;
-  for (size_t asked = 0; asked < from.worker_count && batch.empty(); ++asked) {
-    batch = from.proxy(next_mover_++ % from.worker_count).take_batch();
-  }
-  return batch;
-}
-
 void World::move_batch() {
-  if (MigrationBatch batch = take_batch(*giver_); !batch.empty()) return engine().take_over(std::move(batch));
-  if (giver_->count(&Proxy::waiting_to_move) == 0) std::exchange(giver_, nullptr)->each(&Proxy::stop);
+  Engine& old = hand_over_->from();
+  if (MigrationBatch batch = take_batch(old, next_mover_); !batch.empty())
+    return hand_over_->transfer(std::move(batch));
+  if (old.count(&Proxy::waiting_to_move) > 0) return;
+  log::debug("the upgrade ends");
+  hand_over_.reset();
+  old.each(&Proxy::stop);
 }
 
 void World::bounce_batch() {
-  Engine& owner = giver_ ? *giver_ : engine();
-  owner.take_back(take_batch(owner));
+  Engine& owner = hand_over_ ? hand_over_->from() : engine();
+  owner.adopt(take_batch(owner, next_mover_));
 }
 
 void World::upgrade() {
-  begin_upgrade(engine().worker_count);
+  begin_upgrade(worker_count());
   for (move_batch(); is_upgrading(); move_batch()) advance(1ms);
+}
+
+void World::shut_down() {
+  hand_over_.reset();
+  engines_.clear();
 }
 
 bool World::run_turns(Random* random) {
   bool had_work = false;
   for (const auto& engine : engines_) {
     for (size_t worker = 0; worker < engine->worker_count; ++worker) {
-      had_work |= (random && (*random)() % 3 == 0) || engine->run_turn(worker, now, random);
+      had_work |= (random && random->one_in(3)) || engine->run_turn(worker, now, random);
     }
   }
-  engines_.remove_if([this](const auto& old) {
-    return old.get() != &engine() && old.get() != giver_ &&
-           old->count([](Proxy& proxy) { return !proxy.is_finished(); }) == 0;
-  });
+  retire_old_engines();
   return had_work;
+}
+
+void World::retire_old_engines() {
+  engines_.remove_if([this](const auto& old) {
+    const bool is_handing_over = hand_over_ && old.get() == &hand_over_->from();
+    if (old.get() == &engine() || is_handing_over || !old->is_finished()) return false;
+    log::debug("an old engine exits");
+    add_closed(*old, closed_by_retired_);
+    shed_by_retired_ += old->shed_count();
+    return true;
+  });
 }
 
 void World::settle() {
@@ -113,7 +135,7 @@ void World::settle() {
     happened |= kernel.carry();
     if (!happened && !run_turns()) return;
   }
-  throw std::runtime_error("a loop spins");
+  throw std::runtime_error("no loop spins" + describe());
 }
 
 void World::advance(Duration time) {
@@ -127,10 +149,14 @@ TimePoint World::next_turn() const {
   return next;
 }
 
+size_t World::worker_count() const { return engine().worker_count; }
+
+bool World::is_idle() { return engine_count() == 1 && engine().is_finished(); }
+
 std::string World::describe() {
   std::string text = is_upgrading() ? "\nan upgrade is under way" : "";
   for (const auto& engine : engines_) {
-    text += "\nengine";
+    text += fmt::format("\nengine, with {} bytes buffered", engine->buffered.load());
     engine->each([&text](Proxy& proxy) {
       text += fmt::format("\n  worker {}, finished: {}, to move: {}", proxy.worker(), proxy.is_finished(),
                           proxy.waiting_to_move());
@@ -143,12 +169,39 @@ std::string World::describe() {
   return text;
 }
 
+std::vector<ConnectionInfo> World::open_connections() {
+  std::vector<ConnectionInfo> all;
+  for (const auto& engine : engines_) {
+    engine->each([&all](Proxy& proxy) { std::ranges::copy(proxy.open_connections(), std::back_inserter(all)); });
+  }
+  return all;
+}
+
+std::vector<ConnectionInfo> World::closed_connections() {
+  std::vector<ConnectionInfo> all = closed_by_retired_;
+  for (const auto& engine : engines_) add_closed(*engine, all);
+  return all;
+}
+
 ConnectionInfo World::last_closed() {
   settle();
-  std::vector<ConnectionInfo> closed;
-  engine().each([&closed](Proxy& proxy) { std::ranges::copy(proxy.closed_connections(), std::back_inserter(closed)); });
+  const std::vector<ConnectionInfo> closed = closed_connections();
   if (closed.empty()) throw std::runtime_error("no connection has closed");
   return closed.back();
 }
+
+size_t World::shed_count() const {
+  size_t count = shed_by_retired_;
+  for (const auto& engine : engines_) count += engine->shed_count();
+  return count;
+}
+
+int64_t World::buffered() const {
+  int64_t bytes = 0;
+  for (const auto& engine : engines_) bytes += engine->buffered;
+  return bytes;
+}
+
+int64_t World::held() const { return Buffer::held_by_thread() - held_before_; }
 
 }  // namespace culvert::sim

@@ -1,79 +1,71 @@
 #pragma once
 
 #include <list>
+#include <memory>
 
-#include "tests/simulation/engine.h"
+#include "core/stats/connection_info.h"
+#include "tests/simulation/peer.h"
 
 namespace culvert::sim {
 
-// A client, or a server's end of one connection.
-class Peer {
- public:
-  enum class End : uint8_t { open, fin, reset };
+class Engine;
+class HandOver;
 
-  Peer(FakeKernel& kernel, int socket) : kernel_(kernel), socket_(socket) {}
-
-  void send(Bytes bytes) { unsent_ += bytes; }
-  void finish() { finishes_ = true; }  // once all is sent
-  void close(bool reset = false);
-  bool pump();  // whether anything happened
-  std::string take() { return std::exchange(received, {}); }
-
-  bool is_closed() const { return socket_ < 0; }
-  bool has_finished() const { return has_finished_; }
-  size_t unsent() const { return unsent_.size(); }
-
-  std::string received;
-  End end = End::open;
-  bool reads = true;
-
- private:
-  FakeKernel& kernel_;
-  int socket_;
-  std::string unsent_;
-  bool finishes_ = false;
-  bool has_finished_ = false;
-};
-
-// The service, its peers and a clock that moves only when told.
+// The service, its peers and a clock that moves only when told. Tests reach the service through this alone.
 class World {
  public:
-  explicit World(const std::string& yaml, size_t workers = 1);
+  explicit World(std::string yaml, size_t workers = 1);
+  ~World();
 
   Peer& connect(const std::string& listener = "main", const std::string& ip = "127.0.0.1");
-  void listen(const std::string& address) { kernel.set_port(address, FakeKernel::Port::listening); }
+  void listen(const std::string& address, TlsVersion tls = TlsVersion::none);
   Peer* try_accept(const std::string& address);
   Peer& accept(const std::string& address);  // settles first; throws if nobody came
 
-  void reload(const std::string& yaml);
+  void reload(std::string yaml);
+  void set_drained(const std::string& upstream, const std::string& server, bool drained);
   void begin_upgrade(size_t workers);
-  bool is_upgrading() const { return giver_ != nullptr; }
+  bool is_upgrading() const { return hand_over_ != nullptr; }
   void move_batch();
   void bounce_batch();  // as when a hand-over is not acknowledged
   void upgrade();       // all of it
+  void shut_down();
 
   bool run_turns(Random* random = nullptr);  // of every worker, or of some; whether any had work
   void settle();                             // until nothing more happens at this time; throws if that never comes
   void advance(Duration time);
   TimePoint next_turn() const;
 
-  Engine& engine() { return *engines_.back(); }
-  ConnectionInfo last_closed();
+  size_t worker_count() const;  // of the newest engine
+  size_t engine_count() const { return engines_.size(); }
+  bool is_idle();          // one engine is left, with no client and nothing to deliver
   std::string describe();  // what is still open
-  void shut_down() { engines_.clear(); }
+
+  // These cover every engine, and the closed connections also those that have exited.
+  std::vector<ConnectionInfo> open_connections();
+  std::vector<ConnectionInfo> closed_connections();
+  ConnectionInfo last_closed();  // settles first
+  size_t shed_count() const;     // connections, shared links and mirrors that memory_limit has picked
+  int64_t buffered() const;      // as the engines count it against memory_limit
+  int64_t held() const;          // as the buffers count it
 
   FakeKernel kernel;
   TimePoint now = TimePoint(1h);
   std::list<Peer> peers;
 
  private:
-  MigrationBatch take_batch(Engine& from);
+  Engine& engine() const { return *engines_.back(); }
+  void retire_old_engines();
 
   Descriptor lease_file_;
-  const Spec* spec_;
+  std::string yaml_;
+  std::map<std::string, TlsVersion> server_tls_;
+  int64_t held_before_;
   std::list<std::unique_ptr<Engine>> engines_;  // the last is the newest
-  Engine* giver_ = nullptr;
+  std::unique_ptr<HandOver> hand_over_;
   size_t next_mover_ = 0;
+  std::vector<ConnectionInfo> closed_by_retired_;
+  size_t shed_by_retired_ = 0;
 };
 
 }  // namespace culvert::sim

@@ -1,0 +1,220 @@
+#include "tests/simulation/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "tests/simulation/messages.h"
+
+namespace culvert::sim {
+namespace {
+
+using StepKind = Step::Kind;
+
+Framing draw_output(Random& random, bool needs_length_prefix) {
+  Framing framing = needs_length_prefix ? Framing::draw_length_prefix(random) : Framing::draw(random);
+  if (framing.form == Framing::Form::counted_or_line) framing.form = Framing::Form::counted;
+  return framing;
+}
+
+void draw_steps(Plan& plan, PipelinePlan& pipeline, Random& random) {
+  using enum Step::Kind;
+  for (auto count = random.pick<size_t>({0, 0, 1, 2, 3, 4}); count > 0; --count) {
+    // A rate limit tends to come last, so that the steps before it would show if a waiting message ran them again.
+    const StepKind kind = !pipeline.decodes ? random.pick({mirror, limit_bytes})
+                          : count == 1 && random.one_in(2)
+                              ? random.pick({limit_messages, limit_bytes})
+                              : random.pick({drop, replace, replace, mirror, mirror, limit_messages});
+    pipeline.steps.push_back({kind, kind == mirror ? plan.mirrors++ : 0});
+  }
+}
+
+// An id needs a fixed offset and may hold any byte, so its servers use a length prefix.
+void draw_pipelines(Plan& plan, Random& random) {
+  const bool has_id = plan.mode == Mode::by_id;
+  PipelinePlan& requests = plan.requests;
+  requests.decodes = plan.mode != Mode::bytes;
+  requests.encodes = requests.decodes && !random.one_in(3);
+  requests.in = has_id && !requests.encodes ? Framing::draw_length_prefix(random) : Framing::draw(random);
+  requests.out = requests.encodes ? draw_output(random, has_id) : requests.in;
+  draw_steps(plan, requests, random);
+
+  PipelinePlan& replies = plan.replies;
+  plan.has_reply_pipeline = plan.mode != Mode::echo && plan.mode != Mode::one_way && random.one_in(2);
+  if (!plan.has_reply_pipeline) {
+    replies.decodes = requests.encodes || !plan.is_dedicated();
+    replies.in = requests.out;
+    replies.out = plan.mode == Mode::echo ? requests.out : requests.in;
+    return;
+  }
+  replies.decodes = !plan.is_dedicated() || !random.one_in(4);
+  replies.encodes = replies.decodes && !random.one_in(3);
+  replies.in = has_id ? Framing::draw_length_prefix(random) : Framing::draw(random);
+  replies.out = replies.encodes ? draw_output(random, false) : replies.in;
+  draw_steps(plan, replies, random);
+}
+
+// Handshakes take most of the time of a run, so few seeds have them.
+void draw_tls(Plan& plan, Random& random) {
+  if (!random.one_in(4)) return;
+  const auto version = [&random] { return random.one_in(3) ? TlsVersion::v1_2 : TlsVersion::v1_3; };
+  const size_t sides = plan.mode == Mode::echo ? 0 : random.below(3);
+  if (sides != 1) plan.client_tls = version();
+  if (sides != 0) plan.server_tls = version();
+  if (plan.mirrors > 0 && random.one_in(4)) plan.mirror_tls = version();
+  plan.servers_omit_close_notify = plan.server_tls != TlsVersion::none && random.one_in(3);
+}
+
+void draw_sizes(Plan& plan, Random& random) {
+  if (random.one_in(5)) {
+    plan.largest_message = random.pick<size_t>({4000, 60'000});
+    plan.queue_size = random.pick({2 * kKiB, 8 * kKiB, 128 * kKiB});
+    if (!random.one_in(3)) plan.memory_limit = random.pick({64 * kKiB, 128 * kKiB, 256 * kKiB});
+    return;
+  }
+  plan.largest_message = 60;
+  // Through the smallest queues, a handshake would outlast the faults.
+  const bool has_tls = plan.client_tls != TlsVersion::none || plan.server_tls != TlsVersion::none;
+  plan.queue_size = has_tls ? 64 << random.below(6) : 8 << random.below(8);
+}
+
+// It goes after the mark, so a second pass would add it again. A reload changes it, and a connection must keep the one
+// that it began with. With routes, a connection that moves before it has one may get either, so there it stays the
+// same.
+std::string insertion(const Plan& plan, const PipelinePlan& pipeline, size_t revision) {
+  return fmt::format("{}{}", pipeline.is_reply ? 'R' : 'Q', plan.routed ? 0 : revision);
+}
+
+char drop_mark(const PipelinePlan& pipeline) { return pipeline.is_reply ? kDropReplyMark : kDropRequestMark; }
+
+std::string step_yaml(const Plan& plan, const PipelinePlan& pipeline, const Step& step, size_t revision) {
+  switch (step.kind) {
+    case StepKind::drop:
+      return fmt::format("drop: '{}'", drop_mark(pipeline));
+    case StepKind::replace:
+      return fmt::format("replace: {{regex: '{0}', with: '{0}{1}'}}", kReplaceMark,
+                         insertion(plan, pipeline, revision));
+    case StepKind::mirror:
+      return fmt::format("mirror: {{to: mirror{}}}", step.mirror);
+    case StepKind::limit_bytes:
+      return fmt::format("rate_limit: {{bytes: {}}}", plan.largest_message > 1000 ? "200KiB" : "2KiB");
+    case StepKind::limit_messages:
+      break;
+  }
+  return fmt::format("rate_limit: {{messages: {}}}", kMessageRate);
+}
+
+std::string destination_yaml(const Plan& plan) {
+  if (plan.mode == Mode::echo) return "echo";
+  if (plan.is_dedicated()) return "forward: {to: pool}";
+  if (plan.mode == Mode::spread) return "forward: {to: pool, mode: spread}";
+  std::string options = plan.mode == Mode::one_way ? "none" : "order";
+  if (plan.mode == Mode::by_id) {
+    options = fmt::format("{{id: {{offset: {}, reply_offset: {}, bytes: {}}}}}", plan.requests.out.prefix + kIdOffset,
+                          plan.replies.in.prefix + kIdOffset, kIdBytes);
+  }
+  if (plan.connections) options += fmt::format(", connections: {}", *plan.connections);
+  if (plan.mode != Mode::one_way) options += plan.servers_fail ? ", reply_timeout: 2s" : ", reply_timeout: 1h";
+  return fmt::format("forward: {{to: pool, mode: multiplex, match: {}{}}}", options, plan.multiplex_options);
+}
+
+std::string pipeline_yaml(const Plan& plan, const PipelinePlan& pipeline, size_t revision) {
+  std::vector<std::string> steps;
+  if (pipeline.decodes) steps.push_back(fmt::format("decode: {}", pipeline.in.yaml));
+  for (const Step& step : pipeline.steps) steps.push_back(step_yaml(plan, pipeline, step, revision));
+  if (!pipeline.is_reply) steps.push_back(destination_yaml(plan));
+  if (pipeline.encodes) steps.push_back(fmt::format("encode: {}", pipeline.out.yaml));
+  return fmt::format("[{}]", fmt::join(steps, ", "));
+}
+
+std::string listener_yaml(const Plan& plan, size_t revision) {
+  std::string text = fmt::format("    keepalive: {}s\n    handshake_timeout: 1h\n", 60 + revision % 2);
+  if (plan.routed) text += "    routes: [{prefix: never, pipeline: [echo]}]\n";
+  text += fmt::format("    pipeline: {}\n", pipeline_yaml(plan, plan.requests, revision));
+  if (plan.has_reply_pipeline) {
+    text += fmt::format("    reply_pipeline: {}\n", pipeline_yaml(plan, plan.replies, revision));
+  }
+  return text;
+}
+
+// A server that only stalls in its handshake has not failed, so it gets all the time that it wants.
+std::string upstream_tls_yaml(TlsVersion tls, bool may_fail) {
+  if (tls == TlsVersion::none) return "";
+  return fmt::format(", tls: {{ca: {}}}{}", certificate_file(), may_fail ? "" : ", connect_timeout: 1h");
+}
+
+std::string health_yaml(const Plan& plan) {
+  if (!plan.checked) return "";
+  if (plan.server_tls == TlsVersion::none) return ", health: {interval: 200ms, rise: 1, fall: 1}";
+  return fmt::format(", health: {{interval: 2s, timeout: {}, rise: 1, fall: 1}}", plan.servers_fail ? "1s" : "1h");
+}
+
+}  // namespace
+
+std::string server_address(size_t server) { return fmt::format("127.0.0.1:{}", 7001 + server); }
+std::string mirror_address(size_t mirror) { return fmt::format("127.0.0.1:{}", 7101 + mirror); }
+
+bool PipelinePlan::has(Step::Kind kind) const { return std::ranges::count(steps, kind, &Step::kind) > 0; }
+
+Plan Plan::draw(Random& random) {
+  using enum Mode;
+  Plan plan;
+  plan.mode = random.one_in(20) ? echo : random.pick({bytes, framed, spread, one_way, ordered, by_id});
+  draw_pipelines(plan, random);
+  draw_tls(plan, random);
+  draw_sizes(plan, random);
+  plan.workers = 1 + random.below(3);
+  plan.balance = random.pick({"round_robin", "least", "hash"});
+  if (plan.mode == spread && plan.balance == "hash" && random.one_in(2)) plan.balance += ", key: {regex: 'i(.)'}";
+  if (plan.is_multiplexed()) {
+    if (random.one_in(2)) plan.connections = 1 + random.below(2);
+    plan.multiplex_options = random.pick({"", "", ", request_gap: 2ms"});
+    if (plan.mode != one_way) plan.multiplex_options += random.pick({"", ", max_in_flight: 1", ", max_in_flight: 3"});
+  }
+  for (bool* flag :
+       {&plan.routed, &plan.checked, &plan.clients_fail, &plan.servers_fail, &plan.mirrors_fail, &plan.drains}) {
+    *flag = random.one_in(3);
+  }
+  for (bool* flag : {&plan.stalls, &plan.reloads, &plan.upgrades}) *flag = random.one_in(2);
+  if (plan.mode == echo) plan.servers_fail = false;
+  return plan;
+}
+
+std::string Plan::config(const Revision& revision) const {
+  std::vector<std::string> servers;
+  for (size_t server = 0; server < kServers; ++server) {
+    if (revision.listed[server]) servers.push_back(server_address(server));
+  }
+  std::string text = memory_limit ? fmt::format("memory_limit: {}\n", *memory_limit) : "";
+  text += fmt::format("upstreams:\n  pool: {{servers: [{}], balance: {}{}{}}}\n", fmt::join(servers, ", "), balance,
+                      health_yaml(*this), upstream_tls_yaml(server_tls, servers_fail));
+  for (size_t mirror = 0; mirror < mirrors; ++mirror) {
+    text += fmt::format("  mirror{}: {{servers: [{}]{}}}\n", mirror, mirror_address(mirror),
+                        upstream_tls_yaml(mirror_tls, mirrors_fail));
+  }
+  const std::string listener = listener_yaml(*this, revision.number);
+  text += "listeners:\n  main:\n    listen: 127.0.0.1:9000\n" + listener;
+  if (client_tls != TlsVersion::none) {
+    text += fmt::format("  secure:\n    listen: 127.0.0.1:9443\n    tls: {{cert: {0}, key: {0}}}\n{1}",
+                        certificate_file(), listener);
+  }
+  return text;
+}
+
+std::optional<std::string> Plan::apply(const PipelinePlan& pipeline, std::string message, size_t revision,
+                                       size_t steps) const {
+  for (const Step& step : std::span(pipeline.steps).first(std::min(steps, pipeline.steps.size()))) {
+    if (step.kind == StepKind::drop && message.find(drop_mark(pipeline)) != std::string::npos) return std::nullopt;
+    const size_t mark = step.kind == StepKind::replace ? message.find(kReplaceMark) : std::string::npos;
+    if (mark != std::string::npos) message.insert(mark + 1, insertion(*this, pipeline, revision));
+  }
+  return message;
+}
+
+bool Plan::carries_any_byte() const {
+  return requests.in.carries_any_byte() && requests.out.carries_any_byte() && replies.in.carries_any_byte() &&
+         replies.out.carries_any_byte();
+}
+
+}  // namespace culvert::sim

@@ -1,0 +1,105 @@
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "tests/simulation/world.h"
+
+namespace culvert::sim {
+namespace {
+
+class Upgrading : public testing::Test {
+ protected:
+  static inline const std::string kServer = "127.0.0.1:7001";
+  static inline const std::string kMirror = "127.0.0.1:7101";
+
+  void start(const std::string& steps, const std::string& upstream_keys = "") {
+    world.emplace(
+        fmt::format("upstreams: {{u: {{servers: [{0}], {1}}}}}\n"
+                    "listeners:\n"
+                    "  main: {{listen: 127.0.0.1:9000, pipeline: [{2}]}}\n"
+                    "  secure: {{listen: 127.0.0.1:9443, tls: {{cert: {3}, key: {3}}}, pipeline: [{2}]}}",
+                    kServer, upstream_keys, steps, certificate_file()));
+  }
+
+  Peer& connect_with_tls() {
+    Peer& client = world->connect("secure");
+    client.secure(TlsLayer::Role::client, TlsVersion::v1_3);
+    world->settle();
+    return client;
+  }
+
+  std::string received_by_server() {
+    std::string all;
+    while (Peer* peer = world->try_accept(kServer)) {
+      peer->pump();
+      all += peer->received;
+    }
+    return all;
+  }
+
+  std::optional<World> world;
+};
+
+TEST_F(Upgrading, AnOldEngineLastsAsLongAsItsTlsClients) {
+  start("echo");
+  Peer& plain = world->connect();
+  Peer& secure = connect_with_tls();
+  world->upgrade();
+  for (Peer* client : {&plain, &secure}) client->send("ping");
+  world->advance(1min);
+  EXPECT_EQ(secure.received, "ping");
+  EXPECT_EQ(world->engine_count(), 2U);
+
+  secure.finish();
+  plain.send("ping");
+  world->settle();
+  EXPECT_EQ(secure.end, Peer::End::fin);
+  EXPECT_EQ(world->engine_count(), 1U);
+  EXPECT_EQ(plain.received, "pingping");
+}
+
+// Fails: an old engine stops its health checks, and keeps their last verdicts.
+TEST_F(Upgrading, DISABLED_ATlsClientReachesAServerThatComesUpAfterwards) {
+  start("decode: line, forward: {to: u, mode: spread}", "health: true");
+  Peer& client = connect_with_tls();
+  world->upgrade();
+  world->listen(kServer);
+  client.send("message\n");
+  world->advance(1min);
+  EXPECT_EQ(received_by_server(), "message\n");
+}
+
+// Fails: an old engine goes on waiting for a first health check that it has stopped.
+TEST_F(Upgrading, DISABLED_ATlsClientIsServedThoughTheFirstHealthCheckWasUnderWay) {
+  start("decode: line, forward: {to: u, mode: spread}", "health: true");
+  world->kernel.set_port(kServer, FakeKernel::Port::silent);
+  Peer& client = connect_with_tls();
+  world->upgrade();
+  world->run_turns();
+  world->listen(kServer);
+  client.send("message\n");
+  world->advance(1min);
+  EXPECT_EQ(received_by_server(), "message\n");
+}
+
+// Fails: an old engine exits once the kernel has a mirror's last copies, and resets that connection.
+TEST_F(Upgrading, DISABLED_AMirrorGetsTheLastCopiesOfAClientThatHasLeft) {
+  start("decode: line, mirror: {to: " + kMirror + "}, echo");
+  world->kernel.queue_size = 4;
+  world->listen(kMirror);
+  Peer& client = world->connect();
+  client.send("1\n");
+  Peer& mirror = world->accept(kMirror);
+  mirror.reads = false;
+  client.send("2\n3\n4\n");
+  client.finish();
+  world->settle();
+  world->upgrade();
+  world->advance(100ms);
+  mirror.reads = true;
+  world->settle();
+  EXPECT_EQ(mirror.received, "1\n2\n3\n4\n");
+  EXPECT_EQ(mirror.end, Peer::End::fin);
+}
+
+}  // namespace
+}  // namespace culvert::sim
