@@ -97,6 +97,29 @@ TEST_P(FailedCheck, AServerKeepsWhatItBeganToGetAndTheRestGoesToAnother) {
 
 INSTANTIATE_TEST_SUITE_P(Modes, FailedCheck, testing::Values("mode: spread", "mode: multiplex, match: none"));
 
+class FailedServer : public testing::TestWithParam<const char*> {};
+
+// Fails: a JSON value counts as unsent until the LF that culvert adds to it has been written too.
+TEST_P(FailedServer, DISABLED_AJsonValueThatItGotWholeIsNotSentAgain) {
+  World world("listeners: {main: {listen: 127.0.0.1:9000, pipeline: [decode: json, forward: {to: " + kFirst + ", " +
+              GetParam() + "}]}}");
+  world.kernel.queue_size = 4;
+  world.listen(kFirst);
+  world.connect().send("[123456]");
+  world.settle();
+  Peer& server = *world.try_accept(kFirst);
+  server.pump();
+  world.kernel.carry();
+  server.pump();
+  ASSERT_EQ(server.received, "[123456]");
+  server.close(true);
+  world.kernel.carry();
+  world.advance(1min);
+  EXPECT_EQ(world.try_accept(kFirst), nullptr);
+}
+
+INSTANTIATE_TEST_SUITE_P(Modes, FailedServer, testing::Values("mode: spread", "mode: multiplex, match: none"));
+
 TEST(Failover, ADrainedServerThatIsSlowToReadOneWayMessagesIsNotReset) {
   World world(lines_to(kFirst, "mode: multiplex, match: none"));
   world.listen(kFirst);
