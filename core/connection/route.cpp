@@ -65,6 +65,7 @@ std::shared_ptr<const Route> Route::make(const ConnectionSpec& settings, const R
                         .traits = traits_of(outlet),
                         .keepalive = settings.keepalive,
                         .has_messages = spec.pipeline(outlet.source).decode.has_value(),
+                        .filler = route->pipelines[outlet.source].filler(),
                         .cutter = make_reply_cutter(outlet, spec, has_one_source),
                         .migrates_with_link = sharing == 1,
                         .route = route,

@@ -24,6 +24,7 @@ class Mirror::Sender final : public Actor {
                 .rest = config.has_messages ? kMirrorRest : kOff,
                 .linger = kMirrorLinger,
                 .retires = config.has_messages,
+                .filler = config.filler,
                 .make_link = [this](LinkSet& set) { return std::make_unique<MirrorLink>(set, *this); }}) {
     context.mirrors.push_back(*this);
     wake();

@@ -32,6 +32,7 @@ struct OutletConfig {
   std::shared_ptr<Upstream> upstream{};  // null for echo
   Duration keepalive{};
   bool has_messages = false;         // otherwise it gets runs of bytes
+  size_t filler = 0;                 // as Pipeline::filler()
   std::optional<Pipeline> cutter{};  // finds the whole replies of one server; none if the client's flow reads them
   WireProtocol wire{};
   bool migrates_with_link = false;  // it is the only one of its route that shares links

@@ -41,6 +41,7 @@ LinkPolicy Pool::link_policy() {
           .linger = is_one_way ? kOneWayLinger : kLinger,
           .lingers_while_heard = is_one_way,
           .requeues = is_one_way,
+          .filler = config_.filler,
           .make_link = [this](LinkSet& set) { return std::make_unique<SharedLink>(set, *this); },
           .may_dial = [this] { return context.phase != WorkerPhase::migrating || !can_migrate(); }};
 }

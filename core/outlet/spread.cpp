@@ -66,6 +66,7 @@ Spread::Spread(OutletClient& client, const OutletConfig& its_config)
              {.topology = LinkPolicy::Topology::per_server,
               .origin = client.origin(*config.upstream),
               .keepalive = config.keepalive,
+              .filler = config.filler,
               .make_link = [this](LinkSet& set) { return std::make_unique<SpreadLink>(set, *this); },
               .may_dial = [this] { return has_descriptor(); }}) {}
 

@@ -23,6 +23,8 @@ bool Pipeline::relays_bytes() const { return !plan_->spec.decode && plan_->steps
 
 bool Pipeline::only_cuts() const { return plan_->only_cuts; }
 
+size_t Pipeline::filler() const { return plan_->filler; }
+
 bool Pipeline::answers() const { return plan_->reply_encoder != nullptr; }
 
 }  // namespace culvert

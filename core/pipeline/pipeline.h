@@ -121,6 +121,7 @@ class Pipeline {
   const PipelineSpec& spec() const;
   bool relays_bytes() const;  // nothing to do: the caller may skip run(), and splice
   bool only_cuts() const;     // whole frames come out exactly as they went in
+  size_t filler() const;      // the bytes at the end of each outgoing frame that only part it from the next
   bool answers() const;       // a stage may reply
 
  private:

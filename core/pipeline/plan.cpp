@@ -45,7 +45,8 @@ PipelinePlan::PipelinePlan(PipelineSpec given, const PipelineOptions& options)
   const FramingTraits outgoing = encoder ? encoder->traits() : incoming;
   head_size = incoming.head_size;
   longest_message = std::max(in.max_length, out.max_length);
-  longest_frame = out.max_length + (outgoing.line_end_is_filler ? outgoing.line_end.size() : 0);
+  filler = outgoing.line_end_is_filler ? outgoing.line_end.size() : 0;
+  longest_frame = out.max_length + filler;
   if (options.shared_output || incoming.line_end_is_filler) missing_line_end = incoming.line_end;
   keeps_framing = !spec.encode || restores_frames(generic_form(in, direction), generic_form(out, direction));
   only_cuts = spec.decode && !spec.encode && steps.empty() && !incoming.line_end_is_filler;

@@ -31,7 +31,8 @@ struct PipelinePlan {
   size_t states = 0;
   size_t head_size = 0;        // the decoder's
   size_t longest_message = 0;  // that a stage may make
-  size_t longest_frame = 0;    // that may leave
+  size_t filler = 0;
+  size_t longest_frame = 0;  // that may leave
   std::vector<size_t> shortest_frames;
   Bytes missing_line_end;      // what an unended frame gains when there is no `encode`
   bool keeps_framing = false;  // a frame in the usual form can leave as it came

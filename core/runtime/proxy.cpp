@@ -126,7 +126,7 @@ void Proxy::stop() {
 bool Proxy::is_finished() {
   const auto has_undelivered = [](const auto& entry) { return entry.second->has_undelivered(); };
   return context_.connections.empty() && std::ranges::none_of(context_.pools, has_undelivered) &&
-         std::ranges::none_of(context_.mirrors, [](const Actor& mirror) { return mirror.held() > 0; });
+         context_.mirrors.empty();
 }
 
 void Proxy::reset_all() {

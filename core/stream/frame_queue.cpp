@@ -45,6 +45,7 @@ void FrameQueue::pop(size_t frames) {
   bytes_.consume(head.wire.size());
   sizes_.consume(head.sizes.size_bytes());
   keys_.consume(head.keys.size_bytes());
+  if (frames > 0) sent_ = 0;
 }
 
 void FrameQueue::clear() { *this = FrameQueue(); }
@@ -75,8 +76,10 @@ void FrameQueue::write_to(Channel& channel) {
   }
   if (bytes() == 0) return clear();
   size_t whole = 0;
-  for (const auto sizes = view().sizes; sent_ >= sizes[whole]; ++whole) sent_ -= sizes[whole];
+  size_t begun = sent_;
+  for (const auto sizes = view().sizes; begun >= sizes[whole]; ++whole) begun -= sizes[whole];
   pop(whole);
+  sent_ = begun;
 }
 
 FramesRecord FrameQueue::save() const {

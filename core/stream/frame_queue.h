@@ -13,6 +13,7 @@ class FrameQueue {
   size_t bytes() const { return bytes_.size() - sent_; }
   size_t held() const { return bytes_.capacity() + sizes_.capacity() + keys_.capacity(); }
   bool is_inside_frame() const { return sent_ > 0; }
+  size_t rest_of_first() const { return view().sizes.front() - sent_; }
   Batch view() const;
 
   // A queue has keys for all of its frames or for none.

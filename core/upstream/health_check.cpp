@@ -9,8 +9,7 @@ HealthCheck::HealthCheck(WorkerContext& home, std::shared_ptr<Upstream> upstream
 }
 
 bool HealthCheck::is_needed() const {
-  return context.phase != WorkerPhase::stopping && !view().removed && view().spec->health &&
-         view().servers.index_of(*server_);
+  return !view().removed && view().spec->health && view().servers.index_of(*server_);
 }
 
 void HealthCheck::review() {

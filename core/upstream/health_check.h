@@ -4,8 +4,9 @@
 
 namespace culvert {
 
-// Checks one server's health, for as long as it is a member of an upstream that has `health`. All checks run on
-// the first worker, so a server is checked once for the whole process.
+// Checks one server's health, for as long as it is a member of an upstream that has `health`. That goes on while an
+// engine stops, since its last clients still need to know. All checks run on the first worker, so a server is checked
+// once for the whole process.
 class HealthCheck final : public Actor {
  public:
   HealthCheck(WorkerContext& home, std::shared_ptr<Upstream> upstream, std::shared_ptr<Server> server);

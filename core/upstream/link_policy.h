@@ -37,6 +37,7 @@ struct LinkPolicy {
   bool lingers_while_heard = false;  // each byte from the server starts that wait again
   bool retires = true;               // a link that is up leaves a server that is drained, removed or failing
   bool requeues = true;              // frames that a link did not write go to another
+  size_t filler = 0;                 // the bytes at the end of each frame without which a server still has its message
 
   std::function<std::unique_ptr<Link>(LinkSet&)> make_link{};  // without it, plain links
   std::function<bool()> may_dial{};                            // without it, always

@@ -367,7 +367,9 @@ void LinkSet::retire(Link& link) {
 
 // Its frames go, whole, ahead of any that came later.
 void LinkSet::requeue(Link& link) {
-  if (policy_.requeues) queue_.take_over(link.frames_);
+  if (!policy_.requeues) return;
+  if (link.frames_.is_inside_frame() && link.frames_.rest_of_first() <= policy_.filler) link.frames_.pop(1);
+  queue_.take_over(link.frames_);
 }
 
 void LinkSet::end(Link& link, const CloseCause& cause, bool reset) {

@@ -21,11 +21,12 @@ Body receive(const handover::Frame& frame, std::span<const handover::RouteRef> r
 
 }  // namespace
 
-Engine::Engine(FakeKernel& kernel, const Spec& spec, size_t workers, int lease_file, const EngineState& state)
+Engine::Engine(FakeKernel& kernel, const Spec& spec, size_t workers, int lease_file, const EngineState& state,
+               StageCompiler compile)
     : Coordinator(workers, lease_file),
       kernel_(kernel),
       upstreams_(workers, state),
-      listeners_(workers, std::make_shared<DescriptorBudget>(), upstreams_),
+      listeners_(workers, std::make_shared<DescriptorBudget>(), upstreams_, std::move(compile)),
       next_id_(state.next_connection_id) {
   while (workers_.size() < workers) workers_.emplace_back(kernel, workers_.size(), *this);
   configure(spec);
@@ -160,8 +161,11 @@ void HandOver::transfer(MigrationBatch batch) {
     return entry->second;
   });
   const auto routes = receive<handover::Routes>(handover::encode(std::move(unsent)));
-  for (const std::string& excerpt : routes.excerpts)
-    revived_.push_back(to_.revive_route(config::load_excerpt(excerpt)));
+  for (const std::string& excerpt : routes.excerpts) {
+    Spec spec = config::load_excerpt(excerpt);
+    amend_(spec);
+    revived_.push_back(to_.revive_route(spec));
+  }
   to_.adopt(receive<handover::Offer>(frame, revived_).batch);
 }
 

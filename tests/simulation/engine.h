@@ -11,7 +11,8 @@ namespace culvert::sim {
 // Only World uses it.
 class Engine final : public Coordinator {
  public:
-  Engine(FakeKernel& kernel, const Spec& spec, size_t workers, int lease_file, const EngineState& state);
+  Engine(FakeKernel& kernel, const Spec& spec, size_t workers, int lease_file, const EngineState& state,
+         StageCompiler compile);
 
   void configure(const Spec& spec);
   void accept(const std::string& listener, int socket, const Endpoint& client);
@@ -63,7 +64,8 @@ class Engine final : public Coordinator {
 // The batches of one upgrade. Each goes through the real codec, with its routes as excerpts of the file.
 class HandOver {
  public:
-  HandOver(Engine& from, Engine& to) : from_(from), to_(to) {}
+  HandOver(Engine& from, Engine& to, std::function<void(Spec&)> amend)
+      : from_(from), to_(to), amend_(std::move(amend)) {}
 
   static EngineState transfer(EngineState state);
   void transfer(MigrationBatch batch);
@@ -72,6 +74,7 @@ class HandOver {
  private:
   Engine& from_;
   Engine& to_;
+  std::function<void(Spec&)> amend_;
   std::map<std::shared_ptr<const Route>, size_t> numbers_;
   std::vector<std::shared_ptr<const Route>> revived_;
 };

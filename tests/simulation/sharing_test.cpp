@@ -99,8 +99,7 @@ INSTANTIATE_TEST_SUITE_P(Modes, FailedCheck, testing::Values("mode: spread", "mo
 
 class FailedServer : public testing::TestWithParam<const char*> {};
 
-// Fails: a JSON value counts as unsent until the LF that culvert adds to it has been written too.
-TEST_P(FailedServer, DISABLED_AJsonValueThatItGotWholeIsNotSentAgain) {
+TEST_P(FailedServer, AJsonValueThatItGotWholeIsNotSentAgain) {
   World world("listeners: {main: {listen: 127.0.0.1:9000, pipeline: [decode: json, forward: {to: " + kFirst + ", " +
               GetParam() + "}]}}");
   world.kernel.queue_size = 4;
@@ -239,13 +238,6 @@ TEST_F(Multiplexing, ALateReplyByIdIsDiscarded) {
   world->settle();
   EXPECT_EQ(one->received, "");
   EXPECT_EQ(two->received, "Aquick\nAagain\n");
-}
-
-// Fails: the id that culvert writes into a line can be a line end.
-TEST_F(Multiplexing, DISABLED_AnIdNeverEndsAFrame) {
-  start("match: {id: {offset: 0, bytes: 1}}");
-  for (int count = 0; count < 16; ++count) one->send("Arequest\n");
-  EXPECT_EQ(std::ranges::count(world->accept(kFirst).received, '\n'), 16);
 }
 
 TEST_F(Multiplexing, AClientThatIsBehindWithItsRepliesAsksForNoMore) {

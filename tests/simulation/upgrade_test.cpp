@@ -57,8 +57,7 @@ TEST_F(Upgrading, AnOldEngineLastsAsLongAsItsTlsClients) {
   EXPECT_EQ(plain.received, "pingping");
 }
 
-// Fails: an old engine stops its health checks, and keeps their last verdicts.
-TEST_F(Upgrading, DISABLED_ATlsClientReachesAServerThatComesUpAfterwards) {
+TEST_F(Upgrading, ATlsClientReachesAServerThatComesUpAfterwards) {
   start("decode: line, forward: {to: u, mode: spread}", "health: true");
   Peer& client = connect_with_tls();
   world->upgrade();
@@ -68,8 +67,7 @@ TEST_F(Upgrading, DISABLED_ATlsClientReachesAServerThatComesUpAfterwards) {
   EXPECT_EQ(received_by_server(), "message\n");
 }
 
-// Fails: an old engine goes on waiting for a first health check that it has stopped.
-TEST_F(Upgrading, DISABLED_ATlsClientIsServedThoughTheFirstHealthCheckWasUnderWay) {
+TEST_F(Upgrading, ATlsClientIsServedThoughTheFirstHealthCheckWasUnderWay) {
   start("decode: line, forward: {to: u, mode: spread}", "health: true");
   world->kernel.set_port(kServer, FakeKernel::Port::silent);
   Peer& client = connect_with_tls();
@@ -81,8 +79,7 @@ TEST_F(Upgrading, DISABLED_ATlsClientIsServedThoughTheFirstHealthCheckWasUnderWa
   EXPECT_EQ(received_by_server(), "message\n");
 }
 
-// Fails: an old engine exits once the kernel has a mirror's last copies, and resets that connection.
-TEST_F(Upgrading, DISABLED_AMirrorGetsTheLastCopiesOfAClientThatHasLeft) {
+TEST_F(Upgrading, AMirrorGetsTheLastCopiesOfAClientThatHasLeft) {
   start("decode: line, mirror: {to: " + kMirror + "}, echo");
   world->kernel.queue_size = 4;
   world->listen(kMirror);

@@ -8,9 +8,6 @@
 namespace culvert::sim {
 namespace {
 
-// Afresh each time: a Spec remembers TLS sessions, so one that was kept would make a seed depend on those before it.
-Spec load(const std::string& yaml) { return config::load_text(yaml, "/simulated.yaml"); }
-
 MigrationBatch take_batch(Engine& from, size_t& next_worker) {
   MigrationBatch batch;
   for (size_t asked = 0; asked < from.worker_count && batch.empty(); ++asked) {
@@ -25,13 +22,24 @@ void add_closed(Engine& engine, std::vector<ConnectionInfo>& all) {
 
 }  // namespace
 
-World::World(std::string yaml, size_t workers)
-    : lease_file_(memfd_create("leases", MFD_CLOEXEC)), yaml_(std::move(yaml)), held_before_(Buffer::held_by_thread()) {
+World::World(std::string yaml, size_t workers, Extension extension)
+    : lease_file_(memfd_create("leases", MFD_CLOEXEC)),
+      yaml_(std::move(yaml)),
+      extension_(std::move(extension)),
+      held_before_(Buffer::held_by_thread()) {
   Buffer::drop_spares();  // an earlier world's would change the sizes of this one's buffers
-  engines_.push_back(std::make_unique<Engine>(kernel, load(yaml_), workers, lease_file_.get(), EngineState()));
+  engines_.push_back(
+      std::make_unique<Engine>(kernel, load(), workers, lease_file_.get(), EngineState(), extension_.compile));
 }
 
 World::~World() = default;
+
+// Afresh each time: certificates remember TLS sessions, so a seed would otherwise depend on those before it.
+Spec World::load() const {
+  Spec spec = config::load_text(yaml_, "/simulated.yaml");
+  extension_.amend(spec);
+  return spec;
+}
 
 Peer& World::connect(const std::string& listener, const std::string& ip) {
   const auto [near, far] = kernel.socket_pair();
@@ -64,7 +72,7 @@ Peer& World::accept(const std::string& address) {
 void World::reload(std::string yaml) {
   log::debug("a reload");
   yaml_ = std::move(yaml);
-  engine().configure(load(yaml_));
+  engine().configure(load());
 }
 
 void World::set_drained(const std::string& upstream, const std::string& server, bool drained) {
@@ -74,9 +82,9 @@ void World::set_drained(const std::string& upstream, const std::string& server, 
 void World::begin_upgrade(size_t workers) {
   log::debug("an upgrade begins");
   Engine& old = engine();
-  engines_.push_back(
-      std::make_unique<Engine>(kernel, load(yaml_), workers, lease_file_.get(), HandOver::transfer(old.state())));
-  hand_over_ = std::make_unique<HandOver>(old, engine());
+  engines_.push_back(std::make_unique<Engine>(kernel, load(), workers, lease_file_.get(),
+                                              HandOver::transfer(old.state()), extension_.compile));
+  hand_over_ = std::make_unique<HandOver>(old, engine(), extension_.amend);
   old.each([](Proxy& proxy) { proxy.set_moving(true); });
   run_turns();
 }

@@ -3,6 +3,8 @@
 #include <list>
 #include <memory>
 
+#include "core/pipeline/stage.h"
+#include "core/spec/spec.h"
 #include "core/stats/connection_info.h"
 #include "tests/simulation/peer.h"
 
@@ -11,10 +13,16 @@ namespace culvert::sim {
 class Engine;
 class HandOver;
 
+// For routes that a file cannot describe: a change to each Spec that is loaded, and other stages.
+struct Extension {
+  std::function<void(Spec&)> amend = [](Spec&) {};
+  StageCompiler compile = compile_stage;
+};
+
 // The service, its peers and a clock that moves only when told. Tests reach the service through this alone.
 class World {
  public:
-  explicit World(std::string yaml, size_t workers = 1);
+  explicit World(std::string yaml, size_t workers = 1, Extension extension = {});
   ~World();
 
   Peer& connect(const std::string& listener = "main", const std::string& ip = "127.0.0.1");
@@ -55,10 +63,12 @@ class World {
 
  private:
   Engine& engine() const { return *engines_.back(); }
+  Spec load() const;
   void retire_old_engines();
 
   Descriptor lease_file_;
   std::string yaml_;
+  Extension extension_;
   std::map<std::string, TlsVersion> server_tls_;
   int64_t held_before_;
   std::list<std::unique_ptr<Engine>> engines_;  // the last is the newest
