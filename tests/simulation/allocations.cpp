@@ -1,6 +1,5 @@
 #include "tests/simulation/allocations.h"
 
-#include <cerrno>
 #include <cstdlib>
 #include <utility>
 
@@ -54,11 +53,6 @@ void* realloc(void* memory, size_t size) noexcept {
 void* aligned_alloc(size_t alignment, size_t size) noexcept {
   culvert::sim::note_allocation();
   return __libc_memalign(alignment, size);
-}
-
-int posix_memalign(void** memory, size_t alignment, size_t size) noexcept {
-  *memory = aligned_alloc(alignment, size);
-  return *memory ? 0 : ENOMEM;
 }
 
 #endif
