@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "core/base/time.h"
 #include "core/net/descriptor.h"
 
 namespace culvert {
@@ -11,6 +12,8 @@ namespace culvert {
 // shared file, held by a descriptor: it moves with its connection in an upgrade, and a crash frees it. Thread-safe.
 class Leases {
  public:
+  static constexpr Duration kRetry = 10ms;  // how often to try for a lease that has been asked for
+
   explicit Leases(int shared_file = -1);  // without one, the limits hold for this object's users alone
 
   // One of the `limit` leases for `key`. If all are out, nothing, with errno EAGAIN.

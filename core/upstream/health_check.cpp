@@ -33,21 +33,30 @@ void HealthCheck::begin() {
   health_ = *spec.health;
   began_ = now();
   due_at_ = after(after(now(), health_.timeout), spec.connect_delay);
-  if (health_.port && *health_.port != server_->address.port) {
+  const bool has_own_port = health_.port && *health_.port != server_->address.port;
+  if (has_own_port || !view().limits.connections) lease_request_ = {};
+  if (has_own_port) {
     handshake_.emplace(channel_, SocketAddress(Address::of({server_->address.ip, *health_.port})), health_.timeout);
     return;
   }
   if (const std::optional<uint32_t> limit = view().limits.connections) {
     lease_ = context.coordinator.leases.take(server_->lease_key, *limit);
     if (!lease_) return errno == EAGAIN ? judge_by_traffic() : rest();
+    lease_request_ = {};
   }
   handshake_.emplace(channel_, view(), view().servers[*view().servers.index_of(*server_)], std::nullopt,
                      health_.timeout);
 }
 
-// With no place for a check, the connections that fill the places speak for the server.
+// With no place for a check, the connections that fill the places speak for the server. A failing one has none of
+// ours, so the places are another process's, which must yield one or the server could never come back here.
 void HealthCheck::judge_by_traffic() {
-  if (server_->health == Health::failing) return rest();
+  if (server_->health == Health::failing) {
+    if (!lease_request_) lease_request_ = context.coordinator.leases.want(server_->lease_key);
+    due_at_ = now() + Leases::kRetry;
+    return;
+  }
+  lease_request_ = {};
   conclude(server_->last_dial_failed ? std::optional<std::string>("the last connect failed") : std::nullopt);
 }
 

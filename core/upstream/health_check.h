@@ -32,6 +32,7 @@ class HealthCheck final : public Actor {
   HealthSpec health_;  // as it was when the check began
   HealthStreak streak_;
   Descriptor lease_;
+  Descriptor lease_request_;
   Channel channel_;
   std::optional<ServerHandshake> handshake_;
   std::string answer_;  // its last bytes, in which `expect` may have begun

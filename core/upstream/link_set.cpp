@@ -13,7 +13,6 @@ using Topology = LinkPolicy::Topology;
 
 constexpr Duration kDealRetry = 100ms;
 constexpr Duration kShortageRetry = 20ms;
-constexpr Duration kLeaseRetry = 10ms;
 constexpr Duration kLeaseCheck = 250ms;
 constexpr Duration kLeaseYield = 50ms;  // long enough for whoever wanted the lease to take it
 
@@ -218,7 +217,7 @@ Descriptor LinkSet::take_lease(Slot& slot, uint32_t limit) {
   }
   if (slot.links.empty() && !slot.lease_request) slot.lease_request = leases.want(slot.server->lease_key);
   has_lease_requests_ = true;
-  slot.rests_until = actor_.now() + kLeaseRetry;
+  slot.rests_until = actor_.now() + Leases::kRetry;
   return {};
 }
 

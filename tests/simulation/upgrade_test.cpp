@@ -11,13 +11,17 @@ class Upgrading : public testing::Test {
   static inline const std::string kServer = "127.0.0.1:7001";
   static inline const std::string kMirror = "127.0.0.1:7101";
 
+  static std::string yaml(const std::string& steps, const std::string& upstream_keys) {
+    return fmt::format(
+        "upstreams: {{u: {{servers: [{0}], {1}}}}}\n"
+        "listeners:\n"
+        "  main: {{listen: 127.0.0.1:9000, pipeline: [{2}]}}\n"
+        "  secure: {{listen: 127.0.0.1:9443, tls: {{cert: {3}, key: {3}}}, pipeline: [{2}]}}",
+        kServer, upstream_keys, steps, certificate_file());
+  }
+
   void start(const std::string& steps, const std::string& upstream_keys = "") {
-    world.emplace(
-        fmt::format("upstreams: {{u: {{servers: [{0}], {1}}}}}\n"
-                    "listeners:\n"
-                    "  main: {{listen: 127.0.0.1:9000, pipeline: [{2}]}}\n"
-                    "  secure: {{listen: 127.0.0.1:9443, tls: {{cert: {3}, key: {3}}}, pipeline: [{2}]}}",
-                    kServer, upstream_keys, steps, certificate_file()));
+    world.emplace(yaml(steps, upstream_keys));
   }
 
   Peer& connect_with_tls() {
@@ -77,6 +81,27 @@ TEST_F(Upgrading, ATlsClientIsServedThoughTheFirstHealthCheckWasUnderWay) {
   client.send("message\n");
   world->advance(1min);
   EXPECT_EQ(received_by_server(), "message\n");
+}
+
+TEST_F(Upgrading, AnOldEngineGetsATurnAtTheOnlyConnectionToAServerThatItTookForDown) {
+  start("decode: line, forward: {to: u, mode: multiplex, match: none, connections: 1}", "health: {interval: 10s}");
+  Peer& secure = connect_with_tls();
+  world->upgrade();
+  world->listen(kServer);
+  world->reload(yaml("decode: line, forward: {to: u, mode: multiplex, match: none, connections: 1}", ""));
+  world->connect().send("new\n");
+  secure.send("old\n");
+  std::string received;
+  for (int second = 0; second < 120; ++second) {
+    world->advance(1s);
+    while (world->try_accept(kServer)) continue;
+    for (Peer& peer : world->peers) {
+      received += peer.take();
+      if (peer.saw_fin()) peer.finish();
+    }
+  }
+  EXPECT_EQ(received, "new\nold\n");
+  EXPECT_EQ(world->kernel.most_open_to(kServer), 1U);
 }
 
 TEST_F(Upgrading, AMirrorGetsTheLastCopiesOfAClientThatHasLeft) {
