@@ -36,7 +36,7 @@ struct DnsServer::State {
   std::string reply_to(const std::string& query, size_t longest) {
     std::string name;
     size_t at = NS_HFIXEDSZ;
-    for (size_t size = 0; (size = query.at(at++)) > 0; at += size) {
+    for (size_t size = 0; (size = static_cast<uint8_t>(query.at(at++))) > 0; at += size) {
       name += (name.empty() ? "" : ".") + query.substr(at, size);
     }
     const std::string type_and_class = query.substr(at, NS_QFIXEDSZ);

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <filesystem>
 
 #include "tests/support/dns_server.h"
@@ -51,6 +52,7 @@ class ResolverTest : public testing::Test {
 
   TempDir folder;
   boost::asio::io_context io;
+  boost::asio::steady_timer timer{io};  // makes Asio open its own descriptors before any are counted
   DnsServer dns{kLongTtl};
   std::map<std::string, int> changes;
   std::optional<Resolver> resolver{std::in_place, io, [this](const std::string& host) { ++changes[host]; }};
