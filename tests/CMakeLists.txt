@@ -2,6 +2,10 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_compile_definitions(CULVERT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+if(CULVERT_FUZZ)
+  # Coverage guides the fuzzers, and would only slow the tests' own code.
+  add_compile_options(-fno-sanitize=fuzzer-no-link)
+endif()
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
@@ -11,13 +15,19 @@ target_link_libraries(test_support PUBLIC GTest::gtest nlohmann_json::nlohmann_j
   Threads::Threads)
 
 # A test program from the sources in a folder. Tests are not optimised, which halves their build.
+# The top folder, such as unit, is the label of its tests, and the target unit_tests builds all of its programs.
 function(culvert_test name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     add_executable(${name} ${sources})
     target_compile_options(${name} PRIVATE -O0)
     target_link_libraries(${name} PRIVATE GTest::gmock_main nlohmann_json::nlohmann_json ${ARGN})
-    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
+    string(REGEX MATCH "^[^/]+" suite ${folder})
+    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120 LABELS ${suite})
+    if(NOT TARGET ${suite}_tests)
+      add_custom_target(${suite}_tests)
+    endif()
+    add_dependencies(${suite}_tests ${name})
   endif()
 endfunction()
 
