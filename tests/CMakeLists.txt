@@ -2,6 +2,10 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_compile_definitions(CULVERT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+if(CULVERT_SANITIZE MATCHES address)
+  # GCC defines it, and clang 14 does not.
+  add_compile_definitions($<$<CXX_COMPILER_ID:Clang>:__SANITIZE_ADDRESS__>)
+endif()
 if(CULVERT_FUZZ)
   # Coverage guides the fuzzers, and would only slow the tests' own code.
   add_compile_options(-fno-sanitize=fuzzer-no-link)

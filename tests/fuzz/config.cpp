@@ -40,7 +40,9 @@ void check_excerpt(const Spec& spec, const ListenerSpec& listener, const RouteSp
   const ListenerSpec& revived = *copy.listeners.at(0);
   const RouteSpec& same = revived.fallback.value();
   assert(revived.name == listener.name && revived.connection.idle_timeout == listener.connection.idle_timeout);
-  assert(same.mode == route.mode && same.upstream == route.upstream);
+  assert(std::ranges::equal(same.outlets, route.outlets, [](const OutletSpec& one, const OutletSpec& other) {
+    return one.mode == other.mode && one.upstream == other.upstream && one.role == other.role;
+  }));
   assert(is_same(same.requests, route.requests) && is_same(same.replies, route.replies));
   assert(config::excerpt(revived.name, revived.connection, same, copy.upstreams) == text);
 }
