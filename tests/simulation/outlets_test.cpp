@@ -49,7 +49,7 @@ struct Layout {
         outlet.multiplex = {.connections = layout.connections, .max_in_flight = 4, .reply_timeout = 1h};
       }
       if (layout.copy_is_one_way) route.outlets[2].multiplex.match = MultiplexSpec::Match::none;
-      std::ranges::rotate(route.requests.stages, route.requests.stages.begin() + 1);
+      std::rotate(route.requests.stages.begin(), route.requests.stages.begin() + 1, route.requests.stages.end());
       route.replies_in_order = layout.is_ordered;
       spec.listeners = {listener};
     };
