@@ -54,22 +54,21 @@ Poller::Poller(Scheduler& scheduler)
   scheduler_.set_now(Clock::now());
 }
 
-int Poller::milliseconds_to_sleep() const {
-  const TimePoint until = std::min(scheduler_.next_turn(), close_pipes_at_);
-  if (until == kNever) return -1;
-  if (until <= scheduler_.now()) return 0;
-  const Duration wait = std::clamp(until - Clock::now(), Duration::zero(), kLongestSleep);
+int Poller::milliseconds_until(TimePoint deadline) const {
+  if (deadline <= scheduler_.now()) return 0;
+  const Duration wait = std::clamp(deadline - Clock::now(), Duration::zero(), kLongestSleep);
   return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(wait).count());
 }
 
-void Poller::wait(bool may_sleep) {
+size_t Poller::wait(TimePoint deadline) {
   // These had their turn and wrote nothing. A server that speaks first must not wait for the handshake's end.
   for (const int socket : just_connected_) set_holds_ack(socket, false);
   just_connected_.clear();
 
   std::array<epoll_event, kEventsPerTurn> events;
-  const int count = epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, may_sleep ? milliseconds_to_sleep() : 0);
+  const int count = epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, milliseconds_until(deadline));
   scheduler_.set_now(Clock::now());
+  size_t woken = 0;
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
     Readiness* readiness = watch_table::find(event.data.u64);
     if (!readiness) continue;
@@ -79,11 +78,9 @@ void Poller::wait(bool may_sleep) {
     if (event.events & EPOLLERR) readiness->faulted = true;
     if (std::exchange(readiness->holds_ack, false)) just_connected_.push_back(readiness->socket);
     scheduler_.wake(*readiness->owner);
+    ++woken;
   }
-  if (scheduler_.now() >= close_pipes_at_) {
-    pipes_.close_idle();
-    close_pipes_at_ = kNever;
-  }
+  return woken;
 }
 
 void Poller::interrupt() { eventfd_write(interrupter_.get(), 1); }
@@ -112,6 +109,7 @@ int Poller::control(int operation, int socket, Readiness& readiness, bool writes
 }
 
 int Poller::watch(int socket, Readiness& readiness, bool writes) {
+  highest_socket_ = std::max(highest_socket_, socket);
   return control(EPOLL_CTL_ADD, socket, readiness, writes);
 }
 
@@ -172,7 +170,13 @@ Pipe* Poller::borrow_pipe() { return pipes_.borrow(scheduler_.now()); }
 
 void Poller::return_pipe(Pipe* pipe) {
   pipes_.give_back(pipe);
-  close_pipes_at_ = scheduler_.now() + kIdlePipeLife;
+  pipe_closer_.due = scheduler_.now() + kIdlePipeLife;
+  scheduler_.wake_at(pipe_closer_, pipe_closer_.due);
+}
+
+void Poller::PipeCloser::run() {
+  if (poller.scheduler_.now() < due) return poller.scheduler_.wake_at(*this, due);
+  poller.pipes_.close_idle();
 }
 
 ssize_t Poller::fill_pipe(Pipe& pipe, int socket) {

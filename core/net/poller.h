@@ -5,15 +5,21 @@
 
 namespace culvert {
 
-// The real Network: one edge-triggered epoll set. For one worker's thread, except interrupt().
+// The real Network: one edge-triggered epoll set. It is for one worker's thread, except for interrupt().
 class Poller final : public Network {
  public:
   explicit Poller(Scheduler& scheduler);
 
-  // Sleeps until an event, an interrupt or the scheduler's next turn, then wakes the owners and sets the time. No task
-  // runs in here, so no event can outlive its socket.
-  void wait(bool may_sleep);
+  // Sleeps until an event, an interrupt or `deadline`, then sets the scheduler's time, wakes the sockets' owners and
+  // returns how many it woke. No task runs in here, so no event can outlive its socket.
+  size_t wait(TimePoint deadline);
+  // Ends the present wait(), or else the next one.
   void interrupt();
+
+  // The epoll set itself, which is readable while it has events.
+  int descriptor() const { return epoll_.get(); }
+  // The set has never held more sockets than this.
+  size_t size_bound() const { return highest_socket_ + 1; }
 
   int connect(const SocketAddress& address, Readiness& readiness) override;
   int watch(int socket, Readiness& readiness, bool writes) override;
@@ -35,16 +41,27 @@ class Poller final : public Network {
   ssize_t read_pipe(Pipe& pipe, MutableBytes into) override;
 
  private:
+  // Closes the idle pipes once none has been given back for a while.
+  struct PipeCloser final : Task {
+    explicit PipeCloser(Poller& its_poller) : poller(its_poller) {}
+    void run() override;
+    void recover(const std::exception& /*error*/) override {}
+
+    Poller& poller;
+    TimePoint due;
+  };
+
   int control(int operation, int socket, Readiness& readiness, bool writes);
   void forget(int socket);
-  int milliseconds_to_sleep() const;
+  int milliseconds_until(TimePoint deadline) const;
 
   Scheduler& scheduler_;
   Descriptor epoll_;
   Descriptor interrupter_;
+  int highest_socket_ = 0;
   std::vector<int> just_connected_;
   PipePool pipes_;
-  TimePoint close_pipes_at_ = kNever;
+  PipeCloser pipe_closer_{*this};
 };
 
 }  // namespace culvert

@@ -2,14 +2,10 @@
 
 #include <pthread.h>
 
-#include <boost/asio/executor_work_guard.hpp>
-
 #include "core/base/text.h"
 
 namespace culvert {
 namespace {
-
-constexpr int kPostedPerTurn = 32;
 
 int pin(std::thread& thread, int cpu) {
   std::vector<cpu_set_t> mask(cpu / CPU_SETSIZE + 1);
@@ -30,34 +26,16 @@ Worker::Worker(size_t index, std::optional<int> cpu, Coordinator& coordinator)
 }
 
 void Worker::stop() {
+  assert(!is_current_thread());
   if (!thread_.joinable()) return;
-  post([this](Proxy&) { is_running_ = false; });
+  loop_.post([this] { loop_.stop(); });
   thread_.join();
 }
 
 void Worker::run(size_t index, Coordinator& coordinator) {
-  const auto work = boost::asio::make_work_guard(io_);
-  Proxy proxy(index, scheduler_, poller_, coordinator);
+  Proxy proxy(index, loop_.scheduler(), loop_.network(), coordinator);
   proxy_ = &proxy;
-  while (is_running_) {
-    // Either this sees the new task, or its poster sees that we sleep.
-    is_asleep_ = true;
-    poller_.wait(posted_ <= 0);
-    is_asleep_.store(false, std::memory_order_relaxed);
-    run_posted();
-    proxy.run_turn();
-  }
-}
-
-void Worker::run_posted() {
-  for (int count = 0; count < kPostedPerTurn && posted_ > 0; ++count) {
-    --posted_;
-    try {
-      io_.poll_one();
-    } catch (const std::exception& error) {
-      log::error("worker {}: {}", proxy_->worker(), error.what());
-    }
-  }
+  loop_.run([&proxy] { proxy.run_turn(); });
 }
 
 }  // namespace culvert

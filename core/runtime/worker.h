@@ -1,46 +1,43 @@
 #pragma once
 
-#include <atomic>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/post.hpp>
+#include <cassert>
 #include <optional>
 #include <thread>
 
-#include "core/net/poller.h"
 #include "core/runtime/proxy.h"
+#include "core/runtime/worker_loop.h"
 
 namespace culvert {
 
-// A thread and the Proxy that it runs. Other threads reach it only by posting. A turn polls the sockets, runs some
-// posted tasks, and gives each connection that has work one step.
+// A thread, its event loop and the Proxy that it runs. Other threads reach the Proxy only by posting.
 class Worker {
  public:
+  // Starts the thread, and pins it to `cpu` if there is one.
   Worker(size_t index, std::optional<int> cpu, Coordinator& coordinator);
   ~Worker() { stop(); }
 
+  // The CPU that the thread is pinned to.
   std::optional<int> cpu() const { return cpu_; }
-  void stop();  // closes what is left, and joins
+  // Runs what has been posted, closes the connections that are left, and joins the thread.
+  void stop();
 
-  // From any thread. `task` gets the Proxy.
+  // From any thread. Calls `task` with the Proxy, as WorkerLoop::post() describes.
   template <class Function>
   void post(Function task) {
-    boost::asio::post(io_, [this, task = std::move(task)]() mutable { task(*proxy_); });
-    ++posted_;
-    if (is_asleep_.exchange(false)) poller_.interrupt();
+    loop_.post([this, task = std::move(task)]() mutable {
+      assert(is_current_thread());
+      task(*proxy_);
+    });
   }
+  TimePoint waiting_since() const { return loop_.waiting_since(); }
+  bool is_current_thread() { return loop_.is_current_thread(); }
 
  private:
   void run(size_t index, Coordinator& coordinator);
-  void run_posted();
 
   std::optional<int> cpu_;
-  Scheduler scheduler_;
-  Poller poller_{scheduler_};
-  boost::asio::io_context io_{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
+  WorkerLoop loop_;
   Proxy* proxy_ = nullptr;
-  std::atomic<int64_t> posted_ = 0;
-  std::atomic<bool> is_asleep_ = false;
-  bool is_running_ = true;
   std::thread thread_;
 };
 

@@ -25,12 +25,12 @@ TEST(Poller, HearsNothingOfAClosedSocketThatAnotherProcessStillHolds) {
   ASSERT_EQ(poller.watch(ends[0], readiness, false), 0);
 
   poller.write(peer.get(), "1", false);
-  poller.wait(false);
+  poller.wait(scheduler.now());
   EXPECT_TRUE(std::exchange(readiness.readable, false));
 
   poller.close(ends[0], false);
   poller.write(peer.get(), "2", false);
-  poller.wait(false);
+  poller.wait(scheduler.now());
   EXPECT_FALSE(readiness.readable);
 }
 
