@@ -1,55 +1,50 @@
 #pragma once
 
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <map>
 #include <memory>
-#include <set>
 #include <vector>
 
+#include "core/runtime/listening_sockets.h"
 #include "core/runtime/worker_group.h"
 
 namespace culvert {
 
-// The listening sockets, by address. Accepts on the boss's thread, within the limits, and deals to the workers.
+// Accepts clients, within the limits, and deals them to the workers. Every method is for the boss's thread, which runs
+// `io`, and none waits for anything. It must be destroyed only once `io` has stopped.
 class Acceptor {
  public:
-  struct ListeningSocket;
-  using ListeningSockets = std::map<Address, std::shared_ptr<ListeningSocket>>;
+  Acceptor(boost::asio::io_context& io, WorkerGroup& workers, DescriptorBudget& budget, uint64_t next_id)
+      : io_(io), workers_(workers), budget_(budget), next_id_(next_id) {}
 
-  Acceptor(boost::asio::io_context& io, WorkerGroup& workers, DescriptorBudget& capacity, uint64_t next_id);
-  ~Acceptor();
-
-  // A socket for each listener: the one that it has, an inherited one or a new one. Changes nothing, and may throw.
-  // `our_files` are the Unix sockets among those inherited that an earlier engine made.
-  ListeningSockets bind(const Spec& spec, std::vector<Descriptor> inherited = {},
-                        const std::set<std::string>& our_files = {});
-  // Serves `listening` from now on, and closes the others.
-  void open(ListeningSockets listening, const Frontends& frontends);
-  void leave_to_next_engine();
-
+  // Accepts from these from now on, and lets go of the other sockets after taking the clients in their backlogs.
+  void set_sources(const std::vector<AcceptSource>& sources);
+  // While this is off, as it is at first, clients wait in the backlog.
   void set_accepting(bool accepting);
-  void resume();  // a limit may have eased
+  // Tries the sockets again that a limit or a shortage had paused.
+  void resume();
 
+  // The id that the next client will get.
   uint64_t next_id() const { return next_id_; }
-  std::vector<int> sockets() const;
-  std::vector<std::string> socket_files() const;
 
  private:
-  struct Pause;
+  struct Watch;
 
-  void await(const std::shared_ptr<ListeningSocket>& listener_socket);
-  void serve(const std::shared_ptr<ListeningSocket>& listener_socket);
-  int accept_from(ListeningSocket& listener_socket);
+  bool is_boss_thread() const { return io_.get_executor().running_in_this_thread(); }
+  void await(const std::shared_ptr<Watch>& watch);
+  void serve(const std::shared_ptr<Watch>& watch);
+  int accept_from(const AcceptSource& source, int most);
   bool has_room(const Frontend& frontend) const;
-  void back_off(const ListeningSocket& listener_socket, int error);
-  void retire(ListeningSocket& listener_socket);
+  void back_off(const std::shared_ptr<Watch>& watch, int error);
 
   boost::asio::io_context& io_;
   WorkerGroup& workers_;
-  DescriptorBudget& capacity_;
-  ListeningSockets listening_;
-  std::vector<std::weak_ptr<ListeningSocket>> parked_;
-  std::vector<AcceptedSocket> accepted_;
-  std::shared_ptr<Pause> pause_;
+  DescriptorBudget& budget_;
+  std::map<int, std::shared_ptr<Watch>> watches_;  // by descriptor
+  std::vector<std::weak_ptr<Watch>> paused_;
+  std::vector<AcceptedSocket> clients_;  // accepted, and not yet dealt
+  boost::asio::steady_timer retry_{io_};
   uint64_t next_id_;
   bool is_accepting_ = false;
   log::Throttle shortages_;

@@ -7,6 +7,7 @@
 #include <deque>
 #include <map>
 
+#include "core/base/log.h"
 #include "core/runtime/dns_lookup.h"
 
 namespace culvert {
@@ -25,6 +26,13 @@ void keep_missing_family(const std::vector<IpAddress>& earlier, std::vector<IpAd
   if (std::ranges::any_of(latest, is_other_family)) return;
   std::ranges::copy_if(earlier, std::back_inserter(latest), is_other_family);
   std::ranges::sort(latest);
+}
+
+std::string describe(const Resolver::Answer& answer) {
+  if (!answer.error.empty()) return answer.error;
+  std::string list;
+  for (const IpAddress& ip : answer.addresses) list += (list.empty() ? "" : ", ") + ip.to_string();
+  return list;
 }
 
 }  // namespace
@@ -107,7 +115,11 @@ class Resolver::Impl {
     if (is_good) answer.addresses = std::move(result.addresses);
 
     const Duration ttl = std::clamp(result.ttl.value_or(kHostsFileTtl), kShortestTtl, kLongestTtl);
-    name->timer.expires_after(is_good ? ttl : name->retry);
+    const Duration wait = is_good ? ttl : name->retry;
+    if (log::enabled(log::Level::debug)) {
+      log::debug("DNS: {}: {}; asking again in {:g}s", name->host, describe(answer), to_seconds(wait));
+    }
+    name->timer.expires_after(wait);
     name->retry = is_good ? kFirstDnsRetry : std::min(2 * name->retry, kLongestDnsRetry);
     name->timer.async_wait([this, weak = std::weak_ptr(name)](const boost::system::error_code& error) {
       const std::shared_ptr<Name> due = weak.lock();

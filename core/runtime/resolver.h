@@ -13,7 +13,7 @@ class io_context;
 
 namespace culvert {
 
-// Keeps host names resolved, on the boss's thread, without ever blocking it.
+// Keeps host names resolved, on the thread that runs `io`, without ever blocking it.
 class Resolver {
  public:
   struct Answer {

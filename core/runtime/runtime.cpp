@@ -1,23 +1,27 @@
 #include "core/runtime/runtime.h"
 
 #include <algorithm>
-#include <ctime>
+#include <cassert>
 
 #include "core/base/text.h"
-#include "core/runtime/acceptor.h"
-#include "core/runtime/listener_registry.h"
+#include "core/runtime/boss.h"
+#include "core/runtime/worker_loop.h"
 
 namespace culvert {
 namespace {
+
+// The standard streams, the control thread's loop, its sockets and their callers, and an upgrade's channel.
+constexpr size_t kControlDescriptors = 24;
 
 WorkerPlan announced(WorkerPlan plan) {
   log::info("{}", plan.reason);
   return plan;
 }
 
-// Clients leave enough for the daemon itself, and for health checks, pipes and the admin socket.
+// Clients leave enough for the daemon itself, and a share of the limit for health checks, DNS and pipes.
 size_t descriptors_for_clients(size_t limit, size_t workers, size_t listeners) {
-  const size_t reserve = 24 + 2 * workers + listeners + std::min<size_t>(limit / 32, 1024);
+  const size_t reserve = kControlDescriptors + Boss::kDescriptors + WorkerLoop::kDescriptors * workers + listeners +
+                         std::min<size_t>(limit / 32, 1024);
   return std::max(limit, reserve + 2) - reserve;
 }
 
@@ -35,246 +39,283 @@ std::vector<CertificateInfo> certificates_in(const Spec& spec) {
   return all;
 }
 
-Duration thread_cpu_time() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+// Freeing thousands of routes takes long, so it must not fall to the boss or a worker for being their last user.
+std::shared_ptr<const Frontend> freed_on(boost::asio::io_context& io, std::shared_ptr<const Frontend> frontend) {
+  const Frontend* const pointer = frontend.get();
+  return {pointer, [&io, owner = std::move(frontend)](const Frontend*) mutable {
+            boost::asio::post(io, [last = std::move(owner)] {});
+          }};
 }
 
 }  // namespace
 
-class Runtime::Impl {
- public:
-  Impl(boost::asio::io_context& io, const Spec& spec, RuntimeOptions options)
-      : access_log(options.access_log),
-        workers(io, announced(plan_workers(machine, spec.workers, spec.pin_workers)), options.lease_file),
-        upstreams(workers.worker_count, options.state),
-        listeners(workers.worker_count, capacity, upstreams),
-        resolver(io, [this](const std::string& host) { take_answer(host); }),
-        acceptor(io, workers, *capacity, options.state.next_connection_id) {
-    capacity->freed = [this] { workers.post_to_boss([this] { acceptor.resume(); }); };
-    const std::vector<std::string>& files = options.state.socket_files;
-    configure(spec, acceptor.bind(spec, std::move(options.inherited), {files.begin(), files.end()}));
-    for (const std::string& host : upstreams.hosts()) {
-      const auto known = options.state.hosts.find(host);
-      if (known != options.state.hosts.end()) resolver.seed(host, known->second);
-    }
+Runtime::Runtime(boost::asio::io_context& control, const Spec& spec, RuntimeOptions options)
+    : control_(control),
+      access_log_(options.access_log),
+      workers_(announced(plan_workers(machine_, spec.workers, spec.pin_workers)), options.lease_file),
+      upstreams_(workers_.worker_count, options.state),
+      listeners_(workers_.worker_count, budget_, upstreams_),
+      resolver_(control, [this](const std::string& host) { take_dns_answer(host); }),
+      boss_(std::make_unique<Boss>(control, workers_, *budget_, options.state.next_connection_id)) {
+  budget_->freed = [this] { boss_->post([](Acceptor& acceptor) { acceptor.resume(); }); };
+  const std::vector<std::string>& files = options.state.socket_files;
+  configure(spec, sockets_.bind(spec, std::move(options.inherited), {files.begin(), files.end()}));
+  for (const std::string& host : upstreams_.hosts()) {
+    const auto known = options.state.hosts.find(host);
+    if (known != options.state.hosts.end()) resolver_.seed(host, known->second);
   }
-  Impl(const Impl&) = delete;
-  ~Impl() { capacity->awaited = false; }
+}
 
-  void configure(const Spec& spec, Acceptor::ListeningSockets listening) {
-    workers.memory_limit =
-        static_cast<int64_t>(std::min<size_t>(spec.memory_limit.value_or(machine.memory / 2), INT64_MAX));
-    workers.access_log = spec.log.access ? access_log : nullptr;
-    capacity->descriptors = descriptors_for_clients(machine.descriptors, workers.worker_count, spec.listeners.size());
-    certificates = certificates_in(spec);
-    update(upstreams.configure(spec));
-    listeners.configure(spec);
-    resolver.follow(upstreams.hosts(), spec.dns_servers);
-    acceptor.open(std::move(listening), *listeners.frontends());
-  }
+// The boss and the workers post to each other, so all stop before any is destroyed.
+Runtime::~Runtime() {
+  assert(is_control_thread());
+  boss_->stop();
+  workers_.stop();
+  budget_->awaited = false;
+}
 
-  void update(const ViewUpdates& updates) {
-    std::ranges::copy(updates, std::back_inserter(unsent_views));
-    if (!unsent_views.empty()) workers.each([this](Proxy& proxy) { proxy.update(unsent_views); });
-    unsent_views.clear();
-  }
-
-  // An update takes a look at every connection, so answers that come together share one.
-  void take_answer(const std::string& host) {
-    if (unsent_views.empty()) workers.post_to_boss([this] { update({}); });
-    std::ranges::move(upstreams.resolve(host, resolver.answer(host)), std::back_inserter(unsent_views));
-  }
-
-  void set_drain(const std::string& upstream, const std::string& server, Drain drain) {
-    upstreams.set_drain(upstream, server, drain);
-    log::info("upstream {}: server {} is {}", upstream, server, drain == Drain::no ? "enabled" : "draining");
-    workers.each(&Proxy::review);
-  }
-
-  std::vector<ConnectionInfo> gather(const std::function<std::vector<ConnectionInfo>(Proxy&)>& list) {
-    std::vector<ConnectionInfo> all;
-    workers.each([&](Proxy& proxy) { std::ranges::move(list(proxy), std::back_inserter(all)); });
-    return all;
-  }
-
-  const Machine machine = Machine::inspect();
-  void (*const access_log)(const ConnectionInfo&);
-  const std::shared_ptr<DescriptorBudget> capacity = std::make_shared<DescriptorBudget>();
-  WorkerGroup workers;
-  UpstreamRegistry upstreams;
-  ListenerRegistry listeners;
-  Resolver resolver;
-  Acceptor acceptor;
-  ViewUpdates unsent_views;
-  std::vector<CertificateInfo> certificates;
-  std::map<const Tap*, std::shared_ptr<Listener>> taps;
-  size_t next_mover = 0;
-};
-
-Runtime::Runtime(boost::asio::io_context& io, const Spec& spec, RuntimeOptions options)
-    : impl_(std::make_unique<Impl>(io, spec, std::move(options))) {}
-
-Runtime::~Runtime() = default;
+// From any thread. The task does not run once the Runtime is gone.
+void Runtime::post_to_control(std::function<void()> task) {
+  boost::asio::post(control_, [alive = std::weak_ptr(alive_), task = std::move(task)] {
+    if (!alive.expired()) task();
+  });
+}
 
 void Runtime::reload(const Spec& spec, std::vector<Descriptor> inherited) {
-  impl_->configure(spec, impl_->acceptor.bind(spec, std::move(inherited)));
+  assert(is_control_thread());
+  configure(spec, sockets_.bind(spec, std::move(inherited)));
 }
 
-void Runtime::set_accepting(bool accepting) { impl_->acceptor.set_accepting(accepting); }
+void Runtime::configure(const Spec& spec, ListeningSockets sockets) {
+  workers_.memory_limit =
+      static_cast<int64_t>(std::min<size_t>(spec.memory_limit.value_or(machine_.memory / 2), INT64_MAX));
+  workers_.access_log = spec.log.access ? access_log_ : nullptr;
+  budget_->descriptors = descriptors_for_clients(machine_.descriptors, workers_.worker_count, spec.listeners.size());
+  certificates_ = certificates_in(spec);
+  // Posts keep their order, so each worker has the new views before its first client of the new routes.
+  update_views(upstreams_.configure(spec));
+  listeners_.configure(spec);
+  resolver_.follow(upstreams_.hosts(), spec.dns_servers);
+  listen(std::move(sockets), *listeners_.frontends());
+  workers_.wait_briefly();
+}
+
+void Runtime::listen(ListeningSockets sockets, const Frontends& frontends) {
+  std::vector<AcceptSource> sources = sockets_.replace(std::move(sockets), frontends);
+  for (AcceptSource& source : sources) source.frontend = freed_on(control_, std::move(source.frontend));
+  boss_->submit([&sources](Acceptor& acceptor) { acceptor.set_sources(sources); }).get();
+}
+
+// An update takes a look at every connection, so answers that come together share one.
+void Runtime::take_dns_answer(const std::string& host) {
+  if (unsent_views_.empty()) post_to_control([this] { update_views({}); });
+  std::ranges::move(upstreams_.resolve(host, resolver_.answer(host)), std::back_inserter(unsent_views_));
+}
+
+void Runtime::update_views(const ViewUpdates& updates) {
+  std::ranges::copy(updates, std::back_inserter(unsent_views_));
+  if (unsent_views_.empty()) return;
+  workers_.broadcast([views = std::exchange(unsent_views_, {})](Proxy& proxy) { proxy.update(views); });
+}
+
+// The wait lets a command's caller count on its effect.
+void Runtime::tell_workers(WorkerGroup::Task task) {
+  assert(is_control_thread());
+  workers_.broadcast(std::move(task));
+  workers_.wait_briefly();
+}
+
+void Runtime::set_accepting(bool accepting) {
+  assert(is_control_thread());
+  boss_->submit([accepting](Acceptor& acceptor) { acceptor.set_accepting(accepting); }).get();
+}
 
 void Runtime::stop_listening(bool remove_files) {
-  if (!remove_files) impl_->acceptor.leave_to_next_engine();
-  impl_->acceptor.open({}, {});
-  impl_->workers.each(&Proxy::stop);
+  assert(is_control_thread());
+  if (!remove_files) sockets_.disown_files();
+  listen({}, {});
+  tell_workers(&Proxy::stop);
 }
 
-bool Runtime::finished() {
-  return impl_->workers.count_connections([](Proxy& proxy) { return proxy.is_finished() ? 0 : 1; }) == 0;
+bool Runtime::is_finished() {
+  assert(is_control_thread());
+  const auto unfinished = [](Proxy& proxy) { return proxy.is_finished() ? 0 : 1; };
+  return workers_.wait_briefly() && workers_.count_connections(unfinished) == 0;
 }
 
-void Runtime::reset_all() { impl_->workers.each(&Proxy::reset_all); }
+void Runtime::reset_all() { tell_workers(&Proxy::reset_all); }
 
-void Runtime::ping() {
-  impl_->workers.each([](Proxy&) {});
+bool Runtime::is_responsive() {
+  assert(is_control_thread());
+  const TimePoint deadline = Clock::now() + WorkerGroup::kAnswerTime;
+  const std::future<void> answer = boss_->submit([](Acceptor&) {});
+  return workers_.wait_briefly() && answer.wait_until(deadline) == std::future_status::ready;
+}
+
+void Runtime::when_responsive(std::function<void()> done) {
+  assert(is_control_thread());
+  boss_->post(
+      [this, done = std::move(done)](Acceptor&) { workers_.when_caught_up([this, done] { post_to_control(done); }); });
 }
 
 Report Runtime::report() {
-  WorkerGroup& workers = impl_->workers;
-  Report report{.listeners = impl_->listeners.report(),
-                .upstreams = impl_->upstreams.report(Clock::now()),
-                .certificates = impl_->certificates};
-  std::vector<const Upstream*> upstreams;
-  upstreams.reserve(report.upstreams.size());
-  for (const UpstreamReport& upstream : report.upstreams)
-    upstreams.push_back(impl_->upstreams.upstream(upstream.name).get());
+  return make_report([this] { workers_.wait_briefly(); });
+}
 
-  workers.each([&](Proxy& proxy) {
-    const size_t worker = proxy.worker();
-    report.workers.push_back({workers.cpu_of(worker), proxy.connection_count(), thread_cpu_time()});
-    size_t index = 0;
-    for (const auto& entry : *impl_->listeners.frontends()) {
-      if (const auto* share = entry.second->listener->stats().if_used(worker))
-        report.listeners[index].counters += share->counters;
-      ++index;
-    }
-    for (index = 0; index < upstreams.size(); ++index) {
-      if (const auto* counters = upstreams[index]->counters_if_used(worker))
-        report.upstreams[index].counters += *counters;
-    }
-  });
-  report.buffered_bytes = std::max<int64_t>(workers.buffered, 0);
-  report.memory_limit = workers.memory_limit;
+Report Runtime::make_report(const std::function<void()>& wait) {
+  assert(is_control_thread());
+  Report report{
+      .listeners = listeners_.report(), .upstreams = upstreams_.report(Clock::now()), .certificates = certificates_};
+  WorkerSnapshots::Subjects subjects;
+  for (const auto& entry : *listeners_.frontends()) subjects.listeners.push_back(entry.second->listener);
+  for (const UpstreamReport& entry : report.upstreams) subjects.upstreams.push_back(upstreams_.upstream(entry.name));
+  snapshots_.request(std::move(subjects));
+  wait();
+  snapshots_.add_to(report);
+  report.buffered_bytes = std::max<int64_t>(workers_.buffered, 0);
+  report.memory_limit = workers_.memory_limit;
   return report;
 }
 
+size_t Runtime::connection_count() {
+  size_t count = 0;
+  for (const WorkerReport& worker : report().workers) count += worker.connections;
+  return count;
+}
+
+// A long answer is worth waiting for, but only from workers that are running.
+void Runtime::require_workers() {
+  assert(is_control_thread());
+  if (!workers_.wait_briefly()) throw std::runtime_error("a worker does not answer: try again");
+}
+
+std::vector<ConnectionInfo> Runtime::list_connections(const std::function<std::vector<ConnectionInfo>(Proxy&)>& list) {
+  require_workers();
+  std::vector<ConnectionInfo> all;
+  for (auto& part : workers_.ask_all(list)) std::ranges::move(part, std::back_inserter(all));
+  return all;
+}
+
 std::vector<ConnectionInfo> Runtime::open_connections() {
-  std::vector<ConnectionInfo> all = impl_->gather(&Proxy::open_connections);
+  std::vector<ConnectionInfo> all = list_connections(&Proxy::open_connections);
   std::ranges::sort(all, {}, &ConnectionInfo::id);
   return all;
 }
 
 std::vector<ConnectionInfo> Runtime::closed_connections() {
-  std::vector<ConnectionInfo> all = impl_->gather(&Proxy::closed_connections);
+  std::vector<ConnectionInfo> all = list_connections(&Proxy::closed_connections);
   std::ranges::stable_sort(all, {}, [](const ConnectionInfo& info) { return info.started + info.duration; });
   all.erase(all.begin(), all.end() - static_cast<ptrdiff_t>(std::min(all.size(), WorkerContext::kClosedRemembered)));
   return all;
 }
 
 bool Runtime::close_connection(uint64_t id) {
-  bool found = false;
-  impl_->workers.each([&](Proxy& proxy) { found = found || proxy.close(id); });
-  return found;
+  require_workers();
+  const std::vector<bool> found = workers_.ask_all([id](Proxy& proxy) { return proxy.close(id); });
+  return std::ranges::count(found, true) > 0;
 }
 
 void Runtime::drain(const std::string& upstream, const std::string& server, bool close) {
-  impl_->set_drain(upstream, server, close ? Drain::closing : Drain::gently);
+  set_drain(upstream, server, close ? Drain::closing : Drain::gently);
 }
 
-void Runtime::enable(const std::string& upstream, const std::string& server) {
-  impl_->set_drain(upstream, server, Drain::no);
+void Runtime::enable(const std::string& upstream, const std::string& server) { set_drain(upstream, server, Drain::no); }
+
+void Runtime::set_drain(const std::string& upstream, const std::string& server, Drain drain) {
+  upstreams_.set_drain(upstream, server, drain);
+  log::info("upstream {}: server {} is {}", upstream, server, drain == Drain::no ? "enabled" : "draining");
+  tell_workers(&Proxy::review);
 }
 
 size_t Runtime::connections_to(const std::string& upstream, const std::string& server) {
-  return impl_->upstreams.connections_to(upstream, server);
+  assert(is_control_thread());
+  return upstreams_.connections_to(upstream, server);
 }
 
-void Runtime::add_tap(const std::string& listener, std::shared_ptr<Tap> tap) {
-  const auto found = impl_->listeners.frontends()->find(listener);
-  if (found == impl_->listeners.frontends()->end()) {
+void Runtime::add_tap(const std::string& listener, const std::shared_ptr<Tap>& tap) {
+  const auto found = listeners_.frontends()->find(listener);
+  if (found == listeners_.frontends()->end()) {
     throw std::invalid_argument(fmt::format("no listener is named {}", printable(listener)));
   }
-  Listener& tapped = *(impl_->taps[tap.get()] = found->second->listener);
-  impl_->workers.each([&](Proxy& proxy) { tapped.stats().of(proxy.worker()).taps.push_back(tap); });
+  const std::shared_ptr<Listener> tapped = taps_[tap.get()] = found->second->listener;
+  tell_workers([tapped, tap](Proxy& proxy) { tapped->stats().of(proxy.worker()).taps.push_back(tap); });
 }
 
 void Runtime::remove_tap(const Tap* tap) {
-  const auto tapped = impl_->taps.extract(tap);
-  if (!tapped) return;
-  impl_->workers.each([&](Proxy& proxy) {
-    std::erase_if(tapped.mapped()->stats().of(proxy.worker()).taps,
-                  [tap](const auto& other) { return other.get() == tap; });
+  const auto entry = taps_.extract(tap);
+  if (!entry) return;
+  tell_workers([tapped = entry.mapped(), tap](Proxy& proxy) {
+    std::erase_if(tapped->stats().of(proxy.worker()).taps, [tap](const auto& other) { return other.get() == tap; });
   });
 }
 
-std::vector<int> Runtime::listening_sockets() const { return impl_->acceptor.sockets(); }
+std::vector<int> Runtime::listening_sockets() const {
+  assert(is_control_thread());
+  return sockets_.descriptors();
+}
 
 EngineState Runtime::state() {
-  EngineState state{.next_connection_id = impl_->acceptor.next_id(), .socket_files = impl_->acceptor.socket_files()};
-  impl_->upstreams.save(state);
+  assert(is_control_thread());
+  EngineState state{.next_connection_id = boss_->submit(&Acceptor::next_id).get(), .socket_files = sockets_.files()};
+  upstreams_.save(state);
   return state;
 }
 
 Totals Runtime::totals() {
-  const Report all = report();
+  wait_for_workers();  // since one that is stalled would not be asked
+  const Report all = make_report([this] { wait_for_workers(); });
   Totals totals;
   for (const ListenerReport& listener : all.listeners) totals.listeners[listener.name] = listener.counters;
   for (const UpstreamReport& upstream : all.upstreams) {
     UpstreamTotals& sums = totals.upstreams[upstream.name];
     sums.counters = upstream.counters;
-    for (const ServerReport& server : upstream.servers)
+    for (const ServerReport& server : upstream.servers) {
       sums.servers[server.address] = {server.connects, server.connect_failures};
+    }
   }
   return totals;
 }
 
 void Runtime::set_moving(bool moving) {
-  impl_->workers.each([moving](Proxy& proxy) { proxy.set_moving(moving); });
+  tell_workers([moving](Proxy& proxy) { proxy.set_moving(moving); });
 }
 
+std::shared_ptr<const Route> Runtime::revive_route(const Spec& excerpt) {
+  assert(is_control_thread());
+  update_views(upstreams_.revive(excerpt));
+  return listeners_.revive(excerpt);
+}
+
+void Runtime::adopt(MigrationBatch batch) {
+  assert(is_control_thread());
+  listeners_.admit_all(batch);
+  const size_t worker = batch.worker_count == workers_.worker_count ? batch.worker : next_to_adopt_++;
+  workers_.adopt(worker % workers_.worker_count, std::move(batch), listeners_.frontends());
+}
+
+void Runtime::add_totals(const Totals& totals) {
+  assert(is_control_thread());
+  listeners_.add_totals(totals.listeners);
+  upstreams_.add_totals(totals.upstreams);
+}
+
+// One worker at a time, since a batch's connections stand still from the moment that it is taken.
 MigrationBatch Runtime::take_batch() {
-  WorkerGroup& workers = impl_->workers;
+  assert(!is_control_thread());
   MigrationBatch batch;
-  for (size_t asked = 0; asked < workers.worker_count && batch.empty(); ++asked) {
-    workers.on(impl_->next_mover++ % workers.worker_count, [&batch](Proxy& proxy) { batch = proxy.take_batch(); });
+  for (size_t asked = 0; asked < workers_.worker_count && batch.empty(); ++asked) {
+    batch = workers_.ask(next_to_give_++ % workers_.worker_count, &Proxy::take_batch);
   }
   return batch;
 }
 
-size_t Runtime::waiting_to_move() { return impl_->workers.count_connections(&Proxy::waiting_to_move); }
-
-size_t Runtime::connection_count() {
-  size_t count = 0;
-  impl_->workers.each([&count](Proxy& proxy) { count += proxy.connection_count(); });
-  return count;
+size_t Runtime::waiting_to_move() {
+  assert(!is_control_thread());
+  return workers_.count_connections(&Proxy::waiting_to_move);
 }
 
-std::shared_ptr<const Route> Runtime::revive_route(const Spec& excerpt) {
-  impl_->update(impl_->upstreams.revive(excerpt));
-  return impl_->listeners.revive(excerpt);
-}
-
-void Runtime::adopt(MigrationBatch batch) {
-  WorkerGroup& workers = impl_->workers;
-  impl_->listeners.admit_all(batch);
-  const size_t worker = batch.worker_count == workers.worker_count ? batch.worker : impl_->next_mover++;
-  workers.adopt(worker % workers.worker_count, std::move(batch), impl_->listeners.frontends());
-}
-
-void Runtime::add_totals(const Totals& totals) {
-  impl_->listeners.add_totals(totals.listeners);
-  impl_->upstreams.add_totals(totals.upstreams);
+void Runtime::wait_for_workers() {
+  workers_.ask_all([](Proxy&) { return true; });
 }
 
 }  // namespace culvert

@@ -1,15 +1,16 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <string>
+#include <thread>
 #include <vector>
 
-#include "core/migration/engine_state.h"
-#include "core/net/descriptor.h"
-#include "core/spec/spec.h"
-#include "core/stats/connection_info.h"
-#include "core/stats/report.h"
-#include "core/stats/tap.h"
+#include "core/runtime/listener_registry.h"
+#include "core/runtime/listening_sockets.h"
+#include "core/runtime/worker_group.h"
+#include "core/runtime/worker_snapshots.h"
 
 namespace boost::asio {
 class io_context;
@@ -17,8 +18,7 @@ class io_context;
 
 namespace culvert {
 
-struct MigrationBatch;
-struct Route;
+class Boss;
 
 struct RuntimeOptions {
   // Called on a worker's thread for each connection that ends, while `log.access` is on. Must never block.
@@ -30,26 +30,39 @@ struct RuntimeOptions {
   EngineState state{};
 };
 
-// The boss and its workers. Every method is for the boss's thread, which runs `io`. Those that ask the workers wait for
-// their answers, which takes one turn: a worker never waits for a connection.
+// The boss, the workers and the configuration that they run. Unless it says otherwise, a method is for the control
+// thread: the one that made the Runtime and runs `control`. There, a stuck worker holds up a method for half a second
+// at most, and takes the change that the method made once it runs again.
 class Runtime {
  public:
-  // Starts the workers and binds, but does not accept yet. Throws with the cause.
-  Runtime(boost::asio::io_context& io, const Spec& spec, RuntimeOptions options);
+  // Starts the threads and binds, but does not accept yet. Throws with the cause.
+  Runtime(boost::asio::io_context& control, const Spec& spec, RuntimeOptions options);
   ~Runtime();
 
-  // All or nothing. Throws with the cause. Ignores `workers` and `pin_workers`. `inherited` is as at the start.
+  // Changes everything or, throwing with the cause, nothing. It ignores `workers` and `pin_workers`. `inherited` is as
+  // in RuntimeOptions.
   void reload(const Spec& spec, std::vector<Descriptor> inherited = {});
 
-  void set_accepting(bool accepting);  // clients wait in the backlog meanwhile
+  // While this is off, clients wait in the backlog.
+  void set_accepting(bool accepting);
   // Closes the listening sockets and ends health checks. Without `remove_files`, Unix socket files are left to the
   // next engine.
   void stop_listening(bool remove_files);
-  bool finished();   // no connection is open and nothing is left to deliver
-  void reset_all();  // with the reason `shutdown`
-  void ping();       // returns once every worker has answered
+  // Whether no connection is open and nothing is left to deliver.
+  bool is_finished();
+  // Resets every connection, with the reason `shutdown`.
+  void reset_all();
 
+  // Whether the boss and every worker answer in time.
+  bool is_responsive();
+  // Calls `done` on the control thread once the boss and every worker have answered, however long that takes.
+  void when_responsive(std::function<void()> done);
+
+  // The figures are exact, except that a worker that does not answer in time is given its earlier ones.
   Report report();
+  size_t connection_count();
+
+  // These throw std::runtime_error if a worker does not answer in time, since their result would mislead.
   std::vector<ConnectionInfo> open_connections();
   std::vector<ConnectionInfo> closed_connections();  // the latest thousand or so
   bool close_connection(uint64_t id);
@@ -59,26 +72,61 @@ class Runtime {
   void enable(const std::string& upstream, const std::string& server);
   size_t connections_to(const std::string& upstream, const std::string& server);
 
-  void add_tap(const std::string& listener, std::shared_ptr<Tap> tap);  // throws for an unknown listener
+  // Shows the listener's messages to `tap` until it is removed. Throws std::invalid_argument for an unknown listener.
+  void add_tap(const std::string& listener, const std::shared_ptr<Tap>& tap);
   void remove_tap(const Tap* tap);
 
-  // An upgrade, in the old engine.
+  // What the old engine of an upgrade gives to the new one. totals() must be exact, so it waits even for a stuck
+  // worker.
   std::vector<int> listening_sockets() const;
   EngineState state();
   Totals totals();
-  void set_moving(bool moving);  // while set, what cannot move yet is brought to where it can
-  MigrationBatch take_batch();   // a small batch of connections, taken out of service; empty when none can move now
-  size_t waiting_to_move();      // connections that a later take_batch() can bring
-  size_t connection_count();
+  // While this is on, connections that cannot move yet are brought to where they can.
+  void set_moving(bool moving);
 
-  // An upgrade, in the new engine. adopt() also takes back a batch that could not be handed over.
+  // The new engine takes these over. adopt() also takes back a batch that could not be handed over.
   std::shared_ptr<const Route> revive_route(const Spec& excerpt);
   void adopt(MigrationBatch batch);
   void add_totals(const Totals& totals);
 
+  // These are for the hand-over's own thread, since they wait for the workers for as long as it takes.
+  MigrationBatch take_batch();  // takes a few connections out of service; empty when none can move now
+  size_t waiting_to_move();     // counts the connections that a later take_batch() can bring
+  void wait_for_workers();      // returns once they have run all that was posted to them
+
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  bool is_control_thread() const { return std::this_thread::get_id() == control_thread_; }
+  void post_to_control(std::function<void()> task);
+  void configure(const Spec& spec, ListeningSockets sockets);
+  void listen(ListeningSockets sockets, const Frontends& frontends);
+  void take_dns_answer(const std::string& host);
+  void update_views(const ViewUpdates& updates);
+  void set_drain(const std::string& upstream, const std::string& server, Drain drain);
+  void tell_workers(WorkerGroup::Task task);
+  void require_workers();
+  std::vector<ConnectionInfo> list_connections(const std::function<std::vector<ConnectionInfo>(Proxy&)>& list);
+  Report make_report(const std::function<void()>& wait);
+
+  boost::asio::io_context& control_;
+  const std::thread::id control_thread_ = std::this_thread::get_id();
+  const Machine machine_ = Machine::inspect();
+  void (*const access_log_)(const ConnectionInfo&);
+  const std::shared_ptr<DescriptorBudget> budget_ = std::make_shared<DescriptorBudget>();
+
+  WorkerGroup workers_;
+  WorkerSnapshots snapshots_{workers_};
+  UpstreamRegistry upstreams_;
+  ListenerRegistry listeners_;
+  Resolver resolver_;
+  ListeningSockets sockets_;
+  const std::unique_ptr<Boss> boss_;
+
+  ViewUpdates unsent_views_;
+  std::vector<CertificateInfo> certificates_;
+  std::map<const Tap*, std::shared_ptr<Listener>> taps_;
+  size_t next_to_give_ = 0;   // the worker that take_batch() asks first
+  size_t next_to_adopt_ = 0;  // the worker for a batch from an engine with another number of them
+  const std::shared_ptr<const bool> alive_ = std::make_shared<bool>();  // watched by posts to `control_`
 };
 
 }  // namespace culvert

@@ -1,66 +1,105 @@
 #include "core/runtime/worker_group.h"
 
-#include <sched.h>
-
 #include <algorithm>
-#include <future>
+#include <numeric>
 
 #include "core/runtime/worker.h"
 
 namespace culvert {
+namespace {
 
-WorkerGroup::WorkerGroup(boost::asio::io_context& boss, const WorkerPlan& plan, int lease_file)
-    : Coordinator(plan.cpus.size(), lease_file), boss_(boss) {
-  for (const std::optional<int> cpu : plan.cpus)
+// A worker that has kept a task waiting for this long gets no new client.
+constexpr Duration kLongestWaitForClients = 100ms;
+
+}  // namespace
+
+WorkerGroup::WorkerGroup(const WorkerPlan& plan, int lease_file)
+    : Coordinator(plan.cpus.size(), lease_file), review_is_posted_(worker_count), dealt_(worker_count) {
+  workers_.reserve(worker_count);
+  for (const std::optional<int> cpu : plan.cpus) {
     workers_.push_back(std::make_unique<Worker>(workers_.size(), cpu, *this));
-  // The boss shares a CPU with some worker. If it cuts in for every client, each costs two switches of thread; if it
-  // waits for that worker to pause, a busy one gets its clients in batches.
-  const sched_param priority{};
-  if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &priority);
+  }
 }
 
 // One that still runs may post to another, so all stop before any is destroyed.
-WorkerGroup::~WorkerGroup() {
+WorkerGroup::~WorkerGroup() { stop(); }
+
+void WorkerGroup::stop() {
+  assert(is_control_thread());
   for (const auto& worker : workers_) worker->stop();
 }
 
 std::optional<int> WorkerGroup::cpu_of(size_t worker) const { return workers_[worker]->cpu(); }
 
-void WorkerGroup::on(size_t worker, const std::function<void(Proxy&)>& task) {
-  std::packaged_task<void(Proxy&)> packaged(std::cref(task));
-  std::future<void> done = packaged.get_future();
-  workers_[worker]->post(std::move(packaged));
-  done.get();
+bool WorkerGroup::is_stalled(size_t worker) const {
+  return workers_[worker]->waiting_since() <= Clock::now() - kAnswerTime;
 }
 
-void WorkerGroup::each(const std::function<void(Proxy&)>& task) {
-  for (size_t worker = 0; worker < worker_count; ++worker) on(worker, task);
+bool WorkerGroup::is_worker_thread() const { return std::ranges::any_of(workers_, &Worker::is_current_thread); }
+
+void WorkerGroup::post(size_t worker, Task task) { workers_[worker]->post(std::move(task)); }
+
+void WorkerGroup::broadcast(Task task) {
+  const auto shared = std::make_shared<const Task>(std::move(task));
+  for (const auto& worker : workers_) worker->post([shared](Proxy& proxy) { (*shared)(proxy); });
+}
+
+void WorkerGroup::when_caught_up(std::function<void()> done) {
+  broadcast([left = std::make_shared<std::atomic<size_t>>(worker_count), done = std::move(done)](Proxy&) {
+    if (--*left == 0) done();
+  });
+}
+
+bool WorkerGroup::wait_briefly() {
+  assert(is_control_thread());
+  const TimePoint deadline = Clock::now() + kAnswerTime;
+  std::vector<std::future<void>> answers(worker_count);
+  for (size_t worker = 0; worker < worker_count; ++worker) {
+    if (!is_stalled(worker)) answers[worker] = submit(worker, [](Proxy&) {});
+  }
+  const auto comes = [deadline](const std::future<void>& answer) {
+    return answer.valid() && answer.wait_until(deadline) == std::future_status::ready;
+  };
+  return std::ranges::count_if(answers, comes) == std::ssize(answers);
 }
 
 size_t WorkerGroup::count_connections(const std::function<size_t(Proxy&)>& count) {
-  const size_t landed = landings_;
-  size_t sum = 0;
-  each([&](Proxy& proxy) { sum += count(proxy); });
-  return sum + departures_ - landed;
+  const size_t adopted = batches_adopted_;
+  const std::vector<size_t> counts = ask_all(count);
+  return std::reduce(counts.begin(), counts.end()) + batches_sent_ - adopted;
 }
 
-void WorkerGroup::deal(std::vector<AcceptedSocket>& accepted) {
-  for (size_t first = 0; first < std::min(accepted.size(), worker_count); ++first) {
-    std::vector<AcceptedSocket> batch;
-    batch.reserve(accepted.size() / worker_count + 1);
-    for (size_t at = first; at < accepted.size(); at += worker_count) batch.push_back(std::move(accepted[at]));
-    workers_[(next_worker_ + first) % worker_count]->post([batch = std::move(batch)](Proxy& proxy) mutable {
+void WorkerGroup::deal(std::vector<AcceptedSocket>& sockets) {
+  assert(!is_control_thread() && !is_worker_thread());
+  if (sockets.empty()) return;
+  const TimePoint now = Clock::now();
+  for (AcceptedSocket& socket : sockets) {
+    const size_t worker = next_to_deal(now);
+    log::debug("listener {}: connection {} goes to worker {}", socket.frontend->spec->name, socket.id, worker);
+    dealt_[worker].reserve(sockets.size() / worker_count + 1);
+    dealt_[worker].push_back(std::move(socket));
+  }
+  sockets.clear();
+  for (size_t worker = 0; worker < worker_count; ++worker) {
+    if (dealt_[worker].empty()) continue;
+    workers_[worker]->post([batch = std::exchange(dealt_[worker], {})](Proxy& proxy) mutable {
       for (AcceptedSocket& socket : batch) proxy.accept(std::move(socket));
     });
   }
-  next_worker_ += accepted.size();
-  accepted.clear();
+}
+
+// If all are held up, the search comes round to the one whose turn it was.
+size_t WorkerGroup::next_to_deal(TimePoint now) {
+  for (size_t skipped = 0; skipped < worker_count; ++skipped, ++next_worker_) {
+    if (workers_[next_worker_ % worker_count]->waiting_since() > now - kLongestWaitForClients) break;
+  }
+  return next_worker_++ % worker_count;
 }
 
 void WorkerGroup::adopt(size_t worker, MigrationBatch batch, std::shared_ptr<const Frontends> frontends) {
-  ++departures_;
+  ++batches_sent_;
   workers_[worker]->post([this, batch = std::move(batch), frontends = std::move(frontends)](Proxy& proxy) mutable {
-    ++landings_;
+    ++batches_adopted_;
     proxy.adopt(std::move(batch), *frontends);
   });
 }
@@ -69,44 +108,43 @@ void WorkerGroup::relocate(size_t worker, MigrationBatch batch) {
   adopt(worker, std::move(batch), std::make_shared<Frontends>());
 }
 
-void WorkerGroup::post_to_boss(std::function<void()> task) {
-  boost::asio::post(boss_, [alive = std::weak_ptr(alive_), task = std::move(task)] {
-    if (!alive.expired()) task();
-  });
-}
-
+// A review looks at every connection, so changes that come together share one.
 void WorkerGroup::servers_changed() {
-  if (review_is_due_.exchange(true)) return;
-  post_to_boss([this] {
-    review_is_due_ = false;
-    each(&Proxy::review);
-  });
+  for (size_t worker = 0; worker < worker_count; ++worker) {
+    if (review_is_posted_[worker].exchange(true)) continue;
+    workers_[worker]->post([this, worker](Proxy& proxy) {
+      review_is_posted_[worker].exchange(false);  // unlike a store, it sees the changes of those who did not post
+      proxy.review();
+    });
+  }
 }
 
 void WorkerGroup::memory_exceeded() {
-  if (shedding_is_due_.exchange(true)) return;
-  post_to_boss([this] {
-    shedding_is_due_ = false;
-    shed();
+  if (is_shedding_.exchange(true)) return;
+  const auto holdings = std::make_shared<std::vector<std::vector<size_t>>>(worker_count);
+  broadcast([holdings](Proxy& proxy) { (*holdings)[proxy.worker()] = proxy.holdings(); });
+  when_caught_up([this, holdings] {
+    shed(*holdings);
+    when_caught_up([this] { is_shedding_ = false; });
   });
 }
 
-void WorkerGroup::shed() {
-  std::vector<std::pair<size_t, size_t>> holders;  // bytes and worker
-  each([&holders](Proxy& proxy) {
-    for (const size_t bytes : proxy.holdings()) holders.emplace_back(bytes, proxy.worker());
-  });
+void WorkerGroup::shed(const std::vector<std::vector<size_t>>& holdings) {
   int64_t excess = buffered - memory_limit;
   if (excess <= 0) return;
   // Finding the largest takes a look at every connection, so make some room while at it.
   excess += memory_limit / 32;
+  std::vector<std::pair<size_t, size_t>> holders;  // bytes and worker
+  for (size_t worker = 0; worker < worker_count; ++worker) {
+    for (const size_t bytes : holdings[worker]) holders.emplace_back(bytes, worker);
+  }
   std::ranges::sort(holders, std::greater());
   std::vector<size_t> victims(worker_count);
   for (auto holder = holders.begin(); holder != holders.end() && excess > 0; ++holder) {
     excess -= static_cast<int64_t>(holder->first);
     ++victims[holder->second];
   }
-  each([&victims](Proxy& proxy) { proxy.shed(victims[proxy.worker()]); });
+  broadcast([victims = std::move(victims)](Proxy& proxy) { proxy.shed(victims[proxy.worker()]); });
 }
 
 }  // namespace culvert

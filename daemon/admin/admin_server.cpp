@@ -47,7 +47,7 @@ void serve_upgrade(const Call& call) {
 }
 
 void serve_health(const Call& call) {
-  call.runtime().ping();
+  if (!call.runtime().is_responsive()) throw std::runtime_error("a worker or the boss thread does not answer");
   call.reply({{"ready", call.control.ready()}});
 }
 

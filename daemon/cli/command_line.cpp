@@ -144,7 +144,7 @@ class CommandLine {
       }
     }
     arguments_.front() = own_path();
-    return run_service(arguments_, [this](Inheritance given) { return Engine(run_, std::move(given)).run(); });
+    return run_service(arguments_, [this](EngineDescriptors given) { return Engine(run_, std::move(given)).run(); });
   }
 
   void add_file_commands() {

@@ -10,7 +10,7 @@ namespace culvert {
 
 struct Spec;
 
-// The admin socket and the metrics endpoint of one engine. For the boss's thread.
+// The admin socket and the metrics endpoint of one engine. It is for the control thread.
 class ControlSockets {
  public:
   // Binds what was not inherited, and throws with the cause. Does not accept yet.
@@ -22,9 +22,13 @@ class ControlSockets {
   int metrics_socket() const { return metrics_ ? metrics_->socket() : -1; }
   bool same_admin() const { return same_admin_; }  // its path is that of the inherited one
 
+  // While this is off, callers wait in the backlog.
   void set_accepting(bool accepting);
-  void set_owns_file(bool owns) { owns_file_ = owns; }  // the engine that does removes the admin socket's file
+  // The engine that owns the admin socket's file removes it in close().
+  void set_owns_file(bool owns) { owns_file_ = owns; }
+  // Stops listening. Replies that are owed still get written.
   void close();
+  // Whether a caller is still owed its reply.
   bool busy() const;
 
  private:

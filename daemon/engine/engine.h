@@ -1,32 +1,34 @@
 #pragma once
 
-#include <thread>
+#include <optional>
 
 #include "core/runtime/runtime.h"
 #include "daemon/engine/control_sockets.h"
-#include "daemon/engine/file_watcher.h"
+#include "daemon/engine/reloader.h"
 #include "daemon/engine/run_options.h"
 #include "daemon/engine/service_manager.h"
-#include "daemon/handover/channel.h"
-#include "daemon/handover/sender.h"
+#include "daemon/engine/shutdown.h"
+#include "daemon/engine/upgrader.h"
+#include "daemon/handover/receiver.h"
 #include "daemon/log/logger.h"
 #include "daemon/supervisor/supervisor.h"
 
 namespace culvert {
 
-// The process that serves traffic, from its start to its exit. Everything here runs on the boss's thread, but for the
-// two sides of a hand-over, which have one of their own.
+// The process that serves traffic, from its start to its exit. It builds the parts, and decides which of a reload, an
+// upgrade and a stop may go ahead. It is for the main thread, which is the control thread.
 class Engine final : public admin::Control {
  public:
-  Engine(const RunOptions& options, Inheritance inheritance);
+  Engine(const RunOptions& options, EngineDescriptors descriptors);
 
-  int run();  // returns the exit status
+  // Serves until it is stopped or replaced, and returns the exit status.
+  int run();
 
   Runtime& runtime() override { return *runtime_; }
   admin::ServiceInfo service() const override;
-  bool ready() const override { return !stopping_; }
-  bool upgrading() const override { return sharing_ || role_ != Role::serving; }
-  void reload(std::function<void(const admin::ReloadResult&)> done) override;
+  bool ready() const override { return !shutdown_->is_stopping(); }
+  bool upgrading() const override { return role_ != Role::serving || upgrader_->is_sharing(); }
+  void reload(std::function<void(const admin::ReloadResult&)> done) override { reloader_.request(std::move(done)); }
   void upgrade(std::function<void(const admin::UpgradeResult&)> done) override;
 
  private:
@@ -36,54 +38,33 @@ class Engine final : public admin::Control {
     retired,  // serves only the connections that it has
   };
 
-  // engine.cpp: starting, reloading and stopping.
   void start();
   void build(handover::Sockets sockets);
-  std::vector<Descriptor> activated_sockets() const;
+  void take_over();
   void serve();
-  void read_notes();
-  void apply(Spec spec);
-  void reload_unasked();
-  std::string why_busy() const;
-  void report_status() const;
-  void stop();
-  void halt();
-  void wind_down(Duration patience);
-  void exit_when_done();
-
-  // engine_upgrade.cpp
-  void begin_taking_over();
-  void end_taking_over(const handover::Finish& finish);
-  void refuse(const std::string& cause);
-  handover::Sockets share_sockets();
-  void end_handing_over(const handover::Outcome& outcome);
-  void set_accepting(bool accepting);
   void retire();
-  void pass_on_reload() const;
+  void stop();
+  [[noreturn]] void exit_at_once(int status);
 
-  const RunOptions& options_;
-  Inheritance inheritance_;
-  std::optional<handover::Channel> predecessor_;
+  void read_supervisor();
+  void pass_on_reload() const;
+  void record_reload(const admin::ReloadResult& result);
+  void report_status() const;
+
+  EngineDescriptors descriptors_;
   Logger logger_{STDERR_FILENO};
-  Spec spec_;
   admin::ServiceInfo service_;
+  Role role_ = Role::serving;
 
   EventLoop loop_;
-  ServiceManager manager_{loop_, inheritance_.link};
-  EventLoop::Timer delay_{loop_};
-  EventLoop::Timer exit_check_{loop_};
-  std::optional<FileWatcher> watcher_;
+  ServiceManager manager_{loop_, descriptors_.link};
+  Reloader reloader_;
+  // These exist once start() has returned.
   std::optional<Runtime> runtime_;
   std::optional<ControlSockets> controls_;
-  std::jthread hand_over_;  // the loop runs until it has been joined
-
-  Role role_ = Role::serving;
-  bool sharing_ = false;  // a candidate has the listening sockets
-  bool listening_ = true;
-  bool stopping_ = false;
-  bool reload_pending_ = false;
-  TimePoint reset_at_ = kNever;
-  TimePoint exit_at_ = kNever;
+  std::optional<Shutdown> shutdown_;
+  std::optional<Upgrader> upgrader_;
+  std::optional<handover::Receiver> receiver_;  // only for a candidate
 };
 
 }  // namespace culvert

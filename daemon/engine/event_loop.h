@@ -12,7 +12,7 @@ class io_context;
 
 namespace culvert {
 
-// The boss's io_context, and what the engine needs of Asio. Tasks run on the thread that calls run().
+// The control thread's io_context, and what the engine needs of Asio. Tasks run on the thread that calls run().
 class EventLoop {
  public:
   using Task = std::function<void()>;

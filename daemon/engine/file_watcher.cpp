@@ -47,7 +47,7 @@ void FileWatcher::watch_too(const std::vector<Path>& files) {
   }
 }
 
-void FileWatcher::note_current() {
+void FileWatcher::mark_as_read() {
   for (auto& [file, stamp] : stamps_) stamp = stamp_of(file);
 }
 
@@ -70,7 +70,7 @@ void FileWatcher::read_events() {
 void FileWatcher::compare() {
   place_watches();
   const auto before = stamps_;
-  note_current();
+  mark_as_read();
   if (stamps_ != before) on_change_();
 }
 

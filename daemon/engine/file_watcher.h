@@ -19,11 +19,12 @@ class FileWatcher {
 
   FileWatcher(EventLoop& loop, EventLoop::Task on_change);  // throws std::system_error
 
-  // Files that were already watched are still compared with how they were at the last change or note_current().
+  // Files that were already watched are still compared with how they were at the last change or mark_as_read().
   void watch(const std::vector<Path>& files);
   // Adds files until the next watch(). One that is new counts as changed if it exists, since it may have just come.
   void watch_too(const std::vector<Path>& files);
-  void note_current();  // before they are read
+  // Takes the files as they are now for unchanged. Call it before reading them.
+  void mark_as_read();
 
  private:
   using Stamp = std::tuple<dev_t, ino_t, off_t, time_t, long>;

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <systemd/sd-daemon.h>
 
+#include "core/runtime/runtime.h"
+
 namespace culvert {
 namespace {
 
@@ -12,21 +14,21 @@ constexpr int kFeedsPerTimeout = 3;
 }  // namespace
 
 void ServiceManager::ready(std::string_view status) const {
-  supervisor_.send(word::kNotify, fmt::format("READY=1\nSTATUS={}", status));
+  supervisor_.send(message_type::kNotify, fmt::format("READY=1\nSTATUS={}", status));
 }
 
 void ServiceManager::stopping(Duration longest) const {
-  supervisor_.send(word::kNotify, fmt::format("STOPPING=1\nSTATUS=Stopping\nEXTEND_TIMEOUT_USEC={}",
-                                              longest / 1us + kTimeToExit / 1us));
+  supervisor_.send(message_type::kNotify, fmt::format("STOPPING=1\nSTATUS=Stopping\nEXTEND_TIMEOUT_USEC={}",
+                                                      longest / 1us + kTimeToExit / 1us));
 }
 
-void ServiceManager::feed_watchdog(EventLoop::Task prove_alive) {
+void ServiceManager::feed_watchdog(Runtime& runtime) {
   uint64_t timeout = 0;
   if (sd_watchdog_enabled(0, &timeout) <= 0) return;
-  prove_alive();
-  supervisor_.send(word::kNotify, "WATCHDOG=1");
-  watchdog_.set(std::chrono::microseconds(timeout / kFeedsPerTimeout),
-                [this, again = std::move(prove_alive)] { feed_watchdog(again); });
+  runtime.when_responsive([this, &runtime, timeout] {
+    supervisor_.send(message_type::kNotify, "WATCHDOG=1");
+    watchdog_.set(std::chrono::microseconds(timeout / kFeedsPerTimeout), [this, &runtime] { feed_watchdog(runtime); });
+  });
 }
 
 }  // namespace culvert

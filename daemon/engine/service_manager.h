@@ -5,15 +5,20 @@
 
 namespace culvert {
 
+class Runtime;
+
 // What the serving engine tells systemd. It goes through the supervisor, which is the service's main process, and goes
 // nowhere if systemd did not start it.
 class ServiceManager {
  public:
   ServiceManager(EventLoop& loop, const SupervisorLink& supervisor) : supervisor_(supervisor), watchdog_(loop) {}
 
+  // Says that the service is ready, with a line for `systemctl status`.
   void ready(std::string_view status) const;
+  // Says that the service is stopping, and asks for the time that it may take.
   void stopping(Duration longest) const;
-  void feed_watchdog(EventLoop::Task prove_alive);  // from now on, whenever that returns
+  // Feeds the watchdog from now on, but only for as long as the control thread, the boss and every worker answer.
+  void feed_watchdog(Runtime& runtime);
 
  private:
   const SupervisorLink& supervisor_;

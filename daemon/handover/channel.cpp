@@ -13,7 +13,7 @@ namespace culvert::handover {
 namespace {
 
 constexpr auto kStopCheck = 100ms;
-constexpr Duration kShortPatience = 1s;
+constexpr Duration kShortTimeout = 1s;
 
 }  // namespace
 
@@ -42,15 +42,15 @@ Error Channel::out_of_turn(const Message& message) {
   return Error(fmt::format("the other engine sent `{}` out of turn", name_of(message)));
 }
 
-bool Channel::has_news() const {
-  pollfd news{.fd = socket_.get(), .events = POLLIN};
-  return poll(&news, 1, 0) > 0;
+bool Channel::is_readable() const {
+  pollfd input{.fd = socket_.get(), .events = POLLIN};
+  return poll(&input, 1, 0) > 0;
 }
 
 bool Channel::hang_up() {
   shutdown(socket_.get(), SHUT_WR);
   pollfd end{.fd = socket_.get(), .events = POLLRDHUP};
-  return poll(&end, 1, kShortPatience / 1ms) > 0;
+  return poll(&end, 1, kShortTimeout / 1ms) > 0;
 }
 
 bool Channel::write(Bytes bytes, std::span<const int> descriptors) {
@@ -90,9 +90,9 @@ void Channel::wait_for(short event) {
   pollfd wanted{.fd = socket_.get(), .events = event};
   while (poll(&wanted, 1, kStopCheck / 1ms) <= 0) {
     const Duration silence = Clock::now() - start;
-    if (stop_.stop_requested() && silence >= kShortPatience) throw Error("the service is stopping");
-    if (silence >= patience_) {
-      throw Error(fmt::format("timed out: the new engine did not answer within {:g}s", to_seconds(patience_)));
+    if (stop_.stop_requested() && silence >= kShortTimeout) throw Error("the service is stopping");
+    if (silence >= timeout_) {
+      throw Error(fmt::format("timed out: the new engine did not answer within {:g}s", to_seconds(timeout_)));
     }
   }
 }

@@ -12,20 +12,22 @@ class Closed : public Error {
 };
 
 // One end of the socket between two engines. Its calls block, so it is for a thread that serves no traffic. They throw
-// Error once the other side has been silent for `patience`, or for a second after a stop was requested.
+// Error once the other side has been silent for `timeout`, or for a second after a stop was requested.
 class Channel {
  public:
-  Channel(Descriptor socket, Duration patience) : socket_(std::move(socket)), patience_(patience) {}
+  Channel(Descriptor socket, Duration timeout) : socket_(std::move(socket)), timeout_(timeout) {}
 
-  void set_patience(Duration patience) { patience_ = patience; }
+  void set_timeout(Duration timeout) { timeout_ = timeout; }
   void set_stop_token(std::stop_token stop) { stop_ = std::move(stop); }
 
   // False if the other side has gone, and then the next receive() says why.
   bool send(const Frame& frame);
   bool send(const Message& message) { return send(encode(message)); }
 
-  Message receive(std::span<const RouteRef> routes = {});  // a Refusal is thrown as an Error
+  // Waits for the next message. A Refusal is thrown as an Error.
+  Message receive(std::span<const RouteRef> routes = {});
 
+  // As receive(), but throws for any other kind of message.
   template <class Body>
   Body expect() {
     Message message = receive();
@@ -34,7 +36,8 @@ class Channel {
   }
   static Error out_of_turn(const Message& message);
 
-  bool has_news() const;  // receive() would not have to wait
+  // Whether the other side has sent something, or gone.
+  bool is_readable() const;
 
   // Says that nothing more will come, and returns whether the other side then let go of its end.
   bool hang_up();
@@ -46,7 +49,7 @@ class Channel {
   void wait_for(short event);
 
   Descriptor socket_;
-  Duration patience_;
+  Duration timeout_;
   std::stop_token stop_;
 };
 

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "config/config.h"
+#include "core/base/text.h"
 #include "core/connection/route.h"
 #include "core/runtime/runtime.h"
 #include "daemon/handover/channel.h"
@@ -17,10 +18,12 @@ namespace {
 
 constexpr Duration kTimeToLoad = 10s;
 constexpr Duration kTimeToAnswer = 5s;
-constexpr Duration kTimeForStragglers = 6s;   // a connect that takes the whole default timeout
-constexpr Duration kBacklogPatience = 250ms;  // how long stragglers may keep new clients waiting
-constexpr Duration kStragglerCheck = 2ms;
 constexpr Duration kTimeForExitReport = 1s;
+
+// Of connections that cannot move yet, such as those that are still connecting.
+constexpr Duration kTimeForUnready = 6s;         // a connect that takes the whole default timeout
+constexpr Duration kLongestBacklogWait = 250ms;  // how long they may keep new clients waiting
+constexpr Duration kUnreadyCheck = 2ms;
 
 class Sender {
  public:
@@ -42,49 +45,53 @@ class Sender {
 
  private:
   template <class Work>
-  auto on_boss(Work work) {
+  auto on_control_thread(Work work) {
     return engine_.loop.call(std::move(work));
   }
 
   void start_successor() {
     auto channel = socket_pair(SOCK_STREAM);
-    auto news = socket_pair(SOCK_SEQPACKET);
-    if (!engine_.supervisor.send(word::kStart, {}, std::array{channel[1].get(), news[1].get()})) {
+    auto report = socket_pair(SOCK_SEQPACKET);
+    if (!engine_.supervisor.send(message_type::kStart, {}, std::array{channel[1].get(), report[1].get()})) {
       throw Error("the supervisor does not answer");
     }
     channel[1] = {};
-    exit_report_ = std::move(news[0]);
+    exit_report_ = std::move(report[0]);
     channel_.emplace(std::move(channel[0]), kTimeToLoad);
     channel_->set_stop_token(stop_);
     channel_->send(Hello{});
     outcome_.release = channel_->expect<Loaded>().release;
-    channel_->set_patience(kTimeToAnswer);
+    channel_->set_timeout(kTimeToAnswer);
+    log::debug("upgrade: the new engine, version {}, has loaded its file", printable(outcome_.release));
   }
 
   void share_sockets() {
-    channel_->send(on_boss(engine_.share_sockets));
+    channel_->send(on_control_thread(engine_.share_sockets));
     outcome_.keeps_admin = channel_->expect<Ready>().keeps_admin;
+    log::debug("upgrade: the new engine has the listening sockets");
     if (!engine_.limits_matter) let_accept();
   }
 
   void let_accept() {
-    if (!std::exchange(accepting_, true)) channel_->send(Accept{});
+    if (std::exchange(successor_accepts_, true)) return;
+    channel_->send(Accept{});
+    log::debug("upgrade: the new engine may accept clients");
   }
 
   void move_connections() {
     Runtime& runtime = engine_.runtime;
-    on_boss([&] { runtime.set_moving(true); });
-    for (TimePoint progress = Clock::now(); Clock::now() - progress < kTimeForStragglers;) {
+    on_control_thread([&] { runtime.set_moving(true); });
+    for (TimePoint progress = Clock::now(); Clock::now() - progress < kTimeForUnready;) {
       if (stop_.stop_requested()) throw Error("the service is stopping");
       const TimePoint frozen = Clock::now();
-      if (MigrationBatch batch = on_boss([&] { return runtime.take_batch(); }); !batch.empty()) {
+      if (MigrationBatch batch = runtime.take_batch(); !batch.empty()) {
         move({std::move(batch), frozen});
         progress = Clock::now();
         continue;
       }
-      if (Clock::now() - progress >= kBacklogPatience) let_accept();
-      if (on_boss([&] { return runtime.waiting_to_move(); }) == 0 || channel_->has_news()) return;
-      std::this_thread::sleep_for(kStragglerCheck);
+      if (Clock::now() - progress >= kLongestBacklogWait) let_accept();
+      if (runtime.waiting_to_move() == 0 || channel_->is_readable()) return;
+      std::this_thread::sleep_for(kUnreadyCheck);
     }
   }
 
@@ -100,10 +107,11 @@ class Sender {
       channel_->expect<Received>();
       commit();
     } catch (...) {
-      on_boss([&] { engine_.runtime.adopt(std::move(batch)); });
+      on_control_thread([&] { engine_.runtime.adopt(std::move(batch)); });
       throw;
     }
     outcome_.result.moved += batch.connections.size();
+    log::debug("upgrade: moved {} connections from worker {}", batch.connections.size(), batch.worker);
   }
 
   size_t number_of(const RouteRef& route, Routes& unsent) {
@@ -121,18 +129,18 @@ class Sender {
 
   void finish() {
     let_accept();
-    channel_->send(on_boss([this] {
+    channel_->send(on_control_thread([this] {
       outcome_.result.staying = engine_.runtime.connection_count();
       return Finish{engine_.runtime.totals(), engine_.conclude()};
     }));
     outcome_.longest_pause = channel_->expect<Done>().longest_pause;
     commit();
-    engine_.supervisor.send(word::kPromote);
+    engine_.supervisor.send(message_type::kPromote);
   }
 
   // A new engine that lets go by itself serves what it was given until that ends.
   void fail(std::string cause, bool it_let_go) {
-    if (channel_ && !it_let_go) engine_.supervisor.send(word::kKill);
+    if (channel_ && !it_let_go) engine_.supervisor.send(message_type::kKill);
     if (const size_t moved = outcome_.result.moved; moved > 0) {
       cause += fmt::format("\nconnections that had moved to it, and {}: {}",
                            it_let_go ? "that it serves until they end" : "are lost", moved);
@@ -141,10 +149,10 @@ class Sender {
   }
 
   std::string exit_report() const {
-    pollfd news{.fd = exit_report_.get(), .events = POLLIN};
-    poll(&news, 1, kTimeForExitReport / 1ms);
+    pollfd report{.fd = exit_report_.get(), .events = POLLIN};
+    poll(&report, 1, kTimeForExitReport / 1ms);
     std::array<char, 4 * kKiB> text{};
-    const ssize_t size = recv(news.fd, text.data(), text.size(), MSG_DONTWAIT);
+    const ssize_t size = recv(report.fd, text.data(), text.size(), MSG_DONTWAIT);
     return size > 0 ? std::string(text.data(), static_cast<size_t>(size)) : "broke off the hand-over";
   }
 
@@ -153,7 +161,7 @@ class Sender {
   std::optional<Channel> channel_;
   Descriptor exit_report_;
   std::map<RouteRef, size_t> route_numbers_;
-  bool accepting_ = false;  // the new engine
+  bool successor_accepts_ = false;
   Outcome outcome_;
 };
 

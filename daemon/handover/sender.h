@@ -8,7 +8,7 @@
 
 namespace culvert::handover {
 
-// The old engine, as a hand-over sees it. The functions are called on the loop's thread.
+// The old engine, as a hand-over sees it. The functions are called on the control thread, which runs `loop`.
 struct Predecessor {
   EventLoop& loop;
   Runtime& runtime;

@@ -24,7 +24,7 @@
 namespace culvert {
 namespace {
 
-constexpr unsigned kSecondsToHalt = 2;
+constexpr unsigned kSecondsToStopNow = 2;
 constexpr rlim_t kReadyDescriptors = 32768;
 
 int checked_call(int result, const char* failure) {
@@ -75,7 +75,7 @@ std::vector<Descriptor> take_from_systemd() {
   return sockets;
 }
 
-Inheritance inherit(const char* variable) {
+EngineDescriptors descriptors_in(const char* variable) {
   std::istringstream numbers(variable);
   const auto next = [&numbers] {
     int descriptor = -1;
@@ -87,7 +87,7 @@ Inheritance inherit(const char* variable) {
   return {.link = SupervisorLink(next()), .lease_file = next(), .channel = next()};
 }
 
-int become_engine(const EngineMain& engine, Inheritance inheritance) {
+int become_engine(const EngineMain& engine, EngineDescriptors given) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
 
   // Once there are threads, each growth of the descriptor table stalls its caller for many milliseconds.
@@ -95,7 +95,7 @@ int become_engine(const EngineMain& engine, Inheritance inheritance) {
   getrlimit(RLIMIT_NOFILE, &descriptors);
   close(fcntl(STDIN_FILENO, F_DUPFD, static_cast<int>(std::min(descriptors.rlim_cur, kReadyDescriptors) - 1)));
 
-  return engine(std::move(inheritance));
+  return engine(std::move(given));
 }
 
 // Every engine is its child, and so is never a copy of another that holds thousands of sockets.
@@ -113,13 +113,19 @@ class Supervisor {
     while (!engines_.empty()) {
       std::array<pollfd, 2> sources{{{signals_.get(), POLLIN}, {serving_link().socket(), POLLIN}}};
       poll(sources.data(), sources.size(), -1);
-      read_notes();
+      read_link();
       for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) > 0;) on_signal(info.ssi_signo);
     }
     return status_;
   }
 
  private:
+  enum class State : uint8_t {
+    running,
+    stopping,      // the engines have been asked to stop gracefully
+    stopping_now,  // they have been told not to wait, and an alarm will kill them
+  };
+
   struct Child {
     SupervisorLink link;
     Descriptor exit_report;  // how it ended is written here, for the engine that asked for it
@@ -132,12 +138,12 @@ class Supervisor {
   }
 
   void on_signal(uint32_t number) {
-    read_notes();  // the serving engine may just have changed
+    read_link();  // the serving engine may just have changed
     if (number == SIGCHLD) return reap();
-    if (number == SIGHUP) return void(serving_link().send(word::kReload));
-    if (number == SIGUSR2) return void(serving_link().send(word::kUpgrade));
-    if (number != SIGALRM) return stopping_ ? halt() : stop();
-    if (halting_) signal_all(SIGKILL);
+    if (number == SIGHUP) return void(serving_link().send(message_type::kReload));
+    if (number == SIGUSR2) return void(serving_link().send(message_type::kUpgrade));
+    if (number != SIGALRM) return state_ == State::running ? stop() : stop_now();
+    if (state_ == State::stopping_now) signal_all(SIGKILL);
   }
 
   void signal_all(int number) const {
@@ -145,24 +151,24 @@ class Supervisor {
   }
 
   void stop() {
-    stopping_ = true;
+    if (state_ == State::running) state_ = State::stopping;
     signal_all(SIGTERM);
   }
 
-  void halt() {
-    if (std::exchange(halting_, true)) return;
-    for (const auto& engine : engines_) engine.second.link.send(word::kHalt);
-    alarm(kSecondsToHalt);
+  void stop_now() {
+    if (std::exchange(state_, State::stopping_now) == State::stopping_now) return;
+    for (const auto& engine : engines_) engine.second.link.send(message_type::kStopNow);
+    alarm(kSecondsToStopNow);
   }
 
-  void read_notes() {
-    while (auto note = serving_link().receive()) {
-      if (note->word.empty()) engines_[serving_].link = {};
-      if (note->word == word::kNotify) sd_notify(0, note->text.c_str());
-      if (note->word == word::kKill && engines_.contains(candidate_)) kill(candidate_, SIGKILL);
-      if (note->word == word::kPromote) promote();
-      if (note->word == word::kStart && note->descriptors.size() == 2) {
-        start(note->descriptors[0], std::move(note->descriptors[1]));
+  void read_link() {
+    while (auto message = serving_link().receive()) {
+      if (message->type.empty()) engines_[serving_].link = {};
+      if (message->type == message_type::kNotify) sd_notify(0, message->text.c_str());
+      if (message->type == message_type::kKill && engines_.contains(candidate_)) kill(candidate_, SIGKILL);
+      if (message->type == message_type::kPromote) promote();
+      if (message->type == message_type::kStart && message->descriptors.size() == 2) {
+        start(message->descriptors[0], std::move(message->descriptors[1]));
       }
     }
   }
@@ -170,7 +176,7 @@ class Supervisor {
   void start(const Descriptor& channel, Descriptor exit_report) {
     candidate_ = 0;
     try {
-      if (stopping_) throw std::runtime_error("the service is stopping");
+      if (state_ != State::running) throw std::runtime_error("the service is stopping");
       auto ends = socket_pair(SOCK_SEQPACKET);
       candidate_ = spawn({ends[1].get(), lease_file_.get(), channel.get()});
       engines_[candidate_] = {SupervisorLink(std::move(ends[0])), std::move(exit_report)};
@@ -212,7 +218,7 @@ class Supervisor {
   void reap() {
     int status = 0;
     for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
-      read_notes();  // its last act may have been to promote another
+      read_link();  // its last act may have been to promote another
       const auto ended = engines_.extract(child);
       if (!ended) continue;
       if (child == serving_) {
@@ -220,14 +226,16 @@ class Supervisor {
       } else if (child == candidate_) {
         send_with(ended.mapped().exit_report.get(), describe_end(status));
       } else if (status != 0) {
-        serving_link().send(word::kWarn, fmt::format("the former engine (pid {}) {}", child, describe_end(status)));
+        serving_link().send(message_type::kWarn,
+                            fmt::format("the former engine (pid {}) {}", child, describe_end(status)));
       }
     }
   }
 
   void end_service(int status) {
     const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    const bool as_asked = (stopping_ && (signal == SIGTERM || signal == SIGINT)) || (halting_ && signal == SIGKILL);
+    const bool as_asked = (state_ != State::running && (signal == SIGTERM || signal == SIGINT)) ||
+                          (state_ == State::stopping_now && signal == SIGKILL);
     if (status != 0 && !as_asked) status_ = EXIT_FAILURE;
     // An engine that exits has said why. The log's reader may be stuck, and must not hold up the exit.
     pollfd log{.fd = STDERR_FILENO, .events = POLLOUT};
@@ -235,7 +243,7 @@ class Supervisor {
       dprintf(log.fd, "culvert: the engine (pid %d) %s\n", serving_, describe_end(status).c_str());
     }
     stop();
-    if (status_ != EXIT_SUCCESS) halt();  // the sooner it exits, the sooner it is restarted
+    if (status_ != EXIT_SUCCESS) stop_now();  // the sooner it exits, the sooner it is restarted
   }
 
   std::vector<std::string> command_;
@@ -244,15 +252,14 @@ class Supervisor {
   std::map<pid_t, Child> engines_;
   pid_t serving_;
   pid_t candidate_ = 0;
-  bool stopping_ = false;
-  bool halting_ = false;
+  State state_ = State::running;
   int status_ = EXIT_SUCCESS;
 };
 
 }  // namespace
 
 int run_service(const std::vector<std::string>& command, const EngineMain& engine) {
-  if (const char* variable = std::getenv(kEngineVariable)) return become_engine(engine, inherit(variable));
+  if (const char* variable = std::getenv(kEngineVariable)) return become_engine(engine, descriptors_in(variable));
 
   std::vector<Descriptor> activated = take_from_systemd();
   prepare_process();

@@ -1,12 +1,9 @@
 // The daemon under a stand-in for systemd.
-#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <sys/wait.h>
-
-#include <filesystem>
 
 #include "tests/support/harness.h"
+#include "tests/support/threads.h"
 
 namespace culvert::test {
 namespace {
@@ -54,7 +51,7 @@ TEST_F(Notify, TellsOfReadinessAFailedReloadAndTheStop) {
   EXPECT_TRUE(hears("STOPPING=1"));
 }
 
-TEST_F(Notify, TheWatchdogIsFedThroughAnUpgradeButNotPastAStuckWorker) {
+TEST_F(Notify, TheWatchdogIsFedThroughAnUpgradeButNotPastAStuckThread) {
   start("WATCHDOG_USEC=150000");
   EXPECT_TRUE(hears("WATCHDOG=1"));
   culvert_.must({"upgrade"});
@@ -62,17 +59,14 @@ TEST_F(Notify, TheWatchdogIsFedThroughAnUpgradeButNotPastAStuckWorker) {
   hears("nothing: this empties the queue", 0s);
   EXPECT_TRUE(hears("WATCHDOG=1"));
 
-  pid_t worker = 0;
-  for (const auto& task : std::filesystem::directory_iterator("/proc/" + std::to_string(engine) + "/task")) {
-    if (read_file(task.path() / "comm").starts_with("worker")) worker = std::stoi(task.path().filename());
+  for (const char* name : {"worker-0", "worker-1", "boss", "culvert"}) {
+    {
+      const StuckThread stuck(engine, name);
+      if (!stuck) GTEST_SKIP() << "ptrace is not allowed here";
+      EXPECT_TRUE(eventually([&] { return !hears("WATCHDOG=1", 500ms); })) << name;
+    }
+    EXPECT_TRUE(hears("WATCHDOG=1")) << name;
   }
-  ASSERT_NE(worker, 0);
-  if (ptrace(PTRACE_SEIZE, worker, nullptr, nullptr) < 0) GTEST_SKIP() << "ptrace is not allowed here";
-  ptrace(PTRACE_INTERRUPT, worker, nullptr, nullptr);
-  waitpid(worker, nullptr, __WALL);
-  EXPECT_TRUE(eventually([&] { return !hears("WATCHDOG=1", 500ms); }));
-  ptrace(PTRACE_DETACH, worker, nullptr, nullptr);
-  EXPECT_TRUE(hears("WATCHDOG=1"));
 }
 
 TEST(Journal, LinesBeginWithTheirPriority) {

@@ -304,7 +304,7 @@ TEST_F(HandOverChannel, ARefusalIsReadEvenAfterItsSenderHasGone) {
 }
 
 TEST_F(HandOverChannel, GivesUpOnSilenceAndOnAMessageOutOfTurn) {
-  far_.set_patience(1ms);
+  far_.set_timeout(1ms);
   EXPECT_THAT([&] { far_.receive(); }, ThrowsMessage<Error>(HasSubstr("did not answer")));
   near_.send(Done{});
   EXPECT_THAT([&] { far_.expect<Ready>(); }, ThrowsMessage<Error>(HasSubstr("`done` out of turn")));

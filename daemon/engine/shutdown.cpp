@@ -1,0 +1,50 @@
+#include "daemon/engine/shutdown.h"
+
+#include <algorithm>
+#include <cassert>
+
+namespace culvert {
+namespace {
+
+constexpr Duration kExitCheck = 25ms;
+constexpr Duration kRetiredExitCheck = 500ms;  // its connections may last for days
+constexpr Duration kTimeForReplies = 500ms;
+
+}  // namespace
+
+void Shutdown::stop(Duration delay, Duration timeout) {
+  assert(!is_stopping());
+  reset_at_ = after(after(Clock::now(), delay), timeout);
+  if (!is_listening()) return drain(State::draining);
+  state_ = State::delaying;
+  timer_.set(delay, [this] { drain(State::draining); });
+}
+
+void Shutdown::stop_now() {
+  reset_at_ = Clock::now();
+  drain(State::draining);
+}
+
+void Shutdown::retire() { drain(is_stopping() ? State::draining : State::retiring); }
+
+void Shutdown::drain(State next) {
+  if (is_listening()) {
+    log::debug("closing the listening sockets");
+    runtime_.stop_listening(hooks_.owns_socket_files());
+  }
+  state_ = next;
+  exit_when_done();
+}
+
+void Shutdown::exit_when_done() {
+  const TimePoint now = Clock::now();
+  if (now >= reset_at_) runtime_.reset_all();
+  if (!hooks_.is_in_hand_over() && (now >= reset_at_ || runtime_.is_finished())) {
+    controls_.close();
+    exit_at_ = std::min(exit_at_, now + kTimeForReplies);
+    if (!controls_.busy() || now >= exit_at_) return loop_.stop();
+  }
+  timer_.set(is_stopping() || exit_at_ != kNever ? kExitCheck : kRetiredExitCheck, [this] { exit_when_done(); });
+}
+
+}  // namespace culvert
