@@ -1,5 +1,6 @@
 #include "daemon/engine/reloader.h"
 
+#include <malloc.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -80,6 +81,8 @@ void Reloader::finish_loading(Loaded loaded) {
       if (done) done(result);
     }
   }
+  // The parser's memory and the old routes' would stay in malloc's arenas. The post comes after those that free routes.
+  loop_.post([] { malloc_trim(0); });
   advance();
 }
 

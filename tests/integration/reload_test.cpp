@@ -171,14 +171,37 @@ TEST(Reload, OldSnapshotsAreFreed) {
     return config_with(
         {.pipeline = "[decode: line, drop: '(" + std::to_string(round) + std::string(50, 'x') + "){1000}', echo]"});
   };
-  Culvert culvert(large(0));
-  size_t settled = 0;
-  for (int round = 1; round <= 25; ++round) {
-    culvert.reload(large(round));
-    ASSERT_EQ(culvert.connect().ask("\n"), "\n");
-    if (round == 5) settled = culvert.resident_bytes();
+  // Compiling takes several MiB for a moment, on the loader's thread and on the workers'. Left to choose its own
+  // threshold, malloc may keep that much at the top of each thread's arena.
+  Culvert culvert;
+  culvert.configure(large(0));
+  culvert.start({.wrapper = {"env", "MALLOC_TRIM_THRESHOLD_=131072"}});
+  const auto resident_after = [&](int first, int last) {
+    for (int round = first; round <= last; ++round) {
+      EXPECT_EQ(culvert.connect().ask("\n"), "\n");
+      EXPECT_TRUE(culvert.settles_at(0));
+      culvert.reload(large(round));
+    }
+    culvert.must({"health"});  // which is answered after the reload has given its memory back
+    return culvert.resident_bytes();
+  };
+  const size_t settled = resident_after(1, 5);
+  EXPECT_LT(resident_after(6, 25), settled + 2 * kMiB);
+}
+
+TEST(Reload, GivesBackTheMemoryOfALargeFile) {
+  if (!kMemoryIsMeasurable) GTEST_SKIP() << "the sanitizers keep freed memory";
+  std::string routes;
+  for (int number = 0; number < 5000; ++number) {
+    routes += "{prefix: 'r" + std::to_string(number) + ".', pipeline: [decode: line, drop: 'a[0-9]+b', echo]}, ";
   }
-  EXPECT_LT(culvert.resident_bytes(), settled + 4 * kMiB);
+  Culvert culvert(echoing("small"));
+  const size_t small = culvert.resident_bytes();
+  culvert.reload(config_with({.listener = "routes: [" + routes + "]", .pipeline = ""}));
+  const size_t large = culvert.resident_bytes();
+  culvert.reload(echoing("small"));
+  EXPECT_TRUE(eventually([&] { return culvert.resident_bytes() < small + (large - small) / 2; }))
+      << small << ", " << large << ", " << culvert.resident_bytes();
 }
 
 TEST(Reload, AListenerCanMoveFromOneInterfaceToAllAndBack) {
