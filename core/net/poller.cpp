@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/timerfd.h>
 
 #include <algorithm>
 #include <array>
@@ -25,9 +26,9 @@ Result or_errno(Result result) {
   return result < 0 ? -errno : result;
 }
 
-Descriptor opened(int fd) {
-  if (fd < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
-  return Descriptor(fd);
+int checked(int result) {
+  if (result < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
+  return result;
 }
 
 // EADDRNOTAVAIL means that no port is free, or that no local address fits, as on a host without IPv6. Connecting a
@@ -46,27 +47,42 @@ ssize_t taken_from(Pipe& pipe, ssize_t result) {
 
 Poller::Poller(Scheduler& scheduler)
     : scheduler_(scheduler),
-      epoll_(opened(epoll_create1(EPOLL_CLOEXEC))),
-      interrupter_(opened(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))) {
-  // Each write is a new edge, so the counter is never read.
+      epoll_(checked(epoll_create1(EPOLL_CLOEXEC))),
+      interrupter_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))),
+      alarm_(checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK))) {
+  // Each write or expiry is a new edge, so the counters are never read.
   epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.u64 = watch_table::kNoToken}};
-  epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, interrupter_.get(), &event);
+  for (const int source : {interrupter_.get(), alarm_.get()}) {
+    checked(epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, source, &event));
+  }
   scheduler_.set_now(Clock::now());
 }
 
-int Poller::milliseconds_until(TimePoint deadline) const {
-  if (deadline <= scheduler_.now()) return 0;
-  const Duration wait = std::clamp(deadline - Clock::now(), Duration::zero(), kLongestSleep);
+// A timeout makes the kernel start and cancel a timer for each sleep. An alarm that is left to ring early does not.
+int Poller::timeout_for(TimePoint limit) {
+  const TimePoint now = scheduler_.now();
+  const TimePoint turn = scheduler_.next_turn();
+  if (std::min(limit, turn) <= now) return 0;
+  if (alarm_at_ <= now || limit < alarm_at_) set_alarm(limit);
+  if (turn >= alarm_at_) return -1;
+  const Duration wait = std::clamp(turn - Clock::now(), Duration::zero(), kLongestSleep);
   return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(wait).count());
 }
 
-size_t Poller::wait(TimePoint deadline) {
+void Poller::set_alarm(TimePoint when) {
+  alarm_at_ = when;
+  const Duration time = when.time_since_epoch();
+  const itimerspec setting{.it_value = {.tv_sec = time / 1s, .tv_nsec = time % 1s / 1ns}};
+  timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
+}
+
+size_t Poller::wait(TimePoint limit) {
   // These had their turn and wrote nothing. A server that speaks first must not wait for the handshake's end.
   for (const int socket : just_connected_) set_holds_ack(socket, false);
   just_connected_.clear();
 
   std::array<epoll_event, kEventsPerTurn> events;
-  const int count = epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, milliseconds_until(deadline));
+  const int count = epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, timeout_for(limit));
   scheduler_.set_now(Clock::now());
   size_t woken = 0;
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {

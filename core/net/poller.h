@@ -10,9 +10,10 @@ class Poller final : public Network {
  public:
   explicit Poller(Scheduler& scheduler);
 
-  // Sleeps until an event, an interrupt or `deadline`, then sets the scheduler's time, wakes the sockets' owners and
-  // returns how many it woke. No task runs in here, so no event can outlive its socket.
-  size_t wait(TimePoint deadline);
+  // Sleeps until an event, an interrupt or the scheduler's next turn, and never past `limit`, though an earlier call's
+  // limit may also end it. Then it sets the scheduler's time, wakes the sockets' owners and returns how many it woke.
+  // No task runs in here, so no event can outlive its socket.
+  size_t wait(TimePoint limit);
   // Ends the present wait(), or else the next one.
   void interrupt();
 
@@ -53,11 +54,14 @@ class Poller final : public Network {
 
   int control(int operation, int socket, Readiness& readiness, bool writes);
   void forget(int socket);
-  int milliseconds_until(TimePoint deadline) const;
+  int timeout_for(TimePoint limit);
+  void set_alarm(TimePoint when);
 
   Scheduler& scheduler_;
   Descriptor epoll_;
   Descriptor interrupter_;
+  Descriptor alarm_;
+  TimePoint alarm_at_;
   int highest_socket_ = 0;
   std::vector<int> just_connected_;
   PipePool pipes_;

@@ -49,7 +49,7 @@ void WorkerLoop::serve() {
 
 void WorkerLoop::poll() {
   is_polling_ = true;
-  const size_t events = poller_.wait(has_posts_ ? scheduler_.now() : std::min(scheduler_.next_turn(), active_until_));
+  const size_t events = poller_.wait(has_posts_ ? scheduler_.now() : active_until_);
   is_polling_.store(false, std::memory_order_relaxed);
   if (events == 0) return;
   active_until_ = scheduler_.now() + kPollingTime;

@@ -20,9 +20,9 @@ namespace culvert {
 // the inner set directly, and returns to Asio whenever something is posted.
 class WorkerLoop {
  public:
-  // Asio's epoll set, eventfd and timerfd, and the Poller's epoll set and eventfd.
-  static constexpr size_t kDescriptors = 5;
-  // How long it polls after an event. With less than a few kernel ticks, each sleep would reprogram the hardware timer.
+  // Asio and the Poller each have an epoll set, an eventfd and a timerfd.
+  static constexpr size_t kDescriptors = 6;
+  // How long it polls after an event. Sparser messages each pay for a wake-up through Asio and for the end of polling.
   static constexpr Duration kPollingTime = 50ms;
 
   WorkerLoop() = default;

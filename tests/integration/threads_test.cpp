@@ -234,7 +234,7 @@ TEST(Threads, LeaveTheirDescriptorsOutOfWhatClientsMayTake) {
   const Server server(echo);
   Culvert culvert;
   culvert.configure(config_with({.servers = {server.address()}, .top = std::string(kWithMetrics) + "workers: 16"}));
-  culvert.start({.wrapper = {"prlimit", "--nofile=160:160"}});
+  culvert.start({.wrapper = {"prlimit", "--nofile=176:176"}});
   std::vector<Socket> clients;
   for (int count = 0; count < 80; ++count) clients.emplace_back(culvert.connect()).send("x\n");
   ASSERT_TRUE(culvert.logs("wait in the backlog"));

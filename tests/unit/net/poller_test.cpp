@@ -34,5 +34,22 @@ TEST(Poller, HearsNothingOfAClosedSocketThatAnotherProcessStillHolds) {
   EXPECT_FALSE(readiness.readable);
 }
 
+TEST(Poller, SleepsNoLongerThanItsLimitOrTheNextTurn) {
+  Scheduler scheduler;
+  Poller poller(scheduler);
+  Idler idler;
+  for (int round = 0; round < 3; ++round) {
+    const TimePoint turn = scheduler.now() + 2ms;
+    scheduler.wake_at(idler, turn);
+    poller.wait(scheduler.now() + 1h);
+    EXPECT_GE(scheduler.now(), turn);
+    scheduler.run_turn();
+
+    const TimePoint limit = scheduler.now() + 2ms;
+    EXPECT_EQ(poller.wait(limit), 0);
+    EXPECT_GE(scheduler.now(), limit);
+  }
+}
+
 }  // namespace
 }  // namespace culvert
