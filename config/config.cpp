@@ -46,16 +46,16 @@ Address flag_address(std::string_view flag, std::string_view text, decltype(pars
 
 }  // namespace
 
-Spec load_file(const std::filesystem::path& file) { return load_text(read_file(file), file); }
+LoadedSpec load_file(const std::filesystem::path& file) { return load_text(read_file(file), file); }
 
-Spec load_text(std::string_view yaml, const std::filesystem::path& file) {
+LoadedSpec load_text(std::string_view yaml, const std::filesystem::path& file) {
   Faults faults(file.string());
   try {
     const Tree tree = parse_yaml(yaml, faults);
     std::erase_if(tree.root.node->entries, [](const Entry& entry) { return entry.key.starts_with("x-"); });
     expand_variables(*tree.root.node, faults);
     const std::filesystem::path full = full_path(file);
-    Spec spec = read_document(tree, full.parent_path(), faults);
+    LoadedSpec spec = read_document(tree, full.parent_path(), faults);
     spec.files.insert(spec.files.begin(), full);
     return spec;
   } catch (const Reported&) {
@@ -63,7 +63,7 @@ Spec load_text(std::string_view yaml, const std::filesystem::path& file) {
   }
 }
 
-Spec plain_proxy(const std::string& listen, const std::vector<std::string>& to) {
+LoadedSpec plain_proxy(const std::string& listen, const std::vector<std::string>& to) {
   const Address address = flag_address("--listen", listen, parse_listen_address);
   if (to.empty()) throw Error("--to: at least one server is needed");
   std::set<Address> seen;
@@ -73,7 +73,7 @@ Spec plain_proxy(const std::string& listen, const std::vector<std::string>& to) 
     if (!seen.insert(server).second) throw Error(fmt::format("--to: {} is given twice", quote(written)));
     servers.push_back(json_string(server.to_string()));
   }
-  Spec spec = load_excerpt(fmt::format(
+  LoadedSpec spec = load_excerpt(fmt::format(
       R"({{"listeners":{{"{0}":{{"pipeline":[{{"forward":{{"to":"{0}"}}}}]}}}},"upstreams":{{"{0}":{{"servers":[{1}]}}}}}})",
       kPlainName, fmt::join(servers, ",")));
   const auto listener = std::make_shared<ListenerSpec>(*spec.listeners.front());

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/spec/spec.h"
+#include "core/tls/loaded_spec.h"
 
 namespace culvert::config {
 
@@ -20,9 +20,9 @@ class Error : public std::runtime_error {
 };
 
 // All of these throw Error.
-Spec load_file(const std::filesystem::path& file);
-Spec load_text(std::string_view yaml, const std::filesystem::path& file);  // as if it had been read from `file`
-Spec plain_proxy(const std::string& listen, const std::vector<std::string>& to);
+LoadedSpec load_file(const std::filesystem::path& file);
+LoadedSpec load_text(std::string_view yaml, const std::filesystem::path& file);  // as if it had been read from `file`
+LoadedSpec plain_proxy(const std::string& listen, const std::vector<std::string>& to);
 
 // `admin.socket` alone, whatever is wrong with the other keys. Nothing if the file is not YAML, or is gone.
 std::optional<std::filesystem::path> admin_socket_of(const std::filesystem::path& file);
@@ -32,7 +32,7 @@ std::optional<std::filesystem::path> admin_socket_of(const std::filesystem::path
 // working directory.
 std::string excerpt(const std::string& listener, const ConnectionSpec& connection, const RouteSpec& route,
                     const std::vector<std::shared_ptr<const UpstreamSpec>>& upstreams);
-Spec load_excerpt(std::string_view text);
+LoadedSpec load_excerpt(std::string_view text);
 
 // For editors. It is made from the loader's own tables, and kept in config/culvert.schema.json.
 std::string json_schema();

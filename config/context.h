@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "config/tree.h"
-#include "core/spec/spec.h"
+#include "core/tls/loaded_spec.h"
 
 namespace culvert::config {
 
@@ -33,7 +33,7 @@ struct Context {
   std::map<std::string, std::shared_ptr<const UpstreamSpec>, std::less<>> upstreams{};  // null for one with a fault
   bool upstreams_unreadable = false;
   Bindings bindings{};
-  std::unordered_map<std::string, std::shared_ptr<const TlsContext>> tls{};  // by settings; null after a fault
+  TlsContexts tls{};  // one is null after a fault
   std::set<std::filesystem::path> files{};
   std::unordered_map<const Entry*, std::string> respelled{};  // for `source`: values that depended on `folder`
 };

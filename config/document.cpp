@@ -74,13 +74,13 @@ const Type<DocumentDraft>& document() {
 
 }  // namespace
 
-Spec read_document(const Tree& tree, const std::filesystem::path& folder, Faults& faults) {
+LoadedSpec read_document(const Tree& tree, const std::filesystem::path& folder, Faults& faults) {
   Context context{faults, folder};
   const Value root(tree.root, {}, context);
-  Spec spec;
+  LoadedSpec spec;
   const bool read = root.attempt([&] {
     if (!root.is(Node::Kind::map)) root.fail_expecting("a map with the key \"listeners\"");
-    spec = document().read(root);
+    spec = {document().read(root), std::move(context.tls)};
   });
   spec.files.assign(context.files.begin(), context.files.end());
   if (!read || !faults.empty()) faults.raise(spec.files);

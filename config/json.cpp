@@ -128,7 +128,7 @@ std::string excerpt(const std::string& listener, const ConnectionSpec& connectio
   }
 }
 
-Spec load_excerpt(std::string_view text) {
+LoadedSpec load_excerpt(std::string_view text) {
   Faults faults("excerpt");
   Tree tree;
   try {

@@ -19,7 +19,6 @@ struct RouteDraft : RouteConditions, Pipelines {
 };
 
 struct ListenerDraft : ListenerSpec, ConnectionSpec, Pipelines {
-  std::optional<Tls<TlsServerSpec>> encryption;
   std::vector<RouteDraft> route_drafts;
 };
 
@@ -81,8 +80,8 @@ void check_routes(const ListenerDraft& listener, Fields& fields) {
           i + 1 < places.size()) {
         places[i].fail("this route has no condition, so those after it would never be used");
       }
-      if (!listener.encryption || when.alpn.empty()) return;
-      if (std::ranges::find_first_of(when.alpn, listener.encryption->settings.alpn) != when.alpn.end()) return;
+      if (!listener.tls || when.alpn.empty()) return;
+      if (std::ranges::find_first_of(when.alpn, listener.tls->alpn) != when.alpn.end()) return;
       places[i].fail(fmt::format("no client can choose {}; add it to alpn under tls", quote(when.alpn.front())));
     });
   }
@@ -106,7 +105,6 @@ void finish_listener(ListenerDraft& listener, Fields& fields) {
   check_routes(listener, fields);
   listener.name = fields.map().name();
   listener.fallback = make_route(listener, fields);
-  if (listener.encryption) listener.tls = listener.encryption->context;
   for (RouteDraft& draft : listener.route_drafts) {
     listener.routes.push_back(std::move(draft.spec));
     listener.conditions.push_back(std::move(static_cast<RouteConditions&>(draft)));
@@ -140,7 +138,7 @@ Type<ListenerDraft> listener() {
           {"allow", &Draft::allow, cidr_set(Empty::allowed), "Only these addresses and ranges may connect."},
           {"deny", &Draft::deny, cidr_set(Empty::allowed), "These may not connect, even if allowed."},
           {"proxy_protocol", &Draft::trusted_proxies, proxy_protocol(), "Requires a PROXY header, v1 or v2."},
-          {"tls", &Draft::encryption, listener_tls(), "Decrypts what clients send."},
+          {"tls", &Draft::tls, listener_tls(), "Decrypts what clients send."},
           {"routes", &Draft::route_drafts, list_of(shared("route", route(requests, replies)), Empty::allowed),
            "A client takes the first route whose conditions all hold."},
           {"pipeline", &Draft::pipeline, requests, "The steps for what clients send, unless a route matches."},

@@ -1,7 +1,6 @@
 #include "config/tls.h"
 
 #include <fmt/chrono.h>
-#include <fmt/ranges.h>
 
 #include "config/addresses.h"
 #include "config/context.h"
@@ -40,41 +39,39 @@ void warn_of_expiry(const TlsContext& context, const Value& value) {
   }
 }
 
-// `options` has every setting that is not one of `files`. An empty path stands for a file that is not given.
-std::shared_ptr<const TlsContext> load_once(const Value& value, std::string options,
-                                            const std::vector<std::filesystem::path>& files,
-                                            const std::function<std::shared_ptr<const TlsContext>()>& load) {
-  Context& context = value.context();
+// An empty path stands for a file that is not given.
+template <class Settings>
+void load_once(const Value& value, const Settings& settings, const std::vector<std::filesystem::path>& files,
+               std::map<Settings, std::shared_ptr<const TlsContext>>& contexts,
+               std::shared_ptr<const TlsContext> (*load)(const Settings&)) {
   for (const std::filesystem::path& file : files) {
-    options += '\0' + file.string();
-    if (!file.empty()) context.files.insert(file);
+    if (!file.empty()) value.context().files.insert(file);
   }
-  const auto [place, fresh] = context.tls.try_emplace(std::move(options));
+  const auto [place, fresh] = contexts.try_emplace(settings);
   std::shared_ptr<const TlsContext>& loaded = place->second;
   if (fresh) {
     try {
-      loaded = load();
+      loaded = load(settings);
       warn_of_expiry(*loaded, value);
     } catch (const std::runtime_error& error) {
       value.fail(error.what());
     }
   }
   if (!loaded) throw Reported{};
-  return loaded;
 }
 
-Tls<TlsServerSpec> load_server(const TlsServerSpec& spec, const Value& value) {
+TlsServerSpec load_server(const TlsServerSpec& spec, const Value& value) {
   std::vector<std::filesystem::path> files{spec.client_ca.value_or("")};
   for (const KeyPair& pair : spec.certificates) files.insert(files.end(), {pair.cert, pair.key});
-  return {spec, load_once(value, fmt::format("server {} {}", spec.client_names, spec.alpn), files,
-                          [&] { return TlsContext::for_server(spec); })};
+  load_once(value, spec, files, value.context().tls.of_listeners, TlsContext::for_server);
+  return spec;
 }
 
-Tls<TlsClientSpec> load_client(const TlsClientSpec& spec, const Value& value) {
+TlsClientSpec load_client(const TlsClientSpec& spec, const Value& value) {
   const KeyPair identity = spec.identity.value_or(KeyPair{});
-  return {spec,
-          load_once(value, fmt::format("client {:?} {} {}", spec.server_name.value_or(""), spec.alpn, spec.verify),
-                    {spec.ca.value_or(""), identity.cert, identity.key}, [&] { return TlsContext::for_client(spec); })};
+  load_once(value, spec, {spec.ca.value_or(""), identity.cert, identity.key}, value.context().tls.of_upstreams,
+            TlsContext::for_client);
+  return spec;
 }
 
 void finish_server_tls(ServerTlsDraft& tls, Fields& fields) {
@@ -102,7 +99,7 @@ Type<std::string> alpn_protocol() {
   });
 }
 
-Type<std::optional<Tls<TlsServerSpec>>> listener_tls() {
+Type<std::optional<TlsServerSpec>> listener_tls() {
   using Draft = ServerTlsDraft;
   const auto pair = section<KeyPair>({cert_key<KeyPair>(Need::required), private_key<KeyPair>(Need::required)});
   const auto settings = section<Draft>(
@@ -119,7 +116,7 @@ Type<std::optional<Tls<TlsServerSpec>>> listener_tls() {
   return switchable(then(settings, load_server));
 }
 
-Type<std::optional<Tls<TlsClientSpec>>> upstream_tls() {
+Type<std::optional<TlsClientSpec>> upstream_tls() {
   using Draft = ClientTlsDraft;
   const auto settings = section<Draft>(
       {

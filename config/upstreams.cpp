@@ -15,10 +15,6 @@ namespace {
 constexpr size_t kLongestName = 255;
 constexpr int64_t kHeaviest = 1000;
 
-struct UpstreamDraft : UpstreamSpec {
-  std::optional<Tls<TlsClientSpec>> encryption;
-};
-
 Type<std::vector<ServerSpec>> servers() {
   const auto plain =
       then(server_address(), [](Address address, const Value&) { return ServerSpec{std::move(address)}; });
@@ -77,17 +73,14 @@ Type<HealthSpec> health() {
   });
 }
 
-void finish_upstream(UpstreamDraft& upstream, Fields& fields) {
+void finish_upstream(UpstreamSpec& upstream, Fields& fields) {
   const bool has_socket_path = std::ranges::any_of(
       upstream.servers, [](const ServerSpec& server) { return server.address.kind == Address::Kind::path; });
   if (has_socket_path && upstream.health && upstream.health->port) {
     fields.refuse("health", "\"port\" cannot be used with a server that is a Unix socket");
   }
-  if (const auto& tls = upstream.encryption) {
-    upstream.tls = tls->context;
-    if (has_socket_path && tls->settings.verify && !tls->settings.server_name) {
-      fields.refuse("tls", "a Unix socket has no name to verify; add server_name, or verify: false");
-    }
+  if (has_socket_path && upstream.tls && upstream.tls->verify && !upstream.tls->server_name) {
+    fields.refuse("tls", "a Unix socket has no name to verify; add server_name, or verify: false");
   }
   if (upstream.key && upstream.balance != Balance::hash && fields.sound("balance")) {
     fields.refuse("key", "needs balance: hash");
@@ -96,8 +89,8 @@ void finish_upstream(UpstreamDraft& upstream, Fields& fields) {
   upstream.source = source_of(fields.map());
 }
 
-Type<UpstreamDraft> upstream() {
-  using Draft = UpstreamDraft;
+Type<UpstreamSpec> upstream() {
+  using Draft = UpstreamSpec;
   const auto balance =
       one_of<Balance>({{"round_robin", Balance::round_robin}, {"least", Balance::least}, {"hash", Balance::hash}});
   const auto version =
@@ -112,7 +105,7 @@ Type<UpstreamDraft> upstream() {
           {"on_down", &Draft::close_on_down, one_of<bool>({{"keep", false}, {"close", true}}),
            "What happens to the connections of a server that goes down. Default: keep."},
           {"connect_delay", &Draft::connect_delay, delay(), "A pause before the first write. Default: 0s."},
-          {"tls", &Draft::encryption, upstream_tls(), "Encrypts towards the servers. true uses the system's roots."},
+          {"tls", &Draft::tls, upstream_tls(), "Encrypts towards the servers. true uses the system's roots."},
           {"proxy_protocol", &Draft::proxy_protocol, version, "Sends a PROXY header of this version. Default: off."},
       },
       finish_upstream);

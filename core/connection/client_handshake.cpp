@@ -68,7 +68,7 @@ std::optional<ClientHandshake::Outcome> ClientHandshake::check_access(Client& cl
   if (std::optional<CloseCause> refusal = admit(*frontend_->spec, client)) return std::move(*refusal);
   step_ = needs_tls() ? Step::handshake : Step::route;
   if (needs_tls()) {
-    channel.secure(TlsSession::accept(frontend_->spec->tls, frontend_->spec->name), received.view());
+    channel.secure(TlsSession::accept(frontend_->tls, frontend_->spec->name), received.view());
     received.clear();
   }
   return std::nullopt;

@@ -20,7 +20,7 @@ class ClientHandshake {
 
   Outcome advance(Client& client);
 
-  bool needs_tls() const { return frontend_->spec->tls != nullptr; }
+  bool needs_tls() const { return frontend_->tls != nullptr; }
   HandshakeRecord save() const { return {step_ == Step::header, deadline_}; }
 
   Buffer received;  // and not yet used

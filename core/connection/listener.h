@@ -28,7 +28,7 @@ class Listener {
   bool admit(const IpAddress& client, size_t limit);
   void dismiss(const IpAddress& client);
 
-  // The rate limit at this place in the listener's pipelines. For the thread that loads the configuration.
+  // The rate limit at this place in the listener's pipelines. For the control thread.
   std::shared_ptr<SharedBucket> bucket(const std::string& place);
   void forget_unused_buckets();
 

@@ -43,6 +43,7 @@ PipelineOptions pipeline_options(const ConnectionSpec& settings, const RouteSpec
 struct Frontend {
   std::shared_ptr<Listener> listener;
   std::shared_ptr<const ListenerSpec> spec;
+  std::shared_ptr<const TlsContext> tls;
   RouteTable table;
   std::vector<std::shared_ptr<const Route>> routes;
   std::shared_ptr<const Route> fallback;

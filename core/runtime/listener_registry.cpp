@@ -11,9 +11,9 @@ std::shared_ptr<Listener> ListenerRegistry::listener_for(const std::string& name
   return listener;
 }
 
-void ListenerRegistry::configure(const Spec& spec) {
+void ListenerRegistry::configure(const LoadedSpec& spec) {
   auto frontends = std::make_shared<Frontends>();
-  for (const auto& listener : spec.listeners) frontends->emplace(listener->name, make_frontend(listener));
+  for (const auto& listener : spec.listeners) frontends->emplace(listener->name, make_frontend(listener, spec.tls));
   frontends_ = std::move(frontends);
   std::erase_if(listeners_, [](const auto& entry) { return entry.second.expired(); });
   std::erase_if(earlier_, [this](const auto& entry) { return !frontends_->contains(entry.first); });
@@ -24,9 +24,13 @@ std::shared_ptr<const Route> ListenerRegistry::revive(const Spec& excerpt) {
   return make_route(listener_for(spec.name), spec.connection, spec.fallback.value());
 }
 
-std::shared_ptr<const Frontend> ListenerRegistry::make_frontend(const std::shared_ptr<const ListenerSpec>& spec) {
-  auto frontend = std::make_shared<Frontend>(Frontend{
-      .listener = listener_for(spec->name), .spec = spec, .table = RouteTable(spec->conditions), .descriptors = 1});
+std::shared_ptr<const Frontend> ListenerRegistry::make_frontend(const std::shared_ptr<const ListenerSpec>& spec,
+                                                                const TlsContexts& tls) {
+  auto frontend = std::make_shared<Frontend>(Frontend{.listener = listener_for(spec->name),
+                                                      .spec = spec,
+                                                      .tls = spec->tls ? tls.of_listeners.at(*spec->tls) : nullptr,
+                                                      .table = RouteTable(spec->conditions),
+                                                      .descriptors = 1});
   frontend->listener->forget_unused_buckets();
   const auto route_for = [&](const RouteSpec& route) {
     auto made = make_route(frontend->listener, spec->connection, route);

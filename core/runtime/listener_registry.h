@@ -7,7 +7,7 @@
 
 namespace culvert {
 
-// Listeners by name, through reloads, and the routes that they run. For the boss's thread; free of I/O.
+// Listeners by name, through reloads, and the routes that they run. For the control thread; free of I/O.
 class ListenerRegistry {
  public:
   ListenerRegistry(size_t workers, std::shared_ptr<DescriptorBudget> budget, const UpstreamRegistry& upstreams,
@@ -15,7 +15,7 @@ class ListenerRegistry {
       : workers_(workers), budget_(std::move(budget)), upstreams_(upstreams), compile_(std::move(compile)) {}
 
   // `upstreams` must know of the same spec first.
-  void configure(const Spec& spec);
+  void configure(const LoadedSpec& spec);
   std::shared_ptr<const Route> revive(const Spec& excerpt);
 
   const std::shared_ptr<const Frontends>& frontends() const { return frontends_; }
@@ -27,7 +27,8 @@ class ListenerRegistry {
 
  private:
   std::shared_ptr<Listener> listener_for(const std::string& name);
-  std::shared_ptr<const Frontend> make_frontend(const std::shared_ptr<const ListenerSpec>& spec);
+  std::shared_ptr<const Frontend> make_frontend(const std::shared_ptr<const ListenerSpec>& spec,
+                                                const TlsContexts& tls);
   std::shared_ptr<const Route> make_route(const std::shared_ptr<Listener>& listener, const ConnectionSpec& settings,
                                           const RouteSpec& spec) const;
 

@@ -25,14 +25,14 @@ size_t descriptors_for_clients(size_t limit, size_t workers, size_t listeners) {
   return std::max(limit, reserve + 2) - reserve;
 }
 
-std::vector<CertificateInfo> certificates_in(const Spec& spec) {
+std::vector<CertificateInfo> certificates_in(const LoadedSpec& spec) {
   std::map<std::filesystem::path, CertificateInfo> by_file;
-  const auto add = [&by_file](const auto& user) {
-    if (!user->tls) return;
-    for (const CertificateInfo& certificate : user->tls->certificates()) by_file.emplace(certificate.file, certificate);
+  const auto add = [&by_file](const auto& entry) {
+    for (const CertificateInfo& certificate : entry.second->certificates())
+      by_file.emplace(certificate.file, certificate);
   };
-  std::ranges::for_each(spec.listeners, add);
-  std::ranges::for_each(spec.upstreams, add);
+  std::ranges::for_each(spec.tls.of_listeners, add);
+  std::ranges::for_each(spec.tls.of_upstreams, add);
   std::vector<CertificateInfo> all;
   all.reserve(by_file.size());
   for (const auto& entry : by_file) all.push_back(entry.second);
@@ -49,7 +49,7 @@ std::shared_ptr<const Frontend> freed_on(boost::asio::io_context& io, std::share
 
 }  // namespace
 
-Runtime::Runtime(boost::asio::io_context& control, const Spec& spec, RuntimeOptions options)
+Runtime::Runtime(boost::asio::io_context& control, const LoadedSpec& spec, RuntimeOptions options)
     : control_(control),
       access_log_(options.access_log),
       workers_(announced(plan_workers(machine_, spec.workers, spec.pin_workers)), options.lease_file),
@@ -81,12 +81,12 @@ void Runtime::post_to_control(std::function<void()> task) {
   });
 }
 
-void Runtime::reload(const Spec& spec, std::vector<Descriptor> inherited) {
+void Runtime::reload(const LoadedSpec& spec, std::vector<Descriptor> inherited) {
   assert(is_control_thread());
   configure(spec, sockets_.bind(spec, std::move(inherited)));
 }
 
-void Runtime::configure(const Spec& spec, ListeningSockets sockets) {
+void Runtime::configure(const LoadedSpec& spec, ListeningSockets sockets) {
   workers_.memory_limit =
       static_cast<int64_t>(std::min<size_t>(spec.memory_limit.value_or(machine_.memory / 2), INT64_MAX));
   workers_.access_log = spec.log.access ? access_log_ : nullptr;

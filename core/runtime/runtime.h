@@ -36,16 +36,16 @@ struct RuntimeOptions {
 class Runtime {
  public:
   // Starts the threads and binds, but does not accept yet. Throws with the cause.
-  Runtime(boost::asio::io_context& control, const Spec& spec, RuntimeOptions options);
+  Runtime(boost::asio::io_context& control, const LoadedSpec& spec, RuntimeOptions options);
   ~Runtime();
 
   // Changes everything or, throwing with the cause, nothing. It ignores `workers` and `pin_workers`. `inherited` is as
   // in RuntimeOptions.
-  void reload(const Spec& spec, std::vector<Descriptor> inherited = {});
+  void reload(const LoadedSpec& spec, std::vector<Descriptor> inherited = {});
 
   // While this is off, clients wait in the backlog.
   void set_accepting(bool accepting);
-  // Closes the listening sockets and ends health checks. Without `remove_files`, Unix socket files are left to the
+  // Closes the listening sockets. Without `remove_files`, Unix socket files are left to the
   // next engine.
   void stop_listening(bool remove_files);
   // Whether no connection is open and nothing is left to deliver.
@@ -97,7 +97,7 @@ class Runtime {
  private:
   bool is_control_thread() const { return std::this_thread::get_id() == control_thread_; }
   void post_to_control(std::function<void()> task);
-  void configure(const Spec& spec, ListeningSockets sockets);
+  void configure(const LoadedSpec& spec, ListeningSockets sockets);
   void listen(ListeningSockets sockets, const Frontends& frontends);
   void take_dns_answer(const std::string& host);
   void update_views(const ViewUpdates& updates);

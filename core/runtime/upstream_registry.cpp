@@ -71,7 +71,7 @@ UpstreamRegistry::Entry& UpstreamRegistry::entry_for(const std::string& name) {
   return entry;
 }
 
-ViewUpdates UpstreamRegistry::configure(const Spec& spec) {
+ViewUpdates UpstreamRegistry::configure(const LoadedSpec& spec) {
   LimitsByUpstream limits = shared_limits_in(spec);
   if (!users_.empty()) std::erase_if(answers_, [this](const auto& answer) { return !users_.contains(answer.first); });
   users_.clear();
@@ -80,6 +80,7 @@ ViewUpdates UpstreamRegistry::configure(const Spec& spec) {
   for (const auto& upstream : spec.upstreams) {
     names.insert(upstream->name);
     Entry& entry = entry_for(upstream->name);
+    entry.tls = upstream->tls ? spec.tls.of_upstreams.at(*upstream->tls) : nullptr;
     if (entry.view) limits.try_emplace(upstream->name, lapsed(entry.view->limits));
     updates.push_back(rebuild(entry, upstream, limits[upstream->name], false));
     for (const ServerSpec& server : upstream->servers) {
@@ -165,7 +166,7 @@ ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<
   }
   std::unique_ptr<const Field> key = spec->key ? make_key_field(*spec->key) : nullptr;
   entry.view.reset(new UpstreamView{std::move(spec), ServerSet(std::move(members), is_checked), std::move(key),
-                                    std::move(limits), resolving, removed});
+                                    entry.tls, std::move(limits), resolving, removed});
   return {entry.upstream, entry.view};
 }
 

@@ -6,18 +6,19 @@
 #include "core/migration/engine_state.h"
 #include "core/runtime/resolver.h"
 #include "core/stats/report.h"
+#include "core/tls/loaded_spec.h"
 #include "core/upstream/upstream.h"
 
 namespace culvert {
 
 // All that is known of upstreams and their servers, by name, through reloads. It makes the views that workers use. For
-// the boss's thread; free of I/O.
+// the control thread; free of I/O.
 class UpstreamRegistry {
  public:
   UpstreamRegistry(size_t workers, const EngineState& state);
 
   // The workers must have the updates that these return before anything refers to a new upstream.
-  ViewUpdates configure(const Spec& spec);
+  ViewUpdates configure(const LoadedSpec& spec);
   ViewUpdates revive(const Spec& excerpt);  // for connections that were handed over
   ViewUpdates resolve(const std::string& host, const Resolver::Answer& answer);
 
@@ -45,6 +46,7 @@ class UpstreamRegistry {
   struct Entry {
     std::shared_ptr<Upstream> upstream;
     std::shared_ptr<const UpstreamView> view;
+    std::shared_ptr<const TlsContext> tls;
     std::map<std::string, Known> servers;  // by address
     std::set<std::string> drained;         // addresses and HOST:PORT names
     std::map<std::string, ServerState> inherited;

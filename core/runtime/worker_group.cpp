@@ -75,7 +75,6 @@ void WorkerGroup::deal(std::vector<AcceptedSocket>& sockets) {
   const TimePoint now = Clock::now();
   for (AcceptedSocket& socket : sockets) {
     const size_t worker = next_to_deal(now);
-    log::debug("listener {}: connection {} goes to worker {}", socket.frontend->spec->name, socket.id, worker);
     dealt_[worker].reserve(sockets.size() / worker_count + 1);
     dealt_[worker].push_back(std::move(socket));
   }
@@ -124,27 +123,9 @@ void WorkerGroup::memory_exceeded() {
   const auto holdings = std::make_shared<std::vector<std::vector<size_t>>>(worker_count);
   broadcast([holdings](Proxy& proxy) { (*holdings)[proxy.worker()] = proxy.holdings(); });
   when_caught_up([this, holdings] {
-    shed(*holdings);
+    broadcast([victims = pick_victims(*holdings)](Proxy& proxy) { proxy.shed(victims[proxy.worker()]); });
     when_caught_up([this] { is_shedding_ = false; });
   });
-}
-
-void WorkerGroup::shed(const std::vector<std::vector<size_t>>& holdings) {
-  int64_t excess = buffered - memory_limit;
-  if (excess <= 0) return;
-  // Finding the largest takes a look at every connection, so make some room while at it.
-  excess += memory_limit / 32;
-  std::vector<std::pair<size_t, size_t>> holders;  // bytes and worker
-  for (size_t worker = 0; worker < worker_count; ++worker) {
-    for (const size_t bytes : holdings[worker]) holders.emplace_back(bytes, worker);
-  }
-  std::ranges::sort(holders, std::greater());
-  std::vector<size_t> victims(worker_count);
-  for (auto holder = holders.begin(); holder != holders.end() && excess > 0; ++holder) {
-    excess -= static_cast<int64_t>(holder->first);
-    ++victims[holder->second];
-  }
-  broadcast([victims = std::move(victims)](Proxy& proxy) { proxy.shed(victims[proxy.worker()]); });
 }
 
 }  // namespace culvert

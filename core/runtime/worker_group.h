@@ -83,7 +83,6 @@ class WorkerGroup final : public Coordinator {
   bool is_control_thread() const { return std::this_thread::get_id() == control_thread_; }
   bool is_worker_thread() const;
   size_t next_to_deal(TimePoint now);
-  void shed(const std::vector<std::vector<size_t>>& holdings);
 
   const std::thread::id control_thread_ = std::this_thread::get_id();
   std::vector<std::atomic<bool>> review_is_posted_;  // for each worker

@@ -13,14 +13,13 @@
 #include "core/base/time.h"
 #include "core/net/address.h"
 #include "core/spec/pipeline_spec.h"
+#include "core/spec/tls_spec.h"
 
-// A configuration that has been loaded and checked. Immutable from then on. Paths are absolute.
+// A configuration that has been loaded and checked, as plain data. Immutable from then on. Paths are absolute.
 //
 // Each `source` is that part of the file as JSON, with variables and merges resolved. An upgrade sends it along, so
 // that a connection keeps a pipeline that is no longer in the file.
 namespace culvert {
-
-class TlsContext;
 
 struct ServerSpec {
   Address address;
@@ -53,7 +52,7 @@ struct UpstreamSpec {
   std::optional<HealthSpec> health{};
   bool close_on_down = false;
   Duration connect_delay{};
-  std::shared_ptr<const TlsContext> tls{};
+  std::optional<TlsClientSpec> tls{};
   std::optional<ProxyVersion> proxy_protocol{};
   std::string source{};
 };
@@ -135,7 +134,7 @@ struct ListenerSpec {
   std::optional<CidrSet> allow{};
   CidrSet deny{};
   std::optional<CidrSet> trusted_proxies{};  // set when a PROXY header is required
-  std::shared_ptr<const TlsContext> tls{};
+  std::optional<TlsServerSpec> tls{};
   std::vector<RouteConditions> conditions{};  // one for each of `routes`
   std::vector<RouteSpec> routes{};
   std::optional<RouteSpec> fallback{};  // `pipeline`

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <boost/circular_buffer.hpp>
 #include <cassert>
 #include <map>
@@ -12,34 +11,15 @@
 #include "core/base/hash.h"
 #include "core/base/log.h"
 #include "core/base/scheduler.h"
-#include "core/net/leases.h"
 #include "core/net/network.h"
 #include "core/pipeline/pipeline.h"
-#include "core/stats/connection_info.h"
+#include "core/stream/coordinator.h"
 
 namespace culvert {
 
 struct WorkerContext;
-struct MigrationBatch;
 class Pool;
 class Upstream;
-
-// What all workers share, and what they ask of whoever runs them. Called on any worker's thread.
-class Coordinator {
- public:
-  explicit Coordinator(size_t workers, int lease_file = -1) : worker_count(workers), leases(lease_file) {}
-  virtual ~Coordinator() = default;
-
-  virtual void servers_changed() = 0;  // have every worker review() soon
-  virtual void memory_exceeded() = 0;  // shed the largest holders soon
-  virtual void relocate(size_t worker, MigrationBatch batch) = 0;
-
-  const size_t worker_count;
-  const Leases leases;
-  std::atomic<int64_t> buffered = 0;
-  std::atomic<int64_t> memory_limit = INT64_MAX;
-  std::atomic<void (*)(const ConnectionInfo&)> access_log = nullptr;
-};
 
 // Whether something can be handed to the next process.
 enum class Mobility : uint8_t { now, soon, never };

@@ -7,29 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "core/spec/tls_spec.h"
+
 struct ssl_st;
 
 namespace culvert {
-
-struct KeyPair {
-  std::filesystem::path cert;
-  std::filesystem::path key;
-};
-
-struct TlsServerSpec {
-  std::vector<KeyPair> certificates{};  // chosen by SNI; the first is the default
-  std::optional<std::filesystem::path> client_ca{};
-  std::vector<std::string> client_names{};
-  std::vector<std::string> alpn{};
-};
-
-struct TlsClientSpec {
-  std::optional<std::filesystem::path> ca{};  // the system's roots without it
-  std::optional<std::string> server_name{};
-  std::optional<KeyPair> identity{};
-  std::vector<std::string> alpn{};
-  bool verify = true;
-};
 
 struct CertificateInfo {
   std::filesystem::path file;

@@ -17,8 +17,8 @@ ServerHandshake::ServerHandshake(Channel& channel, const UpstreamView& view, con
   if (upstream.proxy_protocol) header_ = make_proxy_header(*upstream.proxy_protocol, proxied);
   if (upstream.tls) {
     const Server& server = *member.server;
-    tls_ = TlsSession::connect(upstream.tls, member.host.empty() ? server.address.ip.to_string() : member.host,
-                               server.name);
+    tls_ =
+        TlsSession::connect(view.tls, member.host.empty() ? server.address.ip.to_string() : member.host, server.name);
   }
 }
 

@@ -7,6 +7,7 @@
 #include "core/protocol/field.h"
 #include "core/spec/spec.h"
 #include "core/stats/counters.h"
+#include "core/tls/tls_context.h"
 #include "core/upstream/server_set.h"
 
 namespace culvert {
@@ -38,6 +39,7 @@ struct UpstreamView {
   std::shared_ptr<const UpstreamSpec> spec;
   ServerSet servers;
   std::unique_ptr<const Field> key;
+  std::shared_ptr<const TlsContext> tls;
   SharedLimits limits;
   bool resolving = false;  // a name has had no answer yet
   bool removed = false;    // from the file; only open connections still use it

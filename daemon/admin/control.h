@@ -41,7 +41,7 @@ struct ServiceInfo {
   uint64_t lost_log_lines = 0;
 };
 
-// What the admin socket and the metrics endpoint need of the engine. Used on the boss's thread only.
+// What the admin socket and the metrics endpoint need of the engine. Used on the control thread only.
 class Control {
  public:
   virtual ~Control() = default;
@@ -52,7 +52,7 @@ class Control {
   // While connections and drain state are shared out between two engines, commands that depend on them try again.
   virtual bool upgrading() const = 0;
 
-  // These call `done` once, on the boss's thread, before or after they return.
+  // These call `done` once, on the control thread, before or after they return.
   virtual void reload(std::function<void(const ReloadResult&)> done) = 0;
   virtual void upgrade(std::function<void(const UpgradeResult&)> done) = 0;
 };

@@ -96,7 +96,7 @@ Json status_document(const Report& report, const ServiceInfo& service, bool read
   return document;
 }
 
-// Written as text, since building a tree for each connection would hold up the boss three times as long.
+// Written as text, since building a tree for each connection would hold up the control thread three times as long.
 std::string connections_line(std::span<const ConnectionInfo> connections) {
   std::string line = R"({"connections":[)";
   for (const ConnectionInfo& each : connections) {

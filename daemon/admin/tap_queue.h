@@ -11,7 +11,8 @@
 
 namespace culvert::admin {
 
-// Takes note of messages on the workers, for the boss to print. What does not fit is counted, so no worker waits.
+// Takes note of messages on the workers, for the control thread to print. What does not fit is counted, so no worker
+// waits.
 class TapQueue final : public Tap {
  public:
   static constexpr size_t kMostMessages = 4096;

@@ -41,7 +41,8 @@ Engine::Engine(const RunOptions& options, EngineDescriptors descriptors)
       service_{.pid = getppid(), .started = std::chrono::system_clock::now()},
       reloader_(
           loop_, options, logger_,
-          {.apply = [this](const Spec& spec) { runtime_->reload(spec, copies_of_sockets(descriptors_.activated)); },
+          {.apply =
+               [this](const LoadedSpec& spec) { runtime_->reload(spec, copies_of_sockets(descriptors_.activated)); },
            .ended = [this](const admin::ReloadResult& result) { record_reload(result); }}) {
   if (descriptors_.channel) {
     role_ = Role::candidate;
@@ -97,7 +98,7 @@ void Engine::start() {
 }
 
 void Engine::build(handover::Sockets sockets) {
-  const Spec& spec = reloader_.spec();
+  const LoadedSpec& spec = reloader_.spec();
   // The originals are kept for life: systemd holds their addresses, which a later file may name.
   descriptors_.activated = std::move(sockets.activated);
   warn_of_unused(descriptors_.activated, spec);
@@ -148,7 +149,7 @@ void Engine::retire() {
 
 void Engine::stop() {
   if (shutdown_->is_stopping()) return;
-  const Spec& spec = reloader_.spec();
+  const LoadedSpec& spec = reloader_.spec();
   shutdown_->stop(spec.shutdown_delay, spec.shutdown_timeout);
   reloader_.suspend(kBusyStopping);
   upgrader_->cancel();

@@ -90,7 +90,7 @@ admin::ReloadResult Reloader::apply(Loaded loaded) {
   try {
     if (const auto* error = std::get_if<std::exception_ptr>(&loaded)) std::rethrow_exception(*error);
     log::debug("reload: loaded, and now applying");
-    Spec& spec = std::get<Spec>(loaded);
+    LoadedSpec& spec = std::get<LoadedSpec>(loaded);
     require_same(spec.workers == spec_.workers, "workers");
     require_same(spec.pin_workers == spec_.pin_workers, "pin_workers");
     require_same(spec.admin == spec_.admin, "admin");
@@ -108,7 +108,7 @@ admin::ReloadResult Reloader::apply(Loaded loaded) {
   }
 }
 
-void Reloader::take(Spec spec) {
+void Reloader::take(LoadedSpec spec) {
   spec_ = std::move(spec);
   logger_.configure(spec_.log);
   for (const std::string& warning : spec_.warnings) log::warn("{}", warning);

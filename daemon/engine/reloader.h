@@ -20,8 +20,8 @@ class Reloader {
   using Done = std::function<void(const admin::ReloadResult&)>;
 
   struct Hooks {
-    std::function<void(const Spec&)> apply;  // puts it into effect or, throwing with the cause, changes nothing
-    Done ended;                              // is told of every attempt
+    std::function<void(const LoadedSpec&)> apply;  // puts it into effect or, throwing with the cause, changes nothing
+    Done ended;                                    // is told of every attempt
   };
 
   Reloader(EventLoop& loop, const RunOptions& options, Logger& logger, Hooks hooks)
@@ -29,7 +29,7 @@ class Reloader {
 
   // Loads the first configuration on this thread, and starts `--watch`. Throws with the cause.
   void load_first();
-  const Spec& spec() const { return spec_; }
+  const LoadedSpec& spec() const { return spec_; }
   // The absolute path of the file, or nothing for `run --listen`.
   const std::filesystem::path& file() const { return file_; }
 
@@ -50,20 +50,20 @@ class Reloader {
     loading,
     cancelled,  // still loading, but the result will be dropped
   };
-  using Loaded = std::variant<Spec, std::exception_ptr>;
+  using Loaded = std::variant<LoadedSpec, std::exception_ptr>;
 
   void advance();
   void start_loading();
   void finish_loading(Loaded loaded);
   admin::ReloadResult apply(Loaded loaded);
-  void take(Spec spec);
+  void take(LoadedSpec spec);
 
   EventLoop& loop_;
   const RunOptions& options_;
   Logger& logger_;
   Hooks hooks_;
   std::filesystem::path file_;
-  Spec spec_;
+  LoadedSpec spec_;
   std::optional<FileWatcher> watcher_;
 
   State state_ = State::idle;

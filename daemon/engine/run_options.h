@@ -11,7 +11,7 @@ struct RunOptions {
   std::string listen{};
   std::vector<std::string> to{};
 
-  Spec load() const { return file.empty() ? config::plain_proxy(listen, to) : config::load_file(file); }
+  LoadedSpec load() const { return file.empty() ? config::plain_proxy(listen, to) : config::load_file(file); }
 };
 
 }  // namespace culvert

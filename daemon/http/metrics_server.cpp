@@ -26,7 +26,7 @@ Page page_at(std::string_view path, Control& control) {
             .type = "text/plain; version=0.0.4; charset=utf-8"};
   }
   if (path == "/healthz") {
-    if (!control.runtime().is_responsive()) return {"503 Service Unavailable", "a thread does not answer\n"};
+    if (!control.runtime().is_responsive()) return {http::status::service_unavailable, "a thread does not answer\n"};
     return {.body = "ok\n"};
   }
   if (path == "/readyz")

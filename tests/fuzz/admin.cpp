@@ -21,8 +21,8 @@ Descriptor nameless_listener() {
   return listener;
 }
 
-Spec quiet_spec() {
-  Spec spec = config::plain_proxy("127.0.0.1:1", {"unix:/fuzz/server"});
+LoadedSpec quiet_spec() {
+  LoadedSpec spec = config::plain_proxy("127.0.0.1:1", {"unix:/fuzz/server"});
   const auto listener = std::make_shared<ListenerSpec>(*spec.listeners.front());
   listener->listen = Address::of({*IpAddress::parse("127.0.0.1"), 0});
   spec.listeners = {listener};

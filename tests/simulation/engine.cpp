@@ -1,5 +1,7 @@
 #include "tests/simulation/engine.h"
 
+#include <numeric>
+
 #include "config/config.h"
 #include "daemon/handover/codec.h"
 #include "tests/simulation/allocations.h"
@@ -21,7 +23,7 @@ Body receive(const handover::Frame& frame, std::span<const handover::RouteRef> r
 
 }  // namespace
 
-Engine::Engine(FakeKernel& kernel, const Spec& spec, size_t workers, int lease_file, const EngineState& state,
+Engine::Engine(FakeKernel& kernel, const LoadedSpec& spec, size_t workers, int lease_file, const EngineState& state,
                StageCompiler compile)
     : Coordinator(workers, lease_file),
       kernel_(kernel),
@@ -32,7 +34,7 @@ Engine::Engine(FakeKernel& kernel, const Spec& spec, size_t workers, int lease_f
   configure(spec);
 }
 
-void Engine::configure(const Spec& spec) {
+void Engine::configure(const LoadedSpec& spec) {
   memory_limit = static_cast<int64_t>(spec.memory_limit.value_or(INT64_MAX));
   update(upstreams_.configure(spec));
   listeners_.configure(spec);
@@ -116,22 +118,11 @@ bool Engine::is_finished() {
   return count([](Proxy& proxy) { return proxy.is_finished() ? 0 : 1; }) == 0;
 }
 
-// A copy of WorkerGroup::shed(), which cannot run without threads.
 void Engine::shed() {
-  std::vector<std::pair<size_t, size_t>> holders;  // bytes and worker
-  each([&holders](Proxy& proxy) {
-    for (const size_t bytes : proxy.holdings()) holders.emplace_back(bytes, proxy.worker());
-  });
-  int64_t excess = buffered - memory_limit;
-  if (excess <= 0) return;
-  excess += memory_limit / 32;
-  std::ranges::sort(holders, std::greater());
-  std::vector<size_t> victims(worker_count);
-  for (auto holder = holders.begin(); holder != holders.end() && excess > 0; ++holder) {
-    excess -= static_cast<int64_t>(holder->first);
-    ++victims[holder->second];
-    ++shed_count_;
-  }
+  std::vector<std::vector<size_t>> holdings;
+  each([&holdings](Proxy& proxy) { holdings.push_back(proxy.holdings()); });
+  const std::vector<size_t> victims = pick_victims(holdings);
+  shed_count_ += std::reduce(victims.begin(), victims.end());
   each([&victims](Proxy& proxy) { proxy.shed(victims[proxy.worker()]); });
 }
 

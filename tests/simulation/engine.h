@@ -11,10 +11,10 @@ namespace culvert::sim {
 // Only World uses it.
 class Engine final : public Coordinator {
  public:
-  Engine(FakeKernel& kernel, const Spec& spec, size_t workers, int lease_file, const EngineState& state,
+  Engine(FakeKernel& kernel, const LoadedSpec& spec, size_t workers, int lease_file, const EngineState& state,
          StageCompiler compile);
 
-  void configure(const Spec& spec);
+  void configure(const LoadedSpec& spec);
   void accept(const std::string& listener, int socket, const Endpoint& client);
   void set_drain(const std::string& upstream, const std::string& server, Drain drain);
   EngineState state() const;

@@ -35,8 +35,8 @@ World::World(std::string yaml, size_t workers, Extension extension)
 World::~World() = default;
 
 // Afresh each time: certificates remember TLS sessions, so a seed would otherwise depend on those before it.
-Spec World::load() const {
-  Spec spec = config::load_text(yaml_, "/simulated.yaml");
+LoadedSpec World::load() const {
+  LoadedSpec spec = config::load_text(yaml_, "/simulated.yaml");
   extension_.amend(spec);
   return spec;
 }

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "core/pipeline/stage.h"
-#include "core/spec/spec.h"
 #include "core/stats/connection_info.h"
+#include "core/tls/loaded_spec.h"
 #include "tests/simulation/peer.h"
 
 namespace culvert::sim {
@@ -63,7 +63,7 @@ class World {
 
  private:
   Engine& engine() const { return *engines_.back(); }
-  Spec load() const;
+  LoadedSpec load() const;
   void retire_old_engines();
 
   Descriptor lease_file_;

@@ -23,7 +23,7 @@ inline constexpr const char* kFile = "/conf/c.yaml";
 // Three lines.
 inline const std::string kMinimal = "listeners:\n  a: {listen: 127.0.0.1:1,\n    pipeline: [echo]}\n";
 
-inline Spec load(const std::string& yaml) { return load_text(yaml, kFile); }
+inline LoadedSpec load(const std::string& yaml) { return load_text(yaml, kFile); }
 
 // The lines of the error, each without the file's name. None if it loads.
 inline std::vector<std::string> errors(const std::string& yaml) {

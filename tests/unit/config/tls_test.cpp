@@ -14,7 +14,7 @@ TEST(TlsSettings, FilesAreRelativeToTheConfigurationLoadedOnceAndWatched) {
   const test::TempDir dir;
   dir.link("site.pem", site.cert);
   dir.link("site.key", site.key);
-  const Spec spec = load_file(dir.write("c.yaml", R"(
+  const LoadedSpec spec = load_file(dir.write("c.yaml", R"(
 listeners:
   a: {listen: ":1", pipeline: [echo], tls: {cert: site.pem, key: site.key}}
   b: {listen: ":2", pipeline: [echo], tls: {certificates: [{cert: ./site.pem, key: site.key}]}}
@@ -23,6 +23,7 @@ listeners:
   ASSERT_TRUE(spec.listeners.at(0)->tls);
   EXPECT_EQ(spec.listeners.at(0)->tls, spec.listeners.at(1)->tls);
   EXPECT_NE(spec.listeners.at(0)->tls, spec.listeners.at(2)->tls);
+  EXPECT_EQ(spec.tls.of_listeners.size(), 2);
   EXPECT_THAT(spec.files, ElementsAre(dir / "c.yaml", dir / "site.key", dir / "site.pem"));
 }
 

@@ -7,10 +7,10 @@ namespace {
 
 using testing::ElementsAre;
 
-Spec spec_with(const std::vector<std::string>& addresses) {
+LoadedSpec spec_with(const std::vector<std::string>& addresses) {
   UpstreamSpec upstream{.name = "u"};
   for (const std::string& address : addresses) upstream.servers.push_back({Address::parse(address)});
-  return {.upstreams = {std::make_shared<UpstreamSpec>(upstream)}};
+  return {{.upstreams = {std::make_shared<UpstreamSpec>(upstream)}}};
 }
 
 Resolver::Answer answer_of(const std::vector<std::string>& ips) {
@@ -39,7 +39,7 @@ TEST(UpstreamRegistry, AnAddressThatLeavesDrainsUntilItsLastConnectionEnds) {
 }
 
 TEST(UpstreamRegistry, ADrainLastsThroughAReloadAndAnUpgrade) {
-  const Spec spec = spec_with({"127.0.0.1:1", "127.0.0.1:2"});
+  const LoadedSpec spec = spec_with({"127.0.0.1:1", "127.0.0.1:2"});
   UpstreamRegistry old(1, {});
   old.configure(spec);
   old.set_drain("u", "127.0.0.1:2", Drain::gently);

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace culvert {
+
+struct KeyPair {
+  std::filesystem::path cert;
+  std::filesystem::path key;
+
+  auto operator<=>(const KeyPair&) const = default;
+};
+
+struct TlsServerSpec {
+  std::vector<KeyPair> certificates{};  // chosen by SNI; the first is the default
+  std::optional<std::filesystem::path> client_ca{};
+  std::vector<std::string> client_names{};
+  std::vector<std::string> alpn{};
+
+  auto operator<=>(const TlsServerSpec&) const = default;
+};
+
+struct TlsClientSpec {
+  std::optional<std::filesystem::path> ca{};  // the system's roots without it
+  std::optional<std::string> server_name{};
+  std::optional<KeyPair> identity{};
+  std::vector<std::string> alpn{};
+  bool verify = true;
+
+  auto operator<=>(const TlsClientSpec&) const = default;
+};
+
+}  // namespace culvert

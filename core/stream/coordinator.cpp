@@ -1,0 +1,25 @@
+#include "core/stream/coordinator.h"
+
+#include <algorithm>
+
+namespace culvert {
+
+std::vector<size_t> Coordinator::pick_victims(const std::vector<std::vector<size_t>>& holdings) const {
+  int64_t excess = buffered - memory_limit;
+  std::vector<size_t> victims(worker_count);
+  if (excess <= 0) return victims;
+  // Finding the largest takes a look at every connection, so make some room while at it.
+  excess += memory_limit / 32;
+  std::vector<std::pair<size_t, size_t>> holders;  // bytes and worker
+  for (size_t worker = 0; worker < worker_count; ++worker) {
+    for (const size_t bytes : holdings[worker]) holders.emplace_back(bytes, worker);
+  }
+  std::ranges::sort(holders, std::greater());
+  for (auto holder = holders.begin(); holder != holders.end() && excess > 0; ++holder) {
+    excess -= static_cast<int64_t>(holder->first);
+    ++victims[holder->second];
+  }
+  return victims;
+}
+
+}  // namespace culvert
