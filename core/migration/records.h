@@ -50,7 +50,7 @@ struct FlowRecord {
 };
 BOOST_DESCRIBE_STRUCT(FlowRecord, (), (unread, state, frame_age, over))
 
-// Whole frames. The sizes add up to `bytes`; `keys` is empty or has one for each.
+// Whole frames. The sizes add up to `bytes`; `keys` has one for each of the first so many, 0 for none.
 struct FramesRecord {
   std::string bytes{};
   std::vector<uint32_t> sizes{};

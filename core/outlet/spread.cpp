@@ -35,7 +35,7 @@ class Spread::SpreadLink final : public Link {
 
   void take_output(size_t /*received*/, const RunResult& result) override {
     outlet_.gather(result.out);
-    if (!result.keep_alives.empty() && takes_frames()) frames_.push(result.keep_alives, 0);
+    if (!result.keep_alives.empty() && takes_frames()) frames_.push(result.keep_alives);
     if (!result.bad) return;
     fail(note_bad_frame(outlet_.config.counters(actor().context.worker, Direction::reply), Direction::reply,
                         *result.bad));

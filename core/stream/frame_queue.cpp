@@ -35,6 +35,7 @@ MutableBytes FrameQueue::push(const Batch& batch) {
   if (batch.sizes.empty()) return {};
   const MutableBytes copy = bytes_.prepare(batch.wire.size()).first(batch.wire.size());
   bytes_.commit(batch.wire.copy(copy.data(), copy.size()));
+  if (!batch.keys.empty()) align_keys();
   sizes_.append(bytes_of(batch.sizes));
   keys_.append(bytes_of(batch.keys));
   return copy;

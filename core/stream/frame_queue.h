@@ -16,11 +16,13 @@ class FrameQueue {
   size_t rest_of_first() const { return view().sizes.front() - sent_; }
   Batch view() const;
 
-  // A queue has keys for all of its frames or for none.
-  void push(Bytes frame, uint64_t key) {
+  void push(Bytes frame, uint64_t key = Batch::kNoKey) {
+    if (key != Batch::kNoKey) {
+      align_keys();
+      push_value(keys_, key);
+    }
     bytes_.append(frame);
     push_value(sizes_, static_cast<uint32_t>(frame.size()));
-    push_value(keys_, key);
   }
   MutableBytes push(const Batch& batch);  // returns the copy
   void pop(size_t frames);
@@ -39,6 +41,11 @@ class FrameQueue {
   template <class Value>
   static void push_value(Buffer& buffer, Value value) {
     buffer.append({reinterpret_cast<const char*>(&value), sizeof value});
+  }
+
+  // Frames with no key take no room for one, until a reload brings some that have.
+  void align_keys() {
+    while (keys_.size() / sizeof(uint64_t) < count()) push_value(keys_, Batch::kNoKey);
   }
 
   Buffer bytes_;

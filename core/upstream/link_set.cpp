@@ -130,14 +130,7 @@ bool LinkSet::keeps_using(const Link& link) const {
 
 // Sending.
 
-void LinkSet::send(const Batch& frames) {
-  const Batch rest = tail_of(frames, queue_.empty() ? deal(frames) : 0);
-  if (policy_.topology != Topology::per_server || !rest.keys.empty()) return void(queue_.push(rest));
-  // A reload may give the upstream a key, and a queue has keys for all of its frames or for none.
-  for (size_t index = 0, at = 0; index < rest.sizes.size(); at += rest.sizes[index++]) {
-    queue_.push(rest.wire.substr(at, rest.sizes[index]), policy_.origin.key);
-  }
-}
+void LinkSet::send(const Batch& frames) { queue_.push(tail_of(frames, queue_.empty() ? deal(frames) : 0)); }
 
 void LinkSet::send_queued() {
   if (!queue_.empty()) queue_.pop(deal(queue_.view()));
@@ -165,8 +158,9 @@ size_t LinkSet::deal_each(const Batch& frames) {
   RotationCursor cursor(upstream_.rotation, frames.sizes.size());
   const char* frame = frames.wire.data();
   for (size_t index = 0; index < frames.sizes.size(); frame += frames.sizes[index++]) {
-    const uint64_t key = frames.keys.empty() ? policy_.origin.key : frames.keys[index];
-    const std::optional<size_t> member = view_->pick(cursor, key, accepts, load);
+    const uint64_t key = frames.key_of(index);
+    const std::optional<size_t> member =
+        view_->pick(cursor, key == Batch::kNoKey ? policy_.origin.key : key, accepts, load);
     if (!member) return index;
     Link* link = chosen(*member);
     if (!link) {

@@ -14,7 +14,7 @@ void insist(bool holds, const char* fault) {
 void check_frames(const FramesRecord& frames) {
   insist(std::accumulate(frames.sizes.begin(), frames.sizes.end(), uint64_t{0}) == frames.bytes.size(),
          "the sizes of frames do not add up to their bytes");
-  insist(frames.keys.empty() || frames.keys.size() == frames.sizes.size(), "only some frames have a key");
+  insist(frames.keys.size() <= frames.sizes.size(), "there are more keys than frames");
   insist(frames.sent <= (frames.sizes.empty() ? 0 : frames.sizes.front()), "more was sent than the frame holds");
 }
 

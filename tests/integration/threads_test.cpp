@@ -250,7 +250,7 @@ TEST(DebugLog, TellsOfAcceptsDnsAnswersReloadsAndUpgrades) {
   ASSERT_EQ(culvert.connect().ask("x\n"), "x\n");
   culvert.must({"reload"});
   culvert.must({"upgrade"});
-  for (const char* line : {"connection 1 goes to worker 0", "DNS: localhost: ", "reload: loading", "has taken over"}) {
+  for (const char* line : {"to listener main, on worker 0", "DNS: localhost: ", "reload: loading", "has taken over"}) {
     EXPECT_TRUE(culvert.logs(line)) << line;
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/stream/frame_queue.h"
 #include "tests/simulation/world.h"
 
 namespace culvert::sim {
@@ -37,6 +38,18 @@ TEST(Spreading, WaitsWhileEveryServerIsDown) {
   world.advance(1s);
   EXPECT_EQ(world.accept(kFirst).received, "kept\n");
   EXPECT_EQ(client.end, Peer::End::open);
+}
+
+TEST(Spreading, FramesWithAndWithoutAKeyShareAQueue) {
+  FrameQueue queue;
+  queue.push("a");
+  queue.push("b", 7);
+  queue.push("c");
+  queue.push({"d", std::array<uint32_t, 1>{1}, std::array<uint64_t, 1>{8}});
+  queue.push("e");
+  std::vector<uint64_t> keys;
+  for (; !queue.empty(); queue.pop(1)) keys.push_back(queue.view().key_of(0));
+  EXPECT_EQ(keys, (std::vector<uint64_t>{Batch::kNoKey, 7, Batch::kNoKey, 8, Batch::kNoKey}));
 }
 
 TEST(Spreading, FollowsAReloadWithoutReconnecting) {
