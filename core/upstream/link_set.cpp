@@ -94,9 +94,10 @@ size_t LinkSet::load_of(size_t member) const {
 
 std::optional<size_t> LinkSet::pick_member(uint64_t key) {
   RotationCursor cursor(upstream_.rotation);
-  return view_->pick(
+  const size_t picked = view_->pick(
       cursor, key, [this, tier = tier()](size_t member) { return can_take(member, tier); },
       [this](size_t member) { return load_of(member); });
+  return picked == UpstreamView::kNoMember ? std::nullopt : std::optional(picked);
 }
 
 Link* LinkSet::pick(uint64_t key) {
@@ -159,15 +160,14 @@ size_t LinkSet::deal_each(const Batch& frames) {
   const char* frame = frames.wire.data();
   for (size_t index = 0; index < frames.sizes.size(); frame += frames.sizes[index++]) {
     const uint64_t key = frames.key_of(index);
-    const std::optional<size_t> member =
-        view_->pick(cursor, key == Batch::kNoKey ? policy_.origin.key : key, accepts, load);
-    if (!member) return index;
-    Link* link = chosen(*member);
+    const size_t member = view_->pick(cursor, key == Batch::kNoKey ? policy_.origin.key : key, accepts, load);
+    if (member == UpstreamView::kNoMember) return index;
+    Link* link = chosen(member);
     if (!link) {
-      link = link_to(*member);
+      link = link_to(member);
       if (!link) return index;
-      slots_[*member]->deal = deals_;
-      slots_[*member]->chosen = link;
+      slots_[member]->deal = deals_;
+      slots_[member]->chosen = link;
     }
     link->frames_.push({frame, frames.sizes[index]}, key);
   }

@@ -50,10 +50,13 @@ struct UpstreamView {
     return resolving && found != Tier::primary ? Tier::undecided : found;
   }
 
+  // Returns a member or kNoMember. Copying a std::optional here stalled the processor for a tenth of a spread message.
+  static constexpr size_t kNoMember = SIZE_MAX;
   template <class Accepts, class Load>
-  std::optional<size_t> pick(RotationCursor& cursor, uint64_t hash, const Accepts& accepts, const Load& load) const {
-    if (spec->balance == Balance::round_robin) return servers.round_robin(cursor, accepts);
-    return spec->balance == Balance::least ? servers.least(cursor, accepts, load) : servers.hash(hash, accepts);
+  size_t pick(RotationCursor& cursor, uint64_t hash, const Accepts& accepts, const Load& load) const {
+    if (spec->balance == Balance::round_robin) return servers.round_robin(cursor, accepts).value_or(kNoMember);
+    if (spec->balance == Balance::least) return servers.least(cursor, accepts, load).value_or(kNoMember);
+    return servers.hash(hash, accepts).value_or(kNoMember);
   }
 
   bool fails_checks(const Server& server) const { return spec->health && server.health == Health::failing; }
