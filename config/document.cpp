@@ -64,7 +64,7 @@ const Type<DocumentDraft>& document() {
       {"memory_limit", &Draft::memory_limit, or_word("auto", size(64 * kKiB, kMiB * kMiB * 1024)),
        "For all buffered bytes. Default: auto, half of the RAM or of the cgroup's limit."},
       {"shutdown_delay", &Draft::shutdown_delay, delay(), "From failing /readyz to refusing clients. Default: 0s."},
-      {"shutdown_timeout", &Draft::shutdown_timeout, patience(), "For open connections to end. Default: 8s."},
+      {"shutdown_timeout", &Draft::shutdown_timeout, delay_or_off(), "For open connections to end. Default: 8s."},
       {"log", &Draft::log, log_settings(), "What is written to standard error."},
       {"admin", &Draft::admin, admin(), "Where commands and monitors reach the daemon."},
       {"dns", &Draft::dns_servers, dns(), "How the names of servers are resolved."},

@@ -179,7 +179,7 @@ Type<std::string> bytes() {
 
 Type<Duration> period() { return duration_type(false, std::nullopt); }
 Type<Duration> timeout() { return duration_type(false, kOff); }
-Type<Duration> patience() { return duration_type(true, kOff); }
+Type<Duration> delay_or_off() { return duration_type(true, kOff); }
 Type<Duration> delay() { return duration_type(true, Duration::zero()); }
 
 }  // namespace culvert::config

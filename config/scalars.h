@@ -14,9 +14,9 @@ Type<size_t> size(size_t least, size_t most);
 Type<std::string> any_bytes();
 Type<std::string> bytes();  // not empty
 
-Type<Duration> period();    // more than zero
-Type<Duration> timeout();   // more than zero, or off for kOff
-Type<Duration> patience();  // zero or more, or off for kOff
-Type<Duration> delay();     // zero or more, or off for zero
+Type<Duration> period();        // more than zero
+Type<Duration> timeout();       // more than zero, or off for kOff
+Type<Duration> delay_or_off();  // zero or more, or off for kOff
+Type<Duration> delay();         // zero or more, or off for zero
 
 }  // namespace culvert::config

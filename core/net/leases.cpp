@@ -38,10 +38,10 @@ Descriptor Leases::take(uint64_t key, uint32_t limit) const {
 }
 
 Descriptor Leases::want(uint64_t key) const {
-  Descriptor wish = reopen();
+  Descriptor request = reopen();
   flock lock = lock_on(key, 0, F_RDLCK);
-  fcntl(wish.get(), F_OFD_SETLK, &lock);
-  return wish;
+  fcntl(request.get(), F_OFD_SETLK, &lock);
+  return request;
 }
 
 bool Leases::is_wanted(uint64_t key) const {

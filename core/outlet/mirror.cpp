@@ -48,7 +48,11 @@ class Mirror::Sender final : public Actor {
     links_.advance();
     // Bytes are mirrored from the start, so that the server can speak first; messages as they come.
     const bool needs_link = !links_.queue().empty() || (!config_.has_messages && !is_finished);
-    if (is_cut_off_ || (needs_link && links_.connect())) give_up();
+    if (is_cut_off_) {
+      give_up();
+    } else if (needs_link && links_.connect()) {
+      note_lost(links_.take_queue().count());  // a retired link still delivers what it has
+    }
     links_.send_queued();
     if (is_finished) links_.finish();
     links_.flush();
@@ -90,10 +94,9 @@ class Mirror::Sender final : public Actor {
     Sender& sender_;
   };
 
-  void give_up() {
-    const size_t discarded = links_.abort_all({CloseReason::local_error});
-    config_.has_messages ? count(discarded) : cut_off_bytes();
-  }
+  void give_up() { note_lost(links_.abort_all({CloseReason::local_error})); }
+
+  void note_lost(size_t frames) { config_.has_messages ? count(frames) : cut_off_bytes(); }
 
   void cut_off_bytes() {
     if (!config_.has_messages && !std::exchange(is_cut_off_, true)) count(1);

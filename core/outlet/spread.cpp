@@ -87,6 +87,12 @@ void Spread::advance() {
   write();
 }
 
+// A reload may have given the upstream `proxy_protocol`.
+void Spread::review() {
+  links_.set_origin(client_.origin(*config.upstream));
+  links_.review();
+}
+
 void Spread::gather(const Batch& replies) {
   if (!replies.sizes.empty() && gathered_.bytes() + replies.wire.size() <= kMostGathered) {
     gathered_.push(replies);

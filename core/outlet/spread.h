@@ -11,7 +11,7 @@ class Spread final : public Outlet {
   Spread(OutletClient& client, const OutletConfig& its_config);
 
   void advance() override;
-  void review() override { links_.review(); }
+  void review() override;
 
   void take(const Batch& requests) override;
   Pause blocked() const override;

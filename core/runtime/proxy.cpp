@@ -137,9 +137,9 @@ void Proxy::reset_all() {
   }
 }
 
-void Proxy::set_moving(bool moving) {
+void Proxy::set_migrating(bool migrating) {
   if (context_.phase == WorkerPhase::stopping) return;
-  context_.phase = moving ? WorkerPhase::migrating : WorkerPhase::serving;
+  context_.phase = migrating ? WorkerPhase::migrating : WorkerPhase::serving;
   for (const auto& entry : context_.pools) entry.second->wake();
 }
 
@@ -166,7 +166,7 @@ MigrationBatch Proxy::take_batch() {
   return batch;
 }
 
-size_t Proxy::waiting_to_move() {
+size_t Proxy::waiting_to_migrate() {
   size_t count = std::ranges::count_if(context_.connections,
                                        [](Actor& actor) { return as_connection(actor).mobility() != Mobility::never; });
   for (const auto& entry : context_.pools) count += entry.second->waiting_to_migrate();

@@ -38,9 +38,9 @@ class Proxy {
   bool is_finished();
   void reset_all();
 
-  void set_moving(bool moving);
+  void set_migrating(bool migrating);
   MigrationBatch take_batch();
-  size_t waiting_to_move();
+  size_t waiting_to_migrate();
   // Records have their admissions. `frontends` serve those that have no route yet.
   void adopt(MigrationBatch batch, const Frontends& frontends);
 

@@ -276,8 +276,8 @@ Totals Runtime::totals() {
   return totals;
 }
 
-void Runtime::set_moving(bool moving) {
-  tell_workers([moving](Proxy& proxy) { proxy.set_moving(moving); });
+void Runtime::set_migrating(bool migrating) {
+  tell_workers([migrating](Proxy& proxy) { proxy.set_migrating(migrating); });
 }
 
 std::shared_ptr<const Route> Runtime::revive_route(const Spec& excerpt) {
@@ -309,9 +309,9 @@ MigrationBatch Runtime::take_batch() {
   return batch;
 }
 
-size_t Runtime::waiting_to_move() {
+size_t Runtime::waiting_to_migrate() {
   assert(!is_control_thread());
-  return workers_.count_connections(&Proxy::waiting_to_move);
+  return workers_.count_connections(&Proxy::waiting_to_migrate);
 }
 
 void Runtime::wait_for_workers() {

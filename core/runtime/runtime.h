@@ -82,7 +82,7 @@ class Runtime {
   EngineState state();
   Totals totals();
   // While this is on, connections that cannot move yet are brought to where they can.
-  void set_moving(bool moving);
+  void set_migrating(bool migrating);
 
   // The new engine takes these over. adopt() also takes back a batch that could not be handed over.
   std::shared_ptr<const Route> revive_route(const Spec& excerpt);
@@ -91,7 +91,7 @@ class Runtime {
 
   // These are for the hand-over's own thread, since they wait for the workers for as long as it takes.
   MigrationBatch take_batch();  // takes a few connections out of service; empty when none can move now
-  size_t waiting_to_move();     // counts the connections that a later take_batch() can bring
+  size_t waiting_to_migrate();  // counts the connections that a later take_batch() can bring
   void wait_for_workers();      // returns once they have run all that was posted to them
 
  private:

@@ -35,7 +35,7 @@ struct LinkPolicy {
   // has not yet read.
   Duration linger = kOff;
   bool lingers_while_heard = false;  // each byte from the server starts that wait again
-  bool retires = true;               // a link that is up leaves a server that is drained, removed or failing
+  bool retires = true;               // a link leaves a server that is drained, removed or failing
   bool requeues = true;              // frames that a link did not write go to another
   size_t filler = 0;                 // the bytes at the end of each frame without which a server still has its message
 

@@ -103,10 +103,12 @@ std::optional<size_t> LinkSet::pick_member(uint64_t key) {
 Link* LinkSet::pick(uint64_t key) {
   if (policy_.topology == Topology::single) {
     if (!links_.empty() && links_.back()->takes_frames()) return links_.back().get();
-    if (actor_.now() < retry_at_) return nullptr;
+    if (actor_.now() < attempt_.retry_at) return nullptr;
   }
   const std::optional<size_t> member = pick_member(key);
-  return member ? link_to(*member) : nullptr;
+  if (!member) return nullptr;
+  // A single link needs no slot, and so costs the same however many servers there are.
+  return policy_.topology == Topology::single ? &start_dial(*member) : link_to(*member);
 }
 
 Link* LinkSet::link_to(size_t member) {
@@ -189,12 +191,17 @@ Link* LinkSet::dial(size_t member) {
     actor_.wake_at(slot.rests_until);
     return nullptr;
   }
+  Link& link = start_dial(member);
+  link.lease_ = std::move(lease);
+  link.lease_limit_ = limit;
+  slot.links.push_back(link);
+  return &link;
+}
+
+Link& LinkSet::start_dial(size_t member) {
   std::unique_ptr<Link> link = make_link();
-  link->lease_ = std::move(lease);
-  link->lease_limit_ = limit;
   link->dial(view_->servers[member]);
-  slot.links.push_back(*link);
-  return links_.emplace_back(std::move(link)).get();
+  return *links_.emplace_back(std::move(link));
 }
 
 // Without one, the server rests for a moment.
@@ -238,21 +245,22 @@ void LinkSet::watch_lease(Link& link) {
 std::optional<CloseCause> LinkSet::connect() {
   assert(policy_.topology == Topology::single);
   if (pick(policy_.origin.key)) return std::nullopt;
-  if (actor_.now() < retry_at_) {
-    actor_.wake_at(retry_at_);
+  if (actor_.now() < attempt_.retry_at) {
+    actor_.wake_at(attempt_.retry_at);
     return std::nullopt;
   }
   if (tier() == Tier::undecided && may_wait(kOff)) return std::nullopt;
-  return last_failure_.value_or(
-      CloseCause{CloseReason::no_server, Party::culvert, fmt::format("upstream {} has no server up", upstream_.name)});
+  return std::exchange(attempt_, {})
+      .last_failure.value_or(CloseCause{CloseReason::no_server, Party::culvert,
+                                        fmt::format("upstream {} has no server up", upstream_.name)});
 }
 
 // Whether there is still time to wait. A change of servers wakes the actor too.
 bool LinkSet::may_wait(Duration retry) {
   const UpstreamSpec& spec = *view_->spec;
-  waiting_since_ = std::min(waiting_since_, actor_.now());
+  attempt_.waiting_since = std::min(attempt_.waiting_since, actor_.now());
   const Duration first_check = spec.health ? spec.health->timeout : Duration::zero();
-  const TimePoint deadline = after(after(waiting_since_, first_check), spec.connect_timeout);
+  const TimePoint deadline = after(after(attempt_.waiting_since, first_check), spec.connect_timeout);
   if (actor_.now() >= deadline) return false;
   actor_.wake_at(std::min(deadline, after(actor_.now(), retry)));
   return true;
@@ -260,12 +268,12 @@ bool LinkSet::may_wait(Duration retry) {
 
 void LinkSet::dial_failed(Link& link, CloseCause cause) {
   if (policy_.topology == Topology::single && link.handshake_->lacks_descriptor() && may_wait(kShortageRetry)) {
-    retry_at_ = actor_.now() + kShortageRetry;
+    attempt_.retry_at = actor_.now() + kShortageRetry;
   } else if (Slot* slot = slot_of(link)) {
     slot->rests_until = after(actor_.now(), policy_.rest);
   }
   cause.detail.insert(0, link.server().name + ": ");
-  last_failure_ = std::move(cause);
+  attempt_.last_failure = std::move(cause);
   retire(link);
 }
 
@@ -285,13 +293,17 @@ void LinkSet::advance() {
     if (link.state() == Link::State::dialling) {
       if (std::optional<CloseCause> failure = link.advance_handshake()) dial_failed(link, std::move(*failure));
       // Its owner may want the socket before anything is read from it.
-      if (policy_.topology == Topology::single && link.is_up()) continue;
+      if (policy_.topology == Topology::single && link.is_up()) {
+        attempt_ = {};
+        continue;
+      }
     }
     if (!link.is_up()) continue;
     if (const std::optional<CloseCause> cause = link.receive()) {
       end(link, *cause, link.is_cut_short() || (!policy_.requeues && !link.replies_.ended()));
     } else if (link.channel_.failed()) {
       // The server has stopped reading, but replies of its are still on their way to the client.
+      if (link.takes_frames()) rest_server(link);
       requeue(link);
       retire(link);
     }
@@ -323,9 +335,10 @@ void LinkSet::review() {
   index_slots();
   for (const auto& owned : links_) {
     Link& link = *owned;
-    if (const auto reason = link.is_up() ? view_->evicts(link.server(), actor_.now()) : std::nullopt) {
-      end(link, {*reason}, true);
-    } else if (!suits(link) && (policy_.retires || !link.is_up())) {
+    const std::optional<CloseReason> eviction = view_->evicts(link.server(), actor_.now());
+    if (eviction && link.is_up()) {
+      end(link, {*eviction}, true);
+    } else if (eviction || (policy_.retires && !suits(link))) {
       // A server that fails its check may only be slow, and a close would cost it what it has not yet read.
       if (policy_.requeues && view_->fails_checks(link.server())) queue_.take_over_unbegun(link.frames_);
       retire(link);
@@ -365,13 +378,16 @@ void LinkSet::requeue(Link& link) {
   queue_.take_over(link.frames_);
 }
 
+void LinkSet::rest_server(const Link& link) {
+  Slot* slot = slot_of(link);
+  if (!slot || (link.has_proved_server() && !link.is_yielding_)) return;
+  const TimePoint until = link.is_yielding_ ? actor_.now() + kLeaseYield : after(link.born_, policy_.rest);
+  slot->rests_until = std::max(slot->rests_until, until);
+}
+
 void LinkSet::end(Link& link, const CloseCause& cause, bool reset) {
   if (link.is_up() && cause.reason != CloseReason::closed) link.lost(cause);
-  if (Slot* slot = slot_of(link)) {
-    slot->rests_until = link.is_yielding_          ? actor_.now() + kLeaseYield
-                        : link.has_proved_server() ? actor_.now()
-                                                   : after(link.born_, policy_.rest);
-  }
+  rest_server(link);
   requeue(link);
   link.close(reset);
 }

@@ -48,6 +48,7 @@ class LinkSet {
   void review();
   // The most links to each server. Others are retired at the next review().
   void set_quota(size_t quota) { quota_ = quota; }
+  void set_origin(const Origin& origin) { policy_.origin = origin; }
   // Nobody waits for a link any more, so other holders may keep their leases.
   void cancel_lease_requests();
 
@@ -77,6 +78,13 @@ class LinkSet {
  private:
   struct Slot;
 
+  // The search for a single link, from its first dial until one opens or none is left to try.
+  struct Attempt {
+    std::optional<CloseCause> last_failure;
+    TimePoint waiting_since = kNever;
+    TimePoint retry_at{};
+  };
+
   bool is_shared() const { return policy_.topology == LinkPolicy::Topology::shared; }
   bool is_allowed_to_dial() const { return !policy_.may_dial || policy_.may_dial(); }
   Slot* find_slot(size_t member) const { return member < slots_.size() ? slots_[member].get() : nullptr; }
@@ -93,6 +101,7 @@ class LinkSet {
   size_t deal_each(const Batch& frames);
 
   Link* dial(size_t member);
+  Link& start_dial(size_t member);
   Descriptor take_lease(Slot& slot, uint32_t limit);
   void watch_lease(Link& link);
   std::unique_ptr<Link> make_link();
@@ -102,6 +111,7 @@ class LinkSet {
   bool suits(const Link& link) const;
   void retire(Link& link);
   void requeue(Link& link);
+  void rest_server(const Link& link);
   void end(Link& link, const CloseCause& cause, bool reset);
   void erase_closed();
 
@@ -115,11 +125,7 @@ class LinkSet {
   size_t quota_ = 1;
   uint64_t deals_ = 0;
   bool has_lease_requests_ = false;
-
-  // For connect().
-  std::optional<CloseCause> last_failure_;
-  TimePoint waiting_since_ = kNever;
-  TimePoint retry_at_{};
+  Attempt attempt_;
 };
 
 }  // namespace culvert

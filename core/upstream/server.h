@@ -41,7 +41,7 @@ struct Server {
   std::string last_error_;
 };
 
-// RotationCursor a run of check results into a server's health. The first result decides alone.
+// Turns a run of check results into a server's health. The first result decides alone.
 class HealthStreak {
  public:
   Health next(Health current, bool passed, uint32_t rise, uint32_t fall);

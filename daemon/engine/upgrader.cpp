@@ -59,7 +59,7 @@ admin::ServiceInfo Upgrader::conclude() {
 void Upgrader::finish(const handover::Outcome& outcome) {
   thread_.join();
   state_ = State::idle;
-  engine_.runtime().set_moving(false);
+  engine_.runtime().set_migrating(false);
   const admin::UpgradeResult& result = outcome.result;
   if (!result.error.empty()) return log_failure("upgrade failed", result.error);
   log::info("upgraded to {}; connections moved: {}, staying with the old engine: {}; longest pause: {:.1f} ms",

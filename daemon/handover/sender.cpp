@@ -80,7 +80,7 @@ class Sender {
 
   void move_connections() {
     Runtime& runtime = engine_.runtime;
-    on_control_thread([&] { runtime.set_moving(true); });
+    on_control_thread([&] { runtime.set_migrating(true); });
     for (TimePoint progress = Clock::now(); Clock::now() - progress < kTimeForUnready;) {
       if (stop_.stop_requested()) throw Error("the service is stopping");
       const TimePoint frozen = Clock::now();
@@ -90,7 +90,7 @@ class Sender {
         continue;
       }
       if (Clock::now() - progress >= kLongestBacklogWait) let_accept();
-      if (runtime.waiting_to_move() == 0 || channel_->is_readable()) return;
+      if (runtime.waiting_to_migrate() == 0 || channel_->is_readable()) return;
       std::this_thread::sleep_for(kUnreadyCheck);
     }
   }

@@ -109,11 +109,11 @@ void LineWriter::add(Bytes line) {
   queue.work.notify_one();
 }
 
-bool LineWriter::flush(Duration patience) {
+bool LineWriter::flush(Duration timeout) {
   Queue& queue = *queue_;
   std::unique_lock lock(queue.mutex);
   queue.work.notify_one();
-  return queue.drained.wait_for(lock, patience, [&] { return queue.lines.empty() && !queue.writing; });
+  return queue.drained.wait_for(lock, timeout, [&] { return queue.lines.empty() && !queue.writing; });
 }
 
 uint64_t LineWriter::lost() const { return queue_->lost; }

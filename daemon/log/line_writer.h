@@ -18,7 +18,7 @@ class LineWriter {
   ~LineWriter();  // gives the reader a moment, then leaves the rest
 
   void add(Bytes line);  // with its line end
-  bool flush(Duration patience);
+  bool flush(Duration timeout);
   uint64_t lost() const;  // lines that found no room, or that the descriptor refused
 
  private:

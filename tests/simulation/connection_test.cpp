@@ -202,6 +202,32 @@ TEST(Dialling, TriesTheNextServerAfterARefusalAndAfterSilence) {
   EXPECT_EQ(world.accept("127.0.0.1:3").received, "early");
 }
 
+TEST(Dialling, GoesOnThroughADrain) {
+  World world("upstreams: {u: {servers: [127.0.0.1:1], connect_delay: 1s}}\n" +
+              listener("pipeline: [forward: {to: u}]"));
+  world.listen("127.0.0.1:1");
+  world.connect().send("request");
+  const Peer& server = world.accept("127.0.0.1:1");
+  world.set_drained("u", "127.0.0.1:1", true);
+  world.advance(2s);
+  EXPECT_EQ(server.received, "request");
+}
+
+TEST(Dialling, TriesTheNextServerWhenItsOwnGoesDownUnderOnDownClose) {
+  World world(
+      "upstreams: {u: {servers: [127.0.0.1:1, {address: 127.0.0.1:2, backup: true}], on_down: close, "
+      "connect_timeout: 1h, health: {fall: 1}}}\n" +
+      listener("pipeline: [forward: {to: u}]"));
+  world.listen("127.0.0.1:1");
+  world.listen("127.0.0.1:2");
+  world.advance(1s);
+  world.kernel.set_port("127.0.0.1:1", FakeKernel::Port::silent);
+  const Peer& client = world.connect();
+  world.advance(5s);
+  EXPECT_EQ(client.end, End::open);
+  EXPECT_EQ(world.open_connections().at(0).server, "127.0.0.1:2");
+}
+
 TEST(Dialling, ResetsTheClientWhenNoServerConnects) {
   World world(listener("pipeline: [forward: {to: 127.0.0.1:1}]"));
   const Peer& client = world.connect();

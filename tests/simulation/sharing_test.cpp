@@ -1,4 +1,4 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
 
@@ -64,6 +64,35 @@ TEST(Spreading, FollowsAReloadWithoutReconnecting) {
   EXPECT_EQ(world.accept(kSecond).received, "after\n");
   EXPECT_EQ(first.received, "before\n");
   EXPECT_EQ(first.end, Peer::End::fin);
+}
+
+TEST(Spreading, RestsAServerThatResetsWhileTheClientIsBehindWithItsReplies) {
+  World world(lines_to(kFirst, "mode: spread"));
+  world.kernel.queue_size = 64;
+  world.listen(kFirst);
+  Peer& client = world.connect();
+  client.reads = false;
+  client.send("first\n");
+  Peer& server = world.accept(kFirst);
+  server.send(std::string(1000, '\n'));
+  world.settle();
+  server.close(true);
+  size_t dials = 0;
+  for (int count = 0; count < 100; ++count) {
+    client.send("\n");
+    world.advance(10ms);
+    for (; Peer* next = world.try_accept(kFirst); ++dials) next->close(true);
+  }
+  EXPECT_THAT(dials, testing::AllOf(testing::Ge(1U), testing::Le(3U)));
+}
+
+TEST(Spreading, NamesItsClientOnceAReloadAsksForAProxyHeader) {
+  World world(lines_to(kFirst, "mode: spread"));
+  world.listen(kFirst);
+  Peer& client = world.connect();
+  world.reload(lines_to(kFirst, "mode: spread", "proxy_protocol: v1"));
+  client.send("a\n");
+  EXPECT_THAT(world.accept(kFirst).received, testing::StartsWith("PROXY TCP4 127.0.0.1 "));
 }
 
 // All that has come to a server so far, over however many connections.

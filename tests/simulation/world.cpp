@@ -85,7 +85,7 @@ void World::begin_upgrade(size_t workers) {
   engines_.push_back(std::make_unique<Engine>(kernel, load(), workers, lease_file_.get(),
                                               HandOver::transfer(old.state()), extension_.compile));
   hand_over_ = std::make_unique<HandOver>(old, engine(), extension_.amend);
-  old.each([](Proxy& proxy) { proxy.set_moving(true); });
+  old.each([](Proxy& proxy) { proxy.set_migrating(true); });
   run_turns();
 }
 
@@ -93,7 +93,7 @@ void World::move_batch() {
   Engine& old = hand_over_->from();
   if (MigrationBatch batch = take_batch(old, next_mover_); !batch.empty())
     return hand_over_->transfer(std::move(batch));
-  if (old.count(&Proxy::waiting_to_move) > 0) return;
+  if (old.count(&Proxy::waiting_to_migrate) > 0) return;
   log::debug("the upgrade ends");
   hand_over_.reset();
   old.each(&Proxy::stop);
@@ -167,7 +167,7 @@ std::string World::describe() {
     text += fmt::format("\nengine, with {} bytes buffered", engine->buffered.load());
     engine->each([&text](Proxy& proxy) {
       text += fmt::format("\n  worker {}, finished: {}, to move: {}", proxy.worker(), proxy.is_finished(),
-                          proxy.waiting_to_move());
+                          proxy.waiting_to_migrate());
       for (const ConnectionInfo& info : proxy.open_connections()) {
         text += fmt::format("\n    connection {}: {} requests, {} replies, {} bytes held", info.id,
                             info.requests.messages, info.replies.messages, info.buffered);
