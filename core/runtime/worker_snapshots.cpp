@@ -25,7 +25,7 @@ void WorkerSnapshots::request(Subjects subjects) {
     const size_t worker = proxy.worker();
     auto snapshot = std::make_shared<Snapshot>(Snapshot{proxy.connection_count(), thread_cpu_time()});
     for (const auto& listener : shared->listeners) {
-      if (const auto* share = listener->stats().if_used(worker)) snapshot->listeners[listener->name()] = share->counters;
+      if (const auto* part = listener->stats().if_used(worker)) snapshot->listeners[listener->name()] = part->counters;
     }
     for (const auto& upstream : shared->upstreams) {
       if (const auto* counters = upstream->counters_if_used(worker)) snapshot->upstreams[upstream->name] = *counters;
