@@ -63,6 +63,8 @@ endfunction()
 
 culvert_library(core/base fmt::fmt Boost::headers Threads::Threads)
 culvert_library(core/net culvert_base)
+# The kernel's tcp_info has fields that glibc's lacks, and the two headers cannot meet.
+set_source_files_properties(core/net/tcp_info.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 culvert_library(core/stats culvert_base)
 culvert_library(core/framing culvert_base)
 culvert_library(core/tls culvert_base OpenSSL::SSL)

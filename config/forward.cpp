@@ -7,24 +7,21 @@
 namespace culvert::config {
 namespace {
 
-using MatchKind = MultiplexSpec::Match;
-
-Type<Match> match() {
+Type<MatchRule> match() {
   struct ById {
-    Match id;
+    MatchRule id;
   };
-  const auto field = section<Match>({
-      {"offset", &Match::offset, size(0, kLargestMaxLength), "From the first byte of the frame.", Need::required},
-      {"bytes", &Match::bytes, integer(1, 8), "The size of the field.", Need::required},
-      {"reply_offset", &Match::reply_offset, size(0, kLargestMaxLength), "In replies. Default: offset."},
+  const auto field = section<MatchRule>({
+      {"offset", &MatchRule::offset, size(0, kLargestMaxLength), "From the first byte of the frame.", Need::required},
+      {"bytes", &MatchRule::bytes, integer(1, 8), "The size of the field.", Need::required},
+      {"reply_offset", &MatchRule::reply_offset, size(0, kLargestMaxLength), "In replies. Default: offset."},
   });
   const auto by_id = section<ById>({{"id", &ById::id, field, "The field that a reply repeats.", Need::required}});
-  return scalar_or_map(
-      one_of<Match>({{"none", {MatchKind::none}}, {"order", {MatchKind::order}}, {"id", {MatchKind::id}}}),
-      then(by_id, [](ById read, const Value&) {
-        read.id.kind = MatchKind::id;
-        return read.id;
-      }));
+  return scalar_or_map(one_of<MatchRule>({{"none", {Match::none}}, {"order", {Match::order}}, {"id", {Match::id}}}),
+                       then(by_id, [](ById read, const Value&) {
+                         read.id.kind = Match::id;
+                         return read.id;
+                       }));
 }
 
 // Where there is no message to pick a server by.
@@ -50,7 +47,7 @@ void finish_forward(const Forward& forward, Fields& fields) {
   }
 }
 
-IdField id_field(const Match& given, const Protocol* protocol) {
+IdField id_field(const MatchRule& given, const Protocol* protocol) {
   if (given.bytes > 0) return {given.offset, given.bytes};
   if (protocol != nullptr && protocol->id) return *protocol->id;
   std::vector<std::string_view> names;
@@ -95,12 +92,11 @@ Type<Target> mirror() {
 
 MultiplexSpec multiplex_spec(const Forward& forward, const FramingSpec& wire) {
   const Protocol* protocol = protocol_of(wire);
-  MultiplexSpec spec{
-      .match = forward.match.kind, .request_gap = forward.request_gap, .reply_timeout = forward.reply_timeout};
+  MultiplexSpec spec{.request_gap = forward.request_gap, .reply_timeout = forward.reply_timeout};
   if (protocol != nullptr && protocol->one_at_a_time) spec.connections = spec.max_in_flight = 1;
   if (forward.connections) spec.connections = forward.connections;
   spec.max_in_flight = forward.max_in_flight.value_or(spec.max_in_flight);
-  if (spec.match == MatchKind::id) {
+  if (forward.match.kind == Match::id) {
     const IdField id = id_field(forward.match, protocol);
     check_id_field(id, generic_form(wire, Direction::request));
     spec.id = {id.bytes, id.offset, forward.match.reply_offset.value_or(id.offset)};

@@ -7,8 +7,8 @@
 
 namespace culvert::config {
 
-struct Match {
-  MultiplexSpec::Match kind = MultiplexSpec::Match::order;
+struct MatchRule {
+  Match kind = Match::any;
   size_t offset = 0;
   size_t bytes = 0;  // 0 for `id` alone, which leaves the field to the framing
   std::optional<size_t> reply_offset{};
@@ -18,7 +18,7 @@ struct Match {
 struct Forward {
   Target to{};
   Mode mode = Mode::connection;
-  Match match{};
+  MatchRule match{};
   std::optional<uint32_t> connections{};
   std::optional<uint32_t> max_in_flight{};
   Duration request_gap = MultiplexSpec{}.request_gap;

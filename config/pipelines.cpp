@@ -126,7 +126,7 @@ PipelineSpec replies_of(const RouteSpec& route, const Pipelines& pipelines, cons
   const PipelineSpec& given = pipelines.reply_pipeline.spec;
   const OutletSpec& outlet = route.outlets.front();
   const bool multiplexed = outlet.mode == Mode::multiplex;
-  if (outlet.mode == Mode::echo || (multiplexed && outlet.multiplex.match == MultiplexSpec::Match::none)) {
+  if (outlet.mode == Mode::echo || (multiplexed && outlet.match == Match::none)) {
     if (!given.decode && given.stages.empty()) return {};
     if (!multiplexed) fields.at("reply_pipeline").fail("would never run: echo has no server");
     fields.at("reply_pipeline").warn("never runs: match: none discards replies");
@@ -140,7 +140,7 @@ PipelineSpec replies_of(const RouteSpec& route, const Pipelines& pipelines, cons
     check_echoes(route.requests, replies);
     if (!multiplexed) return;
     if (!replies.decode) throw std::invalid_argument("needs a decode, since multiplex must know where each reply ends");
-    if (outlet.multiplex.match != MultiplexSpec::Match::id) return;
+    if (outlet.match != Match::id) return;
     check_id_field({outlet.multiplex.id.reply_offset, outlet.multiplex.id.bytes},
                    generic_form(*replies.decode, Direction::reply));
   });
@@ -149,7 +149,8 @@ PipelineSpec replies_of(const RouteSpec& route, const Pipelines& pipelines, cons
 
 OutletSpec first_outlet(const Steps& requests) {
   if (!requests.forward) return {.mode = Mode::echo};
-  OutletSpec outlet{.mode = requests.forward->mode, .upstream = requests.forward->to.name};
+  OutletSpec outlet{
+      .mode = requests.forward->mode, .upstream = requests.forward->to.name, .match = requests.forward->match.kind};
   if (outlet.mode == Mode::multiplex) {
     blame(*requests.destination,
           [&] { outlet.multiplex = multiplex_spec(*requests.forward, *requests.spec.output()); });
@@ -172,7 +173,7 @@ RouteSpec route_of(const Pipelines& pipelines, const Fields& fields) {
   add_mirrors(pipelines.pipeline, Direction::request, route.requests, route.outlets);
   if (!route.replies.stages.empty())
     add_mirrors(pipelines.reply_pipeline, Direction::reply, route.replies, route.outlets);
-  route.replies_in_order = outlet.mode == Mode::multiplex && outlet.multiplex.match == MultiplexSpec::Match::order;
+  route.replies_in_order = outlet.mode == Mode::multiplex && outlet.match == Match::order;
   route.source = source_of(fields, {"pipeline", "reply_pipeline"});
   return route;
 }

@@ -35,7 +35,7 @@ PipelineOptions pipeline_options(const ConnectionSpec& settings, const RouteSpec
   for (const OutletSpec& outlet : route.outlets) {
     const OutletTraits traits = traits_of(outlet);
     options.shared_output |= traits.merges;
-    if (is_request) options.shortest_frames.push_back(traits.shortest_frame);
+    if (is_request) options.outlets.push_back({traits.shortest_frame, outlet.retry == Retry::idempotent});
   }
   return options;
 }

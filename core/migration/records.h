@@ -50,14 +50,15 @@ struct FlowRecord {
 };
 BOOST_DESCRIBE_STRUCT(FlowRecord, (), (unread, state, frame_age, over))
 
-// Whole frames. The sizes add up to `bytes`; `keys` has one for each of the first so many, 0 for none.
+// Whole frames. The sizes add up to `bytes`. `keys` and `retries` have one for each of the first so many.
 struct FramesRecord {
   std::string bytes{};
   std::vector<uint32_t> sizes{};
-  std::vector<uint64_t> keys{};
-  size_t sent = 0;  // of the first frame
+  std::vector<uint64_t> keys{};    // 0 for none; the low 16 bits of any other pick a server
+  size_t sent = 0;                 // of the first frame
+  std::vector<uint8_t> retries{};  // 1 if it may be sent once more, or else 0
 };
-BOOST_DESCRIBE_STRUCT(FramesRecord, (), (bytes, sizes, keys, sent))
+BOOST_DESCRIBE_STRUCT(FramesRecord, (), (bytes, sizes, keys, sent, retries))
 
 // A connection to a server.
 struct LinkRecord {

@@ -26,6 +26,15 @@ struct Pipe {
   size_t size = 0;
 };
 
+// What has become of the bytes that were written to a socket. A FIN that has been queued counts as one more byte. The
+// two counts stay as they were once the connection has been reset. A Unix socket acknowledges all at once.
+struct SendState {
+  size_t unacknowledged = 0;
+  size_t unsent = 0;   // the last so many of those, which have never been transmitted
+  size_t window = 0;   // that the peer advertised last
+  Duration silence{};  // since the peer's last segment, if it has left one of ours unanswered; otherwise zero
+};
+
 // The system calls that connections make, on non-blocking sockets. Each worker has its own, and tests script one. A
 // negative result is an errno value.
 class Network {
@@ -43,12 +52,15 @@ class Network {
 
   virtual ssize_t read(int socket, MutableBytes into) = 0;
   virtual ssize_t write(int socket, Bytes bytes,
-                        bool is_last) = 0;  // the last bytes wait to share a packet with the FIN
-  virtual void end_writing(int socket) = 0;
+                        bool is_last) = 0;   // the last bytes wait to share a packet with the FIN
+  virtual bool end_writing(int socket) = 0;  // whether a FIN was queued, which it is not after a reset
   virtual void close(int socket, bool reset) = 0;
 
   virtual int take_error(int socket) = 0;
   virtual size_t unacknowledged(int socket) = 0;
+  virtual SendState send_state(int socket) = 0;
+  virtual void limit_unsent(int socket, size_t bytes) = 0;  // past that, a write takes no more
+  virtual size_t unread(int socket) = 0;
   virtual Endpoint local_endpoint(int socket) = 0;
   virtual void keep_alive(int socket, Duration silence) = 0;
 

@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "core/net/socket_options.h"
+#include "core/net/tcp_info.h"
 #include "core/net/watch_table.h"
 
 namespace culvert {
@@ -153,7 +154,7 @@ ssize_t Poller::write(int socket, Bytes bytes, bool is_last) {
   return result;
 }
 
-void Poller::end_writing(int socket) { shutdown(socket, SHUT_WR); }
+bool Poller::end_writing(int socket) { return shutdown(socket, SHUT_WR) == 0; }
 
 void Poller::close(int socket, bool reset) {
   forget(socket);
@@ -168,11 +169,13 @@ int Poller::take_error(int socket) {
   return error;
 }
 
-size_t Poller::unacknowledged(int socket) {
-  int bytes = 0;
-  ioctl(socket, SIOCOUTQ, &bytes);
-  return std::max(bytes, 0);
-}
+size_t Poller::unacknowledged(int socket) { return queued_bytes(socket, SIOCOUTQ); }
+
+SendState Poller::send_state(int socket) { return send_state_of(socket); }
+
+void Poller::limit_unsent(int socket, size_t bytes) { set_unsent_limit(socket, bytes); }
+
+size_t Poller::unread(int socket) { return queued_bytes(socket, SIOCINQ); }
 
 Endpoint Poller::local_endpoint(int socket) {
   SocketAddress address;

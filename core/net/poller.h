@@ -29,10 +29,13 @@ class Poller final : public Network {
   void unwatch(int socket) override;
   ssize_t read(int socket, MutableBytes into) override;
   ssize_t write(int socket, Bytes bytes, bool is_last) override;
-  void end_writing(int socket) override;
+  bool end_writing(int socket) override;
   void close(int socket, bool reset) override;
   int take_error(int socket) override;
   size_t unacknowledged(int socket) override;
+  SendState send_state(int socket) override;
+  void limit_unsent(int socket, size_t bytes) override;
+  size_t unread(int socket) override;
   Endpoint local_endpoint(int socket) override;
   void keep_alive(int socket, Duration silence) override;
   Pipe* borrow_pipe() override;

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <climits>
 
 namespace culvert {
 namespace {
@@ -30,6 +31,10 @@ void set_keep_alive(int socket, Duration silence) {
     set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, kProbes);
   }
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, silence == kOff ? 0 : 1);
+}
+
+void set_unsent_limit(int socket, size_t bytes) {
+  set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, static_cast<int>(std::min<size_t>(bytes, INT_MAX)));
 }
 
 void set_holds_ack(int socket, bool holds) { set_option(socket, IPPROTO_TCP, TCP_QUICKACK, holds ? 0 : 1); }

@@ -11,6 +11,8 @@ void set_no_delay(int socket);
 // Probes after `silence`, and gives a dead peer up 30 s later.
 void set_keep_alive(int socket, Duration silence);
 
+void set_unsent_limit(int socket, size_t bytes);
+
 // While set on a socket that connects, the last segment of the handshake waits for data to carry it.
 void set_holds_ack(int socket, bool holds);
 

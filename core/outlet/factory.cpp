@@ -22,7 +22,7 @@ OutletTraits traits_of(const OutletSpec& spec) {
       return {.answers = answers,
               .merges = true,
               .shares_links = true,
-              .is_abandoned = answers && multiplex.match != MultiplexSpec::Match::none,
+              .is_abandoned = answers && !spec.is_one_way(),
               .shortest_frame = multiplex.id.request_offset + multiplex.id.bytes};
     case Mode::echo:
       break;
@@ -34,7 +34,7 @@ std::optional<Pipeline> make_reply_cutter(const OutletSpec& spec, const RouteSpe
   if (spec.role == OutletSpec::Role::mirror || spec.mode == Mode::echo) return std::nullopt;
   const bool answers = spec.role == OutletSpec::Role::forward;
   if (spec.mode == Mode::connection && answers && is_only_source) return std::nullopt;
-  const bool needs_frames = spec.mode == Mode::multiplex ? spec.multiplex.match != MultiplexSpec::Match::none : answers;
+  const bool needs_frames = spec.mode == Mode::multiplex ? !spec.is_one_way() : answers;
   return Pipeline({.decode = needs_frames ? route.replies.decode : std::nullopt},
                   {.direction = Direction::reply, .shared_output = true});
 }

@@ -7,15 +7,25 @@
 
 namespace culvert {
 
+// What goes with a frame, for as long as it may have to go to another server.
+struct FrameTag {
+  static FrameTag of_key(uint64_t hash) { return {.key = static_cast<uint16_t>(hash), .has_key = true}; }
+
+  bool operator==(const FrameTag&) const = default;
+
+  uint16_t key = 0;  // as much of its hash as picks a server
+  bool has_key = false;
+  bool may_retry = false;  // it is sent once more rather than lost
+  uint32_t row = 0;        // of the disk queue, which keeps the frame until it is settled; 0 for none
+};
+
 // Whole encoded frames, back to back, ready for a socket. Borrowed until the next run in the same Workspace.
 struct Batch {
-  static constexpr uint64_t kNoKey = 0;
-
-  uint64_t key_of(size_t frame) const { return frame < keys.size() ? keys[frame] : kNoKey; }
+  FrameTag tag_of(size_t frame) const { return frame < tags.size() ? tags[frame] : FrameTag(); }
 
   Bytes wire{};
   std::span<const uint32_t> sizes{};  // of each frame in `wire`; empty without `decode`
-  std::span<const uint64_t> keys{};   // the hashes of the messages' keys, as far as they have any
+  std::span<const FrameTag> tags{};   // of the first so many frames
 };
 
 // So many requests in a row, whose replies come from one source.

@@ -53,12 +53,17 @@ class MessageObserver {
   ~MessageObserver() = default;
 };
 
+// What one outlet needs of the frames that it gets.
+struct OutletOptions {
+  size_t shortest_frame = 0;        // one that is shorter has no room for its id, and is bad
+  bool retries_idempotent = false;  // requests that their protocol calls so are tagged with `may_retry`
+};
+
 struct PipelineOptions {
   Direction direction = Direction::request;
   bool skip_bad_frames = false;
   bool shared_output = false;  // the frames are merged with others', so a last line gains its line end
-  // By outlet. A frame that leaves shorter than this has no room for its id, and is bad.
-  std::vector<size_t> shortest_frames{};
+  std::vector<OutletOptions> outlets{};
   bool reports_order = false;  // in RunResult::order
   size_t workers = 1;
 

@@ -19,7 +19,7 @@ bool restores_frames(FramingSpec decode, FramingSpec encode) {
 
 PipelinePlan::PipelinePlan(PipelineSpec given, const PipelineOptions& options)
     : spec(std::move(given)),
-      shortest_frames(options.shortest_frames),
+      outlets(options.outlets),
       skips_bad_frames(options.skip_bad_frames),
       reports_order(options.reports_order),
       stages_(spec.stages.empty() ? 0 : options.workers) {
@@ -37,6 +37,8 @@ PipelinePlan::PipelinePlan(PipelineSpec given, const PipelineOptions& options)
   const FramingSpec in = spec.decode.value_or(FramingSpec{RawSpec{}, kLargestMaxLength});
   const FramingSpec& out = spec.encode ? *spec.encode : in;
   protocol = protocol_of(in);
+  outgoing_protocol = protocol_of(out);
+  for (OutletOptions& outlet : outlets) outlet.retries_idempotent &= outgoing_protocol != nullptr;
   decoder = make_framing(spec.decode.value_or(FramingSpec{RawSpec{}, largest_piece}), direction);
   if (spec.encode) encoder = make_framing(out, direction);
   if (answers) reply_encoder = make_framing(in, Direction::reply);

@@ -18,12 +18,12 @@ struct PipelinePlan {
 
   // One for each step, made on first use. Only for that worker's thread.
   const Stages& stages_of(size_t worker) const;
-  SizeRange frame_sizes(uint32_t outlet) const {
-    return {outlet < shortest_frames.size() ? shortest_frames[outlet] : 0, longest_frame};
-  }
+  OutletOptions outlet(uint32_t index) const { return index < outlets.size() ? outlets[index] : OutletOptions(); }
+  SizeRange frame_sizes(uint32_t index) const { return {outlet(index).shortest_frame, longest_frame}; }
 
   PipelineSpec spec;
-  const Protocol* protocol = nullptr;            // of what comes in, if it has one
+  const Protocol* protocol = nullptr;  // of what comes in, if it has one
+  const Protocol* outgoing_protocol = nullptr;
   std::unique_ptr<const Framing> decoder;        // without `decode`, it cuts the stream into pieces
   std::unique_ptr<const Framing> encoder;        // null without `encode`
   std::unique_ptr<const Framing> reply_encoder;  // null unless a stage answers
@@ -33,7 +33,7 @@ struct PipelinePlan {
   size_t longest_message = 0;  // that a stage may make
   size_t filler = 0;
   size_t longest_frame = 0;  // that may leave
-  std::vector<size_t> shortest_frames;
+  std::vector<OutletOptions> outlets;
   Bytes missing_line_end;      // what an unended frame gains when there is no `encode`
   bool keeps_framing = false;  // a frame in the usual form can leave as it came
   bool only_cuts = false;

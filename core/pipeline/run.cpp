@@ -122,18 +122,18 @@ void PipelineRun::handle_end() {
 }
 
 void PipelineRun::publish() {
-  const auto batch_of = [this](FrameWriter& frames, std::span<const uint64_t> keys) {
-    return Batch{frames.wire(), plan_.spec.decode ? frames.sizes().view() : std::span<const uint32_t>(), keys};
+  const auto batch_of = [this](FrameWriter& frames, std::span<const FrameTag> tags) {
+    return Batch{frames.wire(), plan_.spec.decode ? frames.sizes().view() : std::span<const uint32_t>(), tags};
   };
   result_.consumed = input_.bytes.size() - rest_.size();
   state_.offset += result_.consumed;
   if (result_.bad) result_.bad->offset = state_.offset;
-  result_.out = batch_of(memory_.first.frames, memory_.first.keys.view());
+  result_.out = batch_of(memory_.first.frames, memory_.first.tags.view());
   result_.keep_alives = memory_.keep_alives;
   if (plan_.steps.empty()) return;
   for (OutletBatch& used : memory_.used) {
     RunOutput& output = memory_.others[used.outlet];
-    used.batch = batch_of(output.frames, output.keys.view());
+    used.batch = batch_of(output.frames, output.tags.view());
   }
   result_.others = memory_.used;
   result_.replies = batch_of(memory_.replies, {});
@@ -249,7 +249,8 @@ void PipelineRun::note_order(uint32_t source) {
 
 void PipelineRun::open(RunOutput& output, uint32_t outlet) const {
   output.frames.reset(plan_.frame_sizes(outlet));
-  output.keys.truncate(0);
+  output.tags.truncate(0);
+  output.retries_idempotent = plan_.outlet(outlet).retries_idempotent;
   output.key = input_.owner ? input_.owner->key(outlet) : nullptr;
 }
 
@@ -269,9 +270,12 @@ Refusal PipelineRun::send(const Frame& frame, Bytes message, uint32_t outlet) {
 
 Refusal PipelineRun::send(const Frame& frame, Bytes message, RunOutput& output) {
   const Refusal refusal = emit(frame, message, output.frames);
-  if (output.key != nullptr && refusal == Refusal::none) {
-    output.keys.push_back(stable_hash(output.key->get(message, memory_.message.field).value_or(Bytes())));
-  }
+  if (!output.has_tags() || refusal != Refusal::none) return refusal;
+  FrameTag tag;
+  if (output.key)
+    tag = FrameTag::of_key(stable_hash(output.key->get(message, memory_.message.field).value_or(Bytes())));
+  tag.may_retry = output.retries_idempotent && plan_.outgoing_protocol->expects(message) == Expectation::idempotent;
+  output.tags.push_back(tag);
   return refusal;
 }
 
@@ -318,7 +322,7 @@ bool PipelineRun::fail(std::string cause) {
 }
 
 bool PipelineRun::looks_at_messages() const {
-  return !plan_.steps.empty() || memory_.first.key != nullptr || input_.observer != nullptr;
+  return !plan_.steps.empty() || memory_.first.has_tags() || input_.observer != nullptr;
 }
 
 bool PipelineRun::is_full() const { return memory_.first.frames.copied() + copied_elsewhere_ >= kFullOutput; }

@@ -10,11 +10,13 @@ namespace culvert {
 // What one run has for one outlet.
 struct RunOutput {
   FrameWriter frames;
-  Scratch<uint64_t> keys;
+  Scratch<FrameTag> tags;
   const Field* key = nullptr;
+  bool retries_idempotent = false;
   bool is_used = false;  // by this run
 
-  size_t capacity() const { return frames.capacity() + keys.capacity_in_bytes(); }
+  bool has_tags() const { return key != nullptr || retries_idempotent; }
+  size_t capacity() const { return frames.capacity() + tags.capacity_in_bytes(); }
 };
 
 struct Workspace::Memory {

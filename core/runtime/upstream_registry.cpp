@@ -29,16 +29,16 @@ void share_homes(LimitsByUpstream& all, const std::vector<std::vector<std::strin
 LimitsByUpstream shared_limits_in(const Spec& spec) {
   LimitsByUpstream all;
   std::vector<std::vector<std::string>> groups;
-  const auto include = [&](const RouteSpec& route) {
+  const auto include = [&](const ConnectionSpec& settings, const RouteSpec& route) {
     std::vector<std::string> names;
     for (const OutletSpec& outlet : route.outlets) {
-      if (traits_of(outlet).shares_links) all[names.emplace_back(outlet.upstream)].include(route, outlet);
+      if (traits_of(outlet).shares_links) all[names.emplace_back(outlet.upstream)].include(settings, route, outlet);
     }
     if (names.size() > 1) groups.push_back(std::move(names));
   };
   for (const auto& listener : spec.listeners) {
-    std::ranges::for_each(listener->routes, include);
-    if (listener->fallback) include(*listener->fallback);
+    for (const RouteSpec& route : listener->routes) include(listener->connection, route);
+    if (listener->fallback) include(listener->connection, *listener->fallback);
   }
   share_homes(all, groups);
   return all;
@@ -71,7 +71,8 @@ UpstreamRegistry::Entry& UpstreamRegistry::entry_for(const std::string& name) {
   return entry;
 }
 
-ViewUpdates UpstreamRegistry::configure(const LoadedSpec& spec) {
+ViewUpdates UpstreamRegistry::configure(const LoadedSpec& spec, QueueStores queues) {
+  queues_ = std::move(queues);
   LimitsByUpstream limits = shared_limits_in(spec);
   if (!users_.empty()) std::erase_if(answers_, [this](const auto& answer) { return !users_.contains(answer.first); });
   users_.clear();
@@ -93,6 +94,16 @@ ViewUpdates UpstreamRegistry::configure(const LoadedSpec& spec) {
   for (auto& [name, entry] : entries_) {
     if (names.contains(name) || entry.view->removed) continue;
     updates.push_back(rebuild(entry, entry.view->spec, lapsed(entry.view->limits), true));
+  }
+  return updates;
+}
+
+ViewUpdates UpstreamRegistry::set_queues(QueueStores queues) {
+  queues_ = std::move(queues);
+  ViewUpdates updates;
+  for (auto& [name, entry] : entries_) {
+    if (!entry.view->spec->queue) continue;
+    updates.push_back(rebuild(entry, entry.view->spec, entry.view->limits, entry.view->removed));
   }
   return updates;
 }
@@ -165,8 +176,10 @@ ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<
     for (const Member& member : members) member.server->is_awaited = true;
   }
   std::unique_ptr<const Field> key = spec->key ? make_key_field(*spec->key) : nullptr;
+  const auto queue = queues_.find(spec->name);
   entry.view.reset(new UpstreamView{std::move(spec), ServerSet(std::move(members), is_checked), std::move(key),
-                                    entry.tls, std::move(limits), resolving, removed});
+                                    entry.tls, std::move(limits), resolving, removed,
+                                    queue == queues_.end() ? nullptr : queue->second});
   return {entry.upstream, entry.view};
 }
 

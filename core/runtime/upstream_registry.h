@@ -18,8 +18,9 @@ class UpstreamRegistry {
   UpstreamRegistry(size_t workers, const EngineState& state);
 
   // The workers must have the updates that these return before anything refers to a new upstream.
-  ViewUpdates configure(const LoadedSpec& spec);
-  ViewUpdates revive(const Spec& excerpt);  // for connections that were handed over
+  ViewUpdates configure(const LoadedSpec& spec, QueueStores queues = {});
+  ViewUpdates set_queues(QueueStores queues);  // those that this engine holds now
+  ViewUpdates revive(const Spec& excerpt);     // for connections that were handed over
   ViewUpdates resolve(const std::string& host, const Resolver::Answer& answer);
 
   std::vector<std::string> hosts() const;  // that need resolving
@@ -61,6 +62,7 @@ class UpstreamRegistry {
   static std::vector<std::shared_ptr<Server>> servers_called(const Entry& entry, const std::string& name);
 
   size_t workers_;
+  QueueStores queues_;
   std::map<std::string, Entry> entries_;
   std::map<std::string, Resolver::Answer> answers_;
   std::map<std::string, std::set<std::string>> users_;  // the upstreams that name each host

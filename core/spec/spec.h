@@ -43,6 +43,13 @@ enum class ProxyVersion : uint8_t { v1, v2 };
 
 enum class Balance : uint8_t { round_robin, least, hash };
 
+struct QueueSpec {
+  std::filesystem::path path{};
+  uint64_t max_size = uint64_t{1} << 30;
+
+  bool operator==(const QueueSpec&) const = default;
+};
+
 struct UpstreamSpec {
   std::string name{};  // `to: ADDRESS` makes an upstream that is named by Address::to_string()
   std::vector<ServerSpec> servers{};
@@ -54,6 +61,7 @@ struct UpstreamSpec {
   Duration connect_delay{};
   std::optional<TlsClientSpec> tls{};
   std::optional<ProxyVersion> proxy_protocol{};
+  std::optional<QueueSpec> queue{};
   std::string source{};
 };
 
@@ -66,10 +74,19 @@ struct IdLayout {
   bool operator==(const IdLayout&) const = default;
 };
 
-struct MultiplexSpec {
-  enum class Match : uint8_t { none, order, id };
+// How a reply finds its request.
+enum class Match : uint8_t {
+  any,   // it need not: replies go to the client as they come
+  none,  // messages are one-way, and what servers send is discarded
+  order,
+  id,
+};
 
-  Match match = Match::order;
+// Which messages are sent once more, when their connection ends and they would be lost.
+enum class Retry : uint8_t { never, idempotent, always };
+
+// Of links that clients share.
+struct MultiplexSpec {
   IdLayout id{};                          // of 1 to 8 bytes
   std::optional<uint32_t> connections{};  // one for each worker without it
   uint32_t max_in_flight = 1024;
@@ -89,9 +106,15 @@ struct OutletSpec {
 
   Mode mode = Mode::connection;
   std::string upstream{};  // unless it echoes
+  Match match = Match::any;
   MultiplexSpec multiplex{};
+  bool has_own_links = false;  // one-way `spread` shares its links, unless each must carry its client's PROXY header
+  Retry retry = Retry::never;
+  Duration queue_timeout = kOff;
   Role role = Role::forward;
   Direction source = Direction::request;  // the pipeline that feeds it
+
+  bool is_one_way() const { return match == Match::none; }
 };
 
 // What happens to a connection once it is routed.

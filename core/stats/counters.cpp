@@ -32,6 +32,8 @@ UpstreamCounters& UpstreamCounters::operator+=(const UpstreamCounters& other) {
   connect_time += other.connect_time;
   reply_time += other.reply_time;
   unmatched_replies += other.unmatched_replies;
+  add_each(lost, other.lost);
+  retried += other.retried;
   return *this;
 }
 

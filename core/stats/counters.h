@@ -6,6 +6,7 @@
 #include "core/base/direction.h"
 #include "core/stats/close_reason.h"
 #include "core/stats/histogram.h"
+#include "core/stats/loss_reason.h"
 
 // Totals since the service started. Each worker keeps its own, which are summed when read.
 namespace culvert {
@@ -37,9 +38,11 @@ struct ListenerCounters {
 };
 
 struct UpstreamCounters {
-  Histogram connect_time{};        // in microseconds
-  Histogram reply_time{};          // of multiplexed requests, in microseconds
-  uint64_t unmatched_replies = 0;  // late, or never asked for
+  Histogram connect_time{};                              // in microseconds
+  Histogram reply_time{};                                // of multiplexed requests, in microseconds
+  uint64_t unmatched_replies = 0;                        // late, or never asked for
+  std::array<uint64_t, kLossReasonNames.size()> lost{};  // messages
+  uint64_t retried = 0;  // messages that were sent once more, and so may have arrived twice
 
   UpstreamCounters& operator+=(const UpstreamCounters& other);
 };

@@ -41,6 +41,7 @@ struct UpstreamReport {
   std::vector<ServerReport> servers{};
   std::string dns_error{};
   UpstreamCounters counters{};
+  uint64_t queued = 0;  // messages in its disk queue
 };
 
 struct Report {

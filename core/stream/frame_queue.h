@@ -5,26 +5,28 @@
 
 namespace culvert {
 
-// Whole frames that wait for a server. Each stays until its last byte is written, so that it can go to another.
+// Whole frames, in order. Each stays whole until its last byte is written, so that it can go to another server.
 class FrameQueue {
  public:
   bool empty() const { return sizes_.empty(); }
   size_t count() const { return sizes_.size() / sizeof(uint32_t); }
-  size_t bytes() const { return bytes_.size() - sent_; }
-  size_t held() const { return bytes_.capacity() + sizes_.capacity() + keys_.capacity(); }
+  size_t bytes() const { return bytes_.size() - sent_; }  // that are unwritten
+  size_t held() const { return bytes_.capacity() + sizes_.capacity() + tags_.capacity(); }
   bool is_inside_frame() const { return sent_ > 0; }
   size_t rest_of_first() const { return view().sizes.front() - sent_; }
   Batch view() const;
+  std::span<FrameTag> edit_tags();  // of every frame
 
-  void push(Bytes frame, uint64_t key = Batch::kNoKey) {
-    if (key != Batch::kNoKey) {
-      align_keys();
-      push_value(keys_, key);
+  void push(Bytes frame, FrameTag tag = {}) {
+    if (tag != FrameTag()) {
+      align_tags();
+      push_value(tags_, tag);
     }
     bytes_.append(frame);
     push_value(sizes_, static_cast<uint32_t>(frame.size()));
   }
-  MutableBytes push(const Batch& batch);  // returns the copy
+  // Adds `common` to each frame's own tag, and returns the copy.
+  MutableBytes push(const Batch& batch, FrameTag common = {});
   void pop(size_t frames);
   void clear();
   // Puts the frames of `earlier`, whole, ahead of these.
@@ -32,10 +34,12 @@ class FrameQueue {
   // The same, but a frame that `earlier` has begun to write stays there to be finished.
   void take_over_unbegun(FrameQueue& earlier);
 
-  void write_to(Channel& channel);
+  Bytes unwritten() const { return bytes_.view().substr(sent_); }
+  // Notes that so many more bytes are written, and takes out the frames that they complete.
+  FrameQueue take_written(size_t bytes);
 
-  FramesRecord save() const;
-  void restore(const FramesRecord& record);
+  FramesRecord save() const;  // without their rows
+  void restore(const FramesRecord& record, uint32_t row = 0);
 
  private:
   template <class Value>
@@ -43,19 +47,25 @@ class FrameQueue {
     buffer.append({reinterpret_cast<const char*>(&value), sizeof value});
   }
 
-  // Frames with no key take no room for one, until a reload brings some that have.
-  void align_keys() {
-    while (keys_.size() / sizeof(uint64_t) < count()) push_value(keys_, Batch::kNoKey);
+  // Frames take no room for a tag until a later one has one.
+  void align_tags() {
+    while (tags_.size() / sizeof(FrameTag) < count()) push_value(tags_, FrameTag());
   }
 
   Buffer bytes_;
   Buffer sizes_;
-  Buffer keys_;
+  Buffer tags_;
   size_t sent_ = 0;  // of the first frame
 };
 
 // The first `frames` of a batch, and what follows them.
 Batch head_of(const Batch& batch, size_t frames);
 Batch tail_of(const Batch& batch, size_t frames);
+
+// A frame's own tag, with what its client gives to all frames: a key for those that have none, and the right to retry.
+inline FrameTag merged(FrameTag own, FrameTag common) {
+  return {own.has_key ? own.key : common.key, own.has_key || common.has_key, own.may_retry || common.may_retry,
+          own.row};
+}
 
 }  // namespace culvert

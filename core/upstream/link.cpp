@@ -107,7 +107,8 @@ std::optional<CloseCause> Link::receive() {
 
 void Link::transmit() {
   if (is_up()) {
-    frames_.write_to(channel_);
+    while (const size_t taken = frames_.bytes() > 0 ? channel_.offer(frames_.unwritten()) : 0)
+      frames_.take_written(taken);
     after_write();
     if (state_ == State::retiring && frames_.empty() && !awaits_replies()) {
       channel_.finish(true);

@@ -161,8 +161,8 @@ size_t LinkSet::deal_each(const Batch& frames) {
   RotationCursor cursor(upstream_.rotation, frames.sizes.size());
   const char* frame = frames.wire.data();
   for (size_t index = 0; index < frames.sizes.size(); frame += frames.sizes[index++]) {
-    const uint64_t key = frames.key_of(index);
-    const size_t member = view_->pick(cursor, key == Batch::kNoKey ? policy_.origin.key : key, accepts, load);
+    const FrameTag tag = frames.tag_of(index);
+    const size_t member = view_->pick(cursor, tag.has_key ? tag.key : policy_.origin.key, accepts, load);
     if (member == UpstreamView::kNoMember) return index;
     Link* link = chosen(member);
     if (!link) {
@@ -171,7 +171,7 @@ size_t LinkSet::deal_each(const Batch& frames) {
       slots_[member]->deal = deals_;
       slots_[member]->chosen = link;
     }
-    link->frames_.push({frame, frames.sizes[index]}, key);
+    link->frames_.push({frame, frames.sizes[index]}, tag);
   }
   return frames.sizes.size();
 }

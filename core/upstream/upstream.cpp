@@ -7,17 +7,20 @@
 namespace culvert {
 
 WireProtocol WireProtocol::of(const RouteSpec& route, const OutletSpec& outlet) {
-  WireProtocol protocol{.one_way = outlet.multiplex.match == MultiplexSpec::Match::none, .id = outlet.multiplex.id};
+  WireProtocol protocol{
+      .one_way = outlet.is_one_way(), .id = outlet.multiplex.id, .spreads = outlet.mode == Mode::spread};
   if (route.requests.output()) protocol.requests = generic_form(*route.requests.output(), Direction::request);
   if (route.replies.decode) protocol.replies = generic_form(*route.replies.decode, Direction::reply);
   return protocol;
 }
 
-void SharedLimits::include(const RouteSpec& route, const OutletSpec& outlet) {
+void SharedLimits::include(const ConnectionSpec& settings, const RouteSpec& route, const OutletSpec& outlet) {
   const MultiplexSpec& multiplex = outlet.multiplex;
   if (multiplex.connections) connections = std::min(connections.value_or(UINT32_MAX), *multiplex.connections);
   max_in_flight = std::min(max_in_flight, multiplex.max_in_flight);
   request_gap = std::max(request_gap, multiplex.request_gap);
+  keepalive = std::min(keepalive, settings.keepalive);
+  queue_timeout = std::max(queue_timeout, outlet.queue_timeout);
   WireProtocol protocol = WireProtocol::of(route, outlet);
   if (std::ranges::find(protocols, protocol) == protocols.end()) protocols.push_back(std::move(protocol));
 }

@@ -8,6 +8,7 @@
 #include "core/spec/spec.h"
 #include "core/stats/counters.h"
 #include "core/tls/tls_context.h"
+#include "core/upstream/queue_store.h"
 #include "core/upstream/server_set.h"
 
 namespace culvert {
@@ -18,6 +19,7 @@ struct WireProtocol {
   std::optional<FramingSpec> replies;
   bool one_way = false;
   IdLayout id;
+  bool spreads = false;  // each message goes to a server of its own, and not each burst
 
   static WireProtocol of(const RouteSpec& route, const OutletSpec& outlet);
   bool operator==(const WireProtocol&) const = default;
@@ -28,10 +30,12 @@ struct SharedLimits {
   std::optional<uint32_t> connections{};
   uint32_t max_in_flight = UINT32_MAX;
   Duration request_gap{};
+  Duration keepalive = kOff;
+  Duration queue_timeout{};               // the longest
   uint64_t home = 0;                      // picks the first of the workers that have its links
   std::vector<WireProtocol> protocols{};  // those of the current configuration
 
-  void include(const RouteSpec& route, const OutletSpec& outlet);
+  void include(const ConnectionSpec& settings, const RouteSpec& route, const OutletSpec& outlet);
 };
 
 // An upstream under one configuration and one set of DNS answers. Immutable.
@@ -41,8 +45,9 @@ struct UpstreamView {
   std::unique_ptr<const Field> key;
   std::shared_ptr<const TlsContext> tls;
   SharedLimits limits;
-  bool resolving = false;  // a name has had no answer yet
-  bool removed = false;    // from the file; only open connections still use it
+  bool resolving = false;               // a name has had no answer yet
+  bool removed = false;                 // from the file; only open connections still use it
+  std::shared_ptr<QueueStore> queue{};  // null with no `queue`, and while another engine of an upgrade holds the file
 
   template <class HasFailed>
   Tier tier(TimePoint now, const HasFailed& has_failed) const {

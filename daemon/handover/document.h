@@ -29,6 +29,8 @@ template <>
 inline constexpr std::span<const std::string_view> kIndexNames<&ListenerCounters::flows> = kDirectionNames;
 template <>
 inline constexpr std::span<const std::string_view> kIndexNames<&ListenerCounters::closed> = kCloseReasonNames;
+template <>
+inline constexpr std::span<const std::string_view> kIndexNames<&UpstreamCounters::lost> = kLossReasonNames;
 
 template <class T>
 bool is_blank(const T& value) {

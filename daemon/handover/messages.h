@@ -19,7 +19,7 @@ BOOST_DESCRIBE_STRUCT(EngineState, (), (next_connection_id, upstreams, hosts, so
 BOOST_DESCRIBE_STRUCT(Histogram, (), (counts, sum))
 BOOST_DESCRIBE_STRUCT(FlowCounters, (), (bytes, messages, bad_frames, dropped, mirror_dropped, pauses, sizes))
 BOOST_DESCRIBE_STRUCT(ListenerCounters, (), (accepted, flows, closed))
-BOOST_DESCRIBE_STRUCT(UpstreamCounters, (), (connect_time, reply_time, unmatched_replies))
+BOOST_DESCRIBE_STRUCT(UpstreamCounters, (), (connect_time, reply_time, unmatched_replies, lost, retried))
 BOOST_DESCRIBE_STRUCT(ServerTotals, (), (connects, connect_failures))
 BOOST_DESCRIBE_STRUCT(UpstreamTotals, (), (counters, servers))
 BOOST_DESCRIBE_STRUCT(Totals, (), (listeners, upstreams))

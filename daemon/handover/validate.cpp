@@ -15,6 +15,7 @@ void check_frames(const FramesRecord& frames) {
   insist(std::accumulate(frames.sizes.begin(), frames.sizes.end(), uint64_t{0}) == frames.bytes.size(),
          "the sizes of frames do not add up to their bytes");
   insist(frames.keys.size() <= frames.sizes.size(), "there are more keys than frames");
+  insist(frames.retries.size() <= frames.sizes.size(), "there are more retries than frames");
   insist(frames.sent <= (frames.sizes.empty() ? 0 : frames.sizes.front()), "more was sent than the frame holds");
 }
 

@@ -139,7 +139,7 @@ void test_one(Bytes input) {
   if (choose.ConsumeBool()) spec.stages = choose_stages(choose);
   const Pipeline pipeline(spec, {.skip_bad_frames = choose.ConsumeBool(),
                                  .shared_output = choose.ConsumeBool(),
-                                 .shortest_frames = {choose.below(8)}});
+                                 .outlets = {{.shortest_frame = choose.below(8)}}});
   const InputEnd end = choose.ConsumeBool() ? InputEnd::cut : InputEnd::clean;
   const std::array sizes{1 + choose.below(256), 1 + choose.below(256), 1 + choose.below(16)};
 

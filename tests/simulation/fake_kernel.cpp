@@ -76,10 +76,11 @@ ssize_t FakeKernel::write(int fd, Bytes bytes) {
   return size == 0 ? -EAGAIN : static_cast<ssize_t>(size);
 }
 
-void FakeKernel::end_writing(int fd) {
+bool FakeKernel::end_writing(int fd) {
   log::debug("socket {}: sends FIN", number_of(fd));
   at(fd).ends = true;
   at(fd).stirred = true;  // shutdown() makes Linux report the socket again
+  return !at(fd).dead;
 }
 
 void FakeKernel::close(int fd, bool reset) {

@@ -34,10 +34,12 @@ class FakeKernel {
 
   ssize_t read(int fd, MutableBytes into);
   ssize_t write(int fd, Bytes bytes);
-  void end_writing(int fd);
+  bool end_writing(int fd);
   void close(int fd, bool reset);
   int take_error(int fd) { return std::exchange(at(fd).error, 0); }
   size_t unacknowledged(int fd) { return at(fd).sending.size(); }
+
+  size_t unread(int fd) { return at(fd).received.size(); }
 
   void watch(int fd, const Scheduler* watcher, Readiness* readiness, bool writes);
   void redirect(int fd, Readiness& readiness) { at(fd).readiness = &readiness; }
@@ -99,10 +101,15 @@ class FakeNetwork final : public Network {
   void unwatch(int socket) override { kernel_.watch(socket, nullptr, nullptr, false); }
   ssize_t read(int socket, MutableBytes into) override { return kernel_.read(socket, into); }
   ssize_t write(int socket, Bytes bytes, bool is_last) override;
-  void end_writing(int socket) override { kernel_.end_writing(socket); }
+  bool end_writing(int socket) override { return kernel_.end_writing(socket); }
   void close(int socket, bool reset) override { kernel_.close(socket, reset); }
   int take_error(int socket) override { return kernel_.take_error(socket); }
   size_t unacknowledged(int socket) override { return kernel_.unacknowledged(socket); }
+  SendState send_state(int socket) override {
+    return {unacknowledged(socket), unacknowledged(socket), kernel_.queue_size};
+  }
+  void limit_unsent(int /*socket*/, size_t /*bytes*/) override {}
+  size_t unread(int socket) override { return kernel_.unread(socket); }
   Endpoint local_endpoint(int /*socket*/) override { return {*IpAddress::parse("127.0.0.1"), 9000}; }
   void keep_alive(int /*socket*/, Duration /*silence*/) override {}
   Pipe* borrow_pipe() override;

@@ -48,7 +48,7 @@ struct Layout {
         outlet.role = index < 2 ? OutletSpec::Role::forward : OutletSpec::Role::copy;
         outlet.multiplex = {.connections = layout.connections, .max_in_flight = 4, .reply_timeout = 1h};
       }
-      if (layout.copy_is_one_way) route.outlets[2].multiplex.match = MultiplexSpec::Match::none;
+      if (layout.copy_is_one_way) route.outlets[2].match = Match::none;
       std::rotate(route.requests.stages.begin(), route.requests.stages.begin() + 1, route.requests.stages.end());
       route.replies_in_order = layout.is_ordered;
       spec.listeners = {listener};

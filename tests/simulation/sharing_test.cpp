@@ -43,13 +43,13 @@ TEST(Spreading, WaitsWhileEveryServerIsDown) {
 TEST(Spreading, FramesWithAndWithoutAKeyShareAQueue) {
   FrameQueue queue;
   queue.push("a");
-  queue.push("b", 7);
+  queue.push("b", FrameTag::of_key(7));
   queue.push("c");
-  queue.push({"d", std::array<uint32_t, 1>{1}, std::array<uint64_t, 1>{8}});
+  queue.push({"d", std::array<uint32_t, 1>{1}, std::array{FrameTag::of_key(8)}});
   queue.push("e");
-  std::vector<uint64_t> keys;
-  for (; !queue.empty(); queue.pop(1)) keys.push_back(queue.view().key_of(0));
-  EXPECT_EQ(keys, (std::vector<uint64_t>{Batch::kNoKey, 7, Batch::kNoKey, 8, Batch::kNoKey}));
+  std::vector<FrameTag> tags;
+  for (; !queue.empty(); queue.pop(1)) tags.push_back(queue.view().tag_of(0));
+  EXPECT_EQ(tags, (std::vector<FrameTag>{{}, FrameTag::of_key(7), {}, FrameTag::of_key(8), {}}));
 }
 
 TEST(Spreading, FollowsAReloadWithoutReconnecting) {

@@ -76,7 +76,8 @@ TEST(Encoding, RefusedMessagesCanBeSkipped) {
 
 TEST(Encoding, FrameMustHaveRoomForItsId) {
   for (const auto& encode : {std::optional<FramingSpec>(), std::optional(kLines)}) {
-    const Outcome outcome = run_split({.decode = prefix(1), .encode = encode}, "\2ab\1a", {.shortest_frames = {3}});
+    const Outcome outcome =
+        run_split({.decode = prefix(1), .encode = encode}, "\2ab\1a", {.outlets = {{.shortest_frame = 3}}});
     EXPECT_THAT(outcome.messages, ElementsAre("ab"));
     EXPECT_THAT(outcome.cause, HasSubstr("too short to hold the id"));
   }

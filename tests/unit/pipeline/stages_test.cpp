@@ -151,7 +151,8 @@ TEST(MessageKey, IsHashedForEachFrameThatLeaves) {
   const auto key = make_key_field({.bytes = 1});
   Stream stream({kLines, {dropping("x"), replacing("b", "c")}});
   stream.key_field = key.get();
-  EXPECT_THAT(stream.feed("a1\nx\nb2\n").keys, ElementsAre(stable_hash("a"), stable_hash("c")));
+  EXPECT_THAT(stream.feed("a1\nx\nb2\n").tags,
+              ElementsAre(FrameTag::of_key(stable_hash("a")), FrameTag::of_key(stable_hash("c"))));
 }
 
 TEST(Regex, FindsAlternativesThatStartWithTheSameHighByte) {

@@ -65,7 +65,7 @@ void Stream::run() {
     ASAN_UNPOISON_MEMORY_REGION(spare.data(), spare.size());
     outcome.wire += result.out.wire;
     append_frames(result.out, outcome.frames);
-    outcome.keys.insert(outcome.keys.end(), result.out.keys.begin(), result.out.keys.end());
+    outcome.tags.insert(outcome.tags.end(), result.out.tags.begin(), result.out.tags.end());
     for (const auto& [outlet, batch] : result.others) {
       if (!batch.wire.empty()) append_frames(batch, outcome.others[outlet]);
     }

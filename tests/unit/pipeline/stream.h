@@ -23,7 +23,7 @@ struct Outcome {
   std::map<uint32_t, Strings> others;  // by outlet
   Strings replies;
   std::vector<uint32_t> order;  // the source of each reply
-  std::vector<uint64_t> keys;
+  std::vector<FrameTag> tags;
   std::string keep_alives;
   size_t dropped = 0;
   size_t skipped = 0;
