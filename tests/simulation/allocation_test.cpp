@@ -28,7 +28,7 @@ struct Case {
   std::string name;
   std::string steps;
   std::string reply_steps{};
-  std::string balance = "round_robin";
+  std::string balance = "round_robin";  // and the upstream's other keys
   bool has_replies = true;
 };
 
@@ -91,6 +91,7 @@ std::vector<Case> cases() {
   const std::string prefixed = "{length_field: {length_bytes: 4}}";
   const std::string forward = "forward: {to: pool}";
   const std::string spread = "forward: {to: pool, mode: spread}";
+  const std::string one_way = "forward: {to: pool, mode: spread, match: none";
   const std::string multiplex = "forward: {to: pool, mode: multiplex, match: ";
 
   std::vector<Case> all{
@@ -108,6 +109,11 @@ std::vector<Case> cases() {
       {"MultiplexByOrder", multiplex + "order}", "decode: line"},
       {"MultiplexById", multiplex + "{id: {offset: 4, bytes: 2}}}, encode: " + prefixed, "decode: " + prefixed},
       {.name = "MultiplexOneWay", .steps = multiplex + "none}", .has_replies = false},
+      {.name = "SpreadOneWay", .steps = one_way + "}", .has_replies = false},
+      {.name = "SpreadOneWayWithRetry", .steps = one_way + ", retry: true}", .has_replies = false},
+      {"SpreadWithRetry", "forward: {to: pool, mode: spread, retry: true}", "decode: line"},
+      {"MultiplexWithRetry", multiplex + "order, retry: true}", "decode: line"},
+      {"EmptyQueue", one_way + "}", "", "round_robin, queue: {path: /pool.queue}", false},
       {"Echo", "echo"},
   };
   for (const Case& mode : modes) {

@@ -3,113 +3,129 @@
 #include <algorithm>
 #include <span>
 
-#include "tests/simulation/promise.h"
-
 namespace culvert::sim {
 namespace {
 
 constexpr Duration kBurst = 100ms;  // of a rate limit
+constexpr Duration kLongestUnnoticed = kKeepalive + FakeKernel::kProbeTime + 5s;
 
-bool is_next(LatestNumbers& latest, MessageName name) {
-  return name.number >= std::exchange(latest[name.client], name.number);
+bool is_next(ServerHistory& server, MessageName name) {
+  return name.number >= std::exchange(server.latest[name.client], name.number);
 }
 
 bool sends_bare_fin(const Peer& peer) { return peer.has_tls() && peer.omits_close_notify; }
 
-CloseReason reason_for(const ClientHistory& client, const std::vector<ConnectionInfo>& closed) {
-  const auto is_its = [&client](const ConnectionInfo& info) { return info.client.ip.to_string() == client.ip; };
+bool has_every_reply(std::span<const Expected> messages) {
+  return std::ranges::none_of(messages, &Arrival::is_missing, &Expected::reply);
+}
+
+const ConnectionInfo& logged_for(const ClientHistory& client, const std::vector<ConnectionInfo>& closed) {
+  const auto is_its = [&client](const ConnectionInfo& info) { return client.is(info); };
   require(std::ranges::count_if(closed, is_its) == 1, "every connection is logged once");
-  return std::ranges::find_if(closed, is_its)->ending.value().reason;
+  return *std::ranges::find_if(closed, is_its);
 }
 
 }  // namespace
 
 void Checks::add_client(const std::string& ip, const Peer& peer, const std::vector<std::string>& messages,
                         size_t revision) {
-  ClientHistory& client = clients_.emplace_back(ClientHistory{ip, &peer, world_.now});
+  ClientHistory& client = history_.clients.emplace_back(ClientHistory{ip, &peer, world_.now});
   for (const std::string& message : messages) client.messages.push_back(expect(message, revision));
 }
 
 // Servers echo what they get.
 Expected Checks::expect(const std::string& message, size_t revision) const {
-  Expected expected{.copies = std::vector<Expected::Arrival>(plan_.mirrors)};
+  Expected expected{.by_outlet = std::vector<Arrival>(1 + plan_.mirrors)};
   const auto run = [&](const PipelinePlan& pipeline, const std::string& input) {
     for (size_t index = 0; index < pipeline.steps.size(); ++index) {
       const Step& step = pipeline.steps[index];
       if (step.kind == Step::Kind::mirror)
-        expected.copies[step.mirror].text = plan_.apply(pipeline, input, revision, index);
+        expected.by_outlet[step.outlet].text = plan_.apply(pipeline, input, revision, index);
     }
     return plan_.apply(pipeline, input, revision);
   };
   const std::optional<std::string> request = run(plan_.requests, message);
-  if (plan_.mode != Mode::echo) expected.request.text = request;
-  if (request && plan_.mode != Mode::one_way) expected.reply.text = run(plan_.replies, *request);
+  if (plan_.mode != Mode::echo) expected.by_outlet[0].text = request;
+  if (request && !plan_.is_one_way()) expected.reply.text = run(plan_.replies, *request);
   return expected;
 }
 
-Expected& Checks::find(MessageName name) {
-  require(name.client < clients_.size() && name.number < clients_[name.client].messages.size(),
-          "only messages that were sent arrive");
-  return clients_[name.client].messages[name.number];
-}
-
-const PipelinePlan& Checks::pipeline_of(size_t mirror) const {
-  const size_t of_requests = std::ranges::count(plan_.requests.steps, Step::Kind::mirror, &Step::kind);
-  return mirror < of_requests ? plan_.requests : plan_.replies;
-}
-
-void Checks::server_got(Bytes request, LatestNumbers& latest) {
+void Checks::server_got(ServerHistory& server, Bytes request) {
   const MessageName name = read_name(request);
-  Expected::Arrival& expected = find(name).request;
+  Arrival& expected = history_.find(name).by_outlet[0];
   if (!expected.text) return require(false, "a request that is dropped does not arrive");
-  const size_t from = plan_.mode == Mode::by_id ? kIdOffset + kIdBytes : 0;
+  const size_t from = plan_.match == Match::id ? kIdOffset + kIdBytes : 0;
   require(request.substr(from) == Bytes(*expected.text).substr(from), "a request arrives as its stages left it");
-  require(!std::exchange(expected.has_come, true), "nothing is sent twice");
-  const bool may_be_dealt_again = plan_.mode == Mode::spread || (plan_.mode == Mode::one_way && plan_.servers_fail);
-  require(is_next(latest, name) || may_be_dealt_again, "requests arrive in order");
-  check_rate(plan_.requests, clients_[name.client], ++clients_[name.client].requests_delivered);
+  const size_t lives = 1 + (plan_.has_queue ? history_.crashes : 0);
+  require(++expected.times <= lives * (plan_.retries ? 2 : 1), "only `retry` or a crash sends a message once more");
+  require(is_next(server, name) || !keeps_order(), "requests arrive in order");
+  ClientHistory& client = history_.clients[name.client];
+  if (expected.times == 1) check_rate(plan_.requests, client, ++client.requests_delivered);
 }
 
-void Checks::server_saw_fin(const Peer& server, const LatestNumbers& latest) const {
-  const bool may_be_cut = plan_.mode == Mode::bytes && plan_.clients_fail;
-  require(server.received.empty() || may_be_cut, "a stream that ends in order ends between frames");
+// On each connection. A message that is dealt again may follow later ones, but with one server, only if its connection
+// ended under it. So that is where the order of a queue shows.
+bool Checks::keeps_order() const {
+  if (!plan_.keeps_books() || (plan_.mode == Mode::multiplex && !plan_.is_one_way())) return true;
+  return plan_.servers == 1 && !history_.has_server_closed && history_.crashes == 0 && world_.shed_count() == 0;
+}
+
+void Checks::server_holds(size_t unanswered_of_one_client) const {
+  require(!plan_.max_in_flight || unanswered_of_one_client <= std::max<size_t>(*plan_.max_in_flight / 2, 1),
+          "one client holds at most half of max_in_flight");
+}
+
+void Checks::server_saw_fin(const ServerHistory& server) const {
+  const Peer& peer = *server.peer;
+  const bool may_be_cut = (plan_.mode == Mode::bytes && plan_.clients_fail) || history_.crashes > 0;
+  require(peer.received.empty() || may_be_cut, "a stream that ends in order ends between frames");
   // One that has carried no message may be a health check, or a link that was given up.
-  if (!server.has_tls() || latest.empty()) return;
-  const bool is_bare = server.end == Peer::End::truncated;
-  if (!plan_.is_dedicated()) return require(!is_bare || plan_.servers_fail, "a link ends with close_notify");
-  const ClientHistory& client = clients_[latest.begin()->first];
-  require(is_bare == sends_bare_fin(*client.peer) || client.failed,
+  if (!peer.has_tls() || server.latest.empty() || was_interrupted()) return;
+  const bool is_bare = peer.end == Peer::End::truncated;
+  if (!plan_.is_dedicated()) return require(!is_bare || plan_.servers_fail(), "a link ends with close_notify");
+  const ClientHistory& client = history_.clients[server.latest.begin()->first];
+  require(is_bare == sends_bare_fin(*client.peer) || client.was_cut_short,
           "a server gets close_notify exactly if its client ended cleanly");
 }
 
+void Checks::server_was_reset(const ServerHistory& server) const {
+  const bool is_spared = plan_.mode == Mode::spread || (plan_.mode == Mode::multiplex && plan_.is_one_way());
+  const bool has_whole_frames = !server.sizes.empty() && server.peer->received.empty();
+  require(!is_spared || !has_whole_frames || was_interrupted() || world_.shed_count() > 0,
+          "a server that has only whole frames is not reset");
+}
+
 void Checks::client_got(size_t client, Bytes reply) {
-  require(plan_.mode != Mode::one_way, "with `match: none`, replies are discarded");
+  require(!plan_.is_one_way(), "with `match: none`, replies are discarded");
   const MessageName name = read_name(reply);
   require(name.client == client, "no reply crosses clients");
-  Expected::Arrival& expected = find(name).reply;
-  require(expected.text == reply, "a reply arrives as its stages left it");
-  require(!std::exchange(expected.has_come, true), "a reply arrives once");
-  ClientHistory& history = clients_[client];
-  const auto earlier = std::span(history.messages).first(name.number);
-  require(!plan_.orders_replies() || std::ranges::none_of(earlier, &Expected::Arrival::is_missing, &Expected::reply),
+  Expected& expected = history_.find(name);
+  require(expected.reply.text == reply, "a reply arrives whole, as its stages left it");
+  require(++expected.reply.times <= (plan_.mode == Mode::spread ? expected.request().times : 1),
+          "a reply arrives once");
+  ClientHistory& history = history_.clients[client];
+  require(!plan_.orders_replies() || has_every_reply(std::span(history.messages).first(name.number)),
           "replies arrive in order");
   check_rate(plan_.mode == Mode::echo ? plan_.requests : plan_.replies, history, ++history.replies_delivered);
 }
 
-void Checks::mirror_got(size_t mirror, Bytes copy, LatestNumbers& latest) {
+void Checks::mirror_got(ServerHistory& mirror, Bytes copy) {
   const MessageName name = read_name(copy);
-  Expected::Arrival& expected = find(name).copies[mirror];
+  const PipelinePlan& pipeline = plan_.pipeline_of(mirror.outlet);
+  Arrival& expected = history_.find(name).by_outlet[mirror.outlet];
   require(expected.text == copy, "a mirror gets the message as it is at that point");
-  require(!std::exchange(expected.has_come, true), "a mirror gets nothing twice");
-  const bool is_ordered = !pipeline_of(mirror).is_reply || plan_.orders_replies();
-  require(is_next(latest, name) || !is_ordered, "a mirror gets messages in order");
+  require(++expected.times <= (pipeline.decodes ? expected.taken : 1), "a mirror gets nothing twice");
+  const bool is_ordered = (!pipeline.is_reply || plan_.orders_replies()) && !(pipeline.decodes && plan_.mirrors_fail);
+  require(is_next(mirror, name) || !is_ordered, "a mirror gets messages in order");
 }
 
 // Without `decode`, a mirror gets as much of the stream as there was.
-void Checks::mirror_saw_fin(size_t mirror, const Peer& server) const {
+void Checks::mirror_saw_fin(const ServerHistory& mirror) const {
   const bool may_be_cut =
-      !pipeline_of(mirror).decodes && (plan_.clients_fail || plan_.servers_fail || world_.shed_count() > 0);
-  require(server.received.empty() || may_be_cut, "a mirror's stream that ends in order ends between frames");
+      !plan_.pipeline_of(mirror.outlet).decodes && (plan_.clients_fail || plan_.servers_fail() || plan_.mirrors_fail ||
+                                                    world_.shed_count() > 0 || was_interrupted());
+  require(mirror.peer->received.empty() || may_be_cut || history_.crashes > 0,
+          "a mirror's stream that ends in order ends between frames");
 }
 
 void Checks::check_rate(const PipelinePlan& pipeline, const ClientHistory& client, size_t delivered) const {
@@ -125,6 +141,7 @@ void Checks::after_step() const {
 void Checks::at_rest() const {
   require(!plan_.memory_limit || std::cmp_less_equal(world_.buffered(), *plan_.memory_limit * world_.engine_count()),
           "memory_limit holds");
+  require(world_.kernel.longest_unnoticed() <= kLongestUnnoticed, "a peer that has vanished is left in time");
 }
 
 void Checks::after_run(bool mirrors_kept_up) const {
@@ -133,30 +150,49 @@ void Checks::after_run(bool mirrors_kept_up) const {
       closed, [](const ConnectionInfo& info) { return info.ending->reason == CloseReason::memory_limit; });
   // A link that is shed closes the clients that await its replies. A mirror or a one-way link closes none.
   const size_t shed = world_.shed_count();
-  const bool links_close_clients = plan_.is_multiplexed() && plan_.mode != Mode::one_way;
+  const bool links_close_clients = plan_.mode == Mode::multiplex && !plan_.is_one_way();
   require(shed_clients <= shed || (links_close_clients && shed > 0), "only what memory_limit picks is closed by it");
   const bool may_have_shed_link = shed > (links_close_clients ? 0 : shed_clients);
 
-  for (const ClientHistory& client : clients_) {
-    const CloseReason reason = reason_for(client, closed);
-    if (client.failed) continue;
-    if (reason == CloseReason::memory_limit) {
-      require(client.peer->end == Peer::End::reset || plan_.is_multiplexed() ||
-                  std::ranges::none_of(client.messages, &Expected::Arrival::is_missing, &Expected::reply),
-              "a stream that is shed does not look complete");
-      continue;
-    }
-    const bool ended_in_order = client.peer->saw_fin();
-    require(ended_in_order || plan_.servers_fail, "a client that did nothing wrong is not reset");
-    require(!ended_in_order || client.peer->received.empty(), "a client's stream ends between frames");
-    if (plan_.servers_fail && !(ended_in_order && plan_.is_dedicated())) continue;
-    check_ending(client, reason);
-    if (plan_.mode == Mode::one_way && may_have_shed_link) continue;
-    check_delivery(client, mirrors_kept_up && !may_have_shed_link);
+  for (const ClientHistory& client : history_.clients) {
+    const ConnectionInfo& info = logged_for(client, closed);
+    if (!client.was_cut_short) check_client(client, info, mirrors_kept_up && !may_have_shed_link);
   }
-  for (size_t server = 0; plan_.connections && server < kServers; ++server) {
+  for (size_t server = 0; plan_.connections && server < plan_.servers; ++server) {
     require(world_.kernel.most_open_to(server_address(server)) <= *plan_.connections, "`connections` holds");
   }
+}
+
+// Whether requests are delivered is for the books to say, where they are kept.
+void Checks::check_client(const ClientHistory& client, const ConnectionInfo& info, bool with_copies) const {
+  const CloseReason reason = info.ending->reason;
+  if (reason == CloseReason::memory_limit) {
+    return require(
+        client.peer->end == Peer::End::reset || plan_.mode == Mode::multiplex || has_every_reply(client.messages),
+        "a stream that is shed does not look complete");
+  }
+  if (reason == CloseReason::queue_timeout && plan_.has_queue_timeout) return;
+  const bool ended_in_order = client.peer->saw_fin();
+  require(!ended_in_order || client.peer->received.empty(), "a client's stream ends between frames");
+  const bool was_failed = plan_.is_dedicated() ? !ended_in_order
+                                               : plan_.mode == Mode::multiplex && !plan_.is_one_way() &&
+                                                     reason != CloseReason::closed && reason != CloseReason::truncated;
+  if (plan_.servers_fail() && was_failed) return;
+  require(ended_in_order, "a client that did nothing wrong is not reset");
+  check_ending(client, reason);
+
+  const bool may_lack_replies = plan_.mode == Mode::spread && (plan_.servers_fail() || plan_.has_queue_timeout);
+  require(may_lack_replies || has_every_reply(client.messages), "every reply is delivered");
+  size_t requests = 0;
+  for (const Expected& message : client.messages) {
+    requests += message.request().text ? 1 : 0;
+    require(plan_.keeps_books() || !message.request().is_missing() || (plan_.is_one_way() && plan_.servers_fail()),
+            "every request is delivered");
+    require(!with_copies || may_lack_replies ||
+                std::ranges::none_of(std::span(message.by_outlet).subspan(1), &Arrival::is_missing),
+            "a mirror that keeps up gets every message");
+  }
+  require(!plan_.keeps_books() || info.requests.messages == requests, "every request is forwarded");
 }
 
 void Checks::check_ending(const ClientHistory& client, CloseReason reason) const {
@@ -164,17 +200,9 @@ void Checks::check_ending(const ClientHistory& client, CloseReason reason) const
   require(!client.peer->has_tls() || (client.peer->end == Peer::End::truncated) == server_was_bare,
           "a client gets close_notify exactly if its server ended cleanly");
   const bool was_truncated = server_was_bare || sends_bare_fin(*client.peer);
-  require(plan_.servers_fail || reason == (was_truncated ? CloseReason::truncated : CloseReason::closed),
+  require((plan_.is_dedicated() && plan_.servers_fail()) ||
+              reason == (was_truncated ? CloseReason::truncated : CloseReason::closed),
           "the log says how a connection ended");
-}
-
-void Checks::check_delivery(const ClientHistory& client, bool with_copies) const {
-  for (const Expected& message : client.messages) {
-    require(!message.request.is_missing(), "every request is delivered");
-    require(!message.reply.is_missing(), "every reply is delivered");
-    require(!with_copies || std::ranges::none_of(message.copies, &Expected::Arrival::is_missing),
-            "a mirror that keeps up gets every message");
-  }
 }
 
 void Checks::after_shutdown() const {

@@ -22,7 +22,7 @@ Client::Client(size_t index, size_t revision, const Plan& plan, World& world, Ch
 
   // At a clean end, a last line needs no line end. These pipelines give it one, so that servers need not know.
   const Framing& framing = plan.requests.in;
-  const bool ends_lines = plan.requests.encodes || (!plan.is_dedicated() && plan.mode != Mode::echo);
+  const bool ends_lines = plan.takes_last_line() && (plan.requests.encodes || plan.keeps_books());
   if (framing.end == "\n" && ends_lines && !frames_.empty() && !peer_->omits_close_notify && random.one_in(3)) {
     frames_.back().pop_back();
   }
@@ -46,14 +46,21 @@ void Client::receive() {
   while (const std::optional<std::string> reply = plan_.replies.out.take_message(peer_->received)) {
     checks_.client_got(index_, *reply);
   }
-  if (peer_->end != Peer::End::open) peer_->close();
+  // At a stop, a one-way sender finishes what it has begun.
+  if (peer_->saw_fin() && plan_.is_one_way() && !peer_->has_finished() && !peer_->is_handshaking()) {
+    frames_.clear();
+    if (unsent_.empty()) peer_->finish();
+  } else if (peer_->end != Peer::End::open) {
+    peer_->close();
+  }
 }
 
-// A clean end would make a message of half a line, so a client that sends lines never fails that way.
+// A clean end would make a message of half a line, so where it does, a client never fails that way.
 void Client::fail() {
   if (is_done()) return;
   checks_.note_client_failure(index_);
-  const bool has_lines = plan_.requests.decodes && plan_.requests.in.has_lines();
+  if (plan_.peers_vanish && random_.one_in(2)) return peer_->vanish();
+  const bool has_lines = plan_.requests.decodes && plan_.requests.in.has_lines() && plan_.takes_last_line();
   const bool may_send_fin = !has_lines || (peer_->has_tls() && peer_->omits_close_notify);
   if (plan_.requests.decodes && may_send_fin && random_.one_in(3)) {
     frames_.clear();

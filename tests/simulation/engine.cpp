@@ -23,20 +23,20 @@ Body receive(const handover::Frame& frame, std::span<const handover::RouteRef> r
 
 }  // namespace
 
-Engine::Engine(FakeKernel& kernel, const LoadedSpec& spec, size_t workers, int lease_file, const EngineState& state,
-               StageCompiler compile)
+Engine::Engine(FakeKernel& kernel, const LoadedSpec& spec, const QueueStores& queues, size_t workers, int lease_file,
+               const EngineState& state, StageCompiler compile)
     : Coordinator(workers, lease_file),
       kernel_(kernel),
       upstreams_(workers, state),
       listeners_(workers, std::make_shared<DescriptorBudget>(), upstreams_, std::move(compile)),
       next_id_(state.next_connection_id) {
   while (workers_.size() < workers) workers_.emplace_back(kernel, workers_.size(), *this);
-  configure(spec);
+  configure(spec, queues);
 }
 
-void Engine::configure(const LoadedSpec& spec) {
+void Engine::configure(const LoadedSpec& spec, const QueueStores& queues) {
   memory_limit = static_cast<int64_t>(spec.memory_limit.value_or(INT64_MAX));
-  update(upstreams_.configure(spec));
+  update(upstreams_.configure(spec, queues));
   listeners_.configure(spec);
 }
 
@@ -47,6 +47,7 @@ void Engine::update(const ViewUpdates& updates) {
 void Engine::accept(const std::string& listener, int socket, const Endpoint& client) {
   const std::shared_ptr<const Frontend>& frontend = listeners_.frontends()->at(listener);
   const uint64_t id = next_id_++;
+  kernel_.keep_alive(socket, frontend->spec->connection.keepalive);  // as it would inherit from the listening socket
   on(id % worker_count, [&](Proxy& proxy) {
     proxy.accept({id, Descriptor(socket), client, frontend, Admission(frontend->listener, 2)});
   });
@@ -63,6 +64,28 @@ EngineState Engine::state() const {
   return state;
 }
 
+UpstreamCounters Engine::counters(const std::string& upstream) const {
+  UpstreamCounters sum;
+  for (size_t worker = 0; worker < worker_count; ++worker) {
+    if (const UpstreamCounters* part = upstreams_.upstream(upstream)->counters_if_used(worker)) sum += *part;
+  }
+  return sum;
+}
+
+void Engine::crash() {
+  for (WorkerSlot& slot : workers_) slot.network.crash();
+}
+
+void Engine::deliver_mail() {
+  for (WorkerSlot& slot : workers_) on(slot.proxy.worker(), [&](Proxy&) { deliver_mail(slot); });
+}
+
+void Engine::deliver_mail(WorkerSlot& slot) {
+  for (; !slot.mail.empty(); slot.mail.pop_front()) {
+    slot.proxy.adopt(std::move(slot.mail.front()), *listeners_.frontends());
+  }
+}
+
 bool Engine::run_turn(size_t worker, TimePoint now, Random* random) {
   WorkerSlot& slot = workers_[worker];
   for (WorkerSlot& any : workers_) any.scheduler.set_now(now);
@@ -72,9 +95,7 @@ bool Engine::run_turn(size_t worker, TimePoint now, Random* random) {
   if (std::exchange(review_is_due_, false)) each(&Proxy::review);
   if (std::exchange(shedding_is_due_, false)) shed();
   enter(slot);
-  for (; !slot.mail.empty(); slot.mail.pop_front()) {
-    slot.proxy.adopt(std::move(slot.mail.front()), *listeners_.frontends());
-  }
+  deliver_mail(slot);
   const AllocationScope scope(AllocationScope::counted);
   slot.proxy.run_turn();
   slot.held_at_exit = Buffer::held_by_thread();
@@ -119,7 +140,7 @@ bool Engine::is_finished() {
 }
 
 void Engine::shed() {
-  std::vector<std::vector<size_t>> holdings;
+  std::vector<std::vector<Holding>> holdings;
   each([&holdings](Proxy& proxy) { holdings.push_back(proxy.holdings()); });
   const std::vector<size_t> victims = pick_victims(holdings);
   shed_count_ += std::reduce(victims.begin(), victims.end());

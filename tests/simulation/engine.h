@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "core/runtime/listener_registry.h"
-#include "tests/simulation/fake_kernel.h"
+#include "tests/simulation/fake_network.h"
 
 namespace culvert::sim {
 
@@ -11,14 +11,18 @@ namespace culvert::sim {
 // Only World uses it.
 class Engine final : public Coordinator {
  public:
-  Engine(FakeKernel& kernel, const LoadedSpec& spec, size_t workers, int lease_file, const EngineState& state,
-         StageCompiler compile);
+  Engine(FakeKernel& kernel, const LoadedSpec& spec, const QueueStores& queues, size_t workers, int lease_file,
+         const EngineState& state, StageCompiler compile);
 
-  void configure(const LoadedSpec& spec);
+  void configure(const LoadedSpec& spec, const QueueStores& queues);
+  void set_queues(const QueueStores& queues) { update(upstreams_.set_queues(queues)); }
   void accept(const std::string& listener, int socket, const Endpoint& client);
   void set_drain(const std::string& upstream, const std::string& server, Drain drain);
   EngineState state() const;
+  UpstreamCounters counters(const std::string& upstream) const;
+  void crash();  // before it is destroyed
 
+  void deliver_mail();
   bool run_turn(size_t worker, TimePoint now, Random* random);  // whether there was work
   TimePoint next_turn() const;
 
@@ -48,6 +52,7 @@ class Engine final : public Coordinator {
   };
 
   void enter(WorkerSlot& slot);
+  void deliver_mail(WorkerSlot& slot);
   void update(const ViewUpdates& updates);
   void shed();
 

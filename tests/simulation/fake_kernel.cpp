@@ -4,7 +4,6 @@
 #include <stdexcept>
 
 #include "core/base/log.h"
-#include "tests/simulation/allocations.h"
 
 namespace culvert::sim {
 namespace {
@@ -14,7 +13,7 @@ int number_of(int fd) { return fd - FakeKernel::kFirstSocket; }
 }  // namespace
 
 int FakeKernel::make_socket() {
-  sockets_.emplace_back();
+  in_use_.push_back(&sockets_.emplace_back());
   return kFirstSocket + static_cast<int>(sockets_.size()) - 1;
 }
 
@@ -22,6 +21,12 @@ FakeKernel::Socket& FakeKernel::at(int fd) {
   Socket& socket = sockets_.at(number_of(fd));
   if (socket.closed) throw std::logic_error("a closed socket was used");
   return socket;
+}
+
+void FakeKernel::join(Socket& one, Socket& other) const {
+  one.peer = &other;
+  other.peer = &one;
+  one.window = other.window = window_of(one);
 }
 
 std::optional<int> FakeKernel::accept(const std::string& address) {
@@ -36,6 +41,7 @@ std::optional<int> FakeKernel::accept(const std::string& address) {
 int FakeKernel::connect(const std::string& address) {
   const int fd = make_socket();
   log::debug("socket {}: connects to {}", number_of(fd), address);
+  note(fd, 0);
   at(fd).dialled = address;
   at(fd).connecting = true;
   Listening& port = ports_[address];
@@ -46,8 +52,7 @@ int FakeKernel::connect(const std::string& address) {
 std::pair<int, int> FakeKernel::socket_pair() {
   const std::pair ends{make_socket(), make_socket()};
   log::debug("socket {}: a client, accepted as socket {}", number_of(ends.first), number_of(ends.second));
-  at(ends.first).peer = &at(ends.second);
-  at(ends.second).peer = &at(ends.first);
+  join(at(ends.first), at(ends.second));
   return ends;
 }
 
@@ -64,43 +69,93 @@ ssize_t FakeKernel::read(int fd, MutableBytes into) {
   return socket.dead ? 0 : -EAGAIN;
 }
 
+size_t FakeKernel::room_in(const Socket& socket) const {
+  const auto left = [](size_t limit, size_t used) { return limit - std::min(limit, used); };
+  if (socket.connecting) return 0;
+  return std::min(left(queue_size, socket.written - socket.acknowledged),
+                  left(socket.most_unsent, socket.written - socket.transmitted));
+}
+
+// Linux may hold twice what it has ever advertised.
+size_t FakeKernel::window_of(const Socket& receiver) const {
+  return std::min(queue_size - receiver.received.size(), (queue_size + 1) / 2);
+}
+
 ssize_t FakeKernel::write(int fd, Bytes bytes) {
   Socket& socket = at(fd);
   if (socket.error != 0) return -take_error(fd);
   if (socket.dead || socket.ends) return -EPIPE;
-  const size_t size = socket.connecting ? 0 : std::min(bytes.size(), queue_size - socket.sending.size());
-  trace_ = (trace_ * 31 + fd) * 31 + bytes.size();
+  const size_t size = std::min(bytes.size(), room_in(socket));
+  note(fd, bytes.size());
   if (size > 0) log::debug("socket {}: writes {} of {} bytes", number_of(fd), size, bytes.size());
   socket.sending += bytes.substr(0, size);
+  socket.written += size;
   socket.wants_room |= size < bytes.size();
+  transmit(socket);
   return size == 0 ? -EAGAIN : static_cast<ssize_t>(size);
+}
+
+void FakeKernel::transmit(Socket& socket) {
+  const size_t edge = socket.acknowledged + socket.window;
+  socket.transmitted = socket.end_of_data() <= edge ? socket.written : edge;
+}
+
+void FakeKernel::queue_fin(Socket& socket) {
+  if (socket.dead || std::exchange(socket.ends, true)) return;
+  ++socket.written;
+  transmit(socket);
 }
 
 bool FakeKernel::end_writing(int fd) {
   log::debug("socket {}: sends FIN", number_of(fd));
-  at(fd).ends = true;
+  note(fd, 0);
+  queue_fin(at(fd));
   at(fd).stirred = true;  // shutdown() makes Linux report the socket again
   return !at(fd).dead;
 }
 
+SendState FakeKernel::send_state(int fd) {
+  const Socket& socket = at(fd);
+  const bool is_unanswered = socket.is_deserted() && socket.acknowledged < socket.written;
+  return {.unacknowledged = socket.written - socket.acknowledged,
+          .unsent = socket.written - socket.transmitted,
+          .window = socket.window,
+          .silence = is_unanswered ? now_ - socket.peer->vanished : Duration::zero()};
+}
+
+void FakeKernel::release(int fd) {
+  Socket& socket = at(fd);
+  note(fd, 0);
+  if (!socket.dialled.empty()) --ports_[socket.dialled].open;
+  socket.closed = true;
+  socket.readiness = nullptr;
+}
+
 void FakeKernel::close(int fd, bool reset) {
   Socket& socket = at(fd);
-  log::debug("socket {}: {}, with {} bytes unread and {} unsent", number_of(fd), reset ? "resets" : "closes",
-             socket.received.size(), socket.sending.size());
-  if (!socket.dialled.empty()) --ports_[socket.dialled].open;
-  socket.closed = socket.ends = true;
-  socket.readiness = nullptr;
-  if (!reset && socket.received.empty() && !socket.connecting) return;
-  const bool was_done = socket.peer && socket.peer_ended && socket.peer->peer_ended;
-  socket.resets = socket.peer && !socket.dead && !was_done;
+  log::debug("socket {}: {}, with {} bytes unread, {} unacknowledged and {} unsent", number_of(fd),
+             reset ? "resets" : "closes", socket.received.size(), socket.written - socket.acknowledged,
+             socket.written - socket.transmitted);
+  release(fd);
+  socket.left_early = !socket.dead && (reset || socket.acknowledged < socket.end_of_data());
+  if (!reset && socket.received.empty() && !socket.connecting) return queue_fin(socket);
+  const bool has_sent_all = socket.ends && socket.transmitted == socket.written;
+  socket.resets = socket.peer && !socket.dead && !(socket.peer_ended && has_sent_all);
+  if (socket.resets || socket.connecting) kill(socket, 0);
+}
+
+void FakeKernel::vanish(int fd) {
+  Socket& socket = at(fd);
+  log::debug("socket {}: vanishes, with {} bytes unread", number_of(fd), socket.received.size());
+  release(fd);
+  socket.vanished = now_;
   kill(socket, 0);
 }
 
 void FakeKernel::kill(Socket& socket, int error) {
-  if (std::exchange(socket.dead, true)) return;
-  socket.error = error == ECONNRESET && socket.peer_ended ? EPIPE : error;
+  if (socket.is_done() || std::exchange(socket.dead, true)) return;
+  socket.error = error == ECONNRESET && socket.peer_ended && !socket.ends ? EPIPE : error;
   socket.connecting = false;
-  socket.sending.clear();
   socket.stirred = true;
 }
 
@@ -110,43 +165,64 @@ void FakeKernel::watch(int fd, const Scheduler* watcher, Readiness* readiness, b
   socket.readiness = readiness;
   socket.watches_writes = writes;
   socket.stirred = true;
-  socket.wants_room |= writes && socket.sending.size() == queue_size;
+  socket.wants_room |= writes && !socket.connecting && room_in(socket) == 0;
 }
 
 void FakeKernel::poll(Scheduler& watcher) {
-  for (Socket& socket : sockets_) {
-    if (!socket.readiness || socket.watcher != &watcher || !std::exchange(socket.stirred, false)) continue;
-    const bool hung_up = socket.dead || socket.peer_ended;
-    const bool readable = hung_up || !socket.received.empty();
-    const bool writable =
-        socket.dead || (socket.watches_writes && !socket.connecting && socket.sending.size() < queue_size);
+  for (Socket* const socket : in_use_) {
+    if (!socket->readiness || socket->watcher != &watcher || !std::exchange(socket->stirred, false)) continue;
+    const bool hung_up = socket->dead || socket->peer_ended;
+    const bool readable = hung_up || !socket->received.empty();
+    const bool writable = socket->dead || (socket->watches_writes && room_in(*socket) > 0);
     if (!readable && !writable) continue;
-    socket.readiness->readable |= readable;
-    socket.readiness->writable |= writable;
-    socket.readiness->irregular |= hung_up;
-    socket.readiness->faulted |= socket.error != 0;
-    watcher.wake(*socket.readiness->owner);
+    socket->readiness->readable |= readable;
+    socket->readiness->writable |= writable;
+    socket->readiness->irregular |= hung_up;
+    socket->readiness->faulted |= socket->error != 0;
+    watcher.wake(*socket->readiness->owner);
   }
   if (after_next_poll) std::exchange(after_next_poll, nullptr)();
 }
 
 bool FakeKernel::carry(Random* random) {
+  std::erase_if(in_use_,
+                [](const Socket* socket) { return socket->closed && (!socket->peer || socket->peer->closed); });
   bool could = false;
   // A connect adds a socket, which no iterator would survive.
-  for (size_t index = 0, count = sockets_.size(); index < count; ++index) {
-    Socket& socket = sockets_[index];
-    if (std::exchange(socket.resets, false)) {
-      kill(*socket.peer, ECONNRESET);
-      could = true;
-    }
-    if (socket.dead) continue;
-    if (!socket.connecting) {
-      could |= transmit(socket, random);
-    } else if (!random || random->one_in(2)) {
-      could |= finish_connect(socket);
+  for (size_t index = 0, count = in_use_.size(); index < count; ++index) {
+    Socket& socket = *in_use_[index];
+    if (socket.connecting) {
+      could |= (!random || random->one_in(2)) && finish_connect(socket);
+    } else if (random) {
+      could |= carry_from(socket, random);
+    } else {
+      while (carry_from(socket, nullptr)) could = true;
     }
   }
   return could;
+}
+
+bool FakeKernel::carry_from(Socket& socket, Random* random) {
+  if (!socket.peer) return false;
+  if (timeout_of(socket) <= now_) {
+    kill(socket, ETIMEDOUT);
+    return true;
+  }
+  Socket& peer = *socket.peer;
+  if (peer.dead || peer.vanished != kNever || socket.vanished != kNever) return false;
+  if (socket.dead && !socket.resets) return false;
+  const size_t in_flight = socket.transmitted - socket.arrived;
+  const bool awaits_ack = socket.acknowledged < socket.arrived || socket.window != window_of(peer);
+  if (in_flight == 0 && !awaits_ack && !socket.resets) return false;
+  if (random && random->one_in(4)) return true;
+
+  if (in_flight > 0) {
+    deliver(socket, random && random->one_in(3) ? 1 + random->below(in_flight) : in_flight);
+  } else if (std::exchange(socket.resets, false)) {
+    kill(peer, ECONNRESET);
+  }
+  if (!peer.dead && (!random || peer.ends || random->one_in(2))) acknowledge(socket);
+  return true;
 }
 
 bool FakeKernel::finish_connect(Socket& socket) {
@@ -157,91 +233,58 @@ bool FakeKernel::finish_connect(Socket& socket) {
     return true;
   }
   port.backlog.push_back(make_socket());
-  socket.peer = &sockets_.back();
-  socket.peer->peer = &socket;
+  join(socket, sockets_.back());
   socket.connecting = false;
   socket.stirred = true;
   return true;
 }
 
-bool FakeKernel::transmit(Socket& socket, Random* random) const {
+// Each segment carries an ACK.
+void FakeKernel::deliver(Socket& socket, size_t size) const {
   Socket& peer = *socket.peer;
-  size_t size = std::min(socket.sending.size(), queue_size - peer.received.size());
-  const bool can_end = socket.ends && socket.sending.empty() && !peer.peer_ended;
-  if (size == 0 && !can_end) return false;
-  if (random && random->one_in(3)) return true;
-  if (size > 0 && (peer.closed || peer.dead)) {
-    kill(peer, 0);
-    kill(socket, ECONNRESET);
-    return true;
+  if (peer.closed && !socket.sending.empty()) {
+    peer.resets = true;
+    return kill(peer, 0);
   }
-  if (random && size > 0 && random->one_in(2)) size = 1 + random->below(size);
   peer.received.append(socket.sending, 0, size);
   socket.sending.erase(0, size);
-  peer.peer_ended = socket.ends && socket.sending.empty();
+  socket.arrived += size;
+  peer.peer_ended = socket.ends && socket.arrived == socket.written;
   peer.stirred = true;
-  if (size > 0 && std::exchange(socket.wants_room, false)) socket.stirred = true;
-  return true;
+  acknowledge(peer);
+}
+
+void FakeKernel::acknowledge(Socket& sender) const {
+  if (sender.dead) return;
+  sender.acknowledged = sender.arrived;
+  sender.window = window_of(*sender.peer);
+  transmit(sender);
+  if (room_in(sender) > 0 && std::exchange(sender.wants_room, false)) sender.stirred = true;
+  sender.stirred |= sender.is_done();
+}
+
+// Keep-alive probes only while nothing is outstanding. Retransmission would give up after a quarter of an hour.
+TimePoint FakeKernel::timeout_of(const Socket& socket) {
+  if (!socket.is_deserted() || socket.acknowledged < socket.written || socket.is_done()) return kNever;
+  return after(socket.peer->vanished + kProbeTime, socket.keepalive);
+}
+
+TimePoint FakeKernel::next_timeout() const {
+  TimePoint next = kNever;
+  for (const Socket* socket : in_use_) next = std::min(next, timeout_of(*socket));
+  return next;
+}
+
+bool FakeKernel::was_cut_off(int fd) const { return sockets_.at(number_of(fd)).peer->left_early; }
+
+Duration FakeKernel::longest_unnoticed() const {
+  Duration longest{};
+  for (const Socket* socket : in_use_) {
+    if (socket->is_deserted() && !socket->is_done()) longest = std::max(longest, now_ - socket->peer->vanished);
+  }
+  return longest;
 }
 
 size_t FakeKernel::open_sockets() const { return std::ranges::count(sockets_, false, &Socket::closed); }
-
-int FakeNetwork::connect(const SocketAddress& address, Readiness& readiness) {
-  const AllocationScope scope(AllocationScope::ignored);
-  const int socket = kernel_.connect(address.address().to_string());
-  watch(socket, readiness, true);
-  return socket;
-}
-
-int FakeNetwork::watch(int socket, Readiness& readiness, bool writes) {
-  kernel_.watch(socket, &scheduler_, &readiness, writes);
-  return 0;
-}
-
-ssize_t FakeNetwork::write(int socket, Bytes bytes, bool /*is_last*/) {
-  const AllocationScope scope(AllocationScope::ignored);
-  ++kernel_.write_calls;
-  return kernel_.write(socket, bytes);
-}
-
-// There are few, so that the copying fallback runs too.
-Pipe* FakeNetwork::borrow_pipe() {
-  const AllocationScope scope(AllocationScope::ignored);
-  if (pipes_lent_ == 2) return nullptr;
-  ++pipes_lent_;
-  return new FakePipe();
-}
-
-void FakeNetwork::return_pipe(Pipe* pipe) {
-  --pipes_lent_;
-  delete static_cast<FakePipe*>(pipe);
-}
-
-ssize_t FakeNetwork::fill_pipe(Pipe& pipe, int socket) {
-  const AllocationScope scope(AllocationScope::ignored);
-  std::string& bytes = static_cast<FakePipe&>(pipe).bytes;
-  bytes.resize(48 * kKiB);
-  const ssize_t result = kernel_.read(socket, bytes);
-  pipe.size = std::max<ssize_t>(result, 0);
-  bytes.resize(pipe.size);
-  kernel_.spliced += pipe.size;
-  return result;
-}
-
-ssize_t FakeNetwork::drain_pipe(Pipe& pipe, int socket) {
-  const AllocationScope scope(AllocationScope::ignored);
-  std::string& bytes = static_cast<FakePipe&>(pipe).bytes;
-  ssize_t result = kernel_.write(socket, bytes);
-  if (result == -ECONNRESET && bytes.size() > 1) result = 1;  // splice() reports a part, and the error is gone
-  pipe.size = bytes.erase(0, std::max<ssize_t>(result, 0)).size();
-  return result;
-}
-
-ssize_t FakeNetwork::read_pipe(Pipe& pipe, MutableBytes into) {
-  std::string& bytes = static_cast<FakePipe&>(pipe).bytes;
-  const size_t size = bytes.copy(into.data(), into.size());
-  pipe.size = bytes.erase(0, size).size();
-  return static_cast<ssize_t>(size);
-}
 
 }  // namespace culvert::sim

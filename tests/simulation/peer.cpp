@@ -9,7 +9,15 @@ void Peer::secure(TlsLayer::Role role, TlsVersion version) {
 }
 
 void Peer::close(bool reset) {
-  if (!is_closed()) kernel_.close(std::exchange(socket_, -1), reset);
+  if (is_closed()) return;
+  const bool is_abrupt = reset || kernel_.unread(socket_) > 0 || (!saw_fin() && kernel_.send_state(socket_).unsent > 0);
+  exit_ = is_abrupt && end != End::reset ? Exit::broke : Exit::in_order;
+  kernel_.close(socket_, reset);
+}
+
+void Peer::vanish() {
+  exit_ = Exit::vanished;
+  kernel_.vanish(socket_);
 }
 
 bool Peer::pump() {
@@ -27,15 +35,22 @@ bool Peer::read() {
     happened = true;
     if (result <= 0) {
       end = result < 0 ? End::reset : tls_ ? End::truncated : End::fin;
-    } else if (tls_) {
-      received += tls_->decrypt({scratch.data(), static_cast<size_t>(result)});
-      if (tls_->has_close_notify()) end = End::fin;
     } else {
-      received.append(scratch.data(), result);
+      receive({scratch.data(), static_cast<size_t>(result)});
     }
   }
   if (saw_fin() && kernel_.take_error(socket_) != 0) unsent_.clear();
   return happened;
+}
+
+void Peer::receive(Bytes bytes) {
+  for (; awaits_header_ && !bytes.empty(); bytes.remove_prefix(1)) awaits_header_ = bytes[0] != '\n';
+  if (!tls_) {
+    received += bytes;
+    return;
+  }
+  received += tls_->decrypt(bytes);
+  if (tls_->has_close_notify()) end = End::fin;
 }
 
 bool Peer::write() {

@@ -26,13 +26,13 @@ void draw_steps(Plan& plan, PipelinePlan& pipeline, Random& random) {
                           : count == 1 && random.one_in(2)
                               ? random.pick({limit_messages, limit_bytes})
                               : random.pick({drop, replace, replace, mirror, mirror, limit_messages});
-    pipeline.steps.push_back({kind, kind == mirror ? plan.mirrors++ : 0});
+    pipeline.steps.push_back({kind, kind == mirror ? ++plan.mirrors : 0});
   }
 }
 
 // An id needs a fixed offset and may hold any byte, so its servers use a length prefix.
 void draw_pipelines(Plan& plan, Random& random) {
-  const bool has_id = plan.mode == Mode::by_id;
+  const bool has_id = plan.match == Match::id;
   PipelinePlan& requests = plan.requests;
   requests.decodes = plan.mode != Mode::bytes;
   requests.encodes = requests.decodes && !random.one_in(3);
@@ -41,7 +41,7 @@ void draw_pipelines(Plan& plan, Random& random) {
   draw_steps(plan, requests, random);
 
   PipelinePlan& replies = plan.replies;
-  plan.has_reply_pipeline = plan.mode != Mode::echo && plan.mode != Mode::one_way && random.one_in(2);
+  plan.has_reply_pipeline = plan.mode != Mode::echo && !plan.is_one_way() && random.one_in(2);
   if (!plan.has_reply_pipeline) {
     replies.decodes = requests.encodes || !plan.is_dedicated();
     replies.in = requests.out;
@@ -79,6 +79,42 @@ void draw_sizes(Plan& plan, Random& random) {
   plan.queue_size = has_tls ? 64 << random.below(6) : 8 << random.below(8);
 }
 
+void draw_mode(Plan& plan, Random& random) {
+  using enum Mode;
+  plan.mode = random.one_in(25) ? echo : random.pick({bytes, framed, spread, spread, multiplex, multiplex, multiplex});
+  if (plan.mode == framed && random.one_in(5)) plan.match = Match::none;
+  if (plan.mode == spread && !random.one_in(3)) plan.match = Match::none;
+  if (plan.mode == multiplex) plan.match = random.pick({Match::none, Match::order, Match::id});
+  plan.servers_answer = !plan.is_one_way() || random.one_in(3);
+}
+
+void draw_delivery(Plan& plan, Random& random) {
+  if (!plan.keeps_books()) return;
+  plan.retries = random.one_in(3);
+  plan.has_proxy_header = plan.mode == Mode::spread && random.one_in(4);
+  plan.has_queue = plan.is_one_way() && !plan.has_proxy_header && random.one_in(2);
+  plan.has_queue_timeout = !plan.has_queue && random.one_in(6);
+  if (random.one_in(plan.has_queue ? 2 : 6)) plan.servers = 1;
+  if (plan.mode != Mode::multiplex) return;
+  if (random.one_in(2)) plan.connections = 1 + random.below(2);
+  plan.has_request_gap = random.one_in(3);
+  if (!plan.is_one_way() && !random.one_in(3)) plan.max_in_flight = random.pick<size_t>({1, 3, 4});
+}
+
+// To wait for a peer that has vanished or paused takes many steps, and far more with health checks.
+void draw_faults(Plan& plan, Random& random) {
+  using enum Faults;
+  if (plan.is_dedicated()) plan.server_faults = random.pick({none, none, any});
+  if (plan.keeps_books()) plan.server_faults = random.pick({none, none, orderly, any, any});
+  for (bool* flag : {&plan.clients_fail, &plan.mirrors_fail, &plan.drains}) *flag = random.one_in(3);
+  for (bool* flag : {&plan.stalls, &plan.reloads, &plan.upgrades}) *flag = random.one_in(2);
+  plan.peers_vanish = random.one_in(plan.checked ? 40 : 8);
+  plan.pauses = !plan.checked && random.one_in(20);
+  plan.restarts = random.one_in(plan.has_queue ? 2 : 6);
+  plan.crashes = plan.restarts && random.one_in(plan.has_queue ? 2 : 6);
+  plan.queue_fills = plan.has_queue && random.one_in(3);
+}
+
 // It goes after the mark, so a second pass would add it again. A reload changes it, and a connection must keep the one
 // that it began with. With routes, a connection that moves before it has one may get either, so there it stays the
 // same.
@@ -96,7 +132,7 @@ std::string step_yaml(const Plan& plan, const PipelinePlan& pipeline, const Step
       return fmt::format("replace: {{regex: '{0}', with: '{0}{1}'}}", kReplaceMark,
                          insertion(plan, pipeline, revision));
     case StepKind::mirror:
-      return fmt::format("mirror: {{to: mirror{}}}", step.mirror);
+      return fmt::format("mirror: {{to: {}}}", upstream_name(step.outlet));
     case StepKind::limit_bytes:
       return fmt::format("rate_limit: {{bytes: {}}}", plan.largest_message > 1000 ? "200KiB" : "2KiB");
     case StepKind::limit_messages:
@@ -105,18 +141,29 @@ std::string step_yaml(const Plan& plan, const PipelinePlan& pipeline, const Step
   return fmt::format("rate_limit: {{messages: {}}}", kMessageRate);
 }
 
+std::string match_yaml(const Plan& plan) {
+  if (plan.match != Match::id) return plan.is_one_way() ? "none" : plan.match == Match::order ? "order" : "any";
+  return fmt::format("{{id: {{offset: {}, reply_offset: {}, bytes: {}}}}}", plan.requests.out.prefix + kIdOffset,
+                     plan.replies.in.prefix + kIdOffset, kIdBytes);
+}
+
 std::string destination_yaml(const Plan& plan) {
   if (plan.mode == Mode::echo) return "echo";
-  if (plan.is_dedicated()) return "forward: {to: pool}";
-  if (plan.mode == Mode::spread) return "forward: {to: pool, mode: spread}";
-  std::string options = plan.mode == Mode::one_way ? "none" : "order";
-  if (plan.mode == Mode::by_id) {
-    options = fmt::format("{{id: {{offset: {}, reply_offset: {}, bytes: {}}}}}", plan.requests.out.prefix + kIdOffset,
-                          plan.replies.in.prefix + kIdOffset, kIdBytes);
-  }
+  if (plan.is_dedicated()) return plan.is_one_way() ? "forward: {to: pool, match: none}" : "forward: {to: pool}";
+  const bool has_requests = plan.mode == Mode::multiplex && !plan.is_one_way();
+  std::string options =
+      fmt::format("mode: {}, match: {}", plan.mode == Mode::spread ? "spread" : "multiplex", match_yaml(plan));
   if (plan.connections) options += fmt::format(", connections: {}", *plan.connections);
-  if (plan.mode != Mode::one_way) options += plan.servers_fail ? ", reply_timeout: 2s" : ", reply_timeout: 1h";
-  return fmt::format("forward: {{to: pool, mode: multiplex, match: {}{}}}", options, plan.multiplex_options);
+  if (plan.max_in_flight) options += fmt::format(", max_in_flight: {}", *plan.max_in_flight);
+  if (plan.has_request_gap) options += ", request_gap: 2ms";
+  if (plan.retries) options += ", retry: true";
+  if (has_requests) options += plan.servers_fail() ? ", reply_timeout: 2s" : ", reply_timeout: 1h";
+  if (plan.has_queue_timeout) {
+    options += ", queue_timeout: 300ms";
+  } else if (has_requests && !plan.servers_fail()) {
+    options += ", queue_timeout: 1h";
+  }
+  return fmt::format("forward: {{to: pool, {}}}", options);
 }
 
 std::string pipeline_yaml(const Plan& plan, const PipelinePlan& pipeline, size_t revision) {
@@ -129,7 +176,7 @@ std::string pipeline_yaml(const Plan& plan, const PipelinePlan& pipeline, size_t
 }
 
 std::string listener_yaml(const Plan& plan, size_t revision) {
-  std::string text = fmt::format("    keepalive: {}s\n    handshake_timeout: 1h\n", 60 + revision % 2);
+  std::string text = fmt::format("    keepalive: {}s\n    handshake_timeout: 1h\n", kKeepalive / 1s - revision % 2);
   if (plan.routed) text += "    routes: [{prefix: never, pipeline: [echo]}]\n";
   text += fmt::format("    pipeline: {}\n", pipeline_yaml(plan, plan.requests, revision));
   if (plan.has_reply_pipeline) {
@@ -147,50 +194,43 @@ std::string upstream_tls_yaml(TlsVersion tls, bool may_fail) {
 std::string health_yaml(const Plan& plan) {
   if (!plan.checked) return "";
   if (plan.server_tls == TlsVersion::none) return ", health: {interval: 200ms, rise: 1, fall: 1}";
-  return fmt::format(", health: {{interval: 2s, timeout: {}, rise: 1, fall: 1}}", plan.servers_fail ? "1s" : "1h");
+  return fmt::format(", health: {{interval: 2s, timeout: {}, rise: 1, fall: 1}}", plan.servers_fail() ? "1s" : "1h");
 }
 
 }  // namespace
 
 std::string server_address(size_t server) { return fmt::format("127.0.0.1:{}", 7001 + server); }
-std::string mirror_address(size_t mirror) { return fmt::format("127.0.0.1:{}", 7101 + mirror); }
+std::string mirror_address(size_t outlet) { return fmt::format("127.0.0.1:{}", 7100 + outlet); }
+std::string upstream_name(size_t outlet) { return outlet == 0 ? "pool" : fmt::format("mirror{}", outlet); }
 
 bool PipelinePlan::has(Step::Kind kind) const { return std::ranges::count(steps, kind, &Step::kind) > 0; }
 
 Plan Plan::draw(Random& random) {
-  using enum Mode;
   Plan plan;
-  plan.mode = random.one_in(20) ? echo : random.pick({bytes, framed, spread, one_way, ordered, by_id});
+  draw_mode(plan, random);
   draw_pipelines(plan, random);
   draw_tls(plan, random);
   draw_sizes(plan, random);
   plan.workers = 1 + random.below(3);
   plan.balance = random.pick({"round_robin", "least", "hash"});
-  if (plan.mode == spread && plan.balance == "hash" && random.one_in(2)) plan.balance += ", key: {regex: 'i(.)'}";
-  if (plan.is_multiplexed()) {
-    if (random.one_in(2)) plan.connections = 1 + random.below(2);
-    plan.multiplex_options = random.pick({"", "", ", request_gap: 2ms"});
-    if (plan.mode != one_way) plan.multiplex_options += random.pick({"", ", max_in_flight: 1", ", max_in_flight: 3"});
-  }
-  for (bool* flag :
-       {&plan.routed, &plan.checked, &plan.clients_fail, &plan.servers_fail, &plan.mirrors_fail, &plan.drains}) {
-    *flag = random.one_in(3);
-  }
-  for (bool* flag : {&plan.stalls, &plan.reloads, &plan.upgrades}) *flag = random.one_in(2);
-  if (plan.mode == echo) plan.servers_fail = false;
+  if (plan.mode == Mode::spread && plan.balance == "hash" && random.one_in(2)) plan.balance += ", key: {regex: 'i(.)'}";
+  for (bool* flag : {&plan.routed, &plan.checked}) *flag = random.one_in(3);
+  draw_delivery(plan, random);
+  draw_faults(plan, random);
   return plan;
 }
 
 std::string Plan::config(const Revision& revision) const {
-  std::vector<std::string> servers;
-  for (size_t server = 0; server < kServers; ++server) {
-    if (revision.listed[server]) servers.push_back(server_address(server));
+  std::vector<std::string> listed;
+  for (size_t server = 0; server < servers; ++server) {
+    if (revision.listed[server]) listed.push_back(server_address(server));
   }
   std::string text = memory_limit ? fmt::format("memory_limit: {}\n", *memory_limit) : "";
-  text += fmt::format("upstreams:\n  pool: {{servers: [{}], balance: {}{}{}}}\n", fmt::join(servers, ", "), balance,
-                      health_yaml(*this), upstream_tls_yaml(server_tls, servers_fail));
-  for (size_t mirror = 0; mirror < mirrors; ++mirror) {
-    text += fmt::format("  mirror{}: {{servers: [{}]{}}}\n", mirror, mirror_address(mirror),
+  text += fmt::format("upstreams:\n  pool: {{servers: [{}], balance: {}{}{}{}{}}}\n", fmt::join(listed, ", "), balance,
+                      health_yaml(*this), upstream_tls_yaml(server_tls, servers_fail()),
+                      has_proxy_header ? ", proxy_protocol: v1" : "", has_queue ? ", queue: {path: /pool.queue}" : "");
+  for (size_t outlet = 1; outlet <= mirrors; ++outlet) {
+    text += fmt::format("  {}: {{servers: [{}]{}}}\n", upstream_name(outlet), mirror_address(outlet),
                         upstream_tls_yaml(mirror_tls, mirrors_fail));
   }
   const std::string listener = listener_yaml(*this, revision.number);
@@ -210,6 +250,11 @@ std::optional<std::string> Plan::apply(const PipelinePlan& pipeline, std::string
     if (mark != std::string::npos) message.insert(mark + 1, insertion(*this, pipeline, revision));
   }
   return message;
+}
+
+const PipelinePlan& Plan::pipeline_of(size_t outlet) const {
+  const size_t mirrors_of_requests = std::ranges::count(requests.steps, StepKind::mirror, &Step::kind);
+  return outlet <= mirrors_of_requests ? requests : replies;
 }
 
 bool Plan::carries_any_byte() const {

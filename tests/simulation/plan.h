@@ -2,21 +2,29 @@
 
 #include <vector>
 
+#include "core/spec/spec.h"
 #include "tests/simulation/framings.h"
 #include "tests/simulation/tls_layer.h"
 
 namespace culvert::sim {
 
-inline constexpr size_t kServers = 3;
+inline constexpr size_t kMostServers = 3;
+inline constexpr Duration kKeepalive = 3s;  // at most
 inline constexpr size_t kMessageRate = 20;  // of Step::limit_messages, a second
 
-enum class Mode : uint8_t { bytes, framed, echo, spread, one_way, ordered, by_id };
+enum class Mode : uint8_t { bytes, framed, echo, spread, multiplex };
+
+enum class Faults : uint8_t {
+  none,
+  orderly,  // servers refuse connections, and close those that they have without a loss
+  any,
+};
 
 struct Step {
   enum class Kind : uint8_t { drop, replace, mirror, limit_bytes, limit_messages };
 
   Kind kind;
-  size_t mirror = 0;  // counted over both directions
+  size_t outlet = 0;  // of a mirror; counted from 1, over both directions
 };
 
 // The requests' pipeline or the replies'.
@@ -34,7 +42,7 @@ struct PipelinePlan {
 // What reloads change.
 struct Revision {
   size_t number = 0;
-  std::vector<bool> listed = std::vector<bool>(kServers, true);
+  std::vector<bool> listed = std::vector<bool>(kMostServers, true);
 };
 
 // All that a seed decides before its run: a configuration, and which things may go wrong.
@@ -48,20 +56,31 @@ struct Plan {
                                    size_t steps = SIZE_MAX) const;
 
   bool is_dedicated() const { return mode <= Mode::framed; }
-  bool is_multiplexed() const { return mode >= Mode::one_way; }
-  bool orders_replies() const { return mode != Mode::spread && mode != Mode::by_id; }
+  bool keeps_books() const { return mode >= Mode::spread; }
+  bool is_one_way() const { return match == Match::none; }
+  bool orders_replies() const { return mode != Mode::spread && match != Match::id; }
+  bool takes_last_line() const { return mode != Mode::multiplex || is_one_way(); }  // that has no ending
+  bool servers_fail() const { return server_faults != Faults::none; }
+  const PipelinePlan& pipeline_of(size_t outlet) const;
   bool carries_any_byte() const;
 
   Mode mode = Mode::bytes;
+  Match match = Match::any;
   PipelinePlan requests{};
   PipelinePlan replies{.is_reply = true};
   bool has_reply_pipeline = false;
   size_t mirrors = 0;
 
   size_t workers = 1;
+  size_t servers = kMostServers;
   std::string balance{};
   std::optional<size_t> connections{};
-  std::string multiplex_options{};
+  std::optional<size_t> max_in_flight{};
+  bool has_request_gap = false;
+  bool retries = false;
+  bool has_queue_timeout = false;
+  bool has_queue = false;
+  bool has_proxy_header = false;
   std::optional<size_t> memory_limit{};
   bool routed = false;
   bool checked = false;
@@ -70,15 +89,19 @@ struct Plan {
   TlsVersion server_tls = TlsVersion::none;
   TlsVersion mirror_tls = TlsVersion::none;
   bool servers_omit_close_notify = false;
+  bool servers_answer = true;
 
   size_t largest_message = 0;
   size_t queue_size = 0;
 
-  bool clients_fail = false, servers_fail = false, mirrors_fail = false;
-  bool stalls = false, reloads = false, upgrades = false, drains = false;
+  Faults server_faults = Faults::none;
+  bool clients_fail = false, mirrors_fail = false, peers_vanish = false, queue_fills = false;
+  bool stalls = false, pauses = false;
+  bool reloads = false, upgrades = false, drains = false, restarts = false, crashes = false;
 };
 
 std::string server_address(size_t server);
-std::string mirror_address(size_t mirror);
+std::string mirror_address(size_t outlet);
+std::string upstream_name(size_t outlet);
 
 }  // namespace culvert::sim

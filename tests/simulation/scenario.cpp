@@ -5,6 +5,8 @@
 namespace culvert::sim {
 namespace {
 
+using Fault = Session::Fault;
+
 constexpr size_t kMostClients = 6;
 constexpr size_t kStepsWithFaults = 250;
 // How long culvert waits for a mirror: to connect, and to take the rest once its client has gone.
@@ -18,47 +20,68 @@ Item& any_of(std::list<Item>& items, Random& random) {
 }  // namespace
 
 Scenario::Scenario(uint64_t seed)
-    : random_(seed), plan_(Plan::draw(random_)), world_(config(), plan_.workers), checks_(plan_, world_) {
+    : random_(seed),
+      plan_(Plan::draw(random_)),
+      world_(config(), plan_.workers, Books::watch_mirrors(plan_, history_)),
+      checks_(plan_, world_, history_),
+      books_(plan_, world_, history_) {
   world_.kernel.queue_size = plan_.queue_size;
 }
 
 void Scenario::run() {
   const TimePoint start = world_.now;
   run_with_faults();
-  const bool mirrors_kept_up = !plan_.mirrors_fail && world_.now - start < kMirrorPatience - 1s;
+  const bool mirrors_kept_up =
+      !plan_.mirrors_fail && history_.stops + history_.crashes == 0 && world_.now - start < kMirrorPatience - 1s;
   run_to_the_end();
   checks_.after_run(mirrors_kept_up);
+  books_.after_run();
   shut_down();
   checks_.after_shutdown();
 }
 
 void Scenario::run_with_faults() {
   listen();
+  if (plan_.has_queue && plan_.servers_fail() && random_.one_in(2)) begin_outage();
   add_client();
   for (size_t count = 0; count < kStepsWithFaults; ++count) {
-    if (clients_.size() < kMostClients && random_.one_in(30)) add_client();
     inject_faults();
-    operate();
+    if (!world_.is_stopping()) {
+      if (clients_.size() < kMostClients && random_.one_in(30)) add_client();
+      operate();
+    }
     step();
     if (random_.one_in(4)) world_.now += random_.one_in(40) ? 700ms : 3ms;
   }
 }
 
+// The last stop settles what the links still keep.
 void Scenario::run_to_the_end() {
   is_calm_ = true;
   for (Peer& peer : world_.peers) peer.reads = true;
+  for (ServerSession& server : servers_) server.step(world_.now, true);
+  world_.queue->is_full = false;
   listen();
-  const TimePoint deadline = world_.now + 2min;
-  for (TimePoint quiet_until = kNever; world_.now < quiet_until; step()) {
-    if (world_.now >= deadline) {
-      throw std::runtime_error("every connection comes to an end, and gives back its memory" + world_.describe());
-    }
+  run_until([this] { return std::ranges::all_of(clients_, &Client::is_done) && world_.is_idle(); });
+  world_.begin_stop(1h);
+  run_until([this] { return !world_.is_stopping(); });
+  const auto has_read_all = [this](const ServerHistory& server) {
+    return server.sizes.empty() || server.peer->is_closed();
+  };
+  run_until([&] { return world_.is_idle() && std::ranges::all_of(history_.servers, has_read_all); });
+}
+
+template <class Condition>
+void Scenario::run_until(const Condition& is_met) {
+  const TimePoint deadline = world_.now + 5min;
+  for (uint64_t trace = 0; world_.is_upgrading() || !is_met();) {
+    if (world_.now >= deadline) throw std::runtime_error("every connection comes to an end" + world_.describe());
     if (world_.is_upgrading()) world_.move_batch();
-    const bool is_over = std::ranges::all_of(clients_, &Client::is_done) && world_.is_idle() && world_.buffered() == 0;
-    if (is_over) quiet_until = std::min(quiet_until, world_.now + 50ms);
+    step();
     world_.settle();
     checks_.at_rest();
-    world_.now = std::clamp(world_.next_turn(), world_.now, world_.now + 20ms);
+    const bool is_quiet = std::exchange(trace, world_.kernel.trace()) == trace;
+    world_.now = std::clamp(world_.next_turn(), world_.now, world_.now + (is_quiet ? 500ms : 20ms));
   }
 }
 
@@ -69,8 +92,9 @@ void Scenario::shut_down() {
 }
 
 void Scenario::listen() {
-  for (size_t server = 0; server < kServers; ++server) world_.listen(server_address(server), plan_.server_tls);
-  for (size_t mirror = 0; mirror < plan_.mirrors; ++mirror) world_.listen(mirror_address(mirror), plan_.mirror_tls);
+  closing_at_once_.clear();
+  for (size_t server = 0; server < plan_.servers; ++server) world_.listen(server_address(server), plan_.server_tls);
+  for (size_t outlet = 1; outlet <= plan_.mirrors; ++outlet) world_.listen(mirror_address(outlet), plan_.mirror_tls);
 }
 
 void Scenario::add_client() {
@@ -78,14 +102,14 @@ void Scenario::add_client() {
 }
 
 void Scenario::accept() {
-  for (size_t server = 0; server < kServers; ++server) {
-    while (Peer* peer = world_.try_accept(server_address(server)))
-      servers_.emplace_back(*peer, plan_, checks_, random_);
-  }
-  for (size_t mirror = 0; mirror < plan_.mirrors; ++mirror) {
-    while (Peer* peer = world_.try_accept(mirror_address(mirror)))
-      mirrors_.emplace_back(*peer, mirror, checks_, random_);
-  }
+  const auto accept_at = [this](const std::string& address, auto& sessions, auto... outlet) {
+    while (Peer* peer = world_.try_accept(address)) {
+      Session& session = sessions.emplace_back(*peer, outlet..., plan_, history_, checks_, random_);
+      if (closing_at_once_.contains(address)) session.fail(Fault::kill, world_.now);
+    }
+  };
+  for (size_t server = 0; server < plan_.servers; ++server) accept_at(server_address(server), servers_);
+  for (size_t outlet = 1; outlet <= plan_.mirrors; ++outlet) accept_at(mirror_address(outlet), mirrors_, outlet);
 }
 
 void Scenario::step() {
@@ -94,10 +118,10 @@ void Scenario::step() {
     if (!peer.is_closed() && (is_calm_ || !random_.one_in(3))) peer.pump();
   }
   for (Client& client : clients_) client.step(is_calm_);
-  for (ServerSession& server : servers_) server.step(is_calm_);
-  for (MirrorSession& mirror : mirrors_) mirror.step();
-  servers_.remove_if(std::mem_fn(&ServerSession::is_done));
-  mirrors_.remove_if(std::mem_fn(&MirrorSession::is_done));
+  for (ServerSession& server : servers_) server.step(world_.now, is_calm_);
+  for (MirrorSession& mirror : mirrors_) mirror.step(world_.now, is_calm_);
+  servers_.remove_if(std::mem_fn(&Session::is_done));
+  mirrors_.remove_if(std::mem_fn(&Session::is_done));
   Random* chance = is_calm_ ? nullptr : &random_;
   world_.kernel.carry(chance);
   world_.run_turns(chance);
@@ -105,22 +129,53 @@ void Scenario::step() {
 }
 
 void Scenario::inject_faults() {
-  const auto upset = [this](const std::string& address) {
-    world_.kernel.set_port(address, static_cast<FakeKernel::Port>(random_.below(3)));
-  };
   if (plan_.stalls && random_.one_in(10)) {
     Peer& peer = any_of(world_.peers, random_);
     peer.reads = random_.one_in(2);
   }
+  if (plan_.pauses && !servers_.empty() && random_.one_in(80)) any_of(servers_, random_).fail(Fault::pause, world_.now);
   if (plan_.clients_fail && random_.one_in(60)) any_of(clients_, random_).fail();
-  if (plan_.servers_fail) {
-    if (!servers_.empty() && random_.one_in(60)) any_of(servers_, random_).fail();
-    if (random_.one_in(40)) upset(server_address(random_.below(kServers)));
+  if (plan_.servers_fail()) {
+    if (!servers_.empty() && random_.one_in(50)) any_of(servers_, random_).fail(draw_fault(false), world_.now);
+    if (random_.one_in(40)) upset(server_address(random_.below(plan_.servers)), plan_.server_faults == Faults::any);
+    if (plan_.has_queue && random_.one_in(150)) begin_outage();
   }
   if (plan_.mirrors_fail && plan_.mirrors > 0) {
-    if (!mirrors_.empty() && random_.one_in(40)) any_of(mirrors_, random_).fail();
-    if (random_.one_in(40)) upset(mirror_address(random_.below(plan_.mirrors)));
+    if (!mirrors_.empty() && random_.one_in(40)) any_of(mirrors_, random_).fail(draw_fault(true), world_.now);
+    if (random_.one_in(40)) upset(mirror_address(1 + random_.below(plan_.mirrors)), true);
   }
+  if (plan_.queue_fills && random_.one_in(30)) world_.queue->is_full ^= true;
+}
+
+Fault Scenario::draw_fault(bool is_mirror) {
+  using enum Session::Fault;
+  if (!is_mirror && plan_.server_faults == Faults::orderly) return random_.pick({half_close, close});
+  if (plan_.peers_vanish && random_.one_in(2)) return vanish;
+  if (!is_mirror && plan_.is_dedicated()) return random_.pick({reset, hang});
+  return random_.pick({half_close, close, reset, kill, hang, hang, mute, cut_reply});
+}
+
+void Scenario::upset(const std::string& address, bool may_close) {
+  const auto state = static_cast<FakeKernel::Port>(random_.below(3));
+  world_.kernel.set_port(address, state);
+  closing_at_once_.erase(address);
+  if (may_close && state == FakeKernel::Port::listening && random_.one_in(2)) closing_at_once_.insert(address);
+}
+
+void Scenario::begin_outage() {
+  for (size_t server = 0; server < plan_.servers; ++server) {
+    world_.kernel.set_port(server_address(server),
+                           random_.pick({FakeKernel::Port::refusing, FakeKernel::Port::silent}));
+  }
+  for (ServerSession& server : servers_) server.fail(Fault::half_close, world_.now);
+}
+
+bool Scenario::is_outage() {
+  for (size_t server = 0; server < plan_.servers; ++server) {
+    if (world_.kernel.port(server_address(server)) == FakeKernel::Port::listening) return false;
+  }
+  accept();
+  return servers_.empty() && !plan_.peers_vanish;
 }
 
 // The last server always stays, so that there is one to use.
@@ -130,16 +185,40 @@ void Scenario::operate() {
     if (random_.one_in(2)) world_.move_batch();
     return;
   }
-  const size_t server = random_.below(kServers - 1);
+  const size_t server = random_.below(plan_.servers);
+  const bool may_go = server + 1 < plan_.servers;
   if (plan_.reloads && random_.one_in(40)) {
     ++revision_.number;
-    revision_.listed[server] = random_.one_in(2);
+    revision_.listed[server] = !may_go || random_.one_in(2);
     world_.reload(config());
-  } else if (plan_.drains && revision_.listed[server] && random_.one_in(30)) {
-    world_.set_drained("pool", server_address(server), random_.one_in(2));
+  } else if (plan_.drains && may_go && revision_.listed[server] && random_.one_in(20)) {
+    world_.set_drained(upstream_name(0), server_address(server), random_.one_in(2));
   } else if (plan_.upgrades && random_.one_in(50)) {
     world_.begin_upgrade(random_.one_in(3) ? 1 + random_.below(3) : world_.worker_count());
+  } else if (plan_.upgrades && random_.one_in(150)) {
+    world_.fail_upgrade(&random_);
+  } else if (plan_.restarts && random_.one_in(100)) {
+    restart();
+  } else if (plan_.has_queue && !world_.queue->is_full && world_.engine_count() == 1 && random_.one_in(20) &&
+             is_outage()) {
+    books_.check_outage();
   }
+}
+
+void Scenario::restart() {
+  const std::vector<ConnectionInfo> closed = world_.closed_connections();
+  for (ClientHistory& client : history_.clients) {
+    client.was_cut_short |= std::ranges::none_of(closed, [&client](const auto& info) { return client.is(info); });
+  }
+  if (!plan_.crashes || random_.one_in(3)) {
+    ++history_.stops;
+    return world_.begin_stop(random_.pick({20ms, 200ms, 2000ms}));
+  }
+  // What a server has acknowledged is delivered, and culvert will not be there to hear otherwise.
+  accept();
+  for (ServerSession& server : servers_) server.read_everything();
+  books_.note_crash();
+  world_.crash();
 }
 
 }  // namespace culvert::sim

@@ -1,67 +1,137 @@
 #include "tests/simulation/servers.h"
 
 namespace culvert::sim {
+namespace {
 
-ServerSession::ServerSession(Peer& peer, const Plan& plan, Checks& checks, Random& random)
-    : peer_(peer), plan_(plan), checks_(checks), random_(random) {
-  peer.omits_close_notify = plan.servers_omit_close_notify;
-}
+constexpr Duration kPause = 125s;
 
-void ServerSession::step(bool is_calm) {
+}  // namespace
+
+Session::Session(Peer& peer, size_t outlet, const Plan& plan, History& history, Checks& checks, Random& random)
+    : peer_(peer),
+      plan_(plan),
+      history_(history.servers.emplace_back(ServerHistory{&peer, outlet})),
+      checks_(checks),
+      random_(random) {}
+
+void Session::step(TimePoint now, bool is_calm) {
   if (is_done()) return;
-  const bool has_no_request = read_requests();
-  if (only_reads_) replies_.clear();
-  if (plan_.mode == Mode::by_id) {
-    for (size_t left = replies_.size(); left > 1; --left) replies_[left - 1].swap(replies_[random_.below(left)]);
+  if (now >= killed_at_) return die(Fault::kill);
+  if (is_calm || now < deaf_until_) peer_.reads = now >= deaf_until_;
+  if (peer_.end == Peer::End::reset) {
+    take_messages(SIZE_MAX);
+    if (history_.outlet == 0) checks_.server_was_reset(history_);
+    return peer_.close();
   }
-  const bool is_slow = !is_calm && random_.one_in(3);
-  if (!is_slow) {
-    for (const std::string& reply : std::exchange(replies_, {})) peer_.send(reply);
-  }
-
-  const bool was_abandoned = peer_.saw_fin() && peer_.is_handshaking();
-  if (peer_.end == Peer::End::reset || was_abandoned || (peer_.has_finished() && has_read_all_)) return peer_.close();
-  if (!peer_.saw_fin() || is_slow || peer_.unsent() > 0 || !has_no_request) return;
-  checks_.server_saw_fin(peer_, latest_);
+  // A server that cannot write stops reading.
+  const bool has_no_request = take_messages(4 * plan_.queue_size);
+  const bool has_answered = answer(is_calm);
+  if ((peer_.saw_fin() && peer_.is_handshaking()) || (peer_.has_finished() && has_read_all_)) return peer_.close();
+  if (!peer_.saw_fin() || !has_answered || peer_.unsent() > 0 || !has_no_request) return;
+  saw_fin();
   has_read_all_ = true;
   peer_.finish();
 }
 
-// A server that cannot write stops reading.
-bool ServerSession::read_requests() {
-  while (peer_.unsent() < 4 * plan_.queue_size) {
-    const std::optional<std::string> request = plan_.requests.out.take_message(peer_.received);
-    if (!request) return true;
-    checks_.server_got(*request, latest_);
-    replies_.push_back(plan_.replies.in.frame(*request));
+bool Session::take_messages(size_t most_unsent) {
+  while (peer_.unsent() < most_unsent) {
+    const std::optional<std::string> message = plan_.pipeline_of(history_.outlet).out.take_message(peer_.received);
+    if (!message) return true;
+    history_.sizes.push_back(message->size());
+    take(*message);
   }
   return false;
 }
 
-void ServerSession::fail() {
-  if (plan_.is_dedicated()) {
-    peer_.close(true);  // only a reset says that its answer was cut short
-  } else if (random_.one_in(2)) {
-    // A clean end would make a message of half a line.
-    const bool may_send_fin = !plan_.replies.in.has_lines() || peer_.has_tls();
-    peer_.close(!may_send_fin || random_.one_in(2));
-  } else {
-    only_reads_ = true;
-    peer_.finish();
+void Session::read_everything() {
+  if (is_done()) return;
+  const bool did_read = std::exchange(peer_.reads, true);
+  peer_.pump();
+  peer_.reads = did_read;
+  take_messages(SIZE_MAX);
+}
+
+void Session::fail(Fault fault, TimePoint now) {
+  if (is_done()) return;
+  switch (fault) {
+    case Fault::cut_reply:
+      // The last bytes of a JSON frame are only white space.
+      if (!is_mute_) peer_.send(some_reply().substr(0, 1 + random_.below(1 + some_reply().size() / 2)));
+      [[fallthrough]];
+    case Fault::half_close:
+      return half_close();
+    case Fault::close:
+      half_close();
+      read_everything();
+      if (peer_.has_finished() && peer_.has_transmitted_all()) die(Fault::kill);
+      return;
+    case Fault::hang:
+      killed_at_ = std::min(killed_at_, now + random_.pick({10ms, 50ms, 300ms}));
+      [[fallthrough]];
+    case Fault::pause:
+      deaf_until_ = now + kPause;
+      peer_.reads = false;
+      return;
+    case Fault::mute:
+      is_mute_ = true;
+      return;
+    case Fault::reset:
+    case Fault::kill:
+    case Fault::vanish:
+      return die(fault);
   }
 }
 
-MirrorSession::MirrorSession(Peer& peer, size_t mirror, Checks& checks, Random& random)
-    : peer_(peer), mirror_(mirror), checks_(checks), random_(random), answers_(random.one_in(3)) {}
+void Session::half_close() {
+  is_mute_ = true;
+  peer_.finish();
+}
 
-void MirrorSession::step() {
-  if (is_done()) return;
-  while (const std::optional<std::string> copy = checks_.pipeline_of(mirror_).out.take_message(peer_.received)) {
-    checks_.mirror_got(mirror_, *copy, latest_);
-    if (answers_) peer_.send("ok\n");
+// No sender can see that a server loses what it has read, or what it leaves unread after its FIN. So this loses
+// neither.
+void Session::die(Fault how) {
+  if (peer_.has_finished()) read_everything();
+  take_messages(SIZE_MAX);
+  if (history_.outlet == 0) checks_.note_server_closed();
+  // In `connection` mode, only a reset says that its answer was cut short.
+  how == Fault::vanish ? peer_.vanish()
+                       : peer_.close(how == Fault::reset || (plan_.is_dedicated() && history_.outlet == 0));
+}
+
+ServerSession::ServerSession(Peer& peer, const Plan& plan, History& history, Checks& checks, Random& random)
+    : Session(peer, 0, plan, history, checks, random) {
+  is_mute_ = !plan.servers_answer;
+  peer.omits_close_notify = plan.servers_omit_close_notify;
+  if (plan.has_proxy_header) peer.expect_proxy_header();
+}
+
+void ServerSession::take(const std::string& message) {
+  checks_.server_got(history_, message);
+  checks_.server_holds(++unanswered_[read_name(message).client]);
+  last_reply_ = plan_.replies.in.frame(message);
+  if (!is_mute_) replies_.push_back(last_reply_);
+}
+
+bool ServerSession::answer(bool is_calm) {
+  if (is_mute_) return true;
+  if (plan_.match == Match::id) {
+    for (size_t left = replies_.size(); left > 1; --left) replies_[left - 1].swap(replies_[random_.below(left)]);
   }
-  if (peer_.saw_fin()) checks_.mirror_saw_fin(mirror_, peer_);
-  if (peer_.end != Peer::End::open) peer_.close();
+  if (!is_calm && random_.one_in(3)) return false;
+  for (const std::string& reply : std::exchange(replies_, {})) peer_.send(reply);
+  unanswered_.clear();
+  return true;
+}
+
+MirrorSession::MirrorSession(Peer& peer, size_t outlet, const Plan& plan, History& history, Checks& checks,
+                             Random& random)
+    : Session(peer, outlet, plan, history, checks, random) {
+  is_mute_ = !random.one_in(3);
+}
+
+void MirrorSession::take(const std::string& message) {
+  checks_.mirror_got(history_, message);
+  if (!is_mute_) peer_.send(some_reply());
 }
 
 }  // namespace culvert::sim

@@ -3,20 +3,10 @@
 #include <algorithm>
 
 #include "core/stream/frame_queue.h"
-#include "tests/simulation/world.h"
+#include "tests/simulation/fixtures.h"
 
 namespace culvert::sim {
 namespace {
-
-const std::string kFirst = "127.0.0.1:7001";
-const std::string kSecond = "127.0.0.1:7002";
-
-const std::string kFirstAndBackup = kFirst + ", {address: " + kSecond + ", backup: true}";
-
-std::string lines_to(const std::string& servers, const std::string& options, const std::string& upstream = "") {
-  return "upstreams: {u: {servers: [" + servers + "], " + upstream + "}}\n" +
-         "listeners: {main: {listen: 127.0.0.1:9000, pipeline: [decode: line, forward: {to: u, " + options + "}]}}";
-}
 
 TEST(Spreading, DealsABatchWithOneWriteForEachServer) {
   World world(lines_to(kFirst + ", " + kSecond, "mode: spread"));
@@ -93,16 +83,6 @@ TEST(Spreading, NamesItsClientOnceAReloadAsksForAProxyHeader) {
   world.reload(lines_to(kFirst, "mode: spread", "proxy_protocol: v1"));
   client.send("a\n");
   EXPECT_THAT(world.accept(kFirst).received, testing::StartsWith("PROXY TCP4 127.0.0.1 "));
-}
-
-// All that has come to a server so far, over however many connections.
-std::string gather(World& world, const std::string& address) {
-  std::string all;
-  while (Peer* peer = world.try_accept(address)) {
-    peer->pump();
-    all += peer->received;
-  }
-  return all;
 }
 
 TEST(Failover, ALinkThatOnlyDialsDoesNotPassForAHealthCheck) {

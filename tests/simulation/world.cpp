@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <numeric>
+
 #include "config/config.h"
 #include "tests/simulation/engine.h"
 
@@ -16,6 +18,11 @@ MigrationBatch take_batch(Engine& from, size_t& next_worker) {
   return batch;
 }
 
+void set_migrating(Engine& engine, bool migrating) {
+  if (migrating) engine.set_queues({});
+  engine.each([migrating](Proxy& proxy) { proxy.set_migrating(migrating); });
+}
+
 void add_closed(Engine& engine, std::vector<ConnectionInfo>& all) {
   engine.each([&all](Proxy& proxy) { std::ranges::copy(proxy.closed_connections(), std::back_inserter(all)); });
 }
@@ -28,16 +35,26 @@ World::World(std::string yaml, size_t workers, Extension extension)
       extension_(std::move(extension)),
       held_before_(Buffer::held_by_thread()) {
   Buffer::drop_spares();  // an earlier world's would change the sizes of this one's buffers
+  start(workers);
+}
+
+void World::start(size_t workers) {
+  const LoadedSpec spec = load();
   engines_.push_back(
-      std::make_unique<Engine>(kernel, load(), workers, lease_file_.get(), EngineState(), extension_.compile));
+      std::make_unique<Engine>(kernel, spec, queues_, workers, lease_file_.get(), EngineState(), extension_.compile));
 }
 
 World::~World() = default;
 
 // Afresh each time: certificates remember TLS sessions, so a seed would otherwise depend on those before it.
-LoadedSpec World::load() const {
+LoadedSpec World::load() {
   LoadedSpec spec = config::load_text(yaml_, "/simulated.yaml");
   extension_.amend(spec);
+  queues_.clear();
+  for (const auto& upstream : spec.upstreams) {
+    counted_by_retired_.try_emplace(upstream->name);
+    if (upstream->queue) queues_.emplace(upstream->name, queue);
+  }
   return spec;
 }
 
@@ -72,7 +89,8 @@ Peer& World::accept(const std::string& address) {
 void World::reload(std::string yaml) {
   log::debug("a reload");
   yaml_ = std::move(yaml);
-  engine().configure(load());
+  const LoadedSpec spec = load();
+  engine().configure(spec, queues_);
 }
 
 void World::set_drained(const std::string& upstream, const std::string& server, bool drained) {
@@ -82,10 +100,10 @@ void World::set_drained(const std::string& upstream, const std::string& server, 
 void World::begin_upgrade(size_t workers) {
   log::debug("an upgrade begins");
   Engine& old = engine();
-  engines_.push_back(std::make_unique<Engine>(kernel, load(), workers, lease_file_.get(),
+  engines_.push_back(std::make_unique<Engine>(kernel, load(), QueueStores(), workers, lease_file_.get(),
                                               HandOver::transfer(old.state()), extension_.compile));
   hand_over_ = std::make_unique<HandOver>(old, engine(), extension_.amend);
-  old.each([](Proxy& proxy) { proxy.set_migrating(true); });
+  set_migrating(old, true);
   run_turns();
 }
 
@@ -97,6 +115,7 @@ void World::move_batch() {
   log::debug("the upgrade ends");
   hand_over_.reset();
   old.each(&Proxy::stop);
+  engine().set_queues(queues_);
 }
 
 void World::bounce_batch() {
@@ -109,19 +128,73 @@ void World::upgrade() {
   for (move_batch(); is_upgrading(); move_batch()) advance(1ms);
 }
 
+void World::fail_upgrade(Random* random) {
+  log::debug("an upgrade begins, and fails");
+  set_migrating(engine(), true);
+  run_turns(random);
+  set_migrating(engine(), false);
+  engine().set_queues(queues_);
+}
+
+void World::begin_stop(Duration timeout) {
+  log::debug("a stop begins");
+  stop_deadline_ = now + timeout;
+  for (const auto& engine : engines_) {
+    engine->each(&Proxy::stop);
+    engine->each([read_until = now + timeout / 2](Proxy& proxy) { proxy.begin_shutdown(read_until); });
+  }
+}
+
+void World::continue_stop() {
+  const bool is_finished = std::ranges::all_of(engines_, &Engine::is_finished);
+  if (!is_finished && now < stop_deadline_) return;
+  log::debug("the stop ends{}", is_finished ? "" : " at its deadline");
+  overdue_stops_ += is_finished ? 0 : 1;
+  stop_deadline_ = kNever;
+  for (const auto& engine : engines_) {
+    engine->deliver_mail();
+    engine->each(&Proxy::reset_all);
+    keep_records(*engine);
+  }
+  queue->close();
+  const size_t workers = worker_count();
+  shut_down();
+  start(workers);
+}
+
+void World::crash() {
+  log::debug("a crash");
+  for (const auto& engine : engines_) engine->deliver_mail();
+  for (ConnectionInfo& info : open_connections()) {
+    info.ending = {CloseReason::shutdown};
+    closed_by_retired_.push_back(std::move(info));
+  }
+  for (const auto& engine : engines_) {
+    keep_records(*engine);
+    engine->crash();
+  }
+  const size_t workers = worker_count();
+  shut_down();
+  queue->reopen();
+  stop_deadline_ = kNever;
+  start(workers);
+}
+
 void World::shut_down() {
   hand_over_.reset();
   engines_.clear();
 }
 
 bool World::run_turns(Random* random) {
-  bool had_work = false;
+  bool had_work = (!random || random->one_in(4)) && queue->work();
   for (const auto& engine : engines_) {
     for (size_t worker = 0; worker < engine->worker_count; ++worker) {
       had_work |= (random && random->one_in(3)) || engine->run_turn(worker, now, random);
     }
   }
   retire_old_engines();
+  if (is_stopping()) continue_stop();
+  queue->check_use();
   return had_work;
 }
 
@@ -130,10 +203,16 @@ void World::retire_old_engines() {
     const bool is_handing_over = hand_over_ && old.get() == &hand_over_->from();
     if (old.get() == &engine() || is_handing_over || !old->is_finished()) return false;
     log::debug("an old engine exits");
-    add_closed(*old, closed_by_retired_);
-    shed_by_retired_ += old->shed_count();
+    old->each(&Proxy::reset_all);
+    keep_records(*old);
     return true;
   });
+}
+
+void World::keep_records(Engine& exiting) {
+  add_closed(exiting, closed_by_retired_);
+  shed_by_retired_ += exiting.shed_count();
+  for (auto& [upstream, sum] : counted_by_retired_) sum += exiting.counters(upstream);
 }
 
 void World::settle() {
@@ -152,17 +231,18 @@ void World::advance(Duration time) {
 }
 
 TimePoint World::next_turn() const {
-  TimePoint next = kNever;
+  TimePoint next = std::min(stop_deadline_, kernel.next_timeout());
   for (const auto& engine : engines_) next = std::min(next, engine->next_turn());
   return next;
 }
 
 size_t World::worker_count() const { return engine().worker_count; }
 
-bool World::is_idle() { return engine_count() == 1 && engine().is_finished(); }
+bool World::is_idle() { return engine_count() == 1 && engine().is_finished() && queue->empty(); }
 
 std::string World::describe() {
   std::string text = is_upgrading() ? "\nan upgrade is under way" : "";
+  if (!queue->empty()) text += "\nthe queue is not empty";
   for (const auto& engine : engines_) {
     text += fmt::format("\nengine, with {} bytes buffered", engine->buffered.load());
     engine->each([&text](Proxy& proxy) {
@@ -202,6 +282,17 @@ size_t World::shed_count() const {
   size_t count = shed_by_retired_;
   for (const auto& engine : engines_) count += engine->shed_count();
   return count;
+}
+
+UpstreamCounters World::counters(const std::string& upstream) const {
+  UpstreamCounters sum = counted_by_retired_.at(upstream);
+  for (const auto& engine : engines_) sum += engine->counters(upstream);
+  return sum;
+}
+
+uint64_t World::lost(const std::string& upstream) const {
+  const auto by_reason = counters(upstream).lost;
+  return std::reduce(by_reason.begin(), by_reason.end());
 }
 
 int64_t World::buffered() const {

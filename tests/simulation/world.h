@@ -5,7 +5,9 @@
 
 #include "core/pipeline/stage.h"
 #include "core/stats/connection_info.h"
+#include "core/stats/counters.h"
 #include "core/tls/loaded_spec.h"
+#include "tests/simulation/fake_queue.h"
 #include "tests/simulation/peer.h"
 
 namespace culvert::sim {
@@ -35,9 +37,16 @@ class World {
   void begin_upgrade(size_t workers);
   bool is_upgrading() const { return hand_over_ != nullptr; }
   void move_batch();
-  void bounce_batch();  // as when a hand-over is not acknowledged
-  void upgrade();       // all of it
-  void shut_down();
+  void bounce_batch();                          // as when a hand-over is not acknowledged
+  void upgrade();                               // all of it
+  void fail_upgrade(Random* random = nullptr);  // a whole one, whose new engine takes nothing
+
+  // After each of these, a new engine starts from the file and the queue alone.
+  void begin_stop(Duration timeout);  // it ends in run_turns()
+  bool is_stopping() const { return stop_deadline_ != kNever; }
+  void crash();
+
+  void shut_down();  // for good
 
   bool run_turns(Random* random = nullptr);  // of every worker, or of some; whether any had work
   void settle();                             // until nothing more happens at this time; throws if that never comes
@@ -46,36 +55,47 @@ class World {
 
   size_t worker_count() const;  // of the newest engine
   size_t engine_count() const { return engines_.size(); }
-  bool is_idle();          // one engine is left, with no client and nothing to deliver
+  bool is_idle();          // one engine is left, with no client and nothing to deliver or queued
   std::string describe();  // what is still open
 
-  // These cover every engine, and the closed connections also those that have exited.
+  // These cover every engine, and what has closed or is counted also those that have exited.
   std::vector<ConnectionInfo> open_connections();
   std::vector<ConnectionInfo> closed_connections();
   ConnectionInfo last_closed();  // settles first
   size_t shed_count() const;     // connections, shared links and mirrors that memory_limit has picked
   int64_t buffered() const;      // as the engines count it against memory_limit
   int64_t held() const;          // as the buffers count it
+  UpstreamCounters counters(const std::string& upstream) const;
+  uint64_t lost(const std::string& upstream) const;
+  size_t overdue_stops() const { return overdue_stops_; }  // that were not finished at their deadline
 
-  FakeKernel kernel;
   TimePoint now = TimePoint(1h);
+  FakeKernel kernel{now};
+  const std::shared_ptr<FakeQueue> queue = std::make_shared<FakeQueue>();  // for the one upstream that may have one
   std::list<Peer> peers;
 
  private:
   Engine& engine() const { return *engines_.back(); }
-  LoadedSpec load() const;
+  LoadedSpec load();
+  void start(size_t workers);
   void retire_old_engines();
+  void continue_stop();
+  void keep_records(Engine& exiting);
 
   Descriptor lease_file_;
   std::string yaml_;
   Extension extension_;
   std::map<std::string, TlsVersion> server_tls_;
+  QueueStores queues_;
   int64_t held_before_;
   std::list<std::unique_ptr<Engine>> engines_;  // the last is the newest
   std::unique_ptr<HandOver> hand_over_;
   size_t next_mover_ = 0;
   std::vector<ConnectionInfo> closed_by_retired_;
   size_t shed_by_retired_ = 0;
+  std::map<std::string, UpstreamCounters> counted_by_retired_;  // has every upstream
+  TimePoint stop_deadline_ = kNever;
+  size_t overdue_stops_ = 0;
 };
 
 }  // namespace culvert::sim
