@@ -60,6 +60,7 @@ class ClientContext final : public TlsContext {
     must(SSL_CTX_set_alpn_protos(context, as_unsigned(alpn), alpn.size()) == 0);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
     SSL_CTX_sess_set_new_cb(context, keep_session);
+    SSL_CTX_set_cert_cb(context, note_certificate_request, nullptr);
   }
 
  private:
@@ -92,6 +93,18 @@ class ClientContext final : public TlsContext {
       if (!verifies_ || (server && !has_expired(server))) SSL_set_session(ssl.get(), session.get());
     }
     return ssl.release();
+  }
+
+  static int note_certificate_request(SSL* ssl, void*) {
+    peer_data(ssl).asked_for_certificate = true;
+    if (SSL_version(ssl) >= TLS1_3_VERSION) SSL_set_msg_callback(ssl, count_record);
+    return 1;
+  }
+
+  // Only the first record after the handshake can be the server's verdict on our certificate.
+  static void count_record(int is_ours, int /*version*/, int type, const void*, size_t, SSL* ssl, void*) {
+    if (is_ours || type != SSL3_RT_INNER_CONTENT_TYPE || SSL_in_init(ssl)) return;
+    if (++peer_data(ssl).later_records > 1) SSL_set_msg_callback(ssl, nullptr);
   }
 
   // Returns whether it took over the reference.

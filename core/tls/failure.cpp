@@ -49,6 +49,11 @@ std::string_view meaning_of_reason(int reason) {
   }
 }
 
+int last_reason() {
+  const unsigned long error = ERR_peek_last_error();
+  return ERR_GET_LIB(error) == ERR_LIB_SSL && !ERR_COMMON_ERROR(error) ? ERR_GET_REASON(error) : 0;
+}
+
 }  // namespace
 
 const char* peer_of(const SSL* ssl) { return SSL_is_server(ssl) ? "the client" : "the server"; }
@@ -62,14 +67,32 @@ std::optional<std::string> explain_if_not_tls(const SSL* ssl, Bytes first_bytes)
   return "the client sent plain text to a TLS port";
 }
 
-std::string explain_failure(const SSL* ssl) {
-  const unsigned long error = ERR_peek_last_error();
-  const int reason = ERR_GET_LIB(error) == ERR_LIB_SSL && !ERR_COMMON_ERROR(error) ? ERR_GET_REASON(error) : 0;
-  const std::string detail = take_error();
-  if (reason >= SSL_AD_REASON_OFFSET) {
-    const int alert = reason - SSL_AD_REASON_OFFSET;
-    return fmt::format("{} {} (its alert: {})", peer_of(ssl), meaning_of_alert(alert), detail);
+std::optional<int> received_alert() {
+  const int reason = last_reason();
+  return reason >= SSL_AD_REASON_OFFSET ? std::optional(reason - SSL_AD_REASON_OFFSET) : std::nullopt;
+}
+
+bool is_about_certificate(int alert) {
+  switch (alert) {
+    case SSL_AD_BAD_CERTIFICATE:
+    case SSL_AD_UNSUPPORTED_CERTIFICATE:
+    case SSL_AD_CERTIFICATE_REVOKED:
+    case SSL_AD_CERTIFICATE_EXPIRED:
+    case SSL_AD_CERTIFICATE_UNKNOWN:
+    case SSL_AD_CERTIFICATE_REQUIRED:
+    case SSL_AD_UNKNOWN_CA:
+    case SSL_AD_ACCESS_DENIED:
+      return true;
+    default:
+      return false;
   }
+}
+
+std::string explain_failure(const SSL* ssl) {
+  const int reason = last_reason();
+  const std::optional<int> alert = received_alert();
+  const std::string detail = take_error();
+  if (alert) return fmt::format("{} {} (its alert: {})", peer_of(ssl), meaning_of_alert(*alert), detail);
   if (SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN) return fmt::format("{} closed during the handshake", peer_of(ssl));
   return fmt::format("{} {} ({})", peer_of(ssl), meaning_of_reason(reason), detail);
 }

@@ -23,7 +23,7 @@ class ServerContext final : public TlsContext {
     SSL_CTX_set_app_data(context, this);
     SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
     must(SSL_CTX_set_cipher_list(context, kServerCiphers));
-    SSL_CTX_set_num_tickets(context, 1);
+    SSL_CTX_set_num_tickets(context, 0);  // TlsSession sends one later
     use_process_ticket_keys(context);
     load_certificates(spec.certificates);
     if (spec.client_ca) require_client_certificate(*spec.client_ca, spec.client_names);

@@ -20,9 +20,11 @@ struct CertificateInfo {
 
 // What a session and its context tell each other during a handshake.
 struct TlsPeer {
-  std::string scope{};        // the listener or server; a session is resumed only within it
-  std::string server_name{};  // that a client sent, or that a server must have
-  std::string refusal{};      // why the session failed, printable
+  std::string scope{};                 // the listener or server; a session is resumed only within it
+  std::string server_name{};           // that a client sent, or that a server must have
+  std::string refusal{};               // why the session failed, printable
+  bool asked_for_certificate = false;  // a server did
+  uint8_t later_records = 0;           // from such a server since a TLS 1.3 handshake, counted up to 2
 };
 
 // Loaded certificates and settings. Immutable, and shared by all workers.

@@ -51,43 +51,73 @@ void TlsSession::handshake(Bytes ciphertext, Buffer& to_peer) {
   wire_.lend(ciphertext, to_peer, [&] {
     if (state_ != State::handshaking) return;
     forget_old_errors();
-    if (const int result = SSL_do_handshake(ssl_); result == 1) {
-      state_ = State::open;
-      SSL_free_buffers(ssl_);
-      write_waiting();
-    } else if (SSL_get_error(ssl_, result) != SSL_ERROR_WANT_READ) {
-      fail(tls::explain_failure(ssl_));
-    }
+    if (!succeeded(SSL_do_handshake(ssl_))) return;
+    state_ = State::open;
+    SSL_free_buffers(ssl_);
+    write_waiting();
   });
 }
 
-size_t TlsSession::decrypt(Bytes ciphertext, MutableBytes plaintext, Buffer& to_peer) {
+template <class Read>
+void TlsSession::receive(Bytes ciphertext, Buffer& to_peer, Read read) {
   if (state_ == State::handshaking) handshake(std::exchange(ciphertext, {}), to_peer);
-  if (state_ != State::open) return 0;
-  size_t total = 0;
+  if (state_ != State::open) return;
   wire_.lend(ciphertext, to_peer, [&] {
     const size_t said_before = to_peer.size();
     forget_old_errors();
-    while (total < plaintext.size() && has_unread()) {
-      size_t size = 0;
-      if (SSL_read_ex(ssl_, plaintext.data() + total, plaintext.size() - total, &size) == 1) {
-        total += size;
-      } else if (const int error = SSL_get_error(ssl_, 0); error == SSL_ERROR_WANT_READ) {
-        break;
-      } else if (error == SSL_ERROR_ZERO_RETURN) {
-        state_ = State::peer_closed;
-        wire_.drop_input();
-      } else {
-        fail(tls::explain_failure(ssl_));
-      }
-    }
+    read();
     // All that TLS 1.2 says while reading is a warning that refuses. A peer could ask without end, and never read them.
     if (to_peer.size() > said_before && SSL_version(ssl_) < TLS1_3_VERSION) {
       fail(fmt::format("{} asked to renegotiate, which is not allowed", tls::peer_of(ssl_)));
     }
     write_waiting();
   });
+}
+
+size_t TlsSession::decrypt(Bytes ciphertext, MutableBytes plaintext, Buffer& to_peer) {
+  size_t total = 0;
+  receive(ciphertext, to_peer, [&] {
+    for (size_t size = 0; total < plaintext.size() && has_unread(); total += size) {
+      if (!succeeded(SSL_read_ex(ssl_, plaintext.data() + total, plaintext.size() - total, &size))) break;
+    }
+  });
   return total;
+}
+
+void TlsSession::peek(Bytes ciphertext, Buffer& to_peer) {
+  receive(ciphertext, to_peer, [&] {
+    char first = 0;
+    size_t size = 0;
+    if (has_unread()) succeeded(SSL_peek_ex(ssl_, &first, 1, &size));
+  });
+}
+
+// Takes the result of a call that reads.
+bool TlsSession::succeeded(int result) {
+  if (result == 1) return true;
+  const int error = SSL_get_error(ssl_, result);
+  if (error == SSL_ERROR_ZERO_RETURN && state_ == State::open) {
+    state_ = State::peer_closed;
+    wire_.drop_input();
+  } else if (error != SSL_ERROR_WANT_READ) {
+    const std::optional<int> alert = tls::received_alert();
+    was_refused_ = alert && is_refusal(*alert);
+    fail(tls::explain_failure(ssl_));
+  }
+  return false;
+}
+
+bool TlsSession::is_refusal(int alert) const {
+  if (SSL_is_server(ssl_)) return false;
+  // These two have other causes too, so they count only as the answer to our certificate.
+  const bool is_vague = alert == SSL_AD_HANDSHAKE_FAILURE || alert == SSL_AD_DECRYPT_ERROR;
+  const bool is_verdict = peer_.asked_for_certificate && (state_ == State::handshaking || peer_.later_records == 1);
+  return tls::is_about_certificate(alert) || (is_vague && is_verdict);
+}
+
+bool TlsSession::awaits_verdict() const {
+  return state_ == State::open && peer_.asked_for_certificate && peer_.later_records == 0 &&
+         SSL_version(ssl_) >= TLS1_3_VERSION;
 }
 
 bool TlsSession::has_unread() const { return state_ == State::open && (wire_.has_input() || SSL_pending(ssl_) > 0); }
@@ -108,6 +138,9 @@ void TlsSession::close(Buffer& to_peer) {
 }
 
 void TlsSession::write(Bytes plaintext) {
+  // A client that closes with anything unread sends a reset, which discards what it had yet to send. So a ticket goes
+  // only with bytes that the client has reason to read. The call does nothing for a client, or before TLS 1.3.
+  if (!std::exchange(has_written_, true)) SSL_new_session_ticket(ssl_);
   size_t written = 0;
   if (SSL_write_ex(ssl_, plaintext.data(), plaintext.size(), &written) != 1) fail(tls::explain_failure(ssl_));
 }

@@ -28,6 +28,8 @@ class TlsSession {
   // Both take all of `ciphertext`, and keep what they cannot use yet. A client starts with an empty handshake().
   void handshake(Bytes ciphertext, Buffer& to_peer);
   size_t decrypt(Bytes ciphertext, MutableBytes plaintext, Buffer& to_peer);
+  // Takes `ciphertext` and acts on tickets and alerts, as far as the first application data, which is left unread.
+  void peek(Bytes ciphertext, Buffer& to_peer);
   bool has_unread() const;  // decrypt() may give more with no new ciphertext
 
   void encrypt(Bytes plaintext, Buffer& to_peer);  // also once the peer has closed
@@ -39,9 +41,17 @@ class TlsSession {
   std::string_view alpn() const;
   bool was_resumed() const;
 
+  // In TLS 1.3 a client's handshake is done before the server has seen its certificate. These are for connect().
+  bool awaits_verdict() const;  // the server asked for one and has said nothing since, so it may still refuse us
+  bool was_refused() const { return was_refused_; }  // it failed by an alert about our certificate, or our lack of one
+
  private:
   TlsSession(std::shared_ptr<const TlsContext> context, TlsPeer peer);
 
+  template <class Read>
+  void receive(Bytes ciphertext, Buffer& to_peer, Read read);
+  bool succeeded(int result);
+  bool is_refusal(int alert) const;
   void write(Bytes plaintext);
   void write_waiting();
   void fail(std::string cause);
@@ -53,7 +63,9 @@ class TlsSession {
   ssl_st* ssl_;
   State state_ = State::handshaking;
   bool has_heard_ = false;
+  bool has_written_ = false;
   bool close_is_waiting_ = false;
+  bool was_refused_ = false;
 };
 
 }  // namespace culvert
