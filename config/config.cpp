@@ -55,7 +55,7 @@ LoadedSpec load_text(std::string_view yaml, const std::filesystem::path& file) {
     std::erase_if(tree.root.node->entries, [](const Entry& entry) { return entry.key.starts_with("x-"); });
     expand_variables(*tree.root.node, faults);
     const std::filesystem::path full = full_path(file);
-    LoadedSpec spec = read_document(tree, full.parent_path(), faults);
+    LoadedSpec spec = read_document(tree, full.parent_path(), Origin::file, faults);
     spec.files.insert(spec.files.begin(), full);
     return spec;
   } catch (const Reported&) {

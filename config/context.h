@@ -25,15 +25,20 @@ class Bindings {
   std::map<std::pair<uint16_t, bool>, Port> ports_;  // by number, and whether it is IPv4
 };
 
+// What an earlier release was running must go on running, even if a file may no longer say it.
+enum class Origin : uint8_t { file, excerpt };
+
 // What the parts of one file share while it is read.
 struct Context {
   Faults& faults;
   std::filesystem::path folder;  // absolute
+  Origin origin = Origin::file;
 
   std::map<std::string, std::shared_ptr<const UpstreamSpec>, std::less<>> upstreams{};  // null for one with a fault
   bool upstreams_unreadable = false;
   Bindings bindings{};
-  TlsContexts tls{};  // one is null after a fault
+  std::map<std::filesystem::path, std::string> queues{};  // the upstream that each belongs to
+  TlsContexts tls{};                                      // one is null after a fault
   std::set<std::filesystem::path> files{};
   std::unordered_map<const Entry*, std::string> respelled{};  // for `source`: values that depended on `folder`
 };

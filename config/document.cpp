@@ -74,8 +74,8 @@ const Type<DocumentDraft>& document() {
 
 }  // namespace
 
-LoadedSpec read_document(const Tree& tree, const std::filesystem::path& folder, Faults& faults) {
-  Context context{faults, folder};
+LoadedSpec read_document(const Tree& tree, const std::filesystem::path& folder, Origin origin, Faults& faults) {
+  Context context{faults, folder, origin};
   const Value root(tree.root, {}, context);
   LoadedSpec spec;
   const bool read = root.attempt([&] {

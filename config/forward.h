@@ -3,7 +3,6 @@
 #include "config/framings.h"
 #include "config/section.h"
 #include "config/upstreams.h"
-#include "core/protocol/protocol.h"
 
 namespace culvert::config {
 
@@ -18,18 +17,16 @@ struct MatchRule {
 struct Forward {
   Target to{};
   Mode mode = Mode::connection;
-  MatchRule match{};
+  std::optional<MatchRule> match{};
   std::optional<uint32_t> connections{};
   std::optional<uint32_t> max_in_flight{};
   Duration request_gap = MultiplexSpec{}.request_gap;
   Duration reply_timeout = MultiplexSpec{}.reply_timeout;
+  std::optional<Duration> queue_timeout{};
+  std::optional<bool> retry{};
 };
 
 Type<Forward> forward();
 Type<Target> mirror();
-
-// These throw std::invalid_argument with the cause. `wire` is the framing of requests on the upstream connection.
-MultiplexSpec multiplex_spec(const Forward& forward, const FramingSpec& wire);
-void check_id_field(const IdField& id, const FramingSpec& framing);
 
 }  // namespace culvert::config

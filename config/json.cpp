@@ -7,6 +7,7 @@
 #include "config/config.h"
 #include "config/context.h"
 #include "config/document.h"
+#include "config/outlets.h"
 #include "config/pipelines.h"
 #include "config/upstreams.h"
 #include "core/base/text.h"
@@ -119,7 +120,8 @@ std::string excerpt(const std::string& listener, const ConnectionSpec& connectio
       for (const OutletSpec& outlet : route.outlets) {
         if (outlet.upstream != upstream->name) continue;
         if (outlet.mode != Mode::spread) copy.erase("key");
-        if (outlet.mode == Mode::multiplex) copy.erase("proxy_protocol");
+        if (shares_links(outlet)) copy.erase("proxy_protocol");
+        if (!shares_links(outlet) || !outlet.is_one_way()) copy.erase("queue");
       }
     }
     return dumped(document);
@@ -138,7 +140,7 @@ LoadedSpec load_excerpt(std::string_view text) {
   } catch (const std::exception& error) {
     throw Error(faults.describe({}, printable(error.what())));
   }
-  return read_document(tree, "/", faults);
+  return read_document(tree, "/", Origin::excerpt, faults);
 }
 
 std::string json_schema() {

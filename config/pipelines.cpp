@@ -4,6 +4,8 @@
 
 #include "config/context.h"
 #include "config/json.h"
+#include "config/outlets.h"
+#include "config/safety.h"
 #include "config/stages.h"
 #include "core/pipeline/default_replies.h"
 
@@ -73,7 +75,7 @@ void append(Steps& steps, const Step& step) {
       break;
     case Step::Kind::stage:
       if (steps.destination || spec.encode) step.value.fail("a stage must come before forward, echo and encode");
-      if (step.mirror) steps.mirrors.emplace_back(spec.stages.size(), step.mirror->name);
+      if (step.mirror) steps.mirrors.push_back({spec.stages.size(), *step.mirror, step.value});
       spec.stages.push_back(step.stage.spec);
       break;
     case Step::Kind::destination:
@@ -122,13 +124,16 @@ void check_echoes(const PipelineSpec& requests, const PipelineSpec& replies) {
   }
 }
 
+bool has_steps(const PipelineSpec& pipeline) { return pipeline.decode || !pipeline.stages.empty(); }
+
+bool must_be_safe(const Value& value) { return value.context().origin == Origin::file; }
+
 PipelineSpec replies_of(const RouteSpec& route, const Pipelines& pipelines, const Fields& fields) {
   const PipelineSpec& given = pipelines.reply_pipeline.spec;
   const OutletSpec& outlet = route.outlets.front();
-  const bool multiplexed = outlet.mode == Mode::multiplex;
-  if (outlet.mode == Mode::echo || (multiplexed && outlet.match == Match::none)) {
-    if (!given.decode && given.stages.empty()) return {};
-    if (!multiplexed) fields.at("reply_pipeline").fail("would never run: echo has no server");
+  if (outlet.mode == Mode::echo || outlet.is_one_way()) {
+    if (!has_steps(given)) return {};
+    if (outlet.mode == Mode::echo) fields.at("reply_pipeline").fail("would never run: echo has no server");
     fields.at("reply_pipeline").warn("never runs: match: none discards replies");
     return {};
   }
@@ -138,36 +143,36 @@ PipelineSpec replies_of(const RouteSpec& route, const Pipelines& pipelines, cons
   blame(culprit, [&] {
     replies = own ? given : default_replies(route.requests, outlet.mode != Mode::connection);
     check_echoes(route.requests, replies);
-    if (!multiplexed) return;
-    if (!replies.decode) throw std::invalid_argument("needs a decode, since multiplex must know where each reply ends");
-    if (outlet.match != Match::id) return;
-    check_id_field({outlet.multiplex.id.reply_offset, outlet.multiplex.id.bytes},
-                   generic_form(*replies.decode, Direction::reply));
+    if (outlet.mode == Mode::multiplex) check_replies(outlet, replies);
+    if (must_be_safe(culprit)) refuse_unsafe_replies(outlet, replies);
   });
   return replies;
 }
 
-OutletSpec first_outlet(const Steps& requests) {
+OutletSpec first_outlet(const Pipelines& pipelines) {
+  const Steps& requests = pipelines.pipeline;
   if (!requests.forward) return {.mode = Mode::echo};
-  OutletSpec outlet{
-      .mode = requests.forward->mode, .upstream = requests.forward->to.name, .match = requests.forward->match.kind};
-  if (outlet.mode == Mode::multiplex) {
-    blame(*requests.destination,
-          [&] { outlet.multiplex = multiplex_spec(*requests.forward, *requests.spec.output()); });
-  }
+  OutletSpec outlet;
+  blame(*requests.destination, [&] {
+    outlet = forward_outlet(*requests.forward, requests.spec, has_steps(pipelines.reply_pipeline.spec));
+    if (must_be_safe(*requests.destination)) refuse_unsafe_requests(outlet, requests.spec);
+  });
   return outlet;
 }
 
 // Gives each mirror of a pipeline an outlet of its own.
 void add_mirrors(const Steps& steps, Direction direction, PipelineSpec& pipeline, std::vector<OutletSpec>& outlets) {
-  for (const auto& [stage, upstream] : steps.mirrors) {
-    pipeline.stages[stage] = CopySpec{static_cast<uint32_t>(outlets.size())};
-    outlets.push_back({.upstream = upstream, .role = OutletSpec::Role::mirror, .source = direction});
+  for (const Steps::Mirror& mirror : steps.mirrors) {
+    pipeline.stages[mirror.stage] = CopySpec{static_cast<uint32_t>(outlets.size())};
+    blame(mirror.step, [&] {
+      outlets.push_back(mirror_outlet(mirror.to, pipeline, direction));
+      if (must_be_safe(mirror.step)) refuse_unsafe_requests(outlets.back(), pipeline);
+    });
   }
 }
 
 RouteSpec route_of(const Pipelines& pipelines, const Fields& fields) {
-  const OutletSpec outlet = first_outlet(pipelines.pipeline);
+  const OutletSpec outlet = first_outlet(pipelines);
   RouteSpec route{.outlets = {outlet}, .requests = pipelines.pipeline.spec};
   route.replies = replies_of(route, pipelines, fields);
   add_mirrors(pipelines.pipeline, Direction::request, route.requests, route.outlets);

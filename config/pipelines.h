@@ -6,11 +6,17 @@ namespace culvert::config {
 
 // A `pipeline` or a `reply_pipeline` whose steps are in order.
 struct Steps {
+  struct Mirror {
+    size_t stage;
+    Target to;
+    Value step;
+  };
+
   PipelineSpec spec{};
-  std::vector<std::pair<size_t, std::string>> mirrors{};  // which stage each is, and its upstream
-  std::optional<Forward> forward{};                       // none for echo
-  std::optional<Value> destination{};                     // the step `forward` or `echo`
-  std::optional<Value> encoder{};                         // the step `encode`
+  std::vector<Mirror> mirrors{};
+  std::optional<Forward> forward{};    // none for echo
+  std::optional<Value> destination{};  // the step `forward` or `echo`
+  std::optional<Value> encoder{};      // the step `encode`
 };
 
 // The keys that a listener and a route have in common.

@@ -14,6 +14,8 @@ namespace {
 
 constexpr size_t kLongestName = 255;
 constexpr int64_t kHeaviest = 1000;
+constexpr size_t kSmallestQueue = 64 * kKiB;
+constexpr size_t kLargestQueue = 16 * kMiB * kMiB;
 
 Type<std::vector<ServerSpec>> servers() {
   const auto plain =
@@ -73,6 +75,30 @@ Type<HealthSpec> health() {
   });
 }
 
+Type<QueueSpec> queue() {
+  const auto path = then(file_path(), [](std::filesystem::path file, const Value& value) {
+    if (!file.lexically_normal().has_filename()) value.fail_expecting("the path of a file");
+    value.context().respelled[&value.entry()] = file.string();
+    return file;
+  });
+  return section<QueueSpec>({
+      {"path", &QueueSpec::path, path, "The file that holds it.", Need::required},
+      {"max_size", &QueueSpec::max_size, size(kSmallestQueue, kLargestQueue),
+       "Then senders are paused. Default: 1GiB."},
+  });
+}
+
+void check_queue(const UpstreamSpec& upstream, Fields& fields) {
+  if (upstream.proxy_protocol) {
+    fields.refuse("queue", "cannot be used with proxy_protocol, whose header names a client that may have gone");
+  }
+  const auto [owner, fresh] =
+      fields.map().context().queues.emplace(upstream.queue->path.lexically_normal(), upstream.name);
+  if (fresh) return;
+  fields.refuse("queue",
+                fmt::format("the upstream {} has the same path; each needs a file of its own", quote(owner->second)));
+}
+
 void finish_upstream(UpstreamSpec& upstream, Fields& fields) {
   const bool has_socket_path = std::ranges::any_of(
       upstream.servers, [](const ServerSpec& server) { return server.address.kind == Address::Kind::path; });
@@ -86,6 +112,7 @@ void finish_upstream(UpstreamSpec& upstream, Fields& fields) {
     fields.refuse("key", "needs balance: hash");
   }
   upstream.name = fields.map().name();
+  if (upstream.queue) check_queue(upstream, fields);
   upstream.source = source_of(fields.map());
 }
 
@@ -107,6 +134,7 @@ Type<UpstreamSpec> upstream() {
           {"connect_delay", &Draft::connect_delay, delay(), "A pause before the first write. Default: 0s."},
           {"tls", &Draft::tls, upstream_tls(), "Encrypts towards the servers. true uses the system's roots."},
           {"proxy_protocol", &Draft::proxy_protocol, version, "Sends a PROXY header of this version. Default: off."},
+          {"queue", &Draft::queue, queue(), "Keeps one-way messages on disk while no server can take them."},
       },
       finish_upstream);
 }

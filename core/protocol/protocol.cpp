@@ -28,6 +28,14 @@ const Protocol* protocol_of(const FramingSpec& framing) {
   return named ? find_protocol(named->name) : nullptr;
 }
 
+const Protocol* protocol_with(bool Protocol::*trait, const PipelineSpec& pipeline) {
+  for (const auto* framing : {&pipeline.decode, &pipeline.encode}) {
+    const Protocol* protocol = *framing ? protocol_of(**framing) : nullptr;
+    if (protocol != nullptr && protocol->*trait) return protocol;
+  }
+  return nullptr;
+}
+
 std::unique_ptr<const Field> find_field(std::string_view name) {
   const size_t dot = name.find('.');
   const Protocol* protocol = dot == std::string_view::npos ? nullptr : find_protocol(name.substr(0, dot));

@@ -9,6 +9,7 @@
 #include "core/base/direction.h"
 #include "core/framing/framing.h"
 #include "core/protocol/field.h"
+#include "core/spec/pipeline_spec.h"
 
 namespace culvert {
 
@@ -20,6 +21,8 @@ using FramingRule = std::variant<FramingSpec::Format, MakeFraming>;
 struct IdField {
   size_t offset = 0;
   size_t bytes = 0;
+
+  bool overlaps(size_t start, size_t size) const { return offset < start + size && start < offset + bytes; }
 };
 
 // What a server does with a request.
@@ -41,6 +44,10 @@ struct Protocol {
   std::optional<FramingRule> reply_framing{};  // if replies are cut differently
   std::optional<IdField> id{};
   bool one_at_a_time = false;  // multiplexed with one connection and one request in flight unless told otherwise
+  bool is_one_way = false;     // servers never answer, so `match` is none wherever that allows more
+  bool has_sessions = false;   // a message means something only on its own connection, which cannot be shared or split
+  bool omits_replies = false;  // some requests get none, so replies cannot be matched by their order
+  bool has_idempotent_requests = false;  // `expects` finds some
 
   // Makes the field of this name, which lacks the protocol's own, or returns null.
   std::unique_ptr<const Field> (*field)(std::string_view name) = [](std::string_view) {
@@ -59,7 +66,8 @@ std::span<const Protocol> protocols();
 // These return null if there is none.
 const Protocol* find_protocol(std::string_view name);
 const Protocol* protocol_of(const FramingSpec& framing);
-std::unique_ptr<const Field> find_field(std::string_view name);  // such as modbus.unit
+const Protocol* protocol_with(bool Protocol::*trait, const PipelineSpec& pipeline);  // that it decodes or encodes
+std::unique_ptr<const Field> find_field(std::string_view name);                      // such as modbus.unit
 
 // The same framing as a generic format, if it is one or names a protocol that uses one. Otherwise it is unchanged.
 FramingSpec generic_form(const FramingSpec& framing, Direction direction);

@@ -20,8 +20,14 @@ std::span<const Protocol> protocols() {
       // Only the framing of these is known, so they need no folder.
       {"protobuf", "Protocol Buffers, each after its length.", VarintSpec{}},
       {"thrift", "Thrift's framed transport.", LengthFieldSpec{.length_bytes = 4}},
-      {"kafka", "Kafka's requests and responses.", LengthFieldSpec{.length_bytes = 4}},
-      {"smpp", "SMPP's PDUs.", LengthFieldSpec{.length_bytes = 4, .adjustment = -4}},
+      {.name = "kafka",
+       .description = "Kafka's requests and responses.",
+       .framing = LengthFieldSpec{.length_bytes = 4},
+       .omits_replies = true},
+      {.name = "smpp",
+       .description = "SMPP's PDUs.",
+       .framing = LengthFieldSpec{.length_bytes = 4, .adjustment = -4},
+       .has_sessions = true},
       {"diameter", "Diameter's messages.", LengthFieldSpec{.offset = 1, .length_bytes = 3, .adjustment = -4}},
       {"tpkt", "TPKT, of RFC 1006.", LengthFieldSpec{.offset = 2, .length_bytes = 2, .adjustment = -4}},
   };

@@ -59,6 +59,7 @@ Protocol dns_protocol() {
           .description = "DNS over TCP.",
           .framing = LengthFieldSpec{.length_bytes = 2},
           .id = IdField{.offset = 2, .bytes = 2},
+          .has_idempotent_requests = true,
           .field = dns_field,
           .expects = dns_expects,
           .error_reply = dns_error};

@@ -3,7 +3,10 @@
 namespace culvert {
 
 Protocol mqtt_protocol() {
-  return {.name = "mqtt", .description = "MQTT 3.1.1 and 5.", .framing = VarintSpec{.offset = 1, .most_bytes = 4}};
+  return {.name = "mqtt",
+          .description = "MQTT 3.1.1 and 5.",
+          .framing = VarintSpec{.offset = 1, .most_bytes = 4},
+          .has_sessions = true};
 }
 
 }  // namespace culvert

@@ -126,6 +126,7 @@ Protocol syslog_protocol() {
   return {.name = "syslog",
           .description = "RFC 6587: reads both forms, and writes the counted one.",
           .framing = framing_of<SyslogFormat>,
+          .is_one_way = true,
           .expects = syslog_expects};
 }
 
@@ -133,6 +134,7 @@ Protocol syslog_lf_protocol() {
   return {.name = "syslog_lf",
           .description = "Syslog with one message on each line.",
           .framing = framing_of<SyslogLfFormat>,
+          .is_one_way = true,
           .expects = syslog_expects};
 }
 

@@ -1,0 +1,124 @@
+#include "config/outlets.h"
+
+#include <fmt/ranges.h>
+
+#include "core/protocol/protocol.h"
+
+namespace culvert::config {
+namespace {
+
+constexpr Duration kQueueTimeout = 30s;
+
+bool has_queue(const Target& to) { return to.upstream && to.upstream->queue; }
+
+Match match_of(const Forward& forward, const PipelineSpec& requests, bool expects_replies) {
+  if (forward.match) return forward.match->kind;
+  const bool is_one_way = protocol_with(&Protocol::is_one_way, requests) != nullptr;
+  if (forward.mode != Mode::multiplex) {
+    return forward.mode == Mode::spread && is_one_way && !expects_replies ? Match::none : Match::any;
+  }
+  if (!is_one_way) throw std::invalid_argument("multiplex needs \"match\": none, order or id");
+  return Match::none;
+}
+
+Retry retry_of(const Forward& forward, const OutletSpec& outlet, const FramingSpec& wire) {
+  if (forward.retry) return *forward.retry ? Retry::always : Retry::never;
+  const Protocol* protocol = protocol_of(wire);
+  return !outlet.is_one_way() && protocol != nullptr && protocol->has_idempotent_requests ? Retry::idempotent
+                                                                                          : Retry::never;
+}
+
+IdField id_field(const MatchRule& given, const Protocol* protocol) {
+  if (given.bytes > 0) return {given.offset, given.bytes};
+  if (protocol != nullptr && protocol->id) return *protocol->id;
+  std::vector<std::string_view> names;
+  for (const Protocol& known : protocols()) {
+    if (known.id) names.push_back(known.name);
+  }
+  throw std::invalid_argument(
+      fmt::format("match: id alone needs the framing {}; otherwise write match: {{id: {{offset: N, bytes: N}}}}",
+                  fmt::join(names, " or ")));
+}
+
+void check_id_field(const IdField& id, const FramingSpec& framing) {
+  const auto* fixed = std::get_if<FixedLengthSpec>(&framing.format);
+  if (id.offset + id.bytes > (fixed != nullptr ? fixed->length : framing.max_length)) {
+    throw std::invalid_argument(fmt::format("the id at offset {} ends past the end of the frame", id.offset));
+  }
+  const auto* field = std::get_if<LengthFieldSpec>(&framing.format);
+  const auto* varint = std::get_if<VarintSpec>(&framing.format);
+  if ((field != nullptr && id.overlaps(field->offset, field->length_bytes)) ||
+      (varint != nullptr && id.overlaps(varint->offset, 1))) {
+    throw std::invalid_argument(fmt::format(
+        "the id at offset {} overlaps the frame's length; offsets count from the first byte of the frame", id.offset));
+  }
+}
+
+// `wire` is the framing of requests on the upstream connection.
+MultiplexSpec multiplex_spec(const Forward& forward, const FramingSpec& wire) {
+  const Protocol* protocol = protocol_of(wire);
+  MultiplexSpec spec{.request_gap = forward.request_gap, .reply_timeout = forward.reply_timeout};
+  if (protocol != nullptr && protocol->one_at_a_time) spec.connections = spec.max_in_flight = 1;
+  if (forward.connections) spec.connections = forward.connections;
+  spec.max_in_flight = forward.max_in_flight.value_or(spec.max_in_flight);
+  if (forward.match && forward.match->kind == Match::id) {
+    const IdField id = id_field(*forward.match, protocol);
+    check_id_field(id, generic_form(wire, Direction::request));
+    spec.id = {id.bytes, id.offset, forward.match->reply_offset.value_or(id.offset)};
+  }
+  return spec;
+}
+
+// A queue outlives its clients, so what leaves it goes over shared links.
+void feed_queue(OutletSpec& outlet, const PipelineSpec& pipeline) {
+  if (!outlet.is_one_way()) {
+    throw std::invalid_argument(
+        fmt::format("{} has a queue, which is only for one-way messages; if its servers never answer, add match: none",
+                    quote(outlet.upstream)));
+  }
+  if (!pipeline.decode) {
+    throw std::invalid_argument(fmt::format(
+        "{} has a queue, which holds messages, so the pipeline must start with decode", quote(outlet.upstream)));
+  }
+  if (outlet.mode == Mode::connection) outlet.mode = Mode::multiplex;
+}
+
+}  // namespace
+
+OutletSpec forward_outlet(const Forward& forward, const PipelineSpec& requests, bool expects_replies) {
+  OutletSpec outlet{
+      .mode = forward.mode, .upstream = forward.to.name, .match = match_of(forward, requests, expects_replies)};
+  if (has_queue(forward.to)) feed_queue(outlet, requests);
+  if (outlet.mode == Mode::connection) return outlet;
+
+  const FramingSpec& wire = *requests.output();
+  outlet.has_own_links =
+      outlet.mode == Mode::spread && outlet.is_one_way() && forward.to.upstream && forward.to.upstream->proxy_protocol;
+  outlet.retry = retry_of(forward, outlet, wire);
+  outlet.queue_timeout =
+      forward.queue_timeout.value_or(outlet.mode == Mode::multiplex && !outlet.is_one_way() ? kQueueTimeout : kOff);
+  if (shares_links(outlet)) {
+    outlet.multiplex = multiplex_spec(forward, wire);
+  } else if (forward.connections) {
+    throw std::invalid_argument(
+        "\"connections\" counts shared connections, which spread has only with match: none and no proxy_protocol");
+  }
+  return outlet;
+}
+
+OutletSpec mirror_outlet(const Target& to, const PipelineSpec& pipeline, Direction direction) {
+  OutletSpec outlet{.upstream = to.name};
+  if (has_queue(to)) outlet = forward_outlet({.to = to, .match = MatchRule{Match::none}}, pipeline, false);
+  outlet.role = OutletSpec::Role::mirror;
+  outlet.source = direction;
+  return outlet;
+}
+
+void check_replies(const OutletSpec& outlet, const PipelineSpec& replies) {
+  if (!replies.decode) throw std::invalid_argument("needs a decode, since multiplex must know where each reply ends");
+  if (outlet.match != Match::id) return;
+  check_id_field({outlet.multiplex.id.reply_offset, outlet.multiplex.id.bytes},
+                 generic_form(*replies.decode, Direction::reply));
+}
+
+}  // namespace culvert::config
