@@ -23,7 +23,8 @@ bool Closing::advance(Channel& client, Relay& relay) {
   if (is_immediate()) return true;
   const TimePoint now = client.actor().now();
   const bool requests_are_over = relay.flow(Direction::request).over();
-  if (requests_are_over) client.discard();
+  // What a shutdown leaves unread is counted, and the sender should find it refused.
+  if (requests_are_over && cause_.reason != CloseReason::shutdown) client.discard();
 
   const size_t for_server = relay.outlets().undelivered();
   const size_t for_client = client.undelivered();
@@ -35,7 +36,7 @@ bool Closing::advance(Channel& client, Relay& relay) {
   const Traffic& traffic = relay.traffic(has_delivered_requests ? Direction::reply : Direction::request);
   const std::array<uint64_t, 2> progress{has_delivered_requests ? for_client : for_server,
                                          traffic.bytes + traffic.messages};
-  if (std::exchange(progress_, progress) != progress) deadline_ = now + stall_timeout_;
+  if (std::exchange(progress_, progress) != progress) deadline_ = after(now, stall_timeout_);
   if (now >= deadline_) {
     reset_ = true;
     return true;

@@ -13,7 +13,7 @@ class Closing {
         reset_(reset),
         stall_timeout_(stall_timeout),
         began_(now),
-        deadline_(now + stall_timeout) {}
+        deadline_(after(now, stall_timeout)) {}
 
   const CloseCause& cause() const { return cause_; }
   bool resets() const { return reset_; }

@@ -11,12 +11,14 @@ namespace {
 // How long a closing connection waits for a peer that takes none of what is left for it.
 constexpr Duration kStallTimeout = 30s;
 constexpr Duration kStallTimeoutAfterReset = 3s;  // by the client, which has thus given its requests up
+// No peer is dead in less, whatever `keepalive` is.
+constexpr Duration kFirstPeerCheck = 30s;
 
 // These are logged even with the access log off.
 bool is_fault(CloseReason reason) {
   using enum CloseReason;
-  constexpr std::array kFaults{frame_timeout,    handshake_timeout, reply_timeout, bad_frame,   bad_proxy_header,
-                               bad_client_hello, tls_error,         slow_client,   memory_limit};
+  constexpr std::array kFaults{frame_timeout,    handshake_timeout, queue_timeout, reply_timeout, bad_frame,
+                               bad_proxy_header, bad_client_hello,  tls_error,     slow_client,   memory_limit};
   return std::ranges::find(kFaults, reason) != kFaults.end();
 }
 
@@ -63,6 +65,7 @@ Connection& Connection::resume(WorkerContext& context, ConnectionRecord record,
   connection->client_.address = record.client;
   if (record.dialled) connection->client_.dialled = std::make_unique<Endpoint>(*record.dialled);
   connection->active = record.active;
+  connection->check_peers_at_ = connection->now() + kFirstPeerCheck;
   log::debug("connection {}: goes on, on worker {}", record.id, context.worker);
   if (record.route) {
     connection->state_ = State::relaying;
@@ -103,7 +106,9 @@ void Connection::run() {
     relay();
     if (state_ == State::relaying && relay_.is_complete()) return end(relay_.completion(), false);
     relay_.flush();
+    check_peers();
     check_client();
+    if (context.reads_until != kNever) wind_down();
   }
   if (state_ == State::closing) {
     if (closing_->advance(client_.channel, relay_)) end(closing_->cause(), closing_->resets());
@@ -142,14 +147,48 @@ void Connection::check_client() {
   if (channel.failed()) {
     relay_.stop(Direction::reply);
     if (relay_.route()->is_abandoned) return abort(channel.failure(Party::client));
-    return begin_closing(channel.failure(Party::client), true,
-                         channel.failed_after_end() ? kStallTimeout : kStallTimeoutAfterReset);
+    // A sender's messages are as good as if it had sent a FIN, and wait for a server as long.
+    const bool is_patient = relay_.route()->is_one_way && !outlets().channel();
+    const Duration stall_timeout = channel.failed_after_end() ? kStallTimeout : kStallTimeoutAfterReset;
+    return begin_closing(channel.failure(Party::client), true, is_patient ? kOff : stall_timeout);
   }
   if (state_ == State::closing || relay_.route()->settings.idle_timeout == kOff) return;
   if (!idle_timer_) idle_timer_ = std::make_unique<IdleTimer>();
   if (idle_timer_->has_expired(channel, relay_)) {
     begin_closing({CloseReason::idle_timeout}, idle_timer_->cuts_stream(relay_), {});
   }
+}
+
+// Keep-alive does not run while bytes are in flight.
+void Connection::check_peers() {
+  if (now() >= check_peers_at_) {
+    check_peers_at_ = client_.channel.check_progress(relay_.route()->settings.keepalive).check_again;
+    outlets().each([this](Outlet& outlet) { check_peers_at_ = std::min(check_peers_at_, outlet.check_peer()); });
+  }
+  if (active == now()) check_peers_at_ = std::min(check_peers_at_, now() + kFirstPeerCheck);
+  wake_at(check_peers_at_);
+}
+
+// A sender never hangs up by itself, but moves elsewhere when it sees a FIN.
+void Connection::wind_down() {
+  if (relay_.route()->is_one_way) {
+    client_.channel.finish(true);
+    client_.channel.flush();
+  }
+  const Flow& requests = relay_.flow(Direction::request);
+  if (!relay_.route()->ends_early || requests.over() || requests.is_due()) return;
+  if (now() < context.reads_until) return wake_at(context.reads_until);
+  context.coordinator.abandoned_bytes += requests.unprocessed();
+  close_after_replies({CloseReason::shutdown}, false);
+}
+
+void Connection::terminate() {
+  size_t bytes = relay_.flow(Direction::request).unprocessed() + relay_.flow(Direction::reply).unprocessed() +
+                 client_.channel.undelivered();
+  if (const Channel* server = outlets().channel()) bytes += server->undelivered() + server->unread();
+  context.coordinator.abandoned_bytes += bytes;
+  abort({CloseReason::shutdown});
+  run();
 }
 
 // A shared link and its clients are on one worker.
@@ -165,6 +204,7 @@ void Connection::move_home() {
 void Connection::take_replies(const OutletConfig& from, const Batch& replies) {
   relay_.take_replies(from, replies);
   if (state_ == State::closing) wake();
+  if (check_peers_at_ == kNever) wake_at(check_peers_at_ = now() + kFirstPeerCheck);
 }
 
 void Connection::begin_closing(CloseCause cause, bool reset, Duration stall_timeout) {
@@ -197,8 +237,9 @@ void Connection::end(const CloseCause& cause, bool reset) {
     client_.channel.finish(true);
     client_.channel.flush();
   }
+  if (context.reads_until != kNever) context.coordinator.abandoned_bytes += client_.channel.unread();
   client_.channel.close(reset);
-  relay_.close(reset);
+  relay_.close(cause, reset);
 
   ++counters().closed[static_cast<size_t>(cause.reason)];
   if (const auto access_log = context.coordinator.access_log.load(); access_log && log::enabled(log::Level::info)) {

@@ -36,8 +36,10 @@ class Connection final : public OutletClient {
   void run() override;
   void recover(const std::exception& error) override;
   void review() override { relay_.review(); }
-  size_t held() const override;
+  size_t held() const;
+  Holding holding() const override { return Holding::of_client(held()); }
   void shed() override;
+  void terminate() override;
 
   ConnectionInfo info() const;
   const OutletSet& outlets() const { return relay_.outlets(); }
@@ -63,6 +65,8 @@ class Connection final : public OutletClient {
   void start_relaying(std::shared_ptr<const Route> route, Buffer received);
   void relay();
   void check_client();
+  void check_peers();
+  void wind_down();
   void move_home();
   void begin_closing(CloseCause cause, bool reset, Duration stall_timeout);
   void end(const CloseCause& cause, bool reset);
@@ -70,6 +74,7 @@ class Connection final : public OutletClient {
   Client client_;
   [[no_unique_address]] Relay relay_{client_};
   State state_ = State::handshaking;
+  TimePoint check_peers_at_ = kNever;
 
   // Few connections have these, or not for long.
   std::unique_ptr<ClientHandshake> handshake_;

@@ -11,8 +11,8 @@ bool IdleTimer::has_expired(const Channel& client, const Relay& relay) {
     return false;
   }
   const size_t undelivered = client.undelivered() + relay.outlets().undelivered();
-  const bool is_held_back =
-      relay.flow(Direction::request).is_held_back() || relay.flow(Direction::reply).is_held_back();
+  const bool is_held_back = relay.flow(Direction::request).is_held_back() ||
+                            relay.flow(Direction::reply).is_held_back() || relay.outlets().await_server();
   if (std::exchange(undelivered_, undelivered) != undelivered || is_held_back) actor.active = now;
   const TimePoint deadline = after(actor.active, timeout);
   if (now >= deadline) return true;

@@ -24,6 +24,12 @@ Pause OutletSet::blocked() const {
   return reason;
 }
 
+bool OutletSet::await_server() const {
+  bool any = false;
+  each([&any](const Outlet& outlet) { any = any || (outlet.config.traits.answers && outlet.awaits_server()); });
+  return any;
+}
+
 bool OutletSet::have_replied() const {
   bool all = true;
   each([&all](const Outlet& outlet) { all = all && (!outlet.config.traits.answers || outlet.has_replied()); });

@@ -17,7 +17,7 @@ class Relay::Sink final : public FlowSink, public StreamOwner, public MessageObs
             .pipeline = relay_.route_->pipelines[direction_],
             .workspace = owner.context.workspaces.by_direction[direction_],
             .sink = *this,
-            .splice_to = is_request() ? relay_.outlets_.channel() : &relay_.client_.channel,
+            .splice_to = is_request() ? relay_.outlets_.channel() : reply_channel(),
             .owner = this,
             .observer = stats.taps.empty() ? nullptr : this,
             .counters = &stats.counters.flow(direction_)};
@@ -34,7 +34,11 @@ class Relay::Sink final : public FlowSink, public StreamOwner, public MessageObs
   }
 
   void take_output(size_t received, const RunResult& result) override {
-    is_request() ? relay_.send_requests(result) : relay_.client_.channel.send(result.out.wire);
+    if (is_request()) {
+      relay_.send_requests(result);
+    } else if (Channel* client = reply_channel()) {
+      client->send(result.out.wire);
+    }
     if (source_ && !result.keep_alives.empty()) {
       source_->send(result.keep_alives);
       relay_.has_unsent_keep_alive_[direction_] = true;
@@ -75,6 +79,7 @@ class Relay::Sink final : public FlowSink, public StreamOwner, public MessageObs
 
  private:
   bool is_request() const { return direction_ == Direction::request; }
+  Channel* reply_channel() const { return relay_.route_->is_one_way ? nullptr : &relay_.client_.channel; }
 
   Relay& relay_;
   Direction direction_;
@@ -137,8 +142,8 @@ void Relay::review() {
   outlets_.each([](Outlet& outlet) { outlet.review(); });
 }
 
-void Relay::close(bool reset) {
-  outlets_.each([reset](Outlet& outlet) { outlet.close(reset); });
+void Relay::close(const CloseCause& cause, bool reset) {
+  outlets_.each([&](Outlet& outlet) { outlet.close(cause, reset); });
 }
 
 bool Relay::is_complete() const {
@@ -173,7 +178,7 @@ void Relay::read_replies(Channel& server) {
 }
 
 void Relay::take_replies(const OutletConfig& from, const Batch& replies) {
-  if (replies.wire.empty() || !from.traits.answers || flows_[Direction::reply].over()) return;
+  if (replies.wire.empty() || !from.traits.answers || from.spec.is_one_way() || flows_[Direction::reply].over()) return;
   if (ReplySequencer* sequencer = outlets_.sequencer()) {
     sequencer->add(from.index, replies);
     return owner().wake();
@@ -210,7 +215,7 @@ void Relay::release_replies() {
 }
 
 Pause Relay::replies_blocked(const OutletConfig& from) const {
-  if (!from.traits.answers) return Pause::none;
+  if (!from.traits.answers || from.spec.is_one_way()) return Pause::none;
   const ReplySequencer* sequencer = outlets_.sequencer();
   if (client_.channel.backlog() > 0 || (sequencer && sequencer->is_ahead(from.index))) return Pause::backlog;
   return flows_[Direction::reply].is_due() ? Pause::rate : Pause::none;

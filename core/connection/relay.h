@@ -31,7 +31,7 @@ class Relay {
   void stop(Direction direction) { flows_[direction].stop(); }
   // Tells the outlets that the requests, which were stopped between two messages, have ended.
   void finish_requests();
-  void close(bool reset);
+  void close(const CloseCause& cause, bool reset);
 
   const Flow& flow(Direction direction) const { return flows_[direction]; }
   const Traffic& traffic(Direction direction) const { return traffic_[direction]; }

@@ -58,13 +58,18 @@ std::shared_ptr<const Route> Route::make(const ConnectionSpec& settings, const R
   route->shares_links = sharing > 0;
   route->is_abandoned = count_with(&OutletTraits::is_abandoned) + std::ranges::count_if(spec.outlets, is_mirror) ==
                         std::ssize(spec.outlets);
+  const auto answers = [](const OutletSpec& outlet) { return traits_of(outlet).answers && !outlet.is_one_way(); };
+  route->is_one_way = std::ranges::none_of(spec.outlets, answers) && !route->pipelines[Direction::request].answers();
+  route->ends_early = count_with(&OutletTraits::ends_early) > 0;
 
   for (const OutletSpec& outlet : spec.outlets) {
+    const std::optional<FramingSpec>& output = spec.pipeline(outlet.source).output();
     OutletConfig config{.index = static_cast<uint32_t>(route->outlets.size()),
                         .spec = outlet,
                         .traits = traits_of(outlet),
                         .keepalive = settings.keepalive,
                         .has_messages = spec.pipeline(outlet.source).decode.has_value(),
+                        .protocol = output ? protocol_of(*output) : nullptr,
                         .filler = route->pipelines[outlet.source].filler(),
                         .cutter = make_reply_cutter(outlet, spec, has_one_source),
                         .migrates_with_link = sharing == 1,
@@ -80,6 +85,9 @@ std::shared_ptr<const Route> Route::make(const ConnectionSpec& settings, const R
     if (is_mirror(outlet) || (forwards == 1 && config.traits.answers)) route->opened_at_once.push_back(config.index);
     route->descriptors = std::min<size_t>(route->descriptors + config.traits.descriptors, UINT8_MAX);
     route->outlets.push_back(std::move(config));
+  }
+  for (const OutletConfig& config : route->outlets) {
+    if (config.wire.one_way) config.upstream->set_sender(std::shared_ptr<const OutletConfig>(route, &config));
   }
   return route;
 }

@@ -35,6 +35,8 @@ struct Route {
   bool orders_replies = false;  // two sources can answer, and the client expects the order of its requests
   bool shares_links = false;    // by any outlet, so its connections may have to change worker
   bool is_abandoned = false;    // all of its outlets are, when the client fails
+  bool is_one_way = false;      // its client never gets a reply
+  bool ends_early = false;      // as one of its outlets does
 };
 
 PipelineOptions pipeline_options(const ConnectionSpec& settings, const RouteSpec& route, Direction direction);

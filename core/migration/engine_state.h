@@ -16,6 +16,8 @@ struct ServerState {
   bool healthy = false;
   TimePoint down_until{};  // after a failed connect
   std::string last_error{};
+  uint32_t strikes = 0;
+  TimePoint ejected_until{};
 };
 
 struct UpstreamState {

@@ -60,6 +60,24 @@ struct FramesRecord {
 };
 BOOST_DESCRIBE_STRUCT(FramesRecord, (), (bytes, sizes, keys, sent, retries))
 
+// Frames that a server has acknowledged, but may not have read. Only those that may be retried are kept.
+struct AcknowledgedRecord {
+  size_t bytes = 0;
+  size_t count = 0;
+  FramesRecord frames{};  // all of them, or none
+};
+BOOST_DESCRIBE_STRUCT(AcknowledgedRecord, (), (bytes, count, frames))
+
+// The frames that a link has written in full, as far back as they matter.
+struct SendLogRecord {
+  uint64_t settled = 0;  // how many came before `unsettled`
+  std::vector<AcknowledgedRecord> recent{};
+  FramesRecord unsettled{};
+  size_t window = 0;                           // the largest
+  std::optional<size_t> uncovered_by_fin{};  // the bytes that have been written past the acknowledgement in its FIN
+};
+BOOST_DESCRIBE_STRUCT(SendLogRecord, (), (settled, recent, unsettled, window, uncovered_by_fin))
+
 // A connection to a server.
 struct LinkRecord {
   std::string server{};  // its address
@@ -69,8 +87,10 @@ struct LinkRecord {
   bool retiring = false;  // takes no more frames
   Descriptor lease{};     // none without `connections`
   TimePoint heard{};
+  SendLogRecord written{};
+  bool proven = false;  // the server has taken its traffic
 };
-BOOST_DESCRIBE_STRUCT(LinkRecord, (), (server, channel, frames, replies, retiring, lease, heard))
+BOOST_DESCRIBE_STRUCT(LinkRecord, (), (server, channel, frames, replies, retiring, lease, heard, written, proven))
 
 // One of a connection's outlets that it has opened.
 struct OutletRecord {
@@ -135,22 +155,23 @@ struct RequestRecord {
   uint64_t id = 0;
   uint64_t original_id = 0;
   bool abandoned = false;
+  uint64_t number = 0;  // among its link's frames, from 1; 0 if that is not known
+  std::string retry{};  // the frame as its client sent it, if it may be sent once more
 };
-BOOST_DESCRIBE_STRUCT(RequestRecord, (), (connection, sent, deadline, id, original_id, abandoned))
+BOOST_DESCRIBE_STRUCT(RequestRecord, (), (connection, sent, deadline, id, original_id, abandoned, number, retry))
 
-// A multiplexed connection to a server.
+// A connection to a server that clients share.
 struct SharedLinkRecord {
   std::shared_ptr<const Route> route{};  // any that uses it
   uint32_t outlet = 0;                   // of that route
   LinkRecord link{};
   std::vector<RequestRecord> requests{};
-  std::vector<uint64_t> clients{};  // with `match: none`, the connections in the same batch that write to it
   uint64_t next_id = 0;
   TimePoint quiet_until{};  // request_gap
 };
-BOOST_DESCRIBE_STRUCT(SharedLinkRecord, (), (route, outlet, link, requests, clients, next_id, quiet_until))
+BOOST_DESCRIBE_STRUCT(SharedLinkRecord, (), (route, outlet, link, requests, next_id, quiet_until))
 
-// One-way multiplexed messages whose link failed before it wrote them.
+// One-way messages that wait for a shared link, and no longer belong to a client.
 struct QueueRecord {
   std::shared_ptr<const Route> route{};
   uint32_t outlet = 0;

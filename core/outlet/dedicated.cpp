@@ -20,9 +20,11 @@ void Dedicated::advance() {
 // Each server is tried once.
 void Dedicated::connect() {
   if (!dialler_) {
-    dialler_ = std::make_unique<LinkSet>(
-        client(), *config.upstream,
-        LinkPolicy{.origin = client().origin(*config.upstream), .rest = kOff, .retires = false});
+    dialler_ = std::make_unique<LinkSet>(client(), *config.upstream,
+                                         LinkPolicy{.payload = LinkPolicy::Payload::nothing,
+                                                    .origin = client().origin(*config.upstream),
+                                                    .rest = kOff,
+                                                    .retires = false});
   }
   dialler_->advance();
   if (std::optional<CloseCause> failure = dialler_->connect()) return client().abort(std::move(*failure));
@@ -58,7 +60,15 @@ void Dedicated::finish(bool close_notify) {
   if (is_connected()) channel_.finish(close_notify);
 }
 
-void Dedicated::close(bool reset) {
+TimePoint Dedicated::check_peer() {
+  return is_connected() ? channel_.check_progress(config.keepalive).check_again : kNever;
+}
+
+void Dedicated::close(const CloseCause& /*cause*/, bool reset) {
+  if (const TlsSession* tls = channel_.tls(); tls && tls->was_refused()) {
+    WorkerContext& context = client().context;
+    add_strike(context, *config.upstream->view(context.worker), *server_, Strike::refused_certificate, tls->error());
+  }
   dialler_.reset();
   channel_.close(reset);
 }

@@ -21,7 +21,8 @@ class Dedicated : public Outlet {
 
   void finish(bool close_notify) override;
   bool has_replied() const override { return false; }  // the client's own flow sees the end
-  void close(bool reset) override;
+  void close(const CloseCause& cause, bool reset) override;
+  TimePoint check_peer() override;
 
   size_t undelivered() const override { return channel_.undelivered(); }
   size_t held() const override { return channel_.held(); }

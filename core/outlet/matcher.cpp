@@ -1,6 +1,7 @@
 #include "core/outlet/matcher.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace culvert {
 namespace {
@@ -32,8 +33,8 @@ void Matcher::for_each(Self& self, const Visit& visit) {
 
 bool Matcher::worn_out() const { return abandoned_ >= std::min(id_count_ / 2, kMostAbandoned); }
 
-void Matcher::add(Requester* from, MutableBytes frame, TimePoint now, TimePoint deadline) {
-  Request request{.from = from, .sent = now, .deadline = deadline};
+void Matcher::add(Requester* from, MutableBytes frame, TimePoint now, TimePoint deadline, uint64_t number) {
+  Request request{.from = from, .sent = now, .deadline = deadline, .number = number};
   if (by_id()) {
     // Ids go round the whole field, so that a reply that a server repeats finds its id unused.
     do {
@@ -52,8 +53,7 @@ void Matcher::restore(const Request& request) {
     if (by_id_.emplace(request.id, request).second && request.abandoned) ++abandoned_;
     return;
   }
-  if (in_order_.full()) in_order_.set_capacity(std::max<size_t>(2 * in_order_.capacity(), 16));
-  in_order_.push_back(request);
+  push_back(in_order_, request);
 }
 
 std::optional<Request> Matcher::match(MutableBytes reply) {
@@ -74,13 +74,19 @@ std::optional<Request> Matcher::match(MutableBytes reply) {
   return request;
 }
 
+void Matcher::restore_id(const Request& request, MutableBytes frame) const {
+  if (by_id() && frame.size() >= layout_.request_offset + layout_.bytes) {
+    write_id(frame.subspan(layout_.request_offset, layout_.bytes), request.original_id);
+  }
+}
+
 void Matcher::forget(const Requester* from) {
   for_each(*this, [from](Request& request) {
     if (request.from == from) request.from = nullptr;
   });
 }
 
-std::vector<Request> Matcher::expire(TimePoint now) {
+std::vector<Request> Matcher::expire(TimePoint now, uint64_t written) {
   std::vector<Request> overdue;
   if (now < next_deadline_) return overdue;
   next_deadline_ = kNever;
@@ -89,12 +95,21 @@ std::vector<Request> Matcher::expire(TimePoint now) {
       next_deadline_ = std::min(next_deadline_, request.deadline);
       return;
     }
+    if (request.number > written) return;
     overdue.push_back(request);
     if (!by_id()) return;
-    request = {.sent = request.sent, .id = request.id, .abandoned = true};
+    request = {.sent = request.sent, .id = request.id, .abandoned = true, .number = request.number};
     ++abandoned_;
   });
   return overdue;
+}
+
+void Matcher::restart(uint64_t from, uint64_t to, TimePoint now) {
+  for_each(*this, [&](Request& request) {
+    if (request.number <= from || request.number > to) return;
+    request.deadline = after(request.deadline, now - std::exchange(request.sent, now));
+    next_deadline_ = std::min(next_deadline_, request.deadline);
+  });
 }
 
 std::vector<Request> Matcher::requests() const {

@@ -5,7 +5,6 @@
 namespace culvert {
 namespace {
 
-constexpr size_t kMostUnsentCopies = 4 * kMiB;
 constexpr Duration kMirrorRest = 1s;
 constexpr Duration kMirrorLinger = 5s;
 
@@ -19,7 +18,8 @@ class Mirror::Sender final : public Actor {
         route_(config.route.lock()),
         config_(config),
         links_(*this, *config.upstream,
-               {.origin = client.origin(*config.upstream),
+               {.payload = config.has_messages ? LinkPolicy::Payload::messages : LinkPolicy::Payload::bytes,
+                .origin = client.origin(*config.upstream),
                 .keepalive = config.keepalive,
                 .rest = config.has_messages ? kMirrorRest : kOff,
                 .linger = kMirrorLinger,
@@ -32,7 +32,11 @@ class Mirror::Sender final : public Actor {
 
   void take(const Batch& batch) {
     if (batch.wire.empty() || is_cut_off_) return;
-    if (links_.backlog() >= kMostUnsentCopies) return config_.has_messages ? count(batch.sizes.size()) : give_up();
+    if (links_.backlog() >= kMostUnsent) {
+      if (!config_.has_messages) return give_up(LossReason::mirror);
+      links_.count_lost(batch.sizes.size(), LossReason::mirror);
+      return count(batch.sizes.size());
+    }
     const auto size = static_cast<uint32_t>(batch.wire.size());
     links_.send({batch.wire, config_.has_messages ? batch.sizes : std::span(&size, 1)});
     context.scheduler.wake_last(*this);
@@ -49,27 +53,27 @@ class Mirror::Sender final : public Actor {
     // Bytes are mirrored from the start, so that the server can speak first; messages as they come.
     const bool needs_link = !links_.queue().empty() || (!config_.has_messages && !is_finished);
     if (is_cut_off_) {
-      give_up();
+      give_up(LossReason::mirror);
     } else if (needs_link && links_.connect()) {
-      note_lost(links_.take_queue().count());  // a retired link still delivers what it has
+      note_lost(links_.discard_queue(LossReason::mirror));  // a retired link still delivers what it has
     }
     links_.send_queued();
-    if (is_finished) links_.finish();
+    if (is_finished && links_.queue().empty()) links_.finish();
     links_.flush();
     if (!is_finished) return;
     if (now() < ends_at_ && !(links_.links().empty() && links_.queue().empty())) return wake_at(ends_at_);
-    if (links_.backlog() > 0) give_up();
-    links_.close();
+    close(LossReason::mirror);
     delete this;
   }
 
   void recover(const std::exception& /*error*/) override { shed(); }
   void review() override { links_.review(); }
-  size_t held() const override { return links_.held(); }
+  Holding holding() const override { return Holding::of_client(links_.held()); }
   void shed() override {
-    give_up();
+    give_up(LossReason::memory_limit);
     wake();
   }
+  void terminate() override { close(LossReason::shutdown); }
 
   Mobility mobility() const { return links_.mobility(); }
 
@@ -89,12 +93,24 @@ class Mirror::Sender final : public Actor {
     MirrorLink(LinkSet& set, Sender& sender) : Link(set), sender_(sender) {}
 
    private:
-    void lost(const CloseCause& /*cause*/) override { sender_.cut_off_bytes(); }
+    void settle(Settlement& /*settlement*/, const CloseCause& cause) override {
+      if (cause.reason != CloseReason::closed) sender_.cut_off_bytes();
+    }
 
     Sender& sender_;
   };
 
-  void give_up() { note_lost(links_.abort_all({CloseReason::local_error})); }
+  void give_up(LossReason reason) {
+    links_.reset({CloseReason::local_error}, reason);
+    note_lost(links_.discard_queue(reason));
+  }
+
+  // A stream of bytes that has a gap at its end must not look complete.
+  void close(LossReason reason) {
+    if (!config_.has_messages && links_.backlog() > 0) return give_up(reason);
+    links_.close({}, reason);
+    if (const size_t frames = links_.discard_queue(reason)) note_lost(frames);
+  }
 
   void note_lost(size_t frames) { config_.has_messages ? count(frames) : cut_off_bytes(); }
 

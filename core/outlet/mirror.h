@@ -7,6 +7,8 @@ namespace culvert {
 // The outlet of a `mirror` step. It never holds its client up: what it cannot send, it drops and counts.
 class Mirror final : public Outlet {
  public:
+  static constexpr size_t kMostUnsent = 4 * kMiB;
+
   Mirror(OutletClient& client, const OutletConfig& its_config);
   ~Mirror() override;
 

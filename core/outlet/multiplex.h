@@ -1,69 +1,40 @@
 #pragma once
 
 #include "core/outlet/matcher.h"
-#include "core/outlet/outlet.h"
-#include "core/stream/frame_queue.h"
+#include "core/outlet/pooled_outlet.h"
 
 namespace culvert {
 
-class Pool;
 class SharedLink;
 
-// `mode: multiplex`: one client's use of a Pool.
-class Multiplex final : public Outlet, public Requester {
+// `mode: multiplex` with replies. The client stays on one link while it has requests in flight.
+class Multiplex final : public PooledOutlet, public Requester {
  public:
-  Multiplex(OutletClient& client, const OutletConfig& its_config);
-  ~Multiplex() override;
+  using PooledOutlet::PooledOutlet;
+  ~Multiplex() override { detach(); }
 
-  void advance() override;
-  void review() override;
-
-  void take(const Batch& requests) override;
-  Pause blocked() const override;
-
-  void finish(bool /*close_notify*/) override { is_finished_ = true; }
   bool has_replied() const override { return is_finished_ && in_flight_ == 0 && waiting_.empty(); }
-
-  size_t undelivered() const override { return waiting_.bytes(); }
-  size_t held() const override { return waiting_.held(); }
-
+  void close(const CloseCause& cause, bool /*reset*/) override { discard_waiting(loss_reason_of(cause.reason)); }
   Placement placement() const override;
-  void save(OutletRecord& record) override { record.waiting = waiting_.save(); }
-  void restore(OutletRecord& record) override;
-
-  OutletClient& client() const { return client_; }
-  bool never_migrates() const { return never_migrates_; }
-
-  // For the pool.
-  bool send_waiting();  // whether any request went
-  bool is_waiting() const { return !waiting_.empty(); }
-  bool is_behind() const;  // with reading its replies, so it may not ask for more
-  bool is_attached() const { return link_ != nullptr; }
-  bool is_held_back() const;  // from the links, so that it can migrate without one
-  uint64_t key() const { return key_; }
+  bool waits_alone() const override { return link_ != nullptr || is_held_back(); }
 
   // For its link.
+  size_t in_flight() const { return in_flight_; }
   void attach(SharedLink& link, size_t requests);
   void detach();
   void answer(const Batch& replies);
+  void take_back(FrameQueue& requests);  // all that it has in flight, to send them again
   void fail(CloseCause cause);
 
-  ListHook in_queue;  // the pool's
   ListHook on_link;
 
  private:
-  size_t send(const Batch& requests);
-  bool migrates_with_link() const;
+  size_t send(const Batch& requests) override;
+  void time_out() override;
+  bool is_held_back() const;  // from the links, so that it can migrate without one
 
-  OutletClient& client_;
-  Pool& pool_;
-  SharedLink* link_ = nullptr;  // while it has requests in flight; one-way, while the link takes them
-  uint64_t key_;
-  FrameQueue waiting_;
-  TimePoint waiting_since_{};
+  SharedLink* link_ = nullptr;  // while it has requests in flight
   uint32_t in_flight_ = 0;
-  bool is_finished_ = false;
-  bool never_migrates_;
 };
 
 }  // namespace culvert

@@ -4,6 +4,12 @@
 
 namespace culvert {
 
+LossReason loss_reason_of(CloseReason reason) {
+  if (reason == CloseReason::memory_limit) return LossReason::memory_limit;
+  if (reason == CloseReason::queue_timeout) return LossReason::queue_timeout;
+  return reason == CloseReason::shutdown ? LossReason::shutdown : LossReason::client_closed;
+}
+
 std::string note_bad_frame(FlowCounters& counters, Direction direction, const BadFrame& frame) {
   ++counters.bad_frames;
   return fmt::format("bad {} at byte offset {}: {}", name_of(direction), frame.offset, frame.cause);

@@ -45,7 +45,7 @@ struct Placement {
 };
 
 // One way by which one client's messages leave. It takes them in batches, and gives the client their replies, or tells
-// it that they will not come.
+// it that they will not come. Outside `connection` mode, it counts as lost each one that it cannot vouch for.
 class Outlet {
  public:
   explicit Outlet(const OutletConfig& its_config) : config(its_config) {}
@@ -60,13 +60,16 @@ class Outlet {
   // take() accepts any batch, and the client then reads no more until the outlet is no longer blocked.
   virtual void take(const Batch& requests) = 0;
   virtual Pause blocked() const = 0;
+  virtual bool awaits_server() const { return false; }  // so its client is not idle
   // The one socket of a raw outlet, which the client's own flows may splice to and read.
   virtual Channel* channel() { return nullptr; }
 
   // No more requests will come. It may be called again.
   virtual void finish(bool close_notify) = 0;
   virtual bool has_replied() const = 0;  // no more replies will come
-  virtual void close(bool /*reset*/) {}
+  virtual void close(const CloseCause& /*cause*/, bool /*reset*/) {}
+  // Gives up a server that has died with bytes in flight, unless the outlet does so by itself. Says when to look again.
+  virtual TimePoint check_peer() { return kNever; }
 
   virtual size_t undelivered() const { return 0; }  // in bytes, with what servers have not acknowledged
   virtual size_t held() const { return 0; }
@@ -78,6 +81,9 @@ class Outlet {
 
   const OutletConfig& config;
 };
+
+// Why the messages that a client still has are lost, when it is closed for this reason.
+LossReason loss_reason_of(CloseReason reason);
 
 // Counts a bad frame of a server's or a client's, and describes it.
 std::string note_bad_frame(FlowCounters& counters, Direction direction, const BadFrame& frame);

@@ -5,6 +5,7 @@
 
 #include "core/net/descriptor_budget.h"
 #include "core/pipeline/pipeline.h"
+#include "core/protocol/protocol.h"
 #include "core/spec/spec.h"
 #include "core/stats/listener_stats.h"
 #include "core/upstream/upstream.h"
@@ -21,6 +22,7 @@ struct OutletTraits {
   bool merges = false;        // its frames go among those of other clients or servers
   bool shares_links = false;  // with other clients
   bool is_abandoned = false;  // when the client fails, since its requests were only for their replies
+  bool ends_early = false;    // in a shutdown, its client is read only for a while, so that it can deliver all
   size_t shortest_frame = 0;  // that has room for an id
 };
 
@@ -31,9 +33,10 @@ struct OutletConfig {
   OutletTraits traits{};
   std::shared_ptr<Upstream> upstream{};  // null for echo
   Duration keepalive{};
-  bool has_messages = false;         // otherwise it gets runs of bytes
-  size_t filler = 0;                 // as Pipeline::filler()
-  std::optional<Pipeline> cutter{};  // finds the whole replies of one server; none if the client's flow reads them
+  bool has_messages = false;           // otherwise it gets runs of bytes
+  const Protocol* protocol = nullptr;  // of what it sends, if that has one
+  size_t filler = 0;                   // as Pipeline::filler()
+  std::optional<Pipeline> cutter{};    // finds the whole replies of one server; none if the client's flow reads them
   WireProtocol wire{};
   bool migrates_with_link = false;  // it is the only one of its route that shares links
 
@@ -41,6 +44,13 @@ struct OutletConfig {
   std::weak_ptr<const Route> route{};
   ListenerStats* stats = nullptr;
   DescriptorBudget* budget = nullptr;
+
+  // What all of its frames have in common. `key` is the client's.
+  FrameTag tag(uint64_t key, const UpstreamView& view) const {
+    FrameTag common = view.spec->balance == Balance::hash ? FrameTag::of_key(key) : FrameTag();
+    common.may_retry = spec.retry == Retry::always;
+    return common;
+  }
 
   FlowCounters& counters(size_t worker, Direction direction) const {
     return stats->of(worker).counters.flow(direction);

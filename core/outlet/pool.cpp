@@ -9,104 +9,204 @@ namespace {
 
 constexpr Duration kQueueRetry = 100ms;
 constexpr Duration kLinger = 1s;
-constexpr Duration kOneWayLinger = 30s;  // no reply has shown that all was read
+// Such a batch is written while it is still in the processor's cache, and does not wait for other clients'.
+constexpr size_t kLargeBatch = 32 * kKiB;
 
-SharedLink& as_shared(const std::unique_ptr<Link>& link) { return static_cast<SharedLink&>(*link); }
+bool is_queued(const UpstreamView& view) { return view.spec->queue && !view.removed; }
+
+WireProtocol wire_of_queue(const UpstreamView& view) {
+  const std::vector<WireProtocol>& all = view.limits.protocols;
+  return all.empty() ? WireProtocol{.one_way = true, .spreads = true} : all.front();
+}
 
 }  // namespace
 
-Pool& Pool::serving(WorkerContext& context, const OutletConfig& config) {
-  for (auto [entry, end] = context.pools.equal_range(config.upstream.get()); entry != end; ++entry) {
-    if (entry->second->config_.wire == config.wire) return *entry->second;
+Pool* Pool::find(WorkerContext& context, const Upstream& upstream, const WireProtocol& wire) {
+  const bool takes_any = wire.one_way && is_queued(*upstream.view(context.worker));
+  for (auto [entry, end] = context.pools.equal_range(&upstream); entry != end; ++entry) {
+    if (takes_any ? entry->second->wire_.one_way : entry->second->wire_ == wire) return entry->second;
   }
-  return *new Pool(context, config);
+  return nullptr;
 }
 
-Pool::Pool(WorkerContext& home, const OutletConfig& config)
+Pool& Pool::serving(WorkerContext& context, const OutletConfig& config) {
+  Pool* pool = find(context, *config.upstream, config.wire);
+  if (!pool) pool = new Pool(context, config.upstream, config.wire);
+  if (!pool->config_) pool->config_ = {config.route.lock(), &config};
+  return *pool;
+}
+
+void Pool::open_for_queue(WorkerContext& context, const std::shared_ptr<Upstream>& upstream) {
+  const UpstreamView& view = *upstream->view(context.worker);
+  if (is_queued(view) && !find(context, *upstream, wire_of_queue(view)))
+    new Pool(context, upstream, wire_of_queue(view));
+}
+
+Pool::Pool(WorkerContext& home, std::shared_ptr<Upstream> upstream, WireProtocol wire)
     : Actor(home),
-      route_(config.route.lock()),
-      config_(config),
-      links_(*this, *config.upstream, link_policy()),
-      entry_(home.pools.emplace(config.upstream.get(), this)) {
+      upstream_(std::move(upstream)),
+      wire_(std::move(wire)),
+      links_(*this, *upstream_, {}),
+      entry_(home.pools.emplace(upstream_.get(), this)) {
   review();
 }
 
-Pool::~Pool() { context.pools.erase(entry_); }
+Pool::~Pool() {
+  terminate();
+  context.pools.erase(entry_);
+}
 
-// A request that waits for a reply is tied to its link, and fails with it.
 LinkPolicy Pool::link_policy() {
-  const bool is_one_way = config_.wire.one_way;
+  const bool is_one_way = wire_.one_way;
+  const SharedLimits& limits = view().limits;
+  const bool has_routes = limits.max_in_flight != SharedLimits().max_in_flight;
+  const auto make_link = [this](LinkSet& set) -> std::unique_ptr<Link> {
+    return wire_.one_way ? std::make_unique<PooledLink>(set) : std::make_unique<SharedLink>(set, *config_);
+  };
+  const auto settled = [this](std::span<const FrameTag> tags) {
+    if (spool_) spool_->note_settled(tags);
+  };
   return {.topology = LinkPolicy::Topology::shared,
-          .keepalive = config_.keepalive,
-          .linger = is_one_way ? kOneWayLinger : kLinger,
+          .payload = is_one_way ? LinkPolicy::Payload::messages : LinkPolicy::Payload::requests,
+          .spreads = wire_.spreads,
+          .keepalive = has_routes ? limits.keepalive : ConnectionSpec().keepalive,
+          .linger = is_one_way ? LinkPolicy::kOneWayLinger : kLinger,
           .lingers_while_heard = is_one_way,
-          .requeues = is_one_way,
-          .filler = config_.filler,
-          .make_link = [this](LinkSet& set) { return std::make_unique<SharedLink>(set, *this); },
+          .filler = wire_.filler,
+          .is_patient = is_one_way,
+          .is_queued = has_disk_queue(),
+          .queue_timeout = has_routes && is_one_way && !has_disk_queue() ? limits.queue_timeout : kOff,
+          .settled = settled,
+          .make_link = make_link,
           .may_dial = [this] { return context.phase != WorkerPhase::migrating || !can_migrate(); }};
 }
 
-size_t Pool::home_for(uint64_t connection) const {
-  const SharedLimits& limits = links_.view().limits;
+size_t Pool::home_count() const {
   const size_t workers = context.coordinator.worker_count;
-  const size_t homes = std::min<size_t>(limits.connections.value_or(workers), workers);
-  return (limits.home % workers + mix(connection) % homes) % workers;
+  return is_queued(view()) ? 1 : std::min<size_t>(view().limits.connections.value_or(workers), workers);
+}
+
+size_t Pool::home_for(uint64_t connection) const {
+  const size_t workers = context.coordinator.worker_count;
+  return (view().limits.home % workers + mix(connection) % home_count()) % workers;
+}
+
+bool Pool::has_disk_queue() const {
+  return wire_.one_way && is_queued(view()) && find(context, *upstream_, wire_) == this;
+}
+
+// Nothing may overtake the messages in a file that is on its way from one engine to the next.
+bool Pool::awaits_disk_queue() const {
+  return !view().queue && is_queued(view()) && context.phase != WorkerPhase::stopping;
+}
+
+void Pool::follow_disk_queue() {
+  if (has_disk_queue()) wire_ = wire_of_queue(view());
+  const std::shared_ptr<QueueStore> store = has_disk_queue() && is_at_home_ && !is_terminated_ ? view().queue : nullptr;
+  if (spool_ && spool_->store() != store) {
+    const bool goes_on_elsewhere = is_queued(view()) && (!view().queue || view().queue == spool_->store());
+    goes_on_elsewhere ? spool_->hand_back() : spool_->abandon();
+    spool_.reset();
+  }
+  if (store && !spool_) spool_.emplace(links_, store);
 }
 
 void Pool::review() {
   for (auto& entry : queues_by_member_) queue_.splice(queue_.begin(), entry.second);
   queues_by_member_.clear();
 
-  const SharedLimits& limits = config_.upstream->view(context.worker)->limits;
+  const SharedLimits& limits = view().limits;
   const size_t workers = context.coordinator.worker_count;
   const size_t limit = limits.connections.value_or(workers);
   const size_t rank = (context.worker + workers - limits.home % workers) % workers;
-  const size_t quota = limit / workers + (rank < limit % workers ? 1 : 0);
-  is_at_home_ = quota > 0;
-  links_.set_quota(quota);
+  is_at_home_ = rank < home_count();
+  // A second link to one server would let one-way messages overtake each other.
+  const size_t quota = wire_.one_way ? 1 : limit / workers + (rank < limit % workers ? 1 : 0);
+  follow_disk_queue();
+  links_.set_policy(link_policy());
+  links_.set_quota(is_at_home_ ? quota : 0);
   links_.review();
+}
+
+bool Pool::is_obsolete() const {
+  if (clients_ > 0) return false;
+  const auto& current = view().limits.protocols;
+  const bool is_current = is_queued(view()) ? has_disk_queue() : std::ranges::find(current, wire_) != current.end();
+  return context.phase == WorkerPhase::stopping || !is_at_home_ || !is_current;
+}
+
+// A stop waits only for what is already on its way to a server.
+bool Pool::leaves_rest_on_disk() const {
+  if (!spool_ || !is_obsolete()) return false;
+  const auto is_usable = [](const auto& link) {
+    return link->state() == Link::State::open || link->is_about_to_open();
+  };
+  return spool_->has_unread() || (spool_->has_room() && std::ranges::none_of(links_.links(), is_usable));
 }
 
 void Pool::run() {
   links_.advance();
-  if (!is_at_home_ && !links_.queue().empty()) {
+  const bool should_pass_on = !is_at_home_ || (wire_.one_way && is_queued(view()) && !has_disk_queue());
+  if (should_pass_on && !links_.queue().empty() && has_route()) {
     MigrationBatch batch;
     save_queue(batch);
     context.coordinator.relocate(home_for(0), std::move(batch));
   }
-  serve_queues();
-
-  const auto& current = links_.view().limits.protocols;
-  const bool is_obsolete = clients_ == 0 && (context.phase == WorkerPhase::stopping || !is_at_home_ ||
-                                             std::ranges::find(current, config_.wire) == current.end());
-  if (is_obsolete) links_.finish();
+  if (leaves_rest_on_disk()) {
+    links_.recall_unbegun();
+    links_.finish();
+  } else {
+    if (spool_) spool_->refill();
+    serve_queues();
+    if (is_obsolete() && links_.queue().empty() && !(spool_ && spool_->has_tail())) links_.finish();
+  }
   links_.flush();
-  if (has_queue()) wake_at(now() + kQueueRetry);
-  if (clients_ == 0 && links_.links().empty() && links_.queue().empty()) delete this;
+  links_.expire();
+  if (spool_) spool_->store_overdue();
+  if (has_waiting_clients()) wake_at(now() + kQueueRetry);
+  const bool is_empty = clients_ == 0 && links_.links().empty() && links_.queue().empty();
+  if (is_empty && !spool_ && !(has_disk_queue() && is_at_home_)) delete this;
+}
+
+size_t Pool::send(const Batch& messages, FrameTag common) {
+  size_t taken = 0;
+  if (spool_) {
+    taken = spool_->send(messages, common) ? messages.sizes.size() : 0;
+  } else if (is_at_home_ && !awaits_disk_queue()) {
+    taken = links_.offer(messages, common);
+  }
+  if (taken == 0) return 0;
+  if (messages.wire.size() >= kLargeBatch) links_.flush();
+  context.scheduler.wake_last(*this);
+  return taken;
+}
+
+void Pool::adopt(const Batch& messages, FrameTag common) {
+  spool_ ? spool_->adopt(messages, common) : void(links_.queue().push(messages, common));
+  wake();
 }
 
 void Pool::serve_queues() {
   links_.send_queued();
-  if (!links_.queue().empty()) return;
   for (auto& entry : queues_by_member_) serve(entry.second);
   serve(queue_);
   std::erase_if(queues_by_member_, [](const auto& entry) { return entry.second.empty(); });
-  if (!has_queue()) links_.cancel_lease_requests();
+  if (!has_waiting_clients() && links_.queue().empty()) links_.cancel_lease_requests();
 }
 
-// Clients take turns: one that had some requests sent and has more goes to the back.
+// Clients take turns: one that had some messages sent and has more goes to the back.
 void Pool::serve(Queue& queue) {
   Queue served;
   for (auto next = queue.begin(); next != queue.end();) {
-    Multiplex& client = *next++;
+    PooledOutlet& client = *next++;
     if (client.is_behind()) {
       client.in_queue.unlink();
     } else if (client.send_waiting()) {
       client.in_queue.unlink();
       if (client.is_waiting()) served.push_back(client);
-    } else if (!client.is_attached() && !client.is_held_back()) {
-      const auto member =
-          links_.view().spec->balance == Balance::hash ? links_.pick_member(client.key()) : std::nullopt;
+    } else if (!client.waits_alone()) {
+      const bool has_own_server = view().spec->balance == Balance::hash && links_.queue().empty() && !is_queued(view());
+      const auto member = has_own_server ? links_.pick_member(client.next_key()) : std::nullopt;
       Queue& proper = member ? queues_by_member_[*member] : queue;
       if (&proper == &queue) break;  // those behind it wait for the same
       client.in_queue.unlink();
@@ -116,46 +216,72 @@ void Pool::serve(Queue& queue) {
   queue.splice(queue.end(), served);
 }
 
-void Pool::join(const Multiplex& client) {
+void Pool::join(const PooledOutlet& client) {
   ++clients_;
   staying_ += client.never_migrates() ? 1 : 0;
 }
 
-void Pool::leave(const Multiplex& client) {
+void Pool::leave(const PooledOutlet& client) {
   staying_ -= client.never_migrates() ? 1 : 0;
   if (--clients_ == 0) wake();
 }
 
-void Pool::enqueue(Multiplex& client) {
+void Pool::enqueue(PooledOutlet& client) {
   if (!client.in_queue.is_linked()) queue_.push_back(client);
   context.scheduler.wake_last(*this);
 }
 
 void Pool::recover(const std::exception& error) {
-  log::error("upstream {}: {}", config_.upstream->name, error.what());
-  links_.reset({CloseReason::local_error, Party::culvert, error.what()});
+  log::error("upstream {}: {}", upstream_->name, error.what());
+  links_.reset({CloseReason::local_error, Party::culvert, error.what()}, LossReason::link_closed);
   wake();
 }
 
-// Only the largest part counts, since only that is shed.
-size_t Pool::held() const {
+// Only one part counts, since only that is shed. What is on its way from a disk queue is little, and is left alone.
+Holding Pool::holding() const {
+  if (const size_t bytes = links_.held_for_retry()) return {Holding::Harm::none, bytes};
+  if (spool_) return {};
   size_t bytes = links_.queue().held();
   for (const auto& link : links_.links()) bytes = std::max(bytes, link->held());
-  return bytes;
+  return {Holding::Harm::to_many_clients, bytes};
 }
 
 void Pool::shed() {
-  const size_t largest = held();
-  log::warn("upstream {}: dropping {} bytes of multiplexed traffic, over memory_limit", config_.upstream->name,
-            largest);
-  const auto link = std::ranges::find(links_.links(), largest, &Link::held);
-  if (link == links_.links().end()) return void(links_.take_queue());
-  links_.abort(**link, {CloseReason::memory_limit});
+  const Holding largest = holding();
+  if (largest.harm == Holding::Harm::none) return links_.give_up_retries();
+  log::warn("upstream {}: dropping {} bytes of shared traffic, over memory_limit", upstream_->name, largest.bytes);
+  const auto link = std::ranges::find(links_.links(), largest.bytes, &Link::held);
+  if (link != links_.links().end()) links_.reset(**link, {CloseReason::memory_limit}, LossReason::memory_limit);
+  links_.discard_queue(LossReason::memory_limit);
+}
+
+void Pool::terminate() {
+  is_terminated_ = true;
+  links_.close({CloseReason::shutdown}, LossReason::shutdown, spool_.has_value());
+  if (spool_) spool_->hand_back();
+  spool_.reset();
+  links_.discard_queue(LossReason::shutdown);
 }
 
 bool Pool::has_undelivered() const {
-  return !links_.queue().empty() ||
-         std::ranges::any_of(links_.links(), [](const auto& link) { return as_shared(link).has_undelivered(); });
+  if (!wire_.one_way) return false;
+  // A server that writes after we have closed is reset, with whatever it has not yet read.
+  const auto is_unfinished = [this](const auto& link) {
+    const bool is_ending = link->state() != Link::State::open || context.phase == WorkerPhase::stopping;
+    return link->undelivered() > 0 || (link->has_heard() && is_ending);
+  };
+  const bool has_queued = !links_.queue().empty() || (spool_ && spool_->has_tail());
+  return (has_queued && !leaves_rest_on_disk()) || std::ranges::any_of(links_.links(), is_unfinished);
+}
+
+// A pool that has only ever sent from its disk queue borrows one.
+bool Pool::has_route() {
+  if (!config_) config_ = upstream_->sender().lock();
+  return config_ != nullptr;
+}
+
+bool Pool::can_migrate() const {
+  return staying_ == 0 && !view().spec->tls && (config_ || !upstream_->sender().expired());
 }
 
 size_t Pool::waiting_to_migrate() const {
@@ -165,12 +291,14 @@ size_t Pool::waiting_to_migrate() const {
 
 std::vector<OutletClient*> Pool::save_one(MigrationBatch& batch) {
   std::vector<OutletClient*> clients;
-  if (!can_migrate()) return clients;
+  if (!can_migrate() || !has_route()) return clients;
   while (batch.empty()) {
     const auto link = std::ranges::find(links_.links(), Mobility::now, &Link::mobility);
     if (link == links_.links().end()) break;
-    SharedLinkRecord record{.route = route_, .outlet = config_.index};
-    clients = as_shared(*link).save_requests(record);
+    SharedLinkRecord record{.route = config_->route.lock(),
+                            .outlet = config_->index,
+                            .quiet_until = static_cast<PooledLink&>(**link).quiet_until};
+    if (!wire_.one_way) clients = static_cast<SharedLink&>(**link).save_requests(record);
     if (std::optional<LinkRecord> saved = links_.save(**link)) {
       record.link = std::move(*saved);
       batch.shared_links.push_back(std::move(record));
@@ -182,16 +310,19 @@ std::vector<OutletClient*> Pool::save_one(MigrationBatch& batch) {
 }
 
 void Pool::save_queue(MigrationBatch& batch) {
-  if (!links_.queue().empty()) batch.queues.push_back({route_, config_.index, links_.take_queue().save()});
+  if (links_.queue().empty()) return;
+  batch.queues.push_back({config_->route.lock(), config_->index, std::exchange(links_.queue(), {}).save()});
 }
 
-void Pool::restore(SharedLinkRecord& record, const SharedLink::ClientFinder& find) {
-  static_cast<SharedLink&>(links_.restore(record.link)).restore_requests(record, find);
+void Pool::restore(SharedLinkRecord& record, const SharedLink::ClientFinder& find_client) {
+  Link& link = links_.restore(record.link);
+  static_cast<PooledLink&>(link).quiet_until = record.quiet_until;
+  if (!wire_.one_way) static_cast<SharedLink&>(link).restore_requests(record, find_client);
   review();
 }
 
 void Pool::restore(const FramesRecord& queued) {
-  links_.restore(queued);
+  links_.queue().restore(queued);
   wake();
 }
 

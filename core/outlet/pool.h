@@ -4,65 +4,83 @@
 
 #include "core/outlet/shared_link.h"
 #include "core/upstream/link_set.h"
+#include "core/upstream/spool.h"
 
 namespace culvert {
 
 // One worker's shared links to one upstream, and the clients that wait for room on them.
 //
 // `connections` is divided among the workers. A worker that gets none of it is no home for these clients, and passes
-// them to one that is, so a link and its clients are always on one thread.
+// them to one that is, so a link and its clients are always on one thread. An upstream with a disk queue has one home,
+// and one pool there, since only that keeps its messages in order.
 class Pool final : public Actor {
  public:
   // Finds or makes the pool that suits an outlet. It deletes itself once it has neither clients nor links.
   static Pool& serving(WorkerContext& context, const OutletConfig& config);
+  // Makes sure that a disk queue has its pool, which sends what is in it with or without a client.
+  static void open_for_queue(WorkerContext& context, const std::shared_ptr<Upstream>& upstream);
   ~Pool() override;
 
   void run() override;
   void recover(const std::exception& error) override;
   void review() override;
-  size_t held() const override;
+  Holding holding() const override;
   void shed() override;
+  void terminate() override;
 
-  const OutletConfig& config() const { return config_; }  // of the first outlet that used it
+  LinkSet& links() { return links_; }
   bool is_at_home() const { return is_at_home_; }
   size_t home_for(uint64_t connection) const;
 
-  void join(const Multiplex& client);
-  void leave(const Multiplex& client);
-  void enqueue(Multiplex& client);
-  bool has_queue() const { return !queue_.empty() || !queues_by_member_.empty() || !links_.queue().empty(); }
+  void join(const PooledOutlet& client);
+  void leave(const PooledOutlet& client);
+  void enqueue(PooledOutlet& client);
+  bool has_waiting_clients() const { return !queue_.empty() || !queues_by_member_.empty(); }
 
-  // A link with room, if there is one.
-  SharedLink* pick(uint64_t key) { return static_cast<SharedLink*>(links_.pick(key)); }
-  bool keeps_using(const SharedLink& link) const { return links_.keeps_using(link); }
-  bool has_undelivered() const;
+  // These take one-way messages, and add `common` to their tags. The first says how many it had room for. The second
+  // takes all, from a client that cannot wait.
+  size_t send(const Batch& messages, FrameTag common);
+  void adopt(const Batch& messages, FrameTag common);
+  bool has_undelivered() const;  // one-way messages that an exit now could lose
 
   // In an upgrade, links stay for the clients that cannot move, and the others stop using them so that they can.
-  bool can_migrate() const { return staying_ == 0 && !links_.view().spec->tls; }
+  bool can_migrate() const;
   size_t waiting_to_migrate() const;
   // Saves one link, or the queued frames. Returns the clients that must go in the same batch.
   std::vector<OutletClient*> save_one(MigrationBatch& batch);
-  void restore(SharedLinkRecord& record, const SharedLink::ClientFinder& find);
+  void restore(SharedLinkRecord& record, const SharedLink::ClientFinder& find_client);
   void restore(const FramesRecord& queued);
 
  private:
-  using Queue = IntrusiveList<Multiplex, &Multiplex::in_queue>;
+  using Queue = IntrusiveList<PooledOutlet, &PooledOutlet::in_queue>;
 
-  Pool(WorkerContext& home, const OutletConfig& config);
+  Pool(WorkerContext& home, std::shared_ptr<Upstream> upstream, WireProtocol wire);
+  static Pool* find(WorkerContext& context, const Upstream& upstream, const WireProtocol& wire);
 
+  const UpstreamView& view() const { return *upstream_->view(context.worker); }
+  bool has_route();
+  size_t home_count() const;
   LinkPolicy link_policy();
+  bool has_disk_queue() const;
+  bool awaits_disk_queue() const;
+  void follow_disk_queue();
+  bool is_obsolete() const;
+  bool leaves_rest_on_disk() const;
   void serve_queues();
   void serve(Queue& queue);
   void save_queue(MigrationBatch& batch);
 
-  std::shared_ptr<const Route> route_;
-  const OutletConfig& config_;
+  std::shared_ptr<Upstream> upstream_;
+  WireProtocol wire_;
+  std::shared_ptr<const OutletConfig> config_;  // of an outlet that uses it, if any has; it keeps the route alive
+  std::optional<Spool> spool_;
   LinkSet links_;
   Queue queue_;
   std::map<size_t, Queue> queues_by_member_;  // with `hash`, of the clients whose server had no room
   size_t clients_ = 0;
   size_t staying_ = 0;  // of those, how many can never migrate
   bool is_at_home_ = false;
+  bool is_terminated_ = false;
   std::multimap<const Upstream*, Pool*>::iterator entry_;
 };
 

@@ -2,91 +2,87 @@
 
 #include <algorithm>
 
-#include "core/outlet/pool.h"
+#include "core/upstream/link_set.h"
 
 namespace culvert {
-namespace {
 
-constexpr size_t kMostUnwritten = 256 * kKiB;
-
-}  // namespace
-
-SharedLink::SharedLink(LinkSet& set, Pool& pool) : Link(set), pool_(pool), matcher_(pool.config().wire.id) {}
+SharedLink::SharedLink(LinkSet& set, const OutletConfig& config)
+    : PooledLink(set), config_(config), matcher_(config.wire.id) {}
 
 SharedLink::~SharedLink() {
   while (!clients_.empty()) clients_.front().detach();
 }
 
-bool SharedLink::is_one_way() const { return pool_.config().wire.one_way; }
-
 size_t SharedLink::room() const {
-  if (state() != State::open || is_silent_ || channel_.has_hung_up() || frames_.bytes() >= kMostUnwritten) return 0;
-  const SharedLimits& limits = set_.view().limits;
-  size_t count = SIZE_MAX;
-  if (!is_one_way()) {
-    const size_t in_flight = std::min<size_t>(matcher_.in_flight(), limits.max_in_flight);
-    count = std::min(limits.max_in_flight - in_flight, matcher_.free_ids());
-  }
-  if (limits.request_gap == Duration::zero()) return count;
-  return pool_.now() < quiet_until_ ? 0 : std::min<size_t>(count, 1);
+  const size_t limit = set_.view().limits.max_in_flight;
+  return is_silent_
+             ? 0
+             : std::min({PooledLink::room(), limit - std::min(matcher_.in_flight(), limit), matcher_.free_ids()});
 }
 
-size_t SharedLink::submit(Multiplex* from, const Batch& requests, Duration reply_timeout) {
-  const Batch taken = head_of(requests, std::min(room(), requests.sizes.size()));
+size_t SharedLink::held() const {
+  size_t bytes = PooledLink::held();
+  for (const auto& entry : retries_) bytes += entry.second.capacity();
+  return bytes;
+}
+
+size_t SharedLink::submit(Multiplex& from, const Batch& requests, bool retries_all) {
+  // One client leaves room for the others, even if the server never answers it.
+  const size_t share = std::max<size_t>(set_.view().limits.max_in_flight / 2, 1);
+  const Batch taken =
+      head_of(requests, std::min({room(), share - std::min(from.in_flight(), share), requests.sizes.size()}));
   if (taken.sizes.empty()) return 0;
-  const TimePoint now = pool_.now();
-  MutableBytes copies = frames_.push(taken);
-  if (!is_one_way()) {
-    for (const uint32_t size : taken.sizes) {
-      matcher_.add(from, copies.first(size), now, after(now, reply_timeout));
-      copies = copies.subspan(size);
-    }
+  const TimePoint now = actor().now();
+  const TimePoint deadline = after(now, from.config.spec.multiplex.reply_timeout);
+  uint64_t number = frames_taken();
+  if (number == 0 && matcher_.next_id() == 0) matcher_.set_next_id(server().next_request_id);
+  MutableBytes copies = frames_.push({taken.wire, taken.sizes});
+  for (size_t index = 0; index < taken.sizes.size(); ++index) {
+    const MutableBytes frame = copies.first(taken.sizes[index]);
+    ++number;
+    if (retries_all || taken.tag_of(index).may_retry) retries_.emplace(number, Buffer({frame.data(), frame.size()}));
+    matcher_.add(&from, frame, now, deadline, number);
+    copies = copies.subspan(frame.size());
   }
-  if (from) from->attach(*this, is_one_way() ? 0 : taken.sizes.size());
-  was_full_ = frames_.bytes() >= kMostUnwritten;
-  quiet_until_ = after(now, set_.view().limits.request_gap);
-  pool_.context.scheduler.wake_last(pool_);
+  from.attach(*this, taken.sizes.size());
+  start_gap();
+  actor().context.scheduler.wake_last(actor());
   return taken.sizes.size();
-}
-
-void SharedLink::add_client(Multiplex& client) {
-  clients_.push_back(client);
-  ++client_count_;
 }
 
 void SharedLink::remove_client(Multiplex& client, bool leaves_requests) {
   client.on_link.unlink();
-  --client_count_;
   if (leaves_requests) matcher_.forget(&client);
 }
 
-const Pipeline* SharedLink::reply_cutter() const { return &*pool_.config().cutter; }
-
 void SharedLink::take_output(size_t received, const RunResult& result) {
   if (received > 0) {
-    heard_ = pool_.now();
+    heard_ = actor().now();
     is_silent_ = false;
   }
-  if (is_one_way()) return;
   route_replies(result.out);
-  if (!result.keep_alives.empty() && frames_.empty()) channel_.send(result.keep_alives);
+  echo(result.keep_alives);
   if (!result.bad) return;
-  fail(note_bad_frame(pool_.config().counters(pool_.context.worker, Direction::reply), Direction::reply, *result.bad));
+  std::string cause =
+      note_bad_frame(config_.counters(actor().context.worker, Direction::reply), Direction::reply, *result.bad);
+  // A reply that the server's end has cut short is only a part of that end.
+  if (channel_.input() == InputState::open) fail(std::move(cause));
 }
 
 size_t SharedLink::requests_written() const {
-  return matcher_.in_flight() - std::min(matcher_.in_flight(), frames_.count() - (frames_.is_inside_frame() ? 1 : 0));
+  return matcher_.in_flight() - std::min<size_t>(matcher_.in_flight(), frames_taken() - frames_begun());
 }
 
 // Neighbouring replies to one client go to it together.
 void SharedLink::route_replies(const Batch& batch) {
   if (batch.sizes.empty()) return;
-  const TimePoint now = pool_.now();
-  UpstreamCounters& counters = set_.upstream().counters(pool_.context.worker);
+  const TimePoint now = actor().now();
+  UpstreamCounters& counters = set_.upstream().counters(actor().context.worker);
   // The bytes are the worker's or the flow's own, and ids are restored in place.
   char* at = const_cast<char*>(batch.wire.data());
   Requester* client = nullptr;
   Batch run;
+  bool has_answered = false;
   const auto deliver = [&] {
     if (client) static_cast<Multiplex*>(client)->answer(run);
   };
@@ -94,7 +90,8 @@ void SharedLink::route_replies(const Batch& batch) {
     const bool is_expected = matcher_.by_id() || requests_written() > 0;
     const std::optional<Request> request = is_expected ? matcher_.match({at, size}) : std::nullopt;
     if (request && !request->abandoned) {
-      has_answered_ = true;
+      has_answered = true;
+      if (!retries_.empty()) retries_.erase(request->number);
       counters.reply_time.add(microseconds_in(now - request->sent));
     } else {
       ++counters.unmatched_replies;
@@ -114,96 +111,127 @@ void SharedLink::route_replies(const Batch& batch) {
     at += size;
   }
   deliver();
-  if (matcher_.in_flight() == 0) quiet_until_ = after(now, set_.view().limits.request_gap);
+  if (has_answered) note_proof();
+  if (matcher_.in_flight() > 0) return;
+  start_gap();
+  if (!matcher_.has_abandoned()) note_all_answered();
 }
 
 void SharedLink::after_read() {
   if (!matcher_.by_id() && replies_.is_inside_frame() && !replies_.is_due() && requests_written() == 0) {
     fail("a reply began that nobody asked for");
   }
-  for (const Request& request : matcher_.expire(pool_.now())) {
-    if (request.from) {
-      static_cast<Multiplex*>(request.from)
-          ->fail({CloseReason::reply_timeout, Party::culvert, fmt::format("{} did not reply in time", server().name)});
-    }
-    is_silent_ |= heard_ <= request.sent;
-    if (!matcher_.by_id()) fail("a reply did not come in time, so later ones cannot be matched");
+  for (const Request& request : matcher_.expire(actor().now(), frames_begun())) time_out(request);
+  if (is_silent_ && requests_written() == 0) fail("it was silent for a whole reply_timeout");
+  if (actor().now() >= after(left_over_since_, set_.view().limits.queue_timeout)) {
+    fail("it took no request for a whole queue_timeout");
   }
-  if (is_silent_ && !awaits_replies()) fail("it was silent for a whole reply_timeout");
+}
+
+void SharedLink::time_out(const Request& request) {
+  retries_.erase(request.number);
+  if (request.from) {
+    static_cast<Multiplex*>(request.from)
+        ->fail({CloseReason::reply_timeout, Party::culvert, fmt::format("{} did not reply in time", server().name)});
+  }
+  if (!matcher_.by_id()) fail("a reply did not come in time, so later ones cannot be matched");
+  if (heard_ > request.sent || std::exchange(is_silent_, true)) return;
+  // A gateway is silent when one of its devices is.
+  if (config_.protocol && config_.protocol->has_gateways) return;
+  add_strike(actor().context, set_.view(), server(), Strike::silence,
+             "it replied to nothing for a whole reply_timeout");
 }
 
 void SharedLink::after_write() {
-  const bool is_full = frames_.bytes() >= kMostUnwritten;
-  if (std::exchange(was_full_, is_full) && !is_full) pool_.wake();
-  pool_.wake_at(matcher_.next_deadline());
-  if (pool_.has_queue() && quiet_until_ > pool_.now()) pool_.wake_at(quiet_until_);
+  PooledLink::after_write();
+  const TimePoint now = actor().now();
+  const uint64_t before = std::exchange(begun_, frames_begun());
+  if (left_over_since_ != kNever && begun_ > before) matcher_.restart(before, begun_, now);
+  left_over_since_ = begun_ == frames_taken() ? kNever : begun_ > before ? now : std::min(left_over_since_, now);
+  actor().wake_at(std::min(matcher_.next_deadline(), after(left_over_since_, set_.view().limits.queue_timeout)));
 }
 
-// One-way clients go on, over another link.
-void SharedLink::lost(const CloseCause& cause) {
-  const bool is_fault = cause.reason == CloseReason::shared_link_failed;
-  if (is_fault && (awaits_replies() || is_one_way())) {
-    log::warn("upstream {}: lost the shared connection to {} ({}); messages already sent on it may be lost",
+// A client goes on only if all of its unanswered requests can be sent again.
+void SharedLink::settle(Settlement& settlement, const CloseCause& cause) {
+  if (matcher_.next_id() != 0) server().next_request_id = matcher_.next_id();
+  std::vector<Request> requests = matcher_.requests();
+  std::ranges::sort(requests, {}, &Request::number);
+  const auto is_unread = [&](const Request& request) { return request.number >= settlement.first_unread; };
+
+  CloseCause for_clients = cause;
+  if (cause.reason == CloseReason::shared_link_failed) for_clients.detail.insert(0, server().name + ": ");
+  boost::unordered_flat_map<Requester*, FrameQueue> again;
+  const bool goes_on = cause.reason != CloseReason::memory_limit && cause.reason != CloseReason::shutdown;
+  for (Multiplex& client : clients_) again[&client];
+  for (const Request& request : requests) {
+    if (!goes_on || !(is_unread(request) || retries_.contains(request.number))) again.erase(request.from);
+  }
+
+  FrameQueue unread = std::exchange(settlement.again, {});
+  uint64_t first = settlement.first_unread;
+  settlement.lost = 0;
+  for (const Request& request : requests) {
+    const auto client = again.find(request.from);
+    const auto retry = retries_.find(request.number);
+    if (client == again.end()) {
+      settlement.lost += request.number >= settlement.first_doubtful ? 1 : 0;
+    } else if (retry != retries_.end()) {
+      client->second.push(retry->second.view(), {.may_retry = is_unread(request)});
+      settlement.retried += is_unread(request) ? 0 : 1;
+    } else if (request.number - first < unread.count()) {
+      unread.pop(request.number - std::exchange(first, request.number));
+      matcher_.restore_id(request, client->second.push(head_of(unread.view(), 1)));
+    }
+  }
+
+  if (cause.reason == CloseReason::shared_link_failed && again.size() < clients_.size()) {
+    log::warn("upstream {}: lost the shared connection to {} ({}), and with it the clients that await its replies",
               set_.upstream().name, server().name, cause.detail);
   }
-  if (is_one_way()) return;
-  matcher_ = Matcher(pool_.config().wire.id);
-  CloseCause for_clients = cause;
-  if (is_fault) for_clients.detail.insert(0, server().name + ": ");
-  while (!clients_.empty()) clients_.front().fail(for_clients);
-}
-
-bool SharedLink::has_undelivered() const {
-  if (!is_one_way() || !is_up()) return false;
-  const bool may_write_again =
-      heard_ != TimePoint() && (state() != State::open || pool_.context.phase == WorkerPhase::stopping);
-  return may_write_again || undelivered() > 0;
+  matcher_ = Matcher(config_.wire.id);
+  while (!clients_.empty()) {
+    const auto client = again.find(&clients_.front());
+    client == again.end() ? clients_.front().fail(for_clients) : clients_.front().take_back(client->second);
+  }
 }
 
 // A client that uses other links too migrates alone, once it has its replies.
 Mobility SharedLink::mobility() const {
   Mobility least = Link::mobility();
   for (const Multiplex& outlet : clients_) {
-    const Mobility alone = is_one_way() ? Mobility::now : Mobility::soon;
-    least = std::max(least, outlet.config.migrates_with_link ? outlet.client().own_mobility() : alone);
+    least = std::max(least, outlet.config.migrates_with_link ? outlet.client().own_mobility() : Mobility::soon);
   }
   return least;
 }
 
 std::vector<OutletClient*> SharedLink::save_requests(SharedLinkRecord& record) {
   record.next_id = matcher_.next_id();
-  record.quiet_until = quiet_until_;
   for (const Request& request : matcher_.requests()) {
     const uint64_t from = request.from ? static_cast<Multiplex*>(request.from)->client().id : 0;
-    record.requests.push_back(
-        {from, request.sent, request.deadline, request.id, request.original_id, request.abandoned});
+    const auto retry = retries_.find(request.number);
+    record.requests.push_back({from, request.sent, request.deadline, request.id, request.original_id, request.abandoned,
+                               request.number, retry == retries_.end() ? "" : std::string(retry->second.view())});
   }
-  matcher_ = Matcher(pool_.config().wire.id);
+  matcher_ = Matcher(config_.wire.id);
   std::vector<OutletClient*> clients;
   while (!clients_.empty()) {
-    Multiplex& outlet = clients_.front();
-    outlet.detach();
-    if (!outlet.config.migrates_with_link) continue;
-    if (is_one_way()) record.clients.push_back(outlet.client().id);
-    clients.push_back(&outlet.client());
+    clients.push_back(&clients_.front().client());
+    clients_.front().detach();
   }
   return clients;
 }
 
 void SharedLink::restore_requests(const SharedLinkRecord& record, const ClientFinder& find) {
   matcher_.set_next_id(record.next_id);
-  quiet_until_ = record.quiet_until;
-  was_full_ = frames_.bytes() >= kMostUnwritten;
-  const auto attach = [&](uint64_t id, size_t requests) {
-    Multiplex* outlet = find(id);
-    if (outlet) outlet->attach(*this, requests);
-    return outlet;
-  };
+  begun_ = frames_begun();
+  if (begun_ < frames_taken()) left_over_since_ = actor().now();
   for (const RequestRecord& request : record.requests) {
-    matcher_.restore({attach(request.connection, 1), request.sent, request.deadline, request.id, request.original_id,
-                      request.abandoned});
+    Multiplex* outlet = find(request.connection);
+    if (outlet) outlet->attach(*this, 1);
+    matcher_.restore(
+        {outlet, request.sent, request.deadline, request.id, request.original_id, request.abandoned, request.number});
+    if (!request.retry.empty()) retries_.emplace(request.number, Buffer(request.retry));
   }
-  for (const uint64_t id : record.clients) attach(id, 0);
 }
 
 }  // namespace culvert

@@ -6,7 +6,6 @@ namespace culvert {
 namespace {
 
 constexpr size_t kMostGathered = 64 * kKiB;
-constexpr Duration kLoadSampleLife = 1ms;
 
 }  // namespace
 
@@ -18,57 +17,52 @@ class Spread::SpreadLink final : public Link {
   }
   ~SpreadLink() override { outlet_.config.budget->release(charge_); }
 
-  size_t load() override {
-    if (actor().now() >= sampled_ + kLoadSampleLife) {
-      sampled_ = actor().now();
-      in_kernel_ = undelivered() - frames_.bytes();
-    }
-    return in_kernel_ + frames_.bytes();
-  }
-
  private:
   const Pipeline* reply_cutter() const override {
-    return outlet_.client_.wants_replies() ? &*outlet_.config.cutter : nullptr;
+    return outlet_.client_.wants_replies() && !outlet_.config.spec.is_one_way() ? &*outlet_.config.cutter : nullptr;
   }
 
   Pause sink_blocked() override { return outlet_.client_.replies_blocked(outlet_.config); }
 
   void take_output(size_t /*received*/, const RunResult& result) override {
     outlet_.gather(result.out);
-    if (!result.keep_alives.empty() && takes_frames()) frames_.push(result.keep_alives);
+    echo(result.keep_alives);
+    if (!result.out.wire.empty()) note_proof();
+    // Where each request gets one reply, those that have theirs are neither lost nor worth a retry.
+    reply_count_ += result.out.sizes.size();
+    const Protocol* protocol = outlet_.config.protocol;
+    if (protocol && protocol->id && reply_count_ == frames_taken()) note_all_answered();
     if (!result.bad) return;
-    fail(note_bad_frame(outlet_.config.counters(actor().context.worker, Direction::reply), Direction::reply,
-                        *result.bad));
-  }
-
-  void after_write() override { has_written_ = true; }
-
-  void lost(const CloseCause& cause) override {
-    if (!has_written_) return;
-    log::warn(
-        "connection {}: lost server {} of upstream {} ({}); messages already sent to it may be lost, the rest go "
-        "to other servers",
-        outlet_.client_.id, server().name, set_.upstream().name,
-        cause.detail.empty() ? name_of(cause.reason) : cause.detail);
+    WorkerContext& context = actor().context;
+    log::warn("connection {}: leaving server {} of upstream {}: {}", outlet_.client_.id, server().name,
+              set_.upstream().name,
+              note_bad_frame(outlet_.config.counters(context.worker, Direction::reply), Direction::reply, *result.bad));
   }
 
   Spread& outlet_;
   size_t charge_;
-  TimePoint sampled_{};
-  size_t in_kernel_ = 0;
-  bool has_written_ = false;
+  uint64_t reply_count_ = 0;
 };
 
 Spread::Spread(OutletClient& client, const OutletConfig& its_config)
-    : Outlet(its_config),
-      client_(client),
-      links_(client, *config.upstream,
-             {.topology = LinkPolicy::Topology::per_server,
-              .origin = client.origin(*config.upstream),
-              .keepalive = config.keepalive,
-              .filler = config.filler,
-              .make_link = [this](LinkSet& set) { return std::make_unique<SpreadLink>(set, *this); },
-              .may_dial = [this] { return has_descriptor(); }}) {}
+    : Outlet(its_config), client_(client), links_(client, *config.upstream, link_policy()) {}
+
+Spread::~Spread() { close({CloseReason::local_error}, true); }
+
+LinkPolicy Spread::link_policy() {
+  const bool is_one_way = config.spec.is_one_way();
+  return {.topology = LinkPolicy::Topology::per_server,
+          .spreads = true,
+          .origin = client_.origin(*config.upstream),
+          .keepalive = config.keepalive,
+          .linger = is_one_way ? LinkPolicy::kOneWayLinger : kOff,
+          .lingers_while_heard = is_one_way,
+          .filler = config.filler,
+          .is_patient = is_one_way,
+          .queue_timeout = config.spec.queue_timeout,
+          .make_link = [this](LinkSet& set) { return std::make_unique<SpreadLink>(set, *this); },
+          .may_dial = [this] { return has_descriptor(); }};
+}
 
 bool Spread::has_descriptor() const {
   if (links_.links().empty() || config.budget->has_spare()) return true;
@@ -89,7 +83,7 @@ void Spread::advance() {
 
 // A reload may have given the upstream `proxy_protocol`.
 void Spread::review() {
-  links_.set_origin(client_.origin(*config.upstream));
+  links_.set_policy(link_policy());
   links_.review();
 }
 
@@ -112,13 +106,26 @@ Pause Spread::blocked() const {
 }
 
 void Spread::take(const Batch& requests) {
-  links_.send(requests);
+  links_.send(requests, {.may_retry = config.spec.retry == Retry::always});
   write();
 }
 
 void Spread::write() {
-  if (is_finished_) links_.finish();
+  if (is_finished_ && links_.queue().empty()) links_.finish();
   links_.flush();
+  if (!links_.expire()) return;
+  client_.wake();
+  if (config.spec.is_one_way()) return;
+  client_.close_after_replies({CloseReason::queue_timeout, Party::culvert, "no server took a message in time"}, false);
+}
+
+bool Spread::awaits_server() const {
+  return client_.replies_blocked(config) == Pause::none && links_.undelivered() > 0;
+}
+
+void Spread::close(const CloseCause& cause, bool /*reset*/) {
+  links_.close(cause, loss_reason_of(cause.reason));
+  links_.discard_queue(loss_reason_of(cause.reason));
 }
 
 void Spread::finish(bool /*close_notify*/) {

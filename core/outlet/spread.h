@@ -6,19 +6,23 @@
 namespace culvert {
 
 // `mode: spread`: deals each message to a server, over links of this client's own, opened as they are needed.
+// It is for clients that get replies, or whose links must carry their PROXY header.
 class Spread final : public Outlet {
  public:
   Spread(OutletClient& client, const OutletConfig& its_config);
+
+  ~Spread() override;
 
   void advance() override;
   void review() override;
 
   void take(const Batch& requests) override;
   Pause blocked() const override;
+  bool awaits_server() const override;
 
   void finish(bool close_notify) override;
   bool has_replied() const override { return is_finished_ && links_.links().empty() && links_.queue().empty(); }
-  void close(bool /*reset*/) override { links_.close(); }
+  void close(const CloseCause& cause, bool reset) override;
 
   size_t undelivered() const override { return links_.undelivered(); }
   size_t held() const override { return links_.held(); }
@@ -30,6 +34,7 @@ class Spread final : public Outlet {
  private:
   class SpreadLink;
 
+  LinkPolicy link_policy();
   bool has_descriptor() const;
   void gather(const Batch& replies);
   void pass_on_gathered();

@@ -44,6 +44,7 @@ struct Protocol {
   std::optional<FramingRule> reply_framing{};  // if replies are cut differently
   std::optional<IdField> id{};
   bool one_at_a_time = false;  // multiplexed with one connection and one request in flight unless told otherwise
+  bool has_gateways = false;   // a server may stand for many devices, so its silence does not show that it is down
   bool is_one_way = false;     // servers never answer, so `match` is none wherever that allows more
   bool has_sessions = false;   // a message means something only on its own connection, which cannot be shared or split
   bool omits_replies = false;  // some requests get none, so replies cannot be matched by their order

@@ -72,6 +72,7 @@ void Proxy::update(const ViewUpdates& updates) {
       }
     }
   }
+  for (const auto& update : updates) Pool::open_for_queue(context_, update.first);
   review();
 }
 
@@ -99,28 +100,33 @@ bool Proxy::close(uint64_t id) {
   return false;
 }
 
-std::vector<size_t> Proxy::holdings() {
+std::vector<Holding> Proxy::holdings() {
   report_memory();
-  std::vector<size_t> sizes;
+  std::vector<Holding> all;
   for (const Actor* actor : actors()) {
-    if (const size_t held = actor->held()) sizes.push_back(held);
+    if (const Holding holding = actor->holding(); holding.bytes > 0) all.push_back(holding);
   }
-  return sizes;
+  return all;
 }
 
-void Proxy::shed(size_t largest) {
-  std::vector<std::pair<size_t, Actor*>> holders;
+void Proxy::shed(size_t greatest) {
+  std::vector<std::pair<Holding, Actor*>> holders;
   for (Actor* actor : actors()) {
-    if (const size_t held = actor->held()) holders.emplace_back(held, actor);
+    if (const Holding holding = actor->holding(); holding.bytes > 0) holders.emplace_back(holding, actor);
   }
-  std::ranges::stable_sort(holders, std::greater(), &std::pair<size_t, Actor*>::first);
-  for (const auto& holder : std::span(holders).first(std::min(largest, holders.size()))) holder.second->shed();
+  std::ranges::stable_sort(holders, std::greater(), &std::pair<Holding, Actor*>::first);
+  for (const auto& holder : std::span(holders).first(std::min(greatest, holders.size()))) holder.second->shed();
   report_memory();
 }
 
 void Proxy::stop() {
   context_.phase = WorkerPhase::stopping;
   review();
+}
+
+void Proxy::begin_shutdown(TimePoint read_until) {
+  context_.reads_until = read_until;
+  for (Actor& connection : context_.connections) connection.wake();
 }
 
 bool Proxy::is_finished() {
@@ -130,11 +136,8 @@ bool Proxy::is_finished() {
 }
 
 void Proxy::reset_all() {
-  while (!context_.connections.empty()) {
-    Connection& connection = as_connection(context_.connections.front());
-    connection.abort({CloseReason::shutdown});
-    connection.run();
-  }
+  for (Actor* actor : actors()) actor->terminate();
+  context_.losses.flush();
 }
 
 void Proxy::set_migrating(bool migrating) {

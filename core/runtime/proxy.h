@@ -31,11 +31,14 @@ class Proxy {
   size_t connection_count() const { return context_.connection_count; }
   bool close(uint64_t id);
 
-  std::vector<size_t> holdings();  // the bytes of each thing that holds some
-  void shed(size_t largest);
+  std::vector<Holding> holdings();  // of each thing that holds some memory
+  void shed(size_t greatest);
 
   void stop();  // no new client will come
+  // Tells one-way senders to go, and reads them and the clients of `spread` only until then.
+  void begin_shutdown(TimePoint read_until);
   bool is_finished();
+  // Closes everything. What is undelivered goes to a disk queue, or is counted as lost.
   void reset_all();
 
   void set_migrating(bool migrating);

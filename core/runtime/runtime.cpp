@@ -143,6 +143,11 @@ bool Runtime::is_finished() {
   return workers_.wait_briefly() && workers_.count_connections(unfinished) == 0;
 }
 
+void Runtime::begin_shutdown(TimePoint read_until) {
+  lost_before_shutdown_ = workers_.lost_messages;
+  tell_workers([read_until](Proxy& proxy) { proxy.begin_shutdown(read_until); });
+}
+
 void Runtime::reset_all() { tell_workers(&Proxy::reset_all); }
 
 bool Runtime::is_responsive() {

@@ -50,7 +50,12 @@ class Runtime {
   void stop_listening(bool remove_files);
   // Whether no connection is open and nothing is left to deliver.
   bool is_finished();
-  // Resets every connection, with the reason `shutdown`.
+  // Sends one-way senders a FIN, and reads them and the clients of `spread` only until then.
+  void begin_shutdown(TimePoint read_until);
+  // What has not been delivered since then.
+  uint64_t messages_lost_in_shutdown() const { return workers_.lost_messages - lost_before_shutdown_; }
+  uint64_t bytes_abandoned_in_shutdown() const { return workers_.abandoned_bytes; }
+  // Resets every connection, with the reason `shutdown`. Undelivered messages go to their disk queue, or are lost.
   void reset_all();
 
   // Whether the boss and every worker answer in time.
@@ -124,6 +129,7 @@ class Runtime {
   ViewUpdates unsent_views_;
   std::vector<CertificateInfo> certificates_;
   std::map<const Tap*, std::shared_ptr<Listener>> taps_;
+  uint64_t lost_before_shutdown_ = 0;
   size_t next_to_give_ = 0;   // the worker that take_batch() asks first
   size_t next_to_adopt_ = 0;  // the worker for a batch from an engine with another number of them
   const std::shared_ptr<const bool> alive_ = std::make_shared<bool>();  // watched by posts to `control_`

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "core/base/hash.h"
 #include "core/base/text.h"
@@ -82,7 +83,8 @@ ViewUpdates UpstreamRegistry::configure(const LoadedSpec& spec, QueueStores queu
     names.insert(upstream->name);
     Entry& entry = entry_for(upstream->name);
     entry.tls = upstream->tls ? spec.tls.of_upstreams.at(*upstream->tls) : nullptr;
-    if (entry.view) limits.try_emplace(upstream->name, lapsed(entry.view->limits));
+    const bool has_lapsed = entry.view && limits.try_emplace(upstream->name, lapsed(entry.view->limits)).second;
+    entry.connections = has_lapsed ? std::nullopt : limits[upstream->name].connections;
     updates.push_back(rebuild(entry, upstream, limits[upstream->name], false));
     for (const ServerSpec& server : upstream->servers) {
       if (server.address.kind == Address::Kind::host) users_[server.address.name].insert(upstream->name);
@@ -95,6 +97,7 @@ ViewUpdates UpstreamRegistry::configure(const LoadedSpec& spec, QueueStores queu
     if (names.contains(name) || entry.view->removed) continue;
     updates.push_back(rebuild(entry, entry.view->spec, lapsed(entry.view->limits), true));
   }
+  limit_by_address(updates);
   return updates;
 }
 
@@ -137,7 +140,32 @@ ViewUpdates UpstreamRegistry::resolve(const std::string& host, const Resolver::A
     Entry& entry = entries_.at(name);
     updates.push_back(rebuild(entry, entry.view->spec, entry.view->limits, false));
   }
+  limit_by_address(updates);
   return updates;
+}
+
+// `connections` is a limit of the server's, so the lowest holds for all upstreams that lead to its address.
+void UpstreamRegistry::limit_by_address(ViewUpdates& updates) {
+  std::unordered_map<uint64_t, uint32_t> lowest;  // by Server::hash
+  for (const auto& [name, entry] : entries_) {
+    if (!entry.connections || entry.view->removed) continue;
+    for (const Member& member : entry.view->servers.members()) {
+      uint32_t& limit = lowest.try_emplace(member.server->hash, UINT32_MAX).first->second;
+      limit = std::min(limit, *entry.connections);
+    }
+  }
+  if (lowest.empty()) return;
+  for (auto& [name, entry] : entries_) {
+    if (entry.view->limits.protocols.empty()) continue;
+    SharedLimits limits = entry.view->limits;
+    limits.connections = entry.connections;
+    for (const Member& member : entry.view->servers.members()) {
+      const auto found = lowest.find(member.server->hash);
+      if (found != lowest.end()) limits.connections = std::min(limits.connections.value_or(UINT32_MAX), found->second);
+    }
+    if (limits.connections == entry.view->limits.connections) continue;
+    updates.push_back(rebuild(entry, entry.view->spec, std::move(limits), false));
+  }
 }
 
 std::vector<std::string> UpstreamRegistry::hosts() const {
@@ -195,6 +223,8 @@ Member UpstreamRegistry::member_for(Entry& entry, const UpstreamSpec& spec, cons
   if (auto inherited = entry.inherited.extract(found->name)) {
     if (inherited.mapped().checked) found->health = inherited.mapped().healthy ? Health::passing : Health::failing;
     found->down_until = inherited.mapped().down_until;
+    found->strikes = inherited.mapped().strikes;
+    found->ejected_until = inherited.mapped().ejected_until;
     found->set_last_error(inherited.mapped().last_error);
   }
   const bool is_drained =
@@ -295,7 +325,9 @@ void UpstreamRegistry::save(EngineState& state) const {
       known.servers[server.name] = {.checked = entry.view->spec->health && server.health != Health::unchecked,
                                     .healthy = server.health == Health::passing,
                                     .down_until = server.down_until,
-                                    .last_error = server.last_error()};
+                                    .last_error = server.last_error(),
+                                    .strikes = server.strikes,
+                                    .ejected_until = server.ejected_until};
     }
   }
 }

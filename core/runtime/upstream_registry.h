@@ -51,12 +51,14 @@ class UpstreamRegistry {
     std::map<std::string, Known> servers;  // by address
     std::set<std::string> drained;         // addresses and HOST:PORT names
     std::map<std::string, ServerState> inherited;
+    std::optional<uint32_t> connections;  // as its own routes give it
     UpstreamCounters earlier;
   };
 
   Entry& entry_for(const std::string& name);
   ViewUpdates::value_type rebuild(Entry& entry, std::shared_ptr<const UpstreamSpec> spec, SharedLimits limits,
                                   bool removed);
+  void limit_by_address(ViewUpdates& updates);
   static Member member_for(Entry& entry, const UpstreamSpec& spec, const ServerSpec& server, const Address& address);
   Entry& current(const std::string& upstream);
   static std::vector<std::shared_ptr<Server>> servers_called(const Entry& entry, const std::string& name);

@@ -120,7 +120,7 @@ void WorkerGroup::servers_changed() {
 
 void WorkerGroup::memory_exceeded() {
   if (is_shedding_.exchange(true)) return;
-  const auto holdings = std::make_shared<std::vector<std::vector<size_t>>>(worker_count);
+  const auto holdings = std::make_shared<std::vector<std::vector<Holding>>>(worker_count);
   broadcast([holdings](Proxy& proxy) { (*holdings)[proxy.worker()] = proxy.holdings(); });
   when_caught_up([this, holdings] {
     broadcast([victims = pick_victims(*holdings)](Proxy& proxy) { proxy.shed(victims[proxy.worker()]); });

@@ -7,6 +7,8 @@ namespace {
 
 constexpr int kTlsFailure = EPROTO;
 constexpr size_t kTlsRecordSize = 16 * kKiB;
+constexpr Duration kKeepAliveProbing = 30s;
+constexpr Duration kPeerCheck = 3s;
 
 }  // namespace
 
@@ -16,6 +18,7 @@ void Channel::adopt(ChannelRecord record) {
   input_ = record.input;
   output_ = record.output;
   error_ = record.error;
+  has_sent_fin_ = output_ == OutputState::ended && !failed();
   tls_ = std::move(record.tls);
   writable = true;
   if (const int result = network().watch(socket, *this, false); result < 0) fail(-result);
@@ -45,7 +48,9 @@ void Channel::take_over(Channel& other) {
   is_local_ = other.is_local_;
   ends_soon_ = other.ends_soon_;
   has_keep_alive_ = other.has_keep_alive_;
+  has_sent_fin_ = other.has_sent_fin_;
   error_ = other.error_;
+  written_ = other.written_;
   outbox_ = std::move(other.outbox_);
   tls_ = std::move(other.tls_);
 }
@@ -57,8 +62,9 @@ void Channel::close(bool reset) {
   static_cast<Readiness&>(*this) = {.owner = owner};
   input_ = InputState::open;
   output_ = OutputState::open;
-  ends_soon_ = has_keep_alive_ = false;
+  ends_soon_ = has_keep_alive_ = has_sent_fin_ = false;
   error_ = 0;
+  written_ = 0;
 }
 
 void Channel::connect(const SocketAddress& address) {
@@ -107,6 +113,18 @@ bool Channel::shake_hands() {
   return false;
 }
 
+void Channel::peek() {
+  if (input_ != InputState::open || !readable || tls_->has_unread()) return;
+  const MutableBytes ciphertext = actor().context.cipher_scratch().first(kTlsRecordSize);
+  const ssize_t size = network().read(socket, ciphertext);
+  if (size == -EAGAIN) readable = false;
+  if (size < 0 && size != -EAGAIN) fail(static_cast<int>(-size));
+  if (size <= 0) return;
+  tls_->peek({ciphertext.data(), static_cast<size_t>(size)}, outbox_);
+  follow_session();
+  actor().wake();
+}
+
 size_t Channel::read(MutableBytes into) {
   size_t size = tls_ ? decrypt(into) : receive(into);
   // Learning of the end now lets it leave with these bytes.
@@ -142,6 +160,11 @@ size_t Channel::decrypt(MutableBytes into) {
     if (received == 0) return 0;
   }
   const size_t size = tls_->decrypt({ciphertext.data(), received}, into, outbox_);
+  follow_session();
+  return size;
+}
+
+void Channel::follow_session() {
   if (failed() || output_ == OutputState::ended) outbox_.clear();
   write_backlog();
   if (tls_->state() == TlsSession::State::peer_closed) input_ = InputState::ended;
@@ -149,7 +172,6 @@ size_t Channel::decrypt(MutableBytes into) {
     fail(kTlsFailure);
     input_ = InputState::failed;
   }
-  return size;
 }
 
 void Channel::discard() {
@@ -162,10 +184,13 @@ size_t Channel::transmit(Bytes bytes) {
   if (!writable) return 0;
   const ssize_t result = network().write(socket, bytes, ends_soon_);
   if (result < 0 && result != -EAGAIN) {
-    fail(static_cast<int>(-result));
+    // A Unix socket says EPIPE even while it has a reset to report.
+    const int pending = result == -EPIPE ? network().take_error(socket) : 0;
+    fail(pending != 0 ? pending : static_cast<int>(-result));
     return 0;
   }
   const size_t size = std::max<ssize_t>(result, 0);
+  written_ += size;
   if (size > 0) actor().active = actor().now();
   if (size < bytes.size()) await_room();
   return size;
@@ -173,7 +198,8 @@ size_t Channel::transmit(Bytes bytes) {
 
 void Channel::await_room() {
   writable = false;
-  if (!std::exchange(watches_writes_, true)) network().rewatch(socket, *this, true);
+  if (!watches_writes_) network().rewatch(socket, *this, true);
+  watches_writes_ = true;
 }
 
 void Channel::send(Bytes bytes) {
@@ -191,7 +217,7 @@ size_t Channel::offer(Bytes bytes) {
   if (!tls_) return transmit(bytes);
   bytes = bytes.substr(0, WorkerContext::kReadSize);
   send(bytes);
-  return bytes.size();
+  return failed() ? 0 : bytes.size();
 }
 
 std::optional<size_t> Channel::splice_from(Channel& source) {
@@ -224,6 +250,7 @@ void Channel::finish(bool close_notify) {
   if (!is_alone || input_ != InputState::ended) return;
   // A peer that has closed need not wait for our close_notify, so failing to send it is no fault.
   const ssize_t result = network().write(socket, outbox_.view(), true);
+  written_ += std::max<ssize_t>(result, 0);
   if (result != -EAGAIN) outbox_.consume(result < 0 ? outbox_.size() : result);
 }
 
@@ -233,7 +260,7 @@ void Channel::catch_up() {
   }
   write_backlog();
   if (output_ == OutputState::ending && backlog() == 0) {
-    if (!failed()) network().end_writing(socket);
+    has_sent_fin_ = !failed() && network().end_writing(socket);
     output_ = OutputState::ended;
   }
 }
@@ -271,6 +298,27 @@ void Channel::drop_backlog() {
 
 size_t Channel::undelivered() const {
   return failed() || !is_open() ? 0 : backlog() + network().unacknowledged(socket);
+}
+
+void Channel::limit_unsent(size_t bytes) {
+  network().limit_unsent(socket, bytes);
+  writable = true;
+}
+
+SendProgress Channel::check_progress(Duration keepalive) {
+  const SendState state = network().send_state(socket);
+  const auto before = [this](size_t bytes) {
+    return static_cast<uint32_t>(written_ - bytes + (has_sent_fin_ && bytes > 0 ? 1 : 0));
+  };
+  SendProgress progress{before(state.unacknowledged), before(state.unsent), state.window};
+  if (state.unacknowledged == 0 || keepalive == kOff || failed()) return progress;
+  const Duration left = keepalive + kKeepAliveProbing - state.silence;
+  if (left <= Duration::zero()) {
+    fail(ETIMEDOUT);
+  } else {
+    progress.check_again = after(actor().now(), state.silence > Duration::zero() ? left : kPeerCheck);
+  }
+  return progress;
 }
 
 size_t Channel::held() const { return outbox_.capacity() + (tls_ && tls_->has_unread() ? kTlsRecordSize : 0); }

@@ -8,6 +8,14 @@
 
 namespace culvert {
 
+// How far the bytes that a channel has written have got, as values of Channel::written().
+struct SendProgress {
+  uint32_t acknowledged = 0;
+  uint32_t transmitted = 0;
+  size_t window = 0;
+  TimePoint check_again = kNever;  // to find a peer that dies with bytes in flight
+};
+
 // A socket, plain or TLS, and the bytes that it has not taken yet. Its events wake its owner. Destroyed while open, it
 // resets.
 class Channel : private Readiness {
@@ -30,11 +38,13 @@ class Channel : private Readiness {
   // Starts TLS. `early` is ciphertext that was read before.
   void secure(std::unique_ptr<TlsSession> session, Bytes early);
   bool shake_hands();  // whether it is done; if it never will be, input() is no longer open
+  void peek();         // takes the TLS records that have come, and keeps their data for read()
   const TlsSession* tls() const { return tls_.get(); }
 
   // Reading. A read may give bytes and end the input at once.
   bool can_read() const { return input_ == InputState::open && (readable || (tls_ && tls_->has_unread())); }
   size_t read(MutableBytes into);
+  size_t unread() const { return is_open() ? network().unread(socket) : 0; }  // in the kernel
   void discard();  // reads and drops, so that the peer is not stuck writing and a close does not reset
   InputState input() const { return input_; }
   bool has_hung_up() const { return irregular; }
@@ -56,6 +66,13 @@ class Channel : private Readiness {
   size_t undelivered() const;  // with what the peer has not acknowledged
   size_t held() const;
 
+  // The bytes that the socket has taken, so ciphertext under TLS. It wraps around, and does not count those spliced.
+  uint32_t written() const { return written_; }
+  void limit_unsent(size_t bytes);
+  // Asks the kernel. Keep-alive sends no probe while bytes are in flight, so this also gives up a peer that has been
+  // silent for as long as keep-alive would allow.
+  SendProgress check_progress(Duration keepalive);
+
   // What was received before a failure can still be read.
   bool failed() const { return error_ != 0; }
   bool failed_after_end() const { return error_ == EPIPE; }  // the peer's own stream was whole
@@ -73,19 +90,22 @@ class Channel : private Readiness {
   void catch_up();
   size_t receive(MutableBytes into);
   size_t decrypt(MutableBytes into);
+  void follow_session();
   size_t transmit(Bytes bytes);
   void write_backlog();
   void await_room();
   void fail(int error);
   void drop_backlog();
 
-  InputState input_ = InputState::open;
-  OutputState output_ = OutputState::open;
-  bool watches_writes_ = false;
-  bool is_local_ = false;
-  bool ends_soon_ = false;
-  bool has_keep_alive_ = false;
+  InputState input_ : 2 = InputState::open;
+  OutputState output_ : 2 = OutputState::open;
+  bool watches_writes_ : 1 = false;
+  bool is_local_ : 1 = false;
+  bool ends_soon_ : 1 = false;
+  bool has_keep_alive_ : 1 = false;
+  bool has_sent_fin_ : 1 = false;
   uint8_t error_ = 0;  // an errno value
+  uint32_t written_ = 0;
   Buffer outbox_;      // as it goes on the wire, so encrypted under TLS; follows the pipe's bytes
   Pipe* pipe_ = nullptr;
   std::unique_ptr<TlsSession> tls_;

@@ -55,6 +55,7 @@ class Flow {
   TimePoint frame_started() const;
   uint64_t offset() const { return progress_ ? progress_->state.offset : 0; }
   bool is_inside_frame() const;
+  size_t unprocessed() const { return inbox_.size(); }
   size_t held() const { return inbox_.capacity() + (progress_ ? progress_->state.held_message.capacity() : 0); }
 
   FlowRecord save(TimePoint now) const;

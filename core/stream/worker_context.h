@@ -14,6 +14,7 @@
 #include "core/net/network.h"
 #include "core/pipeline/pipeline.h"
 #include "core/stream/coordinator.h"
+#include "core/stream/loss_log.h"
 
 namespace culvert {
 
@@ -35,8 +36,9 @@ class Actor : public Task {
   TimePoint now() const;
 
   virtual void review() { wake(); }  // servers have changed
-  virtual size_t held() const { return 0; }
-  virtual void shed() {}  // free what is held: memory_limit has been passed
+  virtual Holding holding() const { return {}; }
+  virtual void shed() {}       // free what holding() gave: memory_limit has been passed
+  virtual void terminate() {}  // the engine is about to exit: close, and account for what is undelivered
 
   WorkerContext& context;
   TimePoint active;  // when one of its sockets last moved a byte
@@ -106,7 +108,9 @@ struct WorkerContext {
 
   int64_t reported_bytes = Buffer::held_by_thread();  // this thread's part of Coordinator::buffered
   WorkerPhase phase = WorkerPhase::serving;
+  TimePoint reads_until = kNever;  // in a shutdown: when senders are read no more
   log::Throttle local_faults;
+  LossLog losses{scheduler};
 
  private:
   std::thread::id thread_ = std::this_thread::get_id();

@@ -40,7 +40,7 @@ void HealthCheck::begin() {
     return;
   }
   if (const std::optional<uint32_t> limit = view().limits.connections) {
-    lease_ = context.coordinator.leases.take(server_->lease_key, *limit);
+    lease_ = context.coordinator.leases.take(server_->lease_keys, *limit);
     if (!lease_) return errno == EAGAIN ? judge_by_traffic() : rest();
     lease_request_ = {};
   }
@@ -52,7 +52,7 @@ void HealthCheck::begin() {
 // ours, so the places are another process's, which must yield one or the server could never come back here.
 void HealthCheck::judge_by_traffic() {
   if (server_->health == Health::failing) {
-    if (!lease_request_) lease_request_ = context.coordinator.leases.want(server_->lease_key);
+    if (!lease_request_) lease_request_ = context.coordinator.leases.want(server_->lease_keys);
     due_at_ = now() + Leases::kRetry;
     return;
   }

@@ -7,9 +7,32 @@
 namespace culvert {
 namespace {
 
+using Payload = LinkPolicy::Payload;
+
 constexpr Duration kWorthWaitingFor = 250ms;
-// A link that has this much left after a write is full.
-constexpr size_t kFullLink = 64 * kKiB;
+// A link is full when a write has left the first, or the second has gathered for the next write.
+constexpr size_t kMostLeftOver = 64 * kKiB;
+constexpr size_t kMostGathered = 256 * kKiB;
+// What the kernel holds unsent can go to no other server until the connection ends. Below this, writes come up short.
+constexpr size_t kMostUnsent = 512 * kKiB;
+
+constexpr Duration kProbation = 10ms;
+constexpr Duration kSuspectProbation = 250ms;
+constexpr Duration kNewUnusedLink = 1s;
+constexpr Duration kProvingAge = 30s;
+
+// The kernel has no event for an acknowledgement. It is asked after so many bytes, and otherwise after a wait that
+// grows while nothing changes.
+constexpr size_t kBytesBetweenChecks = 64 * kKiB;
+constexpr Duration kFirstCheck = 200ms;
+constexpr Duration kFirstCheckIfQueued = 25ms;
+constexpr Duration kFirstCheckAfterFin = 2ms;
+constexpr Duration kLongestBetweenChecks = 1s;
+constexpr Duration kLoadSampleLife = 1ms;
+
+// For the FIN of a server whose replies have become unusable.
+constexpr Duration kLingerAfterBadReply = 5s;
+
 constexpr auto kLinkStateNames = std::to_array<std::string_view>({"dialling", "open", "retiring", "closing", "closed"});
 
 }  // namespace
@@ -26,8 +49,20 @@ void Link::enter(State state) {
              kLinkStateNames[static_cast<size_t>(state)]);
 }
 
-size_t Link::push(const Batch& frames) {
-  frames_.push(frames);
+bool Link::is_full() const { return is_backlogged_ || frames_.bytes() >= kMostGathered; }
+
+bool Link::is_about_to_open() const {
+  return state_ == State::dialling && actor().now() < born_ + kWorthWaitingFor && !server_->last_dial_failed &&
+         !server_->closes_early;
+}
+
+size_t Link::load() {
+  if (log_.unacknowledged() > 0 && actor().now() >= checked_ + kLoadSampleLife) check_progress();
+  return log_.unacknowledged() + frames_.bytes();
+}
+
+size_t Link::push(const Batch& frames, FrameTag common) {
+  frames_.push(frames, common);
   return frames.sizes.size();
 }
 
@@ -37,10 +72,12 @@ void Link::dial(const Member& member) {
   // One dial finds out whether a server that failed is back. Others need not wait for it too.
   if (server_->down_until.load() != TimePoint()) server_->down_until = actor().now() + Server::kDownAfterFailure;
   log::debug("upstream {}: dialling {}", spec.name, server_->name);
+  const LinkPolicy& policy = set_.policy();
+  const bool is_suspect = server_->closes_early && policy.payload >= Payload::messages;
+  const Duration probation = is_suspect ? kSuspectProbation : policy.is_patient ? kProbation : Duration::zero();
+  handshake_.emplace(channel_, set_.view(), member, policy.origin.proxied, spec.connect_timeout, probation);
   // A connect that fails at once causes no event.
-  if (handshake_.emplace(channel_, set_.view(), member, set_.policy().origin.proxied, spec.connect_timeout).advance()) {
-    actor().wake();
-  }
+  if (handshake_->advance()) actor().wake();
 }
 
 std::optional<CloseCause> Link::advance_handshake() {
@@ -54,6 +91,9 @@ std::optional<CloseCause> Link::advance_handshake() {
   if (set_.policy().keepalive != kOff) channel_.keep_alive(set_.policy().keepalive);
   handshake_.reset();
   enter(State::open);
+  if (set_.policy().payload == Payload::nothing) return std::nullopt;
+  channel_.limit_unsent(kMostUnsent);
+  check_progress();  // for the window of an empty buffer
   return std::nullopt;
 }
 
@@ -79,6 +119,8 @@ void Link::note_failed_dial(const CloseCause& cause) {
   }
   ++server_->connect_failures;
   server_->last_dial_failed = true;
+  if (const auto strike = handshake_->strike())
+    return add_strike(context, set_.view(), *server_, *strike, cause.detail);
   server_->set_last_error(cause.detail);
   if (spec.health) return;
   const TimePoint before = server_->down_until.exchange(now + Server::kDownAfterFailure);
@@ -86,47 +128,158 @@ void Link::note_failed_dial(const CloseCause& cause) {
   if (before <= now && spec.close_on_down) context.coordinator.servers_changed();
 }
 
-std::optional<CloseCause> Link::receive() {
+void Link::note_proof() {
+  is_proven_ = true;
+  clear_strikes(*server_);
+}
+
+void Link::note_all_answered() {
+  if (!frames_.empty()) return;
+  log_.forget();
+  unchecked_ = 0;
+  check_at_ = kNever;
+}
+
+void Link::echo(Bytes keep_alives) {
+  if (!frames_.is_inside_frame() && channel_.backlog() == 0) channel_.send(keep_alives);
+}
+
+void Link::receive() {
   assert(is_up());
   channel_.flush();
-  if (const Pipeline* cutter = reply_cutter(); !cutter) {
-    channel_.discard();
-    if (channel_.input() != InputState::open) replies_.end();
+  if (const Pipeline* cutter = replies_.over() ? nullptr : reply_cutter(); !cutter) {
+    discard_input();
   } else if (replies_.has_work(&channel_)) {
     replies_.pump(&channel_, {actor(), *cutter, actor().context.workspaces.cutter, *this});
   }
+  // What its FIN covers must be known before more is written.
+  const bool has_fin =
+      channel_.failed() ? channel_.failed_after_end() : channel_.has_hung_up() || channel_.input() != InputState::open;
+  if (has_fin && !log_.has_fin()) {
+    progressed_ = actor().now();
+    check_progress();
+    log_.note_fin();
+    check_at_ = actor().now();
+  }
   if (!has_failed()) after_read();
+}
 
-  if (has_failed()) return CloseCause{CloseReason::shared_link_failed, Party::server, fault_};
-  if (!replies_.over()) return std::nullopt;
-  if (!channel_.failed() && state_ == State::closing) return CloseCause{CloseReason::closed, Party::server};
-  std::string detail = channel_.failed() ? channel_.failure(Party::server).detail : "the server closed the connection";
-  return CloseCause{CloseReason::shared_link_failed, Party::server,
-                    detail.empty() ? "the server reset the connection" : std::move(detail)};
+// TLS is still decrypted, for its alerts.
+void Link::discard_input() {
+  if (channel_.can_read() && channel_.read(actor().context.scratch()) > 0) heard_ = actor().now();
+  if (channel_.can_read()) actor().wake();
+  if (channel_.input() != InputState::open) replies_.end();
 }
 
 void Link::transmit() {
+  const bool was_full = is_full();
   if (is_up()) {
-    while (const size_t taken = frames_.bytes() > 0 ? channel_.offer(frames_.unwritten()) : 0)
-      frames_.take_written(taken);
+    // A server that has ended gets only the rest of a frame.
+    const size_t rest_of_frame = frames_.is_inside_frame() ? frames_.rest_of_first() : 0;
+    const bool was_owed_nothing = log_.unacknowledged() == 0;
+    const size_t written = log_.write(frames_, has_server_ended() ? rest_of_frame : SIZE_MAX, channel_);
     after_write();
-    if (state_ == State::retiring && frames_.empty() && !awaits_replies()) {
+    const bool has_written_all = has_server_ended() ? !frames_.is_inside_frame() : frames_.empty() && !awaits_replies();
+    const bool finishes = state_ == State::retiring && has_written_all;
+    if (finishes) {
+      has_ended_first_ = !has_server_ended();
       channel_.finish(true);
       enter(State::closing);
     }
     channel_.flush();
+
+    const TimePoint now = actor().now();
+    unchecked_ += written;
+    if (written > 0 && was_owed_nothing) progressed_ = now;
+    if (written > 0 || finishes) {
+      check_at_ = std::min(check_at_, now + (set_.policy().is_queued ? kFirstCheckIfQueued : kFirstCheck));
+    }
+    if (unchecked_ >= kBytesBetweenChecks || now >= check_at_) check_progress();
+    actor().wake_at(check_at_);
   }
-  is_full_ = frames_.bytes() >= kFullLink || channel_.has_hung_up();
+  is_backlogged_ = frames_.bytes() >= kMostLeftOver;
+  if (was_full && !is_full()) actor().wake();
+}
+
+void Link::finish_frame() {
+  if (!is_cut_short() || channel_.failed()) return;
+  channel_.limit_unsent(SIZE_MAX);
+  channel_.flush();
+  if (frames_.is_inside_frame()) log_.write(frames_, frames_.rest_of_first(), channel_);
+}
+
+SendProgress Link::check_progress() {
+  const LinkPolicy& policy = set_.policy();
+  const TimePoint now = actor().now();
+  const SendProgress progress = channel_.check_progress(policy.keepalive);
+  if (log_.update(progress, policy.settled)) {
+    progressed_ = now;
+    // A server that gives replies proves itself by those.
+    const bool is_reading = log_.is_surely_read_in_part() || now >= born_ + kProvingAge;
+    if (is_reading && policy.payload != Payload::requests && !channel_.failed()) note_proof();
+  }
+  unchecked_ = 0;
+  checked_ = now;
+  check_at_ = progress.check_again;
+  if (log_.unacknowledged() > 0 && !channel_.failed()) {
+    const Duration first = log_.has_fin() ? kFirstCheckAfterFin : policy.is_queued ? kFirstCheckIfQueued : kFirstCheck;
+    check_at_ = std::min(check_at_, now + std::clamp((now - progressed_) / 2, first, kLongestBetweenChecks));
+  }
+  return progress;
+}
+
+// A server's FIN alone settles nothing, since it may read on.
+bool Link::is_done() {
+  if (state_ != State::closing || channel_.failed()) return false;
+  if (channel_.input() == InputState::open || !replies_.over()) return has_lingered();
+  return log_.unacknowledged() == 0 && channel_.backlog() == 0;
 }
 
 bool Link::has_lingered() {
   const LinkPolicy& policy = set_.policy();
-  if (state_ != State::closing || policy.linger == kOff) return false;
+  const Duration linger = replies_.over() ? std::min(policy.linger, kLingerAfterBadReply) : policy.linger;
+  if (linger == kOff) return false;
   const TimePoint now = actor().now();
-  if (closes_at_ == kNever || (now >= closes_at_ && channel_.undelivered() > 0)) closes_at_ = now + policy.linger;
-  if (policy.lingers_while_heard) closes_at_ = std::max(closes_at_, heard_ + policy.linger);
+  if (closes_at_ == kNever || (now >= closes_at_ && channel_.undelivered() > 0)) closes_at_ = now + linger;
+  if (policy.lingers_while_heard) closes_at_ = std::max(closes_at_, heard_ + linger);
   actor().wake_at(closes_at_);
   return now >= closes_at_;
+}
+
+CloseCause Link::ending() const {
+  if (has_failed()) return {CloseReason::shared_link_failed, Party::server, fault_};
+  if (has_ended_first_ && !channel_.failed()) return {CloseReason::closed, Party::server};
+  const bool has_closed = !channel_.failed() || channel_.failed_after_end();
+  const std::string detail = has_closed ? "the server closed the connection" : channel_.failure(Party::server).detail;
+  return {CloseReason::shared_link_failed, Party::server, detail.empty() ? "the server reset the connection" : detail};
+}
+
+Settlement Link::take_settlement(LinkEnd end, const CloseCause& cause) {
+  if (std::exchange(is_settled_, true)) return {};
+  const LinkPolicy& policy = set_.policy();
+  const bool had_frames = frames_taken() > 0;
+  const SendProgress progress = check_progress();
+  Settlement settlement = log_.settle(end, progress, channel_.written(), frames_, policy.filler, policy.settled);
+  if (policy.payload >= Payload::messages) judge_server(settlement, had_frames);
+  settle(settlement, cause);
+  return settlement;
+}
+
+void Link::judge_server(const Settlement& settlement, bool had_frames) {
+  WorkerContext& context = actor().context;
+  if (channel_.tls() && channel_.tls()->was_refused()) {
+    return add_strike(context, set_.view(), *server_, Strike::refused_certificate, channel_.tls()->error());
+  }
+  if (channel_.failed() && channel_.failure(Party::server).reason == CloseReason::dead_peer) {
+    return server_->set_last_error("it stopped answering TCP");
+  }
+  if (is_proven_ || !(channel_.failed() || log_.has_fin())) return;
+  if (settlement.first_doubtful > 1) {
+    if (set_.policy().payload == Payload::messages) note_proof();
+  } else if (had_frames || (!has_ended_first_ && actor().now() < born_ + kNewUnusedLink)) {
+    add_strike(context, set_.view(), *server_, Strike::early_close,
+               "it closed a new connection without taking its traffic");
+  }
 }
 
 void Link::close(bool reset) {
@@ -144,13 +297,16 @@ Mobility Link::mobility() const {
 
 LinkRecord Link::save() {
   assert(is_up());
+  check_progress();
   LinkRecord record{.server = server_->name,
                     .channel = channel_.release(),
                     .frames = std::exchange(frames_, {}).save(),
                     .replies = replies_.save(actor().now()),
                     .retiring = state_ != State::open,
                     .lease = std::move(lease_),
-                    .heard = heard_};
+                    .heard = heard_,
+                    .written = log_.save(),
+                    .proven = is_proven_};
   close(false);
   return record;
 }
@@ -163,6 +319,12 @@ void Link::restore(LinkRecord& record) {
   heard_ = record.heard;
   lease_ = std::move(record.lease);
   if (lease_) lease_limit_ = set_.view().limits.connections;
+  if (lease_limit_) Leases::renew(lease_, server_->lease_keys, *lease_limit_);
+  is_proven_ = record.proven;
+  has_ended_first_ = channel_.is_finished() && !record.written.uncovered_by_fin;
+  log_.restore(record.written, record.frames.sent, channel_);
+  channel_.limit_unsent(kMostUnsent);
+  progressed_ = check_at_ = actor().now();
   enter(channel_.is_finished() ? State::closing : record.retiring ? State::retiring : State::open);
 }
 

@@ -4,22 +4,23 @@
 #include <optional>
 
 #include "core/stream/flow.h"
-#include "core/stream/frame_queue.h"
 #include "core/upstream/link_policy.h"
+#include "core/upstream/send_log.h"
 #include "core/upstream/server_handshake.h"
 #include "core/upstream/server_ref.h"
 
 namespace culvert {
 
-// A connection to one of an upstream's servers, with the frames that wait for it. Its LinkSet owns it, runs it and
-// changes its state. This class discards what the server sends; an outlet that wants replies derives from it.
+// A connection to one of an upstream's servers, with its frames: those that wait for it, and those that it has written
+// but TCP has not settled. Its LinkSet owns it, runs it and changes its state. This class discards what the server
+// sends; an outlet that wants replies derives from it.
 class Link : protected FlowSink {
  public:
   enum class State : uint8_t {
     dialling,
     open,
     retiring,  // it takes no more frames, and finishes those that it has
-    closing,   // we have sent our FIN, and wait for the server's
+    closing,   // we have sent our FIN, and wait for the server's, or for it to acknowledge the rest
     closed,
   };
 
@@ -29,17 +30,21 @@ class Link : protected FlowSink {
   State state() const { return state_; }
   bool is_up() const { return state_ != State::dialling && state_ != State::closed; }
   bool takes_frames() const { return state_ <= State::open; }
+  bool is_about_to_open() const;  // its dial has only just begun, and its server is not known to fail
   Server& server() const { return *server_; }
 
   // How many more frames it takes now.
-  virtual size_t room() const { return takes_frames() && !is_full_ ? SIZE_MAX : 0; }
+  virtual size_t room() const { return takes_frames() && !is_full() && !channel_.has_hung_up() ? SIZE_MAX : 0; }
   // What `balance: least` compares.
-  virtual size_t load() { return frames_.bytes(); }
-  // Takes frames that belong to no client, and says how many.
-  virtual size_t push(const Batch& frames);
+  virtual size_t load();
+  // Takes frames that belong to no client, adding `common` to their tags, and says how many.
+  virtual size_t push(const Batch& frames, FrameTag common);
 
-  size_t held() const { return channel_.held() + frames_.held() + replies_.held(); }
+  virtual size_t held() const { return channel_.held() + frames_.held() + log_.held() + replies_.held(); }
   size_t undelivered() const { return frames_.bytes() + (is_up() ? channel_.undelivered() : 0); }
+  // Since when the server has acknowledged none of what it is owed; kNever if it is owed nothing.
+  TimePoint stalled_since() const { return log_.unacknowledged() + frames_.bytes() > 0 ? progressed_ : kNever; }
+  bool has_heard() const { return heard_ != TimePoint(); }
 
   // A dial that has only just begun is worth waiting for; an older one is made again by the next process.
   virtual Mobility mobility() const;
@@ -47,20 +52,25 @@ class Link : protected FlowSink {
  protected:
   Actor& actor() const { return channel_.actor(); }
 
-  // The pipeline that cuts what the server sends, for take_output(). With none, that is discarded unread.
+  // The pipeline that cuts what the server sends, for take_output(). With none, that is discarded.
   virtual const Pipeline* reply_cutter() const { return nullptr; }
   Pause sink_blocked() override { return Pause::none; }
   void take_output(size_t /*received*/, const RunResult& /*result*/) override {}
 
   virtual void after_read() {}
   virtual void after_write() {}
-  virtual bool awaits_replies() const { return false; }     // a retiring link stays open for them
-  virtual bool is_worn_out() const { return false; }        // it should be retired
-  virtual bool has_proved_server() const { return false; }  // so the server may be dialled again at once
-  // The link was up, and is ending in some other way than by our FIN and then the server's.
-  virtual void lost(const CloseCause& /*cause*/) {}
+  virtual bool awaits_replies() const { return false; }  // a retiring link stays open for them
+  virtual bool is_worn_out() const { return false; }     // it should be retired
+  // The link was up, and is ending. What this leaves in `settlement` goes to other links, or is counted as lost.
+  virtual void settle(Settlement& /*settlement*/, const CloseCause& /*cause*/) {}
 
-  // Ends the link once the present read has been dealt with.
+  // Frames are numbered from 1, in the order in which the link takes them.
+  uint64_t frames_taken() const { return log_.frame_count() + frames_.count(); }
+  uint64_t frames_begun() const { return log_.frame_count() + (frames_.is_inside_frame() ? 1 : 0); }
+  void note_proof();         // the server has taken this link's traffic
+  void note_all_answered();  // so nothing needs keeping
+  void echo(Bytes keep_alives);
+  // Resets the link once the present read has been dealt with.
   void fail(std::string cause) { fault_ = std::move(cause); }
   bool has_failed() const { return !fault_.empty(); }
 
@@ -68,31 +78,50 @@ class Link : protected FlowSink {
   Channel channel_;
   FrameQueue frames_;
   Flow replies_;
-  TimePoint heard_{};  // when the server last sent a byte, if the subclass keeps it
+  TimePoint heard_{};  // when the server last sent a byte, if it is discarded or the subclass keeps this
 
  private:
   friend class LinkSet;
 
+  bool is_full() const;
   void enter(State state);
   void dial(const Member& member);
   // While dialling. Returns why that failed, if it has.
   std::optional<CloseCause> advance_handshake();
   void note_connected();
   void note_failed_dial(const CloseCause& cause);
-  // While up. Returns why the link has ended, if it has.
-  std::optional<CloseCause> receive();
+
+  // While up.
+  void receive();
+  void discard_input();
   void transmit();
-  bool has_lingered();
+  void finish_frame();
+  SendProgress check_progress();
+  bool has_server_ended() const { return log_.has_fin() || replies_.over(); }
   bool is_cut_short() const { return frames_.is_inside_frame() || channel_.backlog() > 0; }
+  bool is_done();
+  bool has_lingered();
+  CloseCause ending() const;
+  Settlement take_settlement(LinkEnd end, const CloseCause& cause);
+  void judge_server(const Settlement& settlement, bool had_frames);
+
   void close(bool reset);
   LinkRecord save();
   void restore(LinkRecord& record);
 
   State state_ = State::dialling;
-  bool is_full_ = false;
-  bool is_yielding_ = false;  // its lease is wanted elsewhere
+  bool is_backlogged_ = false;  // its last write left much
+  bool is_yielding_ = false;    // its lease is wanted elsewhere
+  bool is_proven_ = false;
+  bool is_settled_ = false;
+  bool has_ended_first_ = false;  // we sent our FIN before the server's came
   ServerRef server_;
   std::optional<ServerHandshake> handshake_;
+  SendLog log_;
+  size_t unchecked_ = 0;  // bytes written since check_progress()
+  TimePoint checked_{};
+  TimePoint check_at_ = kNever;
+  TimePoint progressed_{};
   std::string fault_;
   TimePoint born_;
   TimePoint closes_at_ = kNever;

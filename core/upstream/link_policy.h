@@ -6,6 +6,7 @@
 
 #include "core/base/time.h"
 #include "core/framing/proxy_header.h"
+#include "core/upstream/send_log.h"
 
 namespace culvert {
 
@@ -20,13 +21,25 @@ struct Origin {
 
 // All the ways in which one outlet's links differ from another's.
 struct LinkPolicy {
+  static constexpr Duration kOneWayLinger = 30s;  // no reply has shown that all was read
+
   enum class Topology : uint8_t {
     single,      // one link at a time takes everything, and servers are compared by their numbers of connections
-    per_server,  // each frame goes to a server of its own, which is dialled when it gets its first
-    shared,      // each burst of frames goes to a link that is open already, within the upstream's `connections`
+    per_server,  // one link to each server, which is dialled when it is first picked
+    shared,      // the same for many clients, within the upstream's `connections`
+  };
+
+  // What its links carry.
+  enum class Payload : uint8_t {
+    nothing,   // its owner takes the socket
+    bytes,     // runs of a stream, which are not counted when they are lost
+    messages,  // those that a server cannot have read go to another
+    requests,  // the same, but they go by way of the clients that wait for their replies
   };
 
   Topology topology = Topology::single;
+  Payload payload = Payload::messages;
+  bool spreads = false;  // a server is picked for each frame, and not for each batch
   Origin origin{};
   Duration keepalive = kOff;
   // How long a server is left alone after a link to it has failed, so that failing cannot become a loop.
@@ -36,9 +49,16 @@ struct LinkPolicy {
   Duration linger = kOff;
   bool lingers_while_heard = false;  // each byte from the server starts that wait again
   bool retires = true;               // a link leaves a server that is drained, removed or failing
-  bool requeues = true;              // frames that a link did not write go to another
   size_t filler = 0;                 // the bytes at the end of each frame without which a server still has its message
 
+  // Nobody waits for a reply. So a new link first waits to see whether its server keeps it, and an ejected server is
+  // not dialled even if it is the last.
+  bool is_patient = false;
+  // Frames get to no link before it is open, and what TCP has settled is asked for more often.
+  bool is_queued = false;
+  Duration queue_timeout = kOff;
+
+  SendLog::Listener settled{};
   std::function<std::unique_ptr<Link>(LinkSet&)> make_link{};  // without it, plain links
   std::function<bool()> may_dial{};                            // without it, always
 };

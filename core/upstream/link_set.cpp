@@ -76,9 +76,10 @@ bool LinkSet::can_take(size_t member, Tier tier) {
   if (!view_->servers.serves(member, tier, actor_.now())) return false;
   const Slot* slot = find_slot(member);
   const bool has_link = slot && count_links(*slot) > 0;
-  const bool is_rested = !slot || actor_.now() >= slot->rests_until;
+  const bool is_barred = policy_.is_patient && view_->servers[member].server->is_ejected(actor_.now());
+  const bool is_rested = (!slot || actor_.now() >= slot->rests_until) && !is_barred;
   // A key waits for its own server, unless that has just failed.
-  if (view_->spec->balance == Balance::hash) return has_link || is_rested || slot->lease_request;
+  if (view_->spec->balance == Balance::hash) return has_link || is_rested || (slot && slot->lease_request);
   if (is_shared() || has_link) return link_to(member) != nullptr;
   return is_rested && is_allowed_to_dial();
 }
@@ -133,25 +134,39 @@ bool LinkSet::keeps_using(const Link& link) const {
 
 // Sending.
 
-void LinkSet::send(const Batch& frames) { queue_.push(tail_of(frames, queue_.empty() ? deal(frames) : 0)); }
+size_t LinkSet::offer(const Batch& frames, FrameTag common) { return queue_.empty() ? deal(frames, common) : 0; }
+
+void LinkSet::send(const Batch& frames, FrameTag common) { queue_.push(tail_of(frames, offer(frames, common)), common); }
 
 void LinkSet::send_queued() {
-  if (!queue_.empty()) queue_.pop(deal(queue_.view()));
+  if (!queue_.empty()) queue_.pop(deal(queue_.view(), {}));
 }
 
-// Stops at the first frame that no link can take, and says how many went before it.
-size_t LinkSet::deal(const Batch& frames) {
-  size_t dealt = 0;
-  if (policy_.topology == Topology::per_server) {
-    dealt = deal_each(frames);
-  } else if (Link* link = pick(policy_.origin.key)) {
-    dealt = link->push(frames);
-  }
+size_t LinkSet::deal(const Batch& frames, FrameTag common) {
+  // Otherwise the first link to open would get all that has been waiting.
+  const bool waits = policy_.is_queued && policy_.spreads && std::ranges::any_of(links_, &Link::is_about_to_open);
+  const size_t dealt = waits ? 0 : policy_.spreads ? deal_each(frames, common) : deal_runs(frames, common);
   if (dealt < frames.sizes.size()) actor_.wake_at(actor_.now() + kDealRetry);
   return dealt;
 }
 
-size_t LinkSet::deal_each(const Batch& frames) {
+// Frames in a row with one key go to one link.
+size_t LinkSet::deal_runs(const Batch& frames, FrameTag common) {
+  const bool has_keys = view_->spec->balance == Balance::hash && !frames.tags.empty();
+  Batch rest = frames;
+  while (!rest.sizes.empty()) {
+    const auto key_at = [&](size_t index) { return key_of(merged(rest.tag_of(index), common)); };
+    size_t run = has_keys ? 1 : rest.sizes.size();
+    while (run < rest.sizes.size() && key_at(run) == key_at(0)) ++run;
+    Link* link = pick(key_at(0));
+    const size_t taken = link ? link->push(head_of(rest, run), common) : 0;
+    rest = tail_of(rest, taken);
+    if (taken < run) break;
+  }
+  return frames.sizes.size() - rest.sizes.size();
+}
+
+size_t LinkSet::deal_each(const Batch& frames, FrameTag common) {
   const auto chosen = [this, deal = ++deals_](size_t member) {
     const Slot* slot = find_slot(member);
     return slot && slot->deal == deal ? slot->chosen : nullptr;
@@ -161,8 +176,8 @@ size_t LinkSet::deal_each(const Batch& frames) {
   RotationCursor cursor(upstream_.rotation, frames.sizes.size());
   const char* frame = frames.wire.data();
   for (size_t index = 0; index < frames.sizes.size(); frame += frames.sizes[index++]) {
-    const FrameTag tag = frames.tag_of(index);
-    const size_t member = view_->pick(cursor, tag.has_key ? tag.key : policy_.origin.key, accepts, load);
+    const FrameTag tag = index < frames.tags.size() ? merged(frames.tags[index], common) : common;
+    const size_t member = view_->pick(cursor, key_of(tag), accepts, load);
     if (member == UpstreamView::kNoMember) return index;
     Link* link = chosen(member);
     if (!link) {
@@ -176,6 +191,51 @@ size_t LinkSet::deal_each(const Batch& frames) {
   return frames.sizes.size();
 }
 
+void LinkSet::recall_unbegun() {
+  for (auto link = links_.rbegin(); link != links_.rend(); ++link) queue_.take_over_unbegun((*link)->frames_);
+}
+
+void LinkSet::each_undelivered(const std::function<void(FrameQueue&)>& visit) {
+  for (const auto& link : links_) {
+    link->log_.each_unsettled(visit);
+    visit(link->frames_);
+  }
+  visit(queue_);
+}
+
+// Losing.
+
+void LinkSet::count_lost(size_t messages, LossReason reason, std::string_view server) const {
+  if (messages == 0 || policy_.payload == LinkPolicy::Payload::bytes) return;
+  WorkerContext& context = actor_.context;
+  upstream_.counters(context.worker).lost[static_cast<size_t>(reason)] += messages;
+  context.coordinator.lost_messages += messages;
+  context.losses.add(upstream_.name, server, reason, messages);
+}
+
+size_t LinkSet::discard_queue(LossReason reason) {
+  const FrameQueue frames = std::exchange(queue_, {});
+  if (policy_.settled) policy_.settled(frames.view().tags);
+  count_lost(frames.count(), reason);
+  return frames.count();
+}
+
+bool LinkSet::expire() {
+  if (policy_.queue_timeout == kOff) return false;
+  const auto waits_for_dial = [](const auto& link) { return !link->is_up() && !link->frames_.empty(); };
+  const bool is_waiting = !queue_.empty() || std::ranges::any_of(links_, waits_for_dial);
+  waiting_since_ = is_waiting ? std::min(waiting_since_, actor_.now()) : kNever;
+  const TimePoint deadline = after(waiting_since_, policy_.queue_timeout);
+  actor_.wake_at(deadline);
+  if (actor_.now() < deadline) return false;
+  for (const auto& link : links_) {
+    if (waits_for_dial(link)) queue_.take_over(link->frames_);
+  }
+  discard_queue(LossReason::queue_timeout);
+  waiting_since_ = kNever;
+  return true;
+}
+
 // Dialling.
 
 std::unique_ptr<Link> LinkSet::make_link() {
@@ -184,7 +244,7 @@ std::unique_ptr<Link> LinkSet::make_link() {
 
 Link* LinkSet::dial(size_t member) {
   Slot& slot = slot_of(member);
-  if (!is_allowed_to_dial()) return nullptr;
+  if (!is_allowed_to_dial() || (policy_.is_patient && slot.server->is_ejected(actor_.now()))) return nullptr;
   const std::optional<uint32_t> limit = is_shared() ? view_->limits.connections : std::nullopt;
   Descriptor lease = limit && actor_.now() >= slot.rests_until ? take_lease(slot, *limit) : Descriptor();
   if (actor_.now() < slot.rests_until) {
@@ -207,7 +267,7 @@ Link& LinkSet::start_dial(size_t member) {
 // Without one, the server rests for a moment.
 Descriptor LinkSet::take_lease(Slot& slot, uint32_t limit) {
   const Leases& leases = actor_.context.coordinator.leases;
-  Descriptor lease = leases.take(slot.server->lease_key, limit);
+  Descriptor lease = leases.take(slot.server->lease_keys, limit);
   if (lease) {
     slot.lease_request = {};
     return lease;
@@ -216,7 +276,7 @@ Descriptor LinkSet::take_lease(Slot& slot, uint32_t limit) {
     log::warn("upstream {}: cannot count the connections to {}: {}", upstream_.name, slot.server->name,
               error_text(errno));
   }
-  if (slot.links.empty() && !slot.lease_request) slot.lease_request = leases.want(slot.server->lease_key);
+  if (slot.links.empty() && !slot.lease_request) slot.lease_request = leases.want(slot.server->lease_keys);
   has_lease_requests_ = true;
   slot.rests_until = actor_.now() + Leases::kRetry;
   return {};
@@ -234,7 +294,7 @@ void LinkSet::cancel_lease_requests() {
 void LinkSet::watch_lease(Link& link) {
   if (actor_.now() >= link.lease_checked_ + kLeaseCheck) {
     link.lease_checked_ = actor_.now();
-    if (is_allowed_to_dial() && actor_.context.coordinator.leases.is_wanted(link.server().lease_key)) {
+    if (is_allowed_to_dial() && actor_.context.coordinator.leases.is_wanted(link.server().lease_keys)) {
       link.is_yielding_ = true;
       retire(link);
     }
@@ -298,25 +358,37 @@ void LinkSet::advance() {
         continue;
       }
     }
-    if (!link.is_up()) continue;
-    if (const std::optional<CloseCause> cause = link.receive()) {
-      end(link, *cause, link.is_cut_short() || (!policy_.requeues && !link.replies_.ended()));
-    } else if (link.channel_.failed()) {
-      // The server has stopped reading, but replies of its are still on their way to the client.
-      if (link.takes_frames()) rest_server(link);
-      requeue(link);
-      retire(link);
-    }
+    if (link.is_up()) read_from(link);
   }
   erase_closed();
+}
+
+void LinkSet::read_from(Link& link) {
+  link.receive();
+  if (link.channel_.failed()) {
+    const bool is_dead = link.channel_.failure(Party::server).reason == CloseReason::dead_peer;
+    const LossReason reason = is_dead ? LossReason::dead_peer : LossReason::server_reset;
+    if (link.replies_.over() || link.has_failed()) return end(link, LinkEnd::failed, link.ending(), reason);
+    // Replies may wait for a slow client, which need not hold up the other frames.
+    if (link.sink_blocked() != Pause::none) settle(link, LinkEnd::failed, link.ending(), reason);
+    retire(link);
+  } else if (link.has_failed()) {
+    end(link, LinkEnd::aborted, link.ending(), LossReason::link_closed);
+  } else if (link.has_server_ended()) {
+    if (link.takes_frames()) rest_server(link);
+    if (requeues()) queue_.take_over_unbegun(link.frames_);
+    retire(link);
+  }
 }
 
 void LinkSet::flush() {
   for (const auto& link : links_) {
     if (link->is_up() && link->lease_) watch_lease(*link);
     if (link->is_up() && link->is_worn_out()) retire(*link);
+    const uint64_t written = link->log_.frame_count();
     link->transmit();
-    if (link->has_lingered()) end(*link, {}, false);
+    if (link->log_.frame_count() > written) waiting_since_ = kNever;
+    if (link->is_done()) end(*link, LinkEnd::closed, link->ending(), LossReason::link_closed);
   }
   erase_closed();
 }
@@ -337,10 +409,10 @@ void LinkSet::review() {
     Link& link = *owned;
     const std::optional<CloseReason> eviction = view_->evicts(link.server(), actor_.now());
     if (eviction && link.is_up()) {
-      end(link, {*eviction}, true);
+      end(link, LinkEnd::aborted, {*eviction}, LossReason::link_closed);
     } else if (eviction || (policy_.retires && !suits(link))) {
       // A server that fails its check may only be slow, and a close would cost it what it has not yet read.
-      if (policy_.requeues && view_->fails_checks(link.server())) queue_.take_over_unbegun(link.frames_);
+      if (requeues() && view_->fails_checks(link.server())) queue_.take_over_unbegun(link.frames_);
       retire(link);
     }
   }
@@ -356,7 +428,6 @@ void LinkSet::review() {
 }
 
 void LinkSet::finish() {
-  if (!queue_.empty()) return;
   for (const auto& link : links_) {
     if (link->is_up() || link->frames_.empty()) retire(*link);
   }
@@ -367,61 +438,55 @@ void LinkSet::finish() {
 void LinkSet::retire(Link& link) {
   if (link.state() == Link::State::open) link.enter(Link::State::retiring);
   if (link.state() != Link::State::dialling) return;
-  requeue(link);
+  queue_.take_over(link.frames_);
   link.close(true);
 }
 
 // Its frames go, whole, ahead of any that came later.
-void LinkSet::requeue(Link& link) {
-  if (!policy_.requeues) return;
-  if (link.frames_.is_inside_frame() && link.frames_.rest_of_first() <= policy_.filler) link.frames_.pop(1);
-  queue_.take_over(link.frames_);
+void LinkSet::settle(Link& link, LinkEnd how, const CloseCause& cause, LossReason reason) {
+  Settlement settlement = link.take_settlement(how, cause);
+  queue_.take_over(settlement.again);
+  if (settlement.retried > 0) upstream_.counters(actor_.context.worker).retried += settlement.retried;
+  count_lost(settlement.lost, reason, link.server().name);
+  rest_server(link);
 }
 
 void LinkSet::rest_server(const Link& link) {
   Slot* slot = slot_of(link);
-  if (!slot || (link.has_proved_server() && !link.is_yielding_)) return;
+  if (!slot || (link.is_proven_ && !link.is_yielding_)) return;
   const TimePoint until = link.is_yielding_ ? actor_.now() + kLeaseYield : after(link.born_, policy_.rest);
   slot->rests_until = std::max(slot->rests_until, until);
 }
 
-void LinkSet::end(Link& link, const CloseCause& cause, bool reset) {
-  if (link.is_up() && cause.reason != CloseReason::closed) link.lost(cause);
-  rest_server(link);
-  requeue(link);
-  link.close(reset);
+void LinkSet::end(Link& link, LinkEnd how, const CloseCause& cause, LossReason reason) {
+  if (!link.is_up()) return retire(link);
+  settle(link, link.channel_.failed() ? LinkEnd::failed : how, cause, reason);
+  link.close(how != LinkEnd::closed);
 }
 
-void LinkSet::reset(const CloseCause& cause) {
-  for (const auto& link : links_) {
-    if (link->state() != Link::State::closed) end(*link, cause, true);
-  }
+void LinkSet::reset(Link& link, const CloseCause& cause, LossReason reason) {
+  end(link, LinkEnd::aborted, cause, reason);
   erase_closed();
 }
 
-size_t LinkSet::abort(Link& link, const CloseCause& cause) {
-  const size_t discarded = std::exchange(link.frames_, {}).count();
-  end(link, cause, true);
-  erase_closed();
-  return discarded;
+void LinkSet::reset(const CloseCause& cause, LossReason reason) {
+  while (!links_.empty()) reset(*links_.back(), cause, reason);
 }
 
-size_t LinkSet::abort_all(const CloseCause& cause) {
-  size_t discarded = 0;
-  while (!links_.empty()) discarded += abort(*links_.back(), cause);
-  return discarded + take_queue().count();
-}
-
-void LinkSet::close() {
-  for (const auto& link : links_) {
-    const bool is_whole = link->is_up() && !link->is_cut_short();
-    if (is_whole) {
-      link->channel_.finish(true);
-      link->channel_.flush();
+void LinkSet::close(const CloseCause& cause, LossReason reason, bool recalls) {
+  for (; !links_.empty(); links_.pop_back()) {
+    Link& link = *links_.back();
+    if (link.is_up()) link.channel_.flush();
+    if (link.is_up() && !recalls) link.finish_frame();
+    const bool is_whole = link.is_up() && !link.is_cut_short();
+    if (is_whole && recalls) link.check_progress();
+    const bool closes = is_whole && (!recalls || link.log_.unacknowledged() == 0);
+    if (closes) {
+      link.channel_.finish(true);
+      link.channel_.flush();
     }
-    link->close(!is_whole);
+    end(link, closes ? LinkEnd::closed : LinkEnd::recalled, cause, reason);
   }
-  links_.clear();
 }
 
 // The place that a link leaves may be what somebody waits for.
@@ -433,6 +498,16 @@ size_t LinkSet::held() const {
   size_t bytes = queue_.held();
   for (const auto& link : links_) bytes += link->held();
   return bytes;
+}
+
+size_t LinkSet::held_for_retry() const {
+  size_t bytes = 0;
+  for (const auto& link : links_) bytes += link->log_.held_for_retry();
+  return bytes;
+}
+
+void LinkSet::give_up_retries() {
+  for (const auto& link : links_) link->log_.give_up_retries();
 }
 
 size_t LinkSet::backlog() const {
@@ -467,7 +542,7 @@ void LinkSet::save(OutletRecord& record) {
   while (!links_.empty()) {
     if (std::optional<LinkRecord> saved = save(*links_.front())) record.links.push_back(std::move(*saved));
   }
-  record.waiting = take_queue().save();
+  record.waiting = std::exchange(queue_, {}).save();
 }
 
 // It goes first, so that a link that was dialled meanwhile is the one to give way.

@@ -10,8 +10,8 @@
 namespace culvert {
 
 // The links of one outlet to one upstream, and the frames that none of them can take yet. No other code picks a server,
-// dials it, leaves it alone after a failure, retires a link or gives its frames to another. It runs as a part of its
-// actor, whose run() calls advance() first and flush() last.
+// dials it, leaves it alone after a failure, retires a link, gives its frames to another or counts them as lost. It runs
+// as a part of its actor, whose run() calls advance() first and flush() last.
 class LinkSet {
  public:
   LinkSet(Actor& actor, Upstream& upstream, LinkPolicy policy);
@@ -34,11 +34,22 @@ class LinkSet {
   // Takes the socket of a link that has just opened, for good.
   ServerRef extract(Link& link, Channel& into);
 
-  // Gives whole frames to links, and queues those that none can take.
-  void send(const Batch& frames);
+  // These add `common` to the frames' tags. The first gives frames to links, up to one that none can take, and says how
+  // many it gave. The second queues the rest.
+  size_t offer(const Batch& frames, FrameTag common = {});
+  void send(const Batch& frames, FrameTag common = {});
   void send_queued();
+  FrameQueue& queue() { return queue_; }
   const FrameQueue& queue() const { return queue_; }
-  FrameQueue take_queue() { return std::exchange(queue_, {}); }
+  // Moves the frames that no link has begun back to the queue.
+  void recall_unbegun();
+  // Visits all frames that are not yet delivered, those of each link in order and ahead of the queue.
+  void each_undelivered(const std::function<void(FrameQueue&)>& visit);
+
+  void count_lost(size_t messages, LossReason reason, std::string_view server = {}) const;
+  size_t discard_queue(LossReason reason);  // says how many it held
+  // Discards the frames that have found no server within the policy's `queue_timeout`, and says whether it did.
+  bool expire();
 
   // Moves handshakes on, reads replies, and deals with links that have ended.
   void advance();
@@ -48,20 +59,20 @@ class LinkSet {
   void review();
   // The most links to each server. Others are retired at the next review().
   void set_quota(size_t quota) { quota_ = quota; }
-  void set_origin(const Origin& origin) { policy_.origin = origin; }
+  void set_policy(LinkPolicy policy) { policy_ = std::move(policy); }
   // Nobody waits for a link any more, so other holders may keep their leases.
   void cancel_lease_requests();
 
-  // Retires every link, unless frames are still queued.
+  // Retires every link, but for one that is being dialled for its frames.
   void finish();
-  // Ends every link at once, as if it had failed.
-  void reset(const CloseCause& cause);
-  // These end links at once, and discard their frames. They return how many.
-  size_t abort(Link& link, const CloseCause& cause);
-  size_t abort_all(const CloseCause& cause);
-  // Closes every link now. A server that has only whole frames gets them to the end.
-  void close();
+  // These end links at once. What their servers cannot have read goes back to the queue.
+  void reset(Link& link, const CloseCause& cause, LossReason reason);
+  void reset(const CloseCause& cause, LossReason reason);
+  // With `recalls`, so does what the kernel has not sent. Without, the kernel goes on sending if that ends a frame.
+  void close(const CloseCause& cause, LossReason reason, bool recalls = false);
 
+  size_t held_for_retry() const;  // frames that servers have acknowledged
+  void give_up_retries();
   size_t held() const;
   size_t backlog() const;      // the bytes that no socket has taken
   size_t undelivered() const;  // with those that servers have not acknowledged
@@ -72,7 +83,6 @@ class LinkSet {
   void save(OutletRecord& record);
   // review() must follow.
   Link& restore(LinkRecord& record);
-  void restore(const FramesRecord& queued) { queue_.restore(queued); }
   void restore(OutletRecord& record);
 
  private:
@@ -86,6 +96,7 @@ class LinkSet {
   };
 
   bool is_shared() const { return policy_.topology == LinkPolicy::Topology::shared; }
+  bool requeues() const { return policy_.payload != LinkPolicy::Payload::requests; }
   bool is_allowed_to_dial() const { return !policy_.may_dial || policy_.may_dial(); }
   Slot* find_slot(size_t member) const { return member < slots_.size() ? slots_[member].get() : nullptr; }
   Slot& slot_of(size_t member);
@@ -97,8 +108,10 @@ class LinkSet {
   size_t load_of(size_t member) const;
   size_t count_links(const Slot& slot) const;
   Link* link_to(size_t member);
-  size_t deal(const Batch& frames);
-  size_t deal_each(const Batch& frames);
+  uint64_t key_of(FrameTag tag) const { return tag.has_key ? tag.key : policy_.origin.key; }
+  size_t deal(const Batch& frames, FrameTag common);
+  size_t deal_runs(const Batch& frames, FrameTag common);
+  size_t deal_each(const Batch& frames, FrameTag common);
 
   Link* dial(size_t member);
   Link& start_dial(size_t member);
@@ -110,9 +123,10 @@ class LinkSet {
   void dial_failed(Link& link, CloseCause cause);
   bool suits(const Link& link) const;
   void retire(Link& link);
-  void requeue(Link& link);
+  void read_from(Link& link);
+  void settle(Link& link, LinkEnd how, const CloseCause& cause, LossReason reason);
   void rest_server(const Link& link);
-  void end(Link& link, const CloseCause& cause, bool reset);
+  void end(Link& link, LinkEnd how, const CloseCause& cause, LossReason reason);
   void erase_closed();
 
   Actor& actor_;
@@ -122,6 +136,7 @@ class LinkSet {
   std::vector<std::unique_ptr<Slot>> slots_;  // by member, made when a server is first used
   std::vector<std::unique_ptr<Link>> links_;
   FrameQueue queue_;
+  TimePoint waiting_since_ = kNever;  // for any server to take a frame
   size_t quota_ = 1;
   uint64_t deals_ = 0;
   bool has_lease_requests_ = false;

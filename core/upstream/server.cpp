@@ -9,7 +9,7 @@ Server::Server(const std::string& upstream, const Address& where)
       socket_address(where),
       name(where.to_string()),
       hash(stable_hash(name)),
-      lease_key(mix(hash + stable_hash(upstream))) {}
+      lease_keys{hash, mix(hash + stable_hash(upstream))} {}
 
 std::string Server::last_error() const {
   const std::lock_guard lock(mutex_);

@@ -6,6 +6,7 @@
 
 #include "core/base/time.h"
 #include "core/net/address.h"
+#include "core/net/leases.h"
 
 namespace culvert {
 
@@ -18,16 +19,22 @@ struct Server {
 
   Server(const std::string& upstream, const Address& where);
 
+  bool is_ejected(TimePoint now) const { return now < ejected_until.load(std::memory_order_relaxed); }
+
   const Address address;
   const SocketAddress socket_address;
   const std::string name;
   const uint64_t hash;       // of the address, for consistent hashing
-  const uint64_t lease_key;  // of the upstream and the address
+  const LeaseKeys lease_keys;
 
   std::atomic<Health> health = Health::unchecked;  // with health checks
   std::atomic<bool> is_awaited = false;            // its check is part of the upstream's very first round
   std::atomic<bool> last_dial_failed = false;
   std::atomic<TimePoint> down_until{};  // without health checks
+  std::atomic<uint32_t> strikes = 0;       // the connections in a row whose traffic it has not taken; see outlier.h
+  std::atomic<TimePoint> ejected_until{};  // for those, whatever its checks say
+  std::atomic<bool> closes_early = false;  // the last strike was for closing a new connection
+  std::atomic<uint64_t> next_request_id = 0;  // a device may send a late reply over the next connection
   std::atomic<Drain> drain = Drain::no;
   std::atomic<uint32_t> connections = 0;
   std::atomic<uint64_t> connects = 0;

@@ -3,17 +3,24 @@
 #include "core/base/text.h"
 
 namespace culvert {
+namespace {
+
+// For a TLS 1.3 server to refuse our certificate. One that accepts it need not say so.
+constexpr Duration kVerdictWait = 25ms;
+
+}  // namespace
 
 ServerHandshake::ServerHandshake(Channel& channel, const SocketAddress& address, Duration timeout)
-    : channel_(channel), deadline_(after(channel.actor().now(), timeout)) {
+    : channel_(channel), began_(channel.actor().now()), deadline_(after(began_, timeout)) {
   channel.connect(address);
 }
 
 ServerHandshake::ServerHandshake(Channel& channel, const UpstreamView& view, const Member& member,
-                                 const std::optional<ProxiedAddresses>& proxied, Duration timeout)
+                                 const std::optional<ProxiedAddresses>& proxied, Duration timeout, Duration probation)
     : ServerHandshake(channel, member.server->socket_address, timeout) {
   const UpstreamSpec& upstream = *view.spec;
   delay_ = upstream.connect_delay;
+  probation_ = probation;
   if (upstream.proxy_protocol) header_ = make_proxy_header(*upstream.proxy_protocol, proxied);
   if (upstream.tls) {
     const Server& server = *member.server;
@@ -27,6 +34,7 @@ bool ServerHandshake::advance() {
   if (step_ == Step::connecting) await_connect();
   if (step_ == Step::delaying) await_delay();
   if (step_ == Step::securing) await_handshake();
+  if (step_ == Step::confirming) await_confirmation();
   if (step_ != Step::over && actor.now() >= deadline_) {
     fail(CloseReason::connect_failed, step_ == Step::securing ? "the TLS handshake timed out" : "connect timed out");
   }
@@ -53,17 +61,47 @@ void ServerHandshake::await_connect() {
 void ServerHandshake::await_delay() {
   if (channel_.actor().now() < first_write_) return;
   channel_.send(header_);
-  step_ = tls_ ? Step::securing : Step::over;
-  if (tls_) channel_.secure(std::move(tls_), {});
+  if (!tls_) return begin_confirming();
+  step_ = Step::securing;
+  channel_.secure(std::move(tls_), {});
 }
 
 void ServerHandshake::await_handshake() {
   if (channel_.shake_hands()) {
-    step_ = Step::over;
+    begin_confirming();
   } else if (channel_.input() != InputState::open) {
-    const bool was_refused = channel_.tls()->state() == TlsSession::State::failed;
-    fail(CloseReason::tls_error, was_refused ? channel_.tls()->error() : "the server closed during the TLS handshake");
+    const bool has_failed = channel_.tls()->state() == TlsSession::State::failed;
+    if (channel_.tls()->was_refused()) strike_ = Strike::refused_certificate;
+    fail(CloseReason::tls_error, has_failed ? channel_.tls()->error() : "the server closed during the TLS handshake");
   }
+}
+
+void ServerHandshake::begin_confirming() {
+  const bool awaits_verdict = channel_.tls() && channel_.tls()->awaits_verdict();
+  step_ = probation_ > Duration::zero() || awaits_verdict ? Step::confirming : Step::over;
+  const TimePoint now = channel_.actor().now();
+  const Duration round_trip = now - began_ - delay_;
+  confirmed_at_ = now + round_trip + probation_;
+  deadline_ = confirmed_at_ + kVerdictWait;
+}
+
+void ServerHandshake::await_confirmation() {
+  Actor& actor = channel_.actor();
+  const TlsSession* tls = channel_.tls();
+  if (tls) channel_.peek();
+  channel_.flush();
+  if (tls && tls->was_refused()) {
+    strike_ = Strike::refused_certificate;
+    return fail(CloseReason::tls_error, tls->error());
+  }
+  const bool has_closed = channel_.has_hung_up() || channel_.input() != InputState::open;
+  const bool is_on_probation = probation_ > Duration::zero();
+  if (has_closed && is_on_probation) {
+    strike_ = Strike::early_close;
+    return fail(CloseReason::connect_failed, "it closed a new connection without taking its traffic");
+  }
+  if (is_on_probation && actor.now() < confirmed_at_) return actor.wake_at(confirmed_at_);
+  if (has_closed || !tls || !tls->awaits_verdict() || actor.now() >= deadline_) step_ = Step::over;
 }
 
 void ServerHandshake::fail(CloseReason reason, std::string detail) {

@@ -5,39 +5,48 @@
 
 #include "core/framing/proxy_header.h"
 #include "core/stream/channel.h"
+#include "core/upstream/outlier.h"
 #include "core/upstream/upstream.h"
 
 namespace culvert {
 
-// Brings a channel to a server up: connect, `connect_delay`, PROXY header, TLS.
+// Brings a channel to a server up: connect, `connect_delay`, PROXY header, TLS. Then it may wait to see whether the
+// server keeps the connection, since what is written to one that it is about to close can be lost.
 class ServerHandshake {
  public:
-  // `proxied` is what a PROXY header would say.
+  // `proxied` is what a PROXY header would say. `probation` is that wait, besides a round trip, or zero for none.
   ServerHandshake(Channel& channel, const UpstreamView& view, const Member& member,
-                  const std::optional<ProxiedAddresses>& proxied, Duration timeout);
+                  const std::optional<ProxiedAddresses>& proxied, Duration timeout, Duration probation = {});
   // Only connects.
   ServerHandshake(Channel& channel, const SocketAddress& address, Duration timeout);
 
   // Whether it has ended, well or not. Until then it asks for the wake-ups that it needs.
   bool advance();
   const std::optional<CloseCause>& failure() const { return failure_; }
+  std::optional<Strike> strike() const { return strike_; }  // if the server connected, and then refused us
   bool lacks_descriptor() const { return lacks_descriptor_; }
 
  private:
-  enum class Step : uint8_t { connecting, delaying, securing, over };
+  enum class Step : uint8_t { connecting, delaying, securing, confirming, over };
 
   void await_connect();
   void await_delay();
   void await_handshake();
+  void begin_confirming();
+  void await_confirmation();
   void fail(CloseReason reason, std::string detail);
 
   Channel& channel_;
+  TimePoint began_;
   TimePoint deadline_;
   TimePoint first_write_{};
+  TimePoint confirmed_at_{};
   Duration delay_{};
+  Duration probation_{};
   std::string header_;
   std::unique_ptr<TlsSession> tls_;
   std::optional<CloseCause> failure_;
+  std::optional<Strike> strike_;
   Step step_ = Step::connecting;
   bool lacks_descriptor_ = false;
 };

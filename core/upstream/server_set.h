@@ -22,7 +22,7 @@ struct Member {
 enum class Tier : uint8_t {
   primary,
   backup,
-  last_resort,  // all are down by failed connects, so each is still tried
+  last_resort,  // all are down by failed connects or strikes, so each is still tried
   undecided,    // the first checks are under way
   none,
 };
@@ -60,7 +60,7 @@ class ServerSet {
   std::optional<size_t> index_of(const Server& server) const;  // of the member at its address
 
   bool is_down(const Server& server, TimePoint now) const {
-    return checked_ ? server.health != Health::passing : now < server.down_until.load();
+    return (checked_ ? server.health != Health::passing : now < server.down_until.load()) || server.is_ejected(now);
   }
   // `has_failed(index)` says whether the caller has already tried that member in vain.
   template <class HasFailed>
@@ -76,13 +76,17 @@ class ServerSet {
       }
       if (undecided) return Tier::undecided;
     }
+    for (size_t index = 0; checked_ && index < members_.size(); ++index) {
+      if (serves(index, Tier::last_resort, now)) return Tier::last_resort;
+    }
     return checked_ ? Tier::none : Tier::last_resort;
   }
 
   bool serves(size_t index, Tier tier, TimePoint now) const {
     const Member& member = members_[index];
     if (tier > Tier::last_resort || member.server->drain != Drain::no) return false;
-    return tier == Tier::last_resort || (member.backup == (tier == Tier::backup) && !is_down(*member.server, now));
+    if (tier == Tier::last_resort) return !checked_ || member.server->health == Health::passing;
+    return member.backup == (tier == Tier::backup) && !is_down(*member.server, now);
   }
 
   template <class Accepts>

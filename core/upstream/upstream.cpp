@@ -9,8 +9,16 @@ namespace culvert {
 WireProtocol WireProtocol::of(const RouteSpec& route, const OutletSpec& outlet) {
   WireProtocol protocol{
       .one_way = outlet.is_one_way(), .id = outlet.multiplex.id, .spreads = outlet.mode == Mode::spread};
-  if (route.requests.output()) protocol.requests = generic_form(*route.requests.output(), Direction::request);
-  if (route.replies.decode) protocol.replies = generic_form(*route.replies.decode, Direction::reply);
+  if (const auto& output = route.pipeline(outlet.source).output())
+    protocol.requests = generic_form(*output, outlet.source);
+  if (protocol.one_way && protocol.requests) {
+    const FramingTraits traits = make_framing(*protocol.requests, Direction::request)->traits();
+    protocol.filler = traits.line_end_is_filler ? traits.line_end.size() : 0;
+  }
+  // Each client's own pipeline has applied it.
+  if (protocol.requests) protocol.requests->max_length = 0;
+  if (route.replies.decode && !protocol.one_way)
+    protocol.replies = generic_form(*route.replies.decode, Direction::reply);
   return protocol;
 }
 
@@ -31,7 +39,7 @@ bool UpstreamView::keeps(const Server& server) const {
 
 std::optional<CloseReason> UpstreamView::evicts(const Server& server, TimePoint now) const {
   if (server.drain == Drain::closing) return CloseReason::drained;
-  const bool is_down = spec->health ? fails_checks(server) : servers.is_down(server, now);
+  const bool is_down = spec->health ? fails_checks(server) || server.is_ejected(now) : servers.is_down(server, now);
   return spec->close_on_down && is_down ? std::optional(CloseReason::server_down) : std::nullopt;
 }
 
@@ -39,6 +47,16 @@ std::shared_ptr<Server> UpstreamView::server_at(const std::string& address) cons
   auto stranger = std::make_shared<Server>(spec->name, Address::parse(address));
   const std::optional<size_t> index = servers.index_of(*stranger);
   return index ? servers[*index].server : stranger;
+}
+
+Upstream::Sender Upstream::sender() const {
+  const std::lock_guard lock(mutex_);
+  return sender_;
+}
+
+void Upstream::set_sender(Sender sender) {
+  const std::lock_guard lock(mutex_);
+  sender_ = std::move(sender);
 }
 
 UpstreamCounters& Upstream::counters(size_t worker) {

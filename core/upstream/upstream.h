@@ -13,19 +13,22 @@
 
 namespace culvert {
 
-// What two multiplexed routes must agree on to share a link.
+struct OutletConfig;
+
+// What two routes must agree on to share a link.
 struct WireProtocol {
   std::optional<FramingSpec> requests;
   std::optional<FramingSpec> replies;
   bool one_way = false;
   IdLayout id;
   bool spreads = false;  // each message goes to a server of its own, and not each burst
+  size_t filler = 0;     // as Pipeline::filler()
 
   static WireProtocol of(const RouteSpec& route, const OutletSpec& outlet);
   bool operator==(const WireProtocol&) const = default;
 };
 
-// The strictest limits of the routes that multiplex to an upstream.
+// The strictest limits of the routes that share links to an upstream.
 struct SharedLimits {
   std::optional<uint32_t> connections{};
   uint32_t max_in_flight = UINT32_MAX;
@@ -84,6 +87,12 @@ class Upstream {
   UpstreamCounters& counters(size_t worker);
   const UpstreamCounters* counters_if_used(size_t worker) const { return parts_[worker].counters.get(); }
 
+  // An outlet that sends one-way messages here. A link is handed over with one, even if it has only ever
+  // carried the disk queue. For any thread.
+  using Sender = std::weak_ptr<const OutletConfig>;
+  Sender sender() const;
+  void set_sender(Sender sender);
+
   const std::string name;
   std::atomic<uint64_t> rotation = 0;
 
@@ -93,6 +102,8 @@ class Upstream {
     std::unique_ptr<UpstreamCounters> counters;
   };
   std::vector<PerWorker> parts_;
+  mutable std::mutex mutex_;
+  Sender sender_;
 };
 
 // New views, for every worker to take.

@@ -15,13 +15,14 @@ constexpr Duration kTimeForReplies = 500ms;
 void Shutdown::stop(Duration delay, Duration timeout) {
   assert(!is_stopping());
   reset_at_ = after(after(Clock::now(), delay), timeout);
+  read_until_ = timeout == kOff ? kNever - 1ns : reset_at_ - timeout / 2;
   if (!is_listening()) return drain(State::draining);
   state_ = State::delaying;
   timer_.set(delay, [this] { drain(State::draining); });
 }
 
 void Shutdown::stop_now() {
-  reset_at_ = Clock::now();
+  reset_at_ = read_until_ = Clock::now();
   drain(State::draining);
 }
 
@@ -32,6 +33,7 @@ void Shutdown::drain(State next) {
     log::debug("closing the listening sockets");
     runtime_.stop_listening(hooks_.owns_socket_files());
   }
+  if (next == State::draining && state_ != State::draining) runtime_.begin_shutdown(read_until_);
   state_ = next;
   exit_when_done();
 }
@@ -40,6 +42,7 @@ void Shutdown::exit_when_done() {
   const TimePoint now = Clock::now();
   if (now >= reset_at_) runtime_.reset_all();
   if (!hooks_.is_in_hand_over() && (now >= reset_at_ || runtime_.is_finished())) {
+    runtime_.reset_all();
     controls_.close();
     exit_at_ = std::min(exit_at_, now + kTimeForReplies);
     if (!controls_.busy() || now >= exit_at_) return loop_.stop();

@@ -46,6 +46,7 @@ class Shutdown {
   Hooks hooks_;
   EventLoop::Timer timer_;
   State state_ = State::running;
+  TimePoint read_until_ = kNever;
   TimePoint reset_at_ = kNever;
   TimePoint exit_at_ = kNever;
 };

@@ -13,7 +13,7 @@
 namespace culvert {
 
 BOOST_DESCRIBE_STRUCT(Endpoint, (), (ip, port))
-BOOST_DESCRIBE_STRUCT(ServerState, (), (checked, healthy, down_until, last_error))
+BOOST_DESCRIBE_STRUCT(ServerState, (), (checked, healthy, down_until, last_error, strikes, ejected_until))
 BOOST_DESCRIBE_STRUCT(UpstreamState, (), (servers, drained))
 BOOST_DESCRIBE_STRUCT(EngineState, (), (next_connection_id, upstreams, hosts, socket_files))
 BOOST_DESCRIBE_STRUCT(Histogram, (), (counts, sum))

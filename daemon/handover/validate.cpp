@@ -19,6 +19,16 @@ void check_frames(const FramesRecord& frames) {
   insist(frames.sent <= (frames.sizes.empty() ? 0 : frames.sizes.front()), "more was sent than the frame holds");
 }
 
+void check_link(const LinkRecord& link) {
+  check_frames(link.frames);
+  check_frames(link.written.unsettled);
+  insist(link.written.unsettled.sent == 0, "a frame that was written in full is begun");
+  for (const AcknowledgedRecord& run : link.written.recent) {
+    check_frames(run.frames);
+    insist(run.frames.sent == 0, "a frame that was written in full is begun");
+  }
+}
+
 void check_flow(const FlowRecord& flow) {
   insist(flow.state.hold.frame_size <= flow.unread.size() || flow.over, "a held message is not among the unread bytes");
 }
@@ -30,7 +40,7 @@ void check_connection(const ConnectionRecord& connection) {
   check_flow(connection.replies);
   for (const OutletRecord& outlet : connection.outlets) {
     check_frames(outlet.waiting);
-    for (const LinkRecord& link : outlet.links) check_frames(link.frames);
+    for (const LinkRecord& link : outlet.links) check_link(link);
     insist(!connection.route || outlet.index < connection.route->outlets.size(), "an outlet is not one of its route's");
   }
   for (const ReplyRun& run : connection.sequencer.order) insist(run.count > 0, "a run of replies is empty");
@@ -43,12 +53,10 @@ bool shares_links(const RouteRef& route, uint32_t outlet) {
 
 void check_shared_link(const SharedLinkRecord& shared, const std::unordered_set<uint64_t>& connections) {
   insist(shares_links(shared.route, shared.outlet), "a shared link has no multiplexed outlet");
-  check_frames(shared.link.frames);
+  check_link(shared.link);
   for (const RequestRecord& request : shared.requests) {
     insist(request.connection == 0 || connections.contains(request.connection), "a request's client is missing");
   }
-  for (const uint64_t client : shared.clients)
-    insist(connections.contains(client), "a shared link's client is missing");
 }
 
 }  // namespace

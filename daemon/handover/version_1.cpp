@@ -62,7 +62,6 @@ void convert_connection(json& connection) {
 }
 
 void convert_shared_link(json& shared) {
-  rename_field(shared, "riders", "clients");
   json& link = shared["link"];
   move_field(shared, "lease", link, "lease");
   move_field(shared, "heard", link, "heard");

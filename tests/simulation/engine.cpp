@@ -119,7 +119,7 @@ bool Engine::is_finished() {
 }
 
 void Engine::shed() {
-  std::vector<std::vector<size_t>> holdings;
+  std::vector<std::vector<Holding>> holdings;
   each([&holdings](Proxy& proxy) { holdings.push_back(proxy.holdings()); });
   const std::vector<size_t> victims = pick_victims(holdings);
   shed_count_ += std::reduce(victims.begin(), victims.end());

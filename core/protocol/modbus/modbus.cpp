@@ -53,6 +53,7 @@ Protocol modbus_protocol() {
           .framing = LengthFieldSpec{.offset = 4, .length_bytes = 2},
           .id = IdField{.offset = 0, .bytes = 2},
           .one_at_a_time = true,
+          .has_gateways = true,
           .has_idempotent_requests = true,
           .field = modbus_field,
           .expects = modbus_expects,

@@ -1,0 +1,36 @@
+#include "core/outlet/one_way.h"
+
+#include "core/outlet/mirror.h"
+#include "core/outlet/pool.h"
+
+namespace culvert {
+
+void OneWay::take(const Batch& messages) {
+  if (!is_mirror() || waiting_.bytes() < Mirror::kMostUnsent) return PooledOutlet::take(messages);
+  pool().links().count_lost(messages.sizes.size(), LossReason::mirror);
+  config.counters(client_.context.worker, config.spec.source).mirror_dropped += messages.sizes.size();
+}
+
+Pause OneWay::blocked() const {
+  if (!pool().is_at_home()) return Pause::connecting;
+  if (waiting_.empty() || is_mirror()) return Pause::none;
+  return std::ranges::any_of(pool().links().links(), &Link::is_up) ? Pause::backlog : Pause::connecting;
+}
+
+FrameTag OneWay::common_tag() const { return config.tag(key_, pool().links().view()); }
+
+size_t OneWay::send(const Batch& messages) { return pool().send(messages, common_tag()); }
+
+// The sender goes on, since it awaits nothing.
+void OneWay::time_out() {
+  discard_waiting(LossReason::queue_timeout);
+  client_.wake();
+}
+
+void OneWay::close(const CloseCause& cause, bool /*reset*/) {
+  if (cause.reason == CloseReason::memory_limit) return discard_waiting(LossReason::memory_limit);
+  if (!waiting_.empty()) pool().adopt(std::exchange(waiting_, {}).view(), common_tag());
+  in_queue.unlink();
+}
+
+}  // namespace culvert

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/upstream/link.h"
+
+namespace culvert {
+
+// A link that a Pool's clients share. By itself it carries one-way messages.
+class PooledLink : public Link {
+ public:
+  using Link::Link;
+
+  size_t room() const override;
+  size_t push(const Batch& frames, FrameTag common) override;
+
+  TimePoint quiet_until{};  // request_gap
+
+ protected:
+  void after_write() override;
+  void start_gap();
+};
+
+}  // namespace culvert

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+
+#include "core/upstream/link_set.h"
+#include "core/upstream/queue_store.h"
+
+namespace culvert {
+
+// Puts a disk queue in front of a LinkSet. While servers keep up, frames pass it by. From oldest to newest they lie in:
+//
+//   links | the LinkSet's queue | unread rows | tail
+//
+// A frame in the first two that does not get on is copied to a row as well, and tagged with it. A row is removed once
+// TCP has settled all of its frames. It runs as a part of the LinkSet's actor.
+class Spool {
+ public:
+  Spool(LinkSet& links, std::shared_ptr<QueueStore> store) : links_(links), store_(std::move(store)) {}
+
+  const std::shared_ptr<QueueStore>& store() const { return store_; }
+
+  // Takes all of the frames, or none if their sender must wait.
+  bool send(const Batch& frames, FrameTag common);
+  void adopt(const Batch& frames, FrameTag common);  // takes them even so
+  // Before the LinkSet's queue is sent, and after its links are flushed.
+  void refill();
+  void store_overdue();
+  void note_settled(std::span<const FrameTag> tags);
+
+  bool has_unread() const { return is_claimed_ && store_->has_unread(); }
+  bool has_room() const { return is_claimed_ && store_->has_room(); }
+  bool has_tail() const { return !tail_.empty(); }
+
+  // These give the store up, and must precede the destructor. The first leaves in it all that no link has begun to
+  // write. The second is for a store that is no longer wanted, and keeps in memory what is there now.
+  void hand_back();
+  void abandon();
+
+ private:
+  TimePoint now() const { return links_.actor().now(); }
+  bool is_overflowing() const;
+  void store_tail();
+  void copy_to_rows();
+  void release(std::vector<FramesRecord> first);
+
+  LinkSet& links_;
+  std::shared_ptr<QueueStore> store_;
+  FrameQueue tail_;
+  boost::unordered_flat_map<QueueStore::RowId, size_t> unsettled_;  // the frames of each row that has been taken
+  TimePoint tail_since_{};
+  TimePoint waiting_since_ = kNever;  // since the LinkSet's queue was last empty
+  TimePoint copied_{};
+  TimePoint store_moved_{};
+  bool is_claimed_ = false;
+  bool has_uncopied_ = false;
+};
+
+}  // namespace culvert
