@@ -16,4 +16,5 @@ listeners:
           mode: multiplex
           match: id
           connections: 1
+          queue_timeout: 5s
           reply_timeout: 5s

@@ -17,5 +17,6 @@ listeners:
           to: device
           mode: multiplex
           match: id
-          reply_timeout: 3s
+          queue_timeout: 3s # for its turn
+          reply_timeout: 3s # from when it is written
           # request_gap: 20ms # for a gateway to a slow serial line

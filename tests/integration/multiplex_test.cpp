@@ -365,10 +365,10 @@ TEST(Multiplex, RequestsWaitForAServerToComeUp) {
   EXPECT_EQ(client.read_line(), "a x\n");
 }
 
-TEST(Multiplex, TheWaitForAServerEndsAtTheReplyTimeout) {
-  const Culvert culvert(multiplexing({"@nobody"}, "match: order, reply_timeout: 300ms"));
+TEST(Multiplex, TheWaitForAServerEndsAtTheQueueTimeout) {
+  const Culvert culvert(multiplexing({"@nobody"}, "match: order, queue_timeout: 300ms"));
   EXPECT_EQ(culvert.connect().ask("x\n"), "");
-  EXPECT_EQ(culvert.close_reason(), "reply_timeout");
+  EXPECT_EQ(culvert.close_reason(), "queue_timeout");
 }
 
 TEST(Multiplex, OneWayMessagesWaitPastTheReplyTimeout) {

@@ -84,5 +84,40 @@ TEST(Excerpt, RefusesAnythingElse) {
   }
 }
 
+TEST(Excerpt, CarriesTheSettingsForDelivery) {
+  const Spec spec =
+      load(with_steps("decode: line, mirror: {to: u}, forward: {to: u, mode: spread, match: none, retry: true, "
+                      "queue_timeout: 2s, connections: 3}",
+                      "queue: {path: u.queue, max_size: 1MiB}"));
+  const Spec copy = load_excerpt(excerpt_of(spec, *spec.listeners.at(0)->fallback));
+  const std::vector<OutletSpec>& outlets = copy.listeners.at(0)->fallback->outlets;
+  EXPECT_EQ(copy.upstreams.at(0)->queue, (QueueSpec{"/conf/u.queue", kMiB}));
+  EXPECT_EQ(outlets.at(0).match, Match::none);
+  EXPECT_EQ(outlets.at(0).retry, Retry::always);
+  EXPECT_EQ(outlets.at(0).queue_timeout, 2s);
+  EXPECT_EQ(outlets.at(0).multiplex.connections, 3);
+  EXPECT_EQ(outlets.at(1).mode, Mode::multiplex);
+}
+
+TEST(Excerpt, AnOldRouteIsNotChangedByItsUpstreamsNewQueueOrHeader) {
+  const auto revived = [](const std::string& options, const std::string& upstream) {
+    const RouteSpec old = route_in(with_steps("decode: line, forward: {to: u, " + options + "}"));
+    return load_excerpt(excerpt_of(load(with_upstream(upstream)), old)).listeners.at(0)->fallback->outlets.at(0);
+  };
+  EXPECT_EQ(revived("match: none", "queue: {path: q}").mode, Mode::connection);
+  EXPECT_EQ(revived("mode: multiplex, match: order", "queue: {path: q}").match, Match::order);
+  EXPECT_FALSE(revived("mode: spread, match: none", "proxy_protocol: v2").has_own_links);
+}
+
+TEST(Excerpt, MayBeAsUnsafeAsTheFirstReleaseAllowed) {
+  for (const std::string route :
+       {R"([{"decode":"mqtt"},{"forward":{"to":"a:1","mode":"spread"}}])",
+        R"([{"decode":"line"},{"forward":{"to":"a:1","mode":"multiplex","match":{"id":{"offset":"1","bytes":"1"}}}}])",
+        R"([{"decode":"kafka"},{"forward":{"to":"a:1","mode":"multiplex","match":"order"}}],)"
+        R"("reply_pipeline":[{"decode":"kafka"},{"drop":"a"}])"}) {
+    EXPECT_NO_THROW(load_excerpt(R"({"listeners":{"a":{"pipeline":)" + route + "}}}")) << route;
+  }
+}
+
 }  // namespace
 }  // namespace culvert::config
