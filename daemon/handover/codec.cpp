@@ -117,6 +117,7 @@ Message decode(Bytes frame, std::vector<Descriptor> descriptors, std::span<const
   Reader reader(frame.substr(kHeaderSize + header.document), std::move(descriptors), routes);
   std::visit([&](auto& body) { reader.read(document.front(), body); }, message);
   if (const auto* offer = std::get_if<Offer>(&message)) validate(offer->batch);
+  if (auto* sent = std::get_if<Routes>(&message); sent != nullptr && header.version == 1) convert_version_1(*sent);
   return message;
 }
 

@@ -2,9 +2,13 @@
 
 #include <utility>
 
+#include "config/faults.h"
+#include "core/base/text.h"
+
 namespace culvert::handover {
 namespace {
 
+using config::lower;
 using nlohmann::json;
 
 void move_field(json& from, const char* name, json& to, const char* new_name) {
@@ -77,7 +81,46 @@ void convert_offer(json& offer) {
   each_of(batch, "shared_links", convert_shared_link);
 }
 
+// The file's words may be in any letter case.
+std::string word_in(const json& options, const char* name) {
+  const auto found = options.find(name);
+  return found != options.end() && found->is_string() ? lower(found->get<std::string>()) : "";
+}
+
+// Spread carried replies even for syslog, nothing was sent twice, and reply_timeout also bounded the wait for a server.
+void convert_forward(json& forward) {
+  const std::string mode = word_in(forward, "mode");
+  if (mode != "spread" && mode != "multiplex") return;
+  forward["retry"] = "false";
+  if (mode == "spread") {
+    forward["match"] = "any";
+  } else if (word_in(forward, "match") != "none") {
+    forward["queue_timeout"] = forward.value("reply_timeout", "30s");
+  }
+}
+
+void convert_step(json& step) {
+  if (step.is_object() && !step.empty() && lower(step.begin().key()) == "forward") convert_forward(step.front());
+}
+
+// dump() recurses, and has no limit of its own.
+bool check_excerpt_depth(int depth, json::parse_event_t /*event*/, json& /*parsed*/) {
+  constexpr int kDeepestExcerpt = 64;
+  if (depth > kDeepestExcerpt) throw Error("bad hand-over record: an excerpt is too deep");
+  return true;
+}
+
 }  // namespace
+
+void convert_version_1(Routes& routes) try {
+  for (std::string& text : routes.excerpts) {
+    json excerpt = json::parse(text, check_excerpt_depth);
+    each_of(excerpt, "listeners", [](json& listener) { each_of(listener, "pipeline", convert_step); });
+    text = excerpt.dump(-1, ' ', /*ensure_ascii=*/true);
+  }
+} catch (const json::exception& error) {
+  throw Error("bad hand-over record: " + printable(error.what()));
+}
 
 void convert_version_1(json& document) {
   if (document.contains("sockets")) rename_field(document["sockets"], "knowledge", "state");

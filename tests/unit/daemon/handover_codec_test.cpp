@@ -15,6 +15,7 @@
 #include "core/connection/route.h"
 #include "core/pipeline/stages/rate_limiter.h"
 #include "daemon/handover/channel.h"
+#include "daemon/handover/version_1.h"
 #include "daemon/local_socket.h"
 
 namespace culvert::handover {
@@ -187,8 +188,41 @@ void expect_fixture_holds(const std::string& name, std::span<const Message> mess
 TEST(HandOverCodec, Version2StillOpens) { expect_fixture_holds("handover-v2.bin", sample_messages()); }
 
 TEST(HandOverCodec, Version1StillOpens) {
-  expect_fixture_holds("handover-v1.bin", sample_messages(sample_offer()));
+  std::array messages = sample_messages(sample_offer());
+  for (Message& message : messages) {
+    if (auto* routes = std::get_if<Routes>(&message)) convert_version_1(*routes);
+  }
+  expect_fixture_holds("handover-v1.bin", messages);
   EXPECT_EQ(config::load_excerpt(kSampleExcerpt).listeners.at(0)->fallback->outlets.at(0).mode, Mode::spread);
+}
+
+Routes routes_of_version(char version, const std::string& excerpt) {
+  std::string frame = frame_of(Routes{{excerpt}}).bytes;
+  frame[7] = version;
+  return std::get<Routes>(message_of(frame));
+}
+
+TEST(HandOverCodec, TheExcerptsOfVersion1KeepTheirMeaning) {
+  // The long name puts the excerpt in the attachment.
+  const auto outlet = [](const std::string& framing, const std::string& options, char version = 1) {
+    const std::string excerpt = R"({"listeners":{")" + std::string(250, 'a') + R"(\u00ff":{"pipeline":[{"decode":")" +
+                                framing + R"("},{"Forward":{"to":"a:1",)" + options + "}}]}}}";
+    return config::load_excerpt(routes_of_version(version, excerpt).excerpts.at(0))
+        .listeners.at(0)
+        ->fallback->outlets.at(0);
+  };
+  EXPECT_EQ(outlet("syslog", R"("mode":"Spread")").match, Match::any);
+  EXPECT_EQ(outlet("syslog", R"("mode":"Spread")", kVersion).match, Match::none);
+  EXPECT_EQ(outlet("dns", R"("mode":"spread")").retry, Retry::never);
+  EXPECT_EQ(outlet("dns", R"("mode":"connection")").mode, Mode::connection);
+  const OutletSpec by_id =
+      outlet("dns", R"("mode":"multiplex","match":{"id":{"offset":"2","bytes":"2"}},"reply_timeout":"2s")");
+  EXPECT_EQ(by_id.retry, Retry::never);
+  EXPECT_EQ(by_id.queue_timeout, 2s);
+  EXPECT_EQ(outlet("line", R"("mode":"multiplex","match":"order","reply_timeout":"off")").queue_timeout, kOff);
+  EXPECT_EQ(outlet("line", R"("mode":"multiplex","match":"NONE","reply_timeout":"2s")").queue_timeout, kOff);
+  EXPECT_THROW(routes_of_version(1, "{"), Error);
+  EXPECT_THROW(routes_of_version(1, std::string(100'000, '[') + std::string(100'000, ']')), Error);
 }
 
 // The fixture's list of times is too short for a whole rate limit.
