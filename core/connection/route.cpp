@@ -34,8 +34,12 @@ PipelineOptions pipeline_options(const ConnectionSpec& settings, const RouteSpec
                           .reports_order = is_request && route.replies_in_order && !route.requests.stages.empty()};
   for (const OutletSpec& outlet : route.outlets) {
     const OutletTraits traits = traits_of(outlet);
-    options.shared_output |= traits.merges;
-    if (is_request) options.outlets.push_back({traits.shortest_frame, outlet.retry == Retry::idempotent});
+    options.shared_output |= traits.merges && !is_mirror(outlet);
+    options.needs_line_ends |= is_request && traits.shares_links && !outlet.is_one_way();
+    options.outlets.push_back(
+        outlet.source == direction
+            ? OutletOptions{traits.shortest_frame, outlet.retry == Retry::idempotent, traits.merges}
+            : OutletOptions());
   }
   return options;
 }

@@ -57,12 +57,15 @@ class MessageObserver {
 struct OutletOptions {
   size_t shortest_frame = 0;        // one that is shorter has no room for its id, and is bad
   bool retries_idempotent = false;  // requests that their protocol calls so are tagged with `may_retry`
+  bool is_shared = false;           // as `shared_output`, for this outlet alone
 };
 
 struct PipelineOptions {
   Direction direction = Direction::request;
   bool skip_bad_frames = false;
-  bool shared_output = false;  // the frames are merged with others', so a last line gains its line end
+  // The frames are merged with others'. So a request's last line gains its line end, and a reply's is a bad frame.
+  bool shared_output = false;
+  bool needs_line_ends = false;  // a last line is a bad frame, since half a request must not be run as a whole one
   std::vector<OutletOptions> outlets{};
   bool reports_order = false;  // in RunResult::order
   size_t workers = 1;
@@ -74,7 +77,7 @@ struct PipelineOptions {
 
 enum class InputEnd : uint8_t {
   more,   // the stream goes on
-  clean,  // it ended in order: a last line is a message, any other remainder a bad frame
+  clean,  // it ended in order: a last line may be a message, and any other remainder is a bad frame
   cut,    // it ended with no proof of being whole: any remainder is a bad frame
 };
 

@@ -49,7 +49,11 @@ PipelinePlan::PipelinePlan(PipelineSpec given, const PipelineOptions& options)
   longest_message = std::max(in.max_length, out.max_length);
   filler = outgoing.line_end_is_filler ? outgoing.line_end.size() : 0;
   longest_frame = out.max_length + filler;
-  if (options.shared_output || incoming.line_end_is_filler) missing_line_end = incoming.line_end;
+  line_end = incoming.line_end;
+  ends_lines = options.shared_output || incoming.line_end_is_filler;
+  carries_replies = direction == Direction::reply;
+  // A server that is killed sends FIN as if it had finished. An ending or a length of ours would hide that.
+  takes_last_line = !options.needs_line_ends && !(carries_replies && (ends_lines || encoder));
   keeps_framing = !spec.encode || restores_frames(generic_form(in, direction), generic_form(out, direction));
   only_cuts = spec.decode && !spec.encode && steps.empty() && !incoming.line_end_is_filler;
 }

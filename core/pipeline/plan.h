@@ -34,7 +34,10 @@ struct PipelinePlan {
   size_t filler = 0;
   size_t longest_frame = 0;  // that may leave
   std::vector<OutletOptions> outlets;
-  Bytes missing_line_end;      // what an unended frame gains when there is no `encode`
+  Bytes line_end;           // that an unended frame lacks
+  bool ends_lines = false;  // it gains that for every outlet, and not only for those that are shared
+  bool takes_last_line = false;
+  bool carries_replies = false;
   bool keeps_framing = false;  // a frame in the usual form can leave as it came
   bool only_cuts = false;
   bool skips_bad_frames = false;

@@ -111,7 +111,7 @@ bool PipelineRun::handle_stop(const Cuts& cuts) {
 
 void PipelineRun::handle_end() {
   if (rest_.empty() && !state_.skipping()) return;
-  const bool is_line = state_.skip_bytes == 0 && plan_.decoder->is_last_line(rest_);
+  const bool is_line = plan_.takes_last_line && state_.skip_bytes == 0 && plan_.decoder->is_last_line(rest_);
   if (!is_line || input_.end != InputEnd::clean) {
     fail(state_.skipping() ? "the stream ended inside an oversized frame that was being skipped"
                            : plan_.decoder->explain(rest_, Found::incomplete));
@@ -251,6 +251,7 @@ void PipelineRun::open(RunOutput& output, uint32_t outlet) const {
   output.frames.reset(plan_.frame_sizes(outlet));
   output.tags.truncate(0);
   output.retries_idempotent = plan_.outlet(outlet).retries_idempotent;
+  output.ends_lines = plan_.ends_lines || plan_.outlet(outlet).is_shared;
   output.key = input_.owner ? input_.owner->key(outlet) : nullptr;
 }
 
@@ -269,7 +270,7 @@ Refusal PipelineRun::send(const Frame& frame, Bytes message, uint32_t outlet) {
 }
 
 Refusal PipelineRun::send(const Frame& frame, Bytes message, RunOutput& output) {
-  const Refusal refusal = emit(frame, message, output.frames);
+  const Refusal refusal = emit(frame, message, output);
   if (!output.has_tags() || refusal != Refusal::none) return refusal;
   FrameTag tag;
   if (output.key)
@@ -279,14 +280,15 @@ Refusal PipelineRun::send(const Frame& frame, Bytes message, RunOutput& output) 
   return refusal;
 }
 
-Refusal PipelineRun::emit(const Frame& frame, Bytes message, FrameWriter& out) const {
+Refusal PipelineRun::emit(const Frame& frame, Bytes message, RunOutput& output) const {
+  FrameWriter& out = output.frames;
   const bool unchanged = is_unchanged(frame, message);
   if (plan_.encoder) {
     if (unchanged && plan_.keeps_framing && frame.form == Found::frame) return out.borrow_frame(frame.wire);
     const Frame outgoing{.message = message};
     return plan_.encoder->encode({&outgoing, 1}, out).refusal;
   }
-  const Bytes line_end = frame.form == Found::unended ? plan_.missing_line_end : Bytes();
+  const Bytes line_end = frame.form == Found::unended && output.ends_lines ? plan_.line_end : Bytes();
   if (unchanged && line_end.empty()) return out.borrow_frame(frame.wire);
   return out.write_frame([&] {
     Refusal refusal = Refusal::none;
@@ -335,7 +337,11 @@ size_t PipelineRun::frames_ahead() const {
 }
 
 void PipelineRun::copy_to(uint32_t outlet, const Message& message) {
-  if (send(*frame_, message.bytes(), outlet) != Refusal::none) ++result_.not_copied;
+  // With no ending it would run into another's line, and with one it would look whole.
+  const bool is_cut_short = plan_.carries_replies && plan_.takes_last_line && frame_->form == Found::unended;
+  if ((is_cut_short && plan_.outlet(outlet).is_shared) || send(*frame_, message.bytes(), outlet) != Refusal::none) {
+    ++result_.not_copied;
+  }
 }
 
 StageStateSlot& PipelineRun::state_slot() {

@@ -46,7 +46,7 @@ class PipelineRun final : private StageContext {
   void open(RunOutput& output, uint32_t outlet) const;
   Refusal send(const Frame& frame, Bytes message, uint32_t outlet);
   Refusal send(const Frame& frame, Bytes message, RunOutput& output);
-  Refusal emit(const Frame& frame, Bytes message, FrameWriter& out) const;
+  Refusal emit(const Frame& frame, Bytes message, RunOutput& output) const;
 
   bool refuse(const Frame& frame, Bytes message, Refusal refusal);
   bool stop_before(const Frame& frame);

@@ -12,6 +12,7 @@ struct RunOutput {
   FrameWriter frames;
   Scratch<FrameTag> tags;
   const Field* key = nullptr;
+  bool ends_lines = false;
   bool retries_idempotent = false;
   bool is_used = false;  // by this run
 

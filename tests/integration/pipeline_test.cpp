@@ -127,9 +127,11 @@ TEST_P(Frames, ABadReplyEndsTheServersConnectionAfterTheEarlierReplies) {
   }
 }
 
-TEST_P(Frames, ALastLineNeedsNoLineEndAtACleanEnd) {
+TEST_P(Frames, ALastLineNeedsItsEndOnlyIfItIsAMultiplexedRequest) {
   start(lines_, "decode: line");
-  EXPECT_EQ(exchange("one\nlast"), GetParam() == "connection" ? "a one\na last" : "a one\na last\n");
+  const std::string last = GetParam() == "connection" ? "a last" : GetParam() == "spread" ? "a last\n" : "";
+  EXPECT_EQ(exchange("one\nlast"), "a one\n" + last);
+  EXPECT_EQ(culvert_.close_reason(), GetParam() == "multiplex" ? "bad_frame" : "closed");
 }
 
 TEST_P(Frames, ALastLineIsNoMessageAfterAReset) {

@@ -118,6 +118,41 @@ TEST(Decoding, LastLineGainsItsEndWhereOutputIsShared) {
   EXPECT_EQ(run_split({.decode = FramingSpec{ProtocolSpec{"syslog"}}}, "<1>b", {.shared_output = true}).wire, "<1>b\n");
 }
 
+TEST(Decoding, LastLineIsBadWhereLineEndsAreNeeded) {
+  for (const FramingSpec& framing : {kLines, protocol("syslog"), protocol("syslog_lf")}) {
+    const Outcome outcome = run_split({.decode = framing}, "a\nhalf", {.shared_output = true, .needs_line_ends = true});
+    EXPECT_EQ(outcome.wire, "a\n");
+    EXPECT_EQ(outcome.bad_at, 2);
+  }
+}
+
+TEST(Decoding, AReplyThatWasCutShortNeverLooksWhole) {
+  const PipelineOptions reply{.direction = Direction::reply},
+      merged{.direction = Direction::reply, .shared_output = true};
+  for (const FramingSpec& framing : {kLines, protocol("syslog"), protocol("syslog_lf")}) {
+    EXPECT_EQ(run_split({.decode = framing}, "a\nhalf", reply).wire, "a\nhalf");
+    EXPECT_EQ(run_split({.decode = framing}, "a\nhalf", merged).bad_at, 2);
+    for (const FramingSpec& encode : {framing, prefix(2)}) {
+      EXPECT_EQ(run_split({.decode = framing, .encode = encode}, "a\nhalf", reply).bad_at, 2);
+    }
+  }
+  EXPECT_EQ(run_split({.decode = protocol("json")}, "{}", merged).wire, "{}\n") << "its bracket shows that it is whole";
+}
+
+TEST(Decoding, OnlyARequestsLastLineIsCopiedToASharedOutlet) {
+  const PipelineSpec copying{kLines, {CopySpec{1}, CopySpec{2}}};
+  PipelineOptions options{.outlets = {{}, {}, {.is_shared = true}}};
+  const Outcome request = run_split(copying, "half", options);
+  EXPECT_EQ(request.wire, "half");
+  EXPECT_EQ(request.others, (std::map<uint32_t, Strings>{{1, {"half"}}, {2, {"half\n"}}}));
+
+  options.direction = Direction::reply;
+  const Outcome reply = run_split(copying, "half", options);
+  EXPECT_EQ(reply.wire, "half");
+  EXPECT_EQ(reply.others, (std::map<uint32_t, Strings>{{1, {"half"}}}));
+  EXPECT_EQ(reply.not_copied, 1);
+}
+
 TEST(Decoding, SyslogKeepsEachMessagesForm) {
   const Outcome outcome =
       run_split({.decode = FramingSpec{ProtocolSpec{"syslog"}}}, "3 a\nb\r\n\n<1>c\r\n12x\n02 de123");
