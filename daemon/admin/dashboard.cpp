@@ -115,6 +115,7 @@ Lines Dashboard::draw(ScreenSize size) const {
 
   if (!problem_.empty()) screen.push_back(highlighted(problem_, size.columns, "1;31"));
   std::ranges::for_each(latest_.summary, add_plain);
+  for (const std::string& alarm : latest_.alarms) screen.push_back(highlighted(alarm, size.columns, "1;31"));
   std::string loads = "worker load";
   for (const double load : latest_.loads) loads += fmt::format(" {:3.0f}%", 100 * load);
   add_plain(loads + "   (q quits)");

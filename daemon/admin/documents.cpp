@@ -4,6 +4,7 @@
 #include <fmt/compile.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace culvert::admin {
 namespace {
@@ -21,6 +22,14 @@ std::string quoted_or_null(const std::string& text) {
 
 Json timestamp(WallClock::time_point time) { return fmt::format("{:%FT%TZ}", fmt::gmtime(WallClock::to_time_t(time))); }
 
+Json counts_seen(std::span<const std::string_view> names, std::span<const uint64_t> counts) {
+  Json seen = Json::object();
+  for (size_t index = 0; index < names.size(); ++index) {
+    if (counts[index] > 0) seen[std::string(names[index])] = counts[index];
+  }
+  return seen;
+}
+
 // Members are assigned one by one: an initializer list makes an array of each pair first, at several times the cost.
 Json listener_document(const ListenerReport& listener) {
   const auto& [requests, replies] = listener.counters.flows;
@@ -34,16 +43,18 @@ Json listener_document(const ListenerReport& listener) {
   document["reply_messages"] = replies.messages;
   document["bad_frames"] = requests.bad_frames + replies.bad_frames;
   document["dropped"] = requests.dropped + replies.dropped;
-  Json& closed = document["closed"] = Json::object();
-  for (size_t reason = 0; reason < kCloseReasonNames.size(); ++reason) {
-    if (const uint64_t count = listener.counters.closed[reason]) closed[std::string(kCloseReasonNames[reason])] = count;
-  }
+  document["closed"] = counts_seen(kCloseReasonNames, listener.counters.closed);
   return document;
 }
 
 Json upstream_document(const UpstreamReport& upstream) {
   Json document;
   document["dns_error"] = text_or_null(upstream.dns_error);
+  const UpstreamCounters& counters = upstream.counters;
+  document["lost"] = std::reduce(counters.lost.begin(), counters.lost.end());
+  document["lost_by_reason"] = counts_seen(kLossReasonNames, counters.lost);
+  document["retried"] = counters.retried;
+  document["queued"] = upstream.queued;
   Json& servers = document["servers"] = Json::array();
   for (const ServerReport& server : upstream.servers) {
     Json& entry = servers.emplace_back();

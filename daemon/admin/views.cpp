@@ -1,6 +1,6 @@
 #include "daemon/admin/views.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "daemon/admin/documents.h"
 
@@ -34,6 +34,28 @@ Lines summary_of(const Json& status) {
   if (status.at("lost_log_lines") != 0) lines.push_back("log lines lost: " + exact(status, "lost_log_lines"));
   for (std::string& line : lines) line = escape_controls(line);
   return lines;
+}
+
+std::string losses_of(const Json& upstream) {
+  Lines reasons;
+  for (const auto& [reason, count] : upstream.at("lost_by_reason").items()) {
+    reasons.push_back(fmt::format("{} {}", reason, count.get<uint64_t>()));
+  }
+  return fmt::format("{} ({})", exact(upstream, "lost"), fmt::join(reasons, ", "));
+}
+
+// A daemon that has yet to be upgraded from 0.1.0 has neither count.
+Lines alarms_of(const Json& upstreams) {
+  Lines lost;
+  Lines queued;
+  for (const auto& [name, upstream] : upstreams.items()) {
+    if (upstream.value("lost", 0.0) > 0) lost.push_back(name + ' ' + losses_of(upstream));
+    if (upstream.value("queued", 0.0) > 0) queued.push_back(name + ' ' + exact(upstream, "queued"));
+  }
+  Lines alarms;
+  if (!lost.empty()) alarms.push_back(escape_controls(fmt::format("MESSAGES LOST: {}", fmt::join(lost, "; "))));
+  if (!queued.empty()) alarms.push_back(escape_controls(fmt::format("MESSAGES QUEUED: {}", fmt::join(queued, "; "))));
+  return alarms;
 }
 
 ListenerView listener_view(const std::string& name, const Json& before, const Json& now, double seconds) {
@@ -92,7 +114,7 @@ void add_workers(Overview& overview, const Json& before, const Json& now, double
 
 Overview overview_of(const Json& before, const Json& now) {
   const double seconds = number_in(now, "uptime") - number_in(before, "uptime");
-  Overview overview{.summary = summary_of(now)};
+  Overview overview{.summary = summary_of(now), .alarms = alarms_of(now.at("upstreams"))};
   add_listeners(overview, before.at("listeners"), now.at("listeners"), seconds);
   for (const auto& [name, upstream] : now.at("upstreams").items()) add_servers(overview, name, upstream);
   add_workers(overview, before.at("workers"), now.at("workers"), seconds);
@@ -114,7 +136,7 @@ std::string status_text(const Overview& overview) {
                    brief_count(activity.accepts), brief_count(activity.messages), brief_size(activity.request_bytes),
                    brief_size(activity.reply_bytes)});
   }
-  std::string text = joined(overview.summary);
+  std::string text = joined(overview.summary) + joined(overview.alarms);
   for (const Table& table : {listeners, server_table(overview.servers), overview.workers, overview.certificates}) {
     if (table.size() > 0) text += '\n' + joined(table.lines());
   }

@@ -36,6 +36,7 @@ struct ServerView {
 // A status document, with rates taken from an earlier one.
 struct Overview {
   Lines summary{};
+  Lines alarms{};  // of messages that are lost, or wait on disk
   Activity total{};
   std::vector<ListenerView> listeners{};
   std::vector<ServerView> servers{};

@@ -189,6 +189,21 @@ void write_servers(Exposition& out, const Labelled<ServerReport>& servers) {
                 &ServerReport::connect_failures);
 }
 
+void write_delivery(Exposition& out, const Labelled<UpstreamReport>& upstreams) {
+  // Always with its zeros: increase() cannot see a loss that begins a series.
+  out.begin("lost_messages_total", "counter", "Messages that may not have reached a server, by reason.");
+  const auto reasons = further_labels("reason", kLossReasonNames);
+  for (const auto& [labels, upstream] : upstreams) {
+    for (size_t reason = 0; reason < reasons.size(); ++reason) {
+      out.sample(labels, upstream->counters.lost[reason], reasons[reason]);
+    }
+  }
+  out.begin("retried_messages_total", "counter", "Messages that were sent once more, and so may have arrived twice.");
+  for (const auto& [labels, upstream] : upstreams) out.count(labels, upstream->counters.retried);
+  out.begin("queued_messages", "gauge", "Messages in an upstream's disk queue.");
+  for (const auto& [labels, upstream] : upstreams) out.sample(labels, upstream->queued);
+}
+
 void write_upstreams(Exposition& out, const std::vector<UpstreamReport>& reports) {
   constexpr double kMicrosecondsPerSecond = 1e6;
   out.show_zeros(reports.size() <= kMostWithZeros);
@@ -200,6 +215,7 @@ void write_upstreams(Exposition& out, const std::vector<UpstreamReport>& reports
       servers.emplace_back(labels + ',' + label("server", server.address), &server);
   }
   write_servers(out, servers);
+  write_delivery(out, upstreams);
   out.begin("upstream_dns_failing", "gauge", "1 if the latest lookup of one of an upstream's names failed.");
   for (const auto& [labels, upstream] : upstreams) out.sample(labels, int{!upstream->dns_error.empty()});
   out.begin("upstream_unmatched_replies_total", "counter", "Multiplexed replies that were late or never asked for.");

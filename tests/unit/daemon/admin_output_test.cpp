@@ -88,6 +88,38 @@ TEST(AdminViews, ANameThatIsNotUtf8StillGivesJson) {
   EXPECT_EQ(Json::parse(json_line(status_at(1, report)))["upstreams"]["db"]["dns_error"], "bad \uFFFD\n");
 }
 
+Report report_with_losses() {
+  Report report = report_with(1);
+  UpstreamReport& upstream = report.upstreams[0];
+  upstream.counters.lost[static_cast<size_t>(LossReason::server_reset)] = 1200;
+  upstream.counters.lost[static_cast<size_t>(LossReason::shutdown)] = 34;
+  upstream.counters.retried = 5;
+  upstream.queued = 67;
+  return report;
+}
+
+TEST(AdminViews, LostAndQueuedMessagesStandOut) {
+  const Json upstream = status_at(1, report_with_losses())["upstreams"]["db"];
+  EXPECT_EQ(upstream["lost"], 1234);
+  EXPECT_EQ(upstream["lost_by_reason"], (Json{{"server_reset", 1200}, {"shutdown", 34}}));
+  EXPECT_EQ(upstream["retried"], 5);
+  EXPECT_EQ(upstream["queued"], 67);
+
+  const Overview overview = overview_after_2s(report_with(1), report_with_losses());
+  EXPECT_THAT(status_text(overview),
+              HasSubstr("\nMESSAGES LOST: db 1234 (server_reset 1200, shutdown 34)\nMESSAGES QUEUED: db 67\n"));
+  Dashboard dashboard;
+  dashboard.add(overview);
+  EXPECT_THAT(joined(dashboard.draw({80, 24})), HasSubstr("\x1b[1;31mMESSAGES LOST: db 1234"));
+  EXPECT_THAT(status_text(overview_after_2s(report_with(1), report_with(1))), Not(HasSubstr("MESSAGES")));
+}
+
+TEST(AdminViews, ShowADaemonThatCountsNoLosses) {
+  Json status = status_at(1, report_with(1));
+  for (const char* member : {"lost", "lost_by_reason", "retried", "queued"}) status["upstreams"]["db"].erase(member);
+  EXPECT_THAT(status_text(overview_of(status, status)), HasSubstr("refused"));
+}
+
 TEST(AdminDashboard, FitsEveryScreen) {
   Dashboard dashboard;
   dashboard.add(overview_after_2s(report_with(30), report_with(30)));
@@ -143,6 +175,18 @@ TEST(AdminMetrics, ZerosAreLeftOutOnlyAmongManyListeners) {
   const std::string text = metrics_text(many, {}, true);
   EXPECT_THAT(text, Not(HasSubstr(zero)));
   EXPECT_THAT(text, HasSubstr(R"({listener="l0",reason="denied"} 7)"));
+}
+
+TEST(AdminMetrics, EverySeriesOfLossesIsThereBeforeItsFirst) {
+  Report report = report_with_losses();
+  while (report.upstreams.size() <= kMostWithZeros)
+    report.upstreams.push_back({.name = std::to_string(report.upstreams.size())});
+  const std::string text = metrics_text(report, {}, true);
+  for (const char* sample : {R"(lost_messages_total{upstream="db",reason="server_reset"} 1200)",
+                             R"(lost_messages_total{upstream="1",reason="disk_queue"} 0)",
+                             R"(retried_messages_total{upstream="db"} 5)", R"(queued_messages{upstream="db"} 67)"}) {
+    EXPECT_THAT(text, HasSubstr(std::string("\nculvert_") + sample + '\n'));
+  }
 }
 
 TEST(AdminTap, ShowsOneClientAndNoPayloadUnlessAsked) {
