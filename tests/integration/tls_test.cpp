@@ -50,6 +50,19 @@ TEST_P(TlsLegs, BothCarryMessagesAndAHalfClose) {
   });
 }
 
+TEST_P(TlsLegs, ASenderThatNeverReadsClosesWithNoReset) {
+  Sink sink;
+  const Culvert culvert(
+      config_with({.servers = {sink.address()},
+                   .listener = terminating(),
+                   .pipeline = "[decode: line, forward: {to: pool, match: none, mode: " + GetParam() + "}]"}));
+  Socket client = secure_client(culvert);
+  client.send("one\n");
+  ASSERT_TRUE(eventually([&] { return sink.line_count() == 1; }));
+  client.close();
+  EXPECT_EQ(culvert.close_reason(), "truncated") << "a FIN, with no close_notify";
+}
+
 TEST_P(TlsLegs, ALastLineIsNoMessageAfterABareFin) {
   const Server server(answer_as("a"));
   const Culvert culvert(

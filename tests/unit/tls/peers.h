@@ -55,6 +55,13 @@ struct Pair {
     }
   }
 
+  // Which brings the ticket.
+  Pair& get_reply() {
+    server.say("reply");
+    exchange();
+    return *this;
+  }
+
   std::string errors() const { return client.tls->error() + server.tls->error(); }
   bool is_open() const { return client.tls->state() == State::open && server.tls->state() == State::open; }
 
@@ -119,9 +126,15 @@ struct Visit {
     return *this;
   }
 
+  // Which brings the ticket, in TLS 1.3.
+  Visit& get_reply() {
+    exchange().ours.say("reply");
+    return exchange();
+  }
+
   bool resumes(const Visit& earlier) {
     SSL_set_session(ssl(), tls::Owned<SSL_SESSION>(SSL_SESSION_dup(SSL_get_session(earlier.ssl()))).get());
-    return exchange().ours.tls->was_resumed();
+    return get_reply().ours.tls->was_resumed();
   }
 
   std::string name_shown() { return tls::common_names(SSL_get0_peer_certificate(exchange().ssl())).at(0); }

@@ -9,7 +9,7 @@ namespace {
 
 TEST_P(TlsVersionTest, ResumesAfterAReloadButNotOnAnotherListener) {
   Visit first(server, GetParam());
-  first.naming("localhost").exchange();
+  first.naming("localhost").get_reply();
   Visit second(serving(site), GetParam());
   EXPECT_TRUE(second.naming("localhost").resumes(first));
   EXPECT_EQ(second.ours.tls->server_name(), "localhost");
@@ -25,12 +25,33 @@ TEST_P(TlsVersionTest, AChangeInClientVerificationEndsOldSessions) {
     return TlsContext::for_server({{pair_of(site)}, authority.ca(), std::move(names)});
   };
   Visit anonymous(server, GetParam()), known(requiring(ca, {}), GetParam());
-  anonymous.exchange();
-  known.showing(ca.client()).exchange();
+  anonymous.get_reply();
+  known.showing(ca.client()).get_reply();
   EXPECT_TRUE(Visit(requiring(ca, {}), GetParam()).resumes(known));
   EXPECT_FALSE(Visit(requiring(ca, {}), GetParam()).resumes(anonymous));
   EXPECT_FALSE(Visit(requiring(ca, {"other.test"}), GetParam()).resumes(known));
   EXPECT_FALSE(Visit(requiring(Authority(), {}), GetParam()).resumes(known));
+}
+
+TEST_F(TlsTest, TheTicketWaitsForTheFirstReply) {
+  Visit visit(server, TLS1_3_VERSION);
+  EXPECT_FALSE(SSL_SESSION_has_ticket(SSL_get_session(visit.exchange().ssl())));
+  SSL_write(visit.ssl(), "request", 7);
+  SSL_shutdown(visit.ssl());
+  visit.ours.hear(visit.take_their_wire());
+  EXPECT_TRUE(visit.ours.wire.empty());
+  EXPECT_EQ(visit.get_reply().heard, "reply");
+  EXPECT_TRUE(Visit(server, TLS1_3_VERSION).resumes(visit));
+}
+
+TEST_F(TlsTest, TheFirstReplyMayLeaveInTheMiddleOfAnIncomingRecord) {
+  Pair pair(client, server);
+  pair.client.say("request");
+  const std::string record = pair.client.take_wire();
+  pair.server.hear(record.substr(0, 10));
+  EXPECT_EQ(pair.get_reply().client.heard, "reply");
+  pair.server.hear(record.substr(10));
+  EXPECT_EQ(pair.server.heard, "request");
 }
 
 TEST_F(TlsTest, ResumesByIdForClientsWithoutTickets) {
@@ -46,15 +67,15 @@ TEST_F(TlsTest, NoSessionOutlivesThePeersCertificate) {
   const Context strict = TlsContext::for_server({.certificates = {pair_of(site)}, .client_ca = ca.ca()});
   const Context brief_client = TlsContext::for_client({.ca = ca.ca(), .identity = pair_of(brief)});
   const Context brief_server = serving(brief);
-  ASSERT_TRUE(Pair(brief_client, strict).is_open());
-  ASSERT_TRUE(Pair(client, brief_server).is_open());
-  EXPECT_TRUE(eventually([&] { return !Pair(brief_client, strict).is_open(); }));
+  ASSERT_TRUE(Pair(brief_client, strict).get_reply().is_open());
+  ASSERT_TRUE(Pair(client, brief_server).get_reply().is_open());
+  EXPECT_TRUE(eventually([&] { return !Pair(brief_client, strict).get_reply().is_open(); }));
   EXPECT_THAT(Pair(client, brief_server).client.tls->error(), HasSubstr("expired"));
 }
 
 TEST_F(TlsTest, ReusesASessionOnlyWithItsOwnServerAndName) {
   const auto resumed = [&](const char* host, const char* address) {
-    return Pair(client, server, host, "main", address).client.tls->was_resumed();
+    return Pair(client, server, host, "main", address).get_reply().client.tls->was_resumed();
   };
   EXPECT_FALSE(resumed("localhost", "one"));
   EXPECT_TRUE(resumed("localhost", "one"));
@@ -65,11 +86,11 @@ TEST_F(TlsTest, ReusesASessionOnlyWithItsOwnServerAndName) {
 }
 
 TEST_F(TlsTest, WorkersShareSessions) {
-  ASSERT_TRUE(Pair(client, server).is_open());
+  ASSERT_TRUE(Pair(client, server).get_reply().is_open());
   std::vector<std::jthread> workers(4);
   for (std::jthread& worker : workers) {
     worker = std::jthread([&] {
-      for (int i = 0; i < 20; ++i) EXPECT_TRUE(Pair(client, server).server.tls->was_resumed());
+      for (int i = 0; i < 20; ++i) EXPECT_TRUE(Pair(client, server).get_reply().server.tls->was_resumed());
     });
   }
 }
