@@ -247,7 +247,7 @@ void Channel::finish(bool close_notify) {
   if (!tls_ || !close_notify || failed()) return;
   const bool is_alone = backlog() == 0;
   tls_->close(outbox_);
-  if (!is_alone || input_ != InputState::ended) return;
+  if (!is_alone || input_ == InputState::open) return;
   // A peer that has closed need not wait for our close_notify, so failing to send it is no fault.
   const ssize_t result = network().write(socket, outbox_.view(), true);
   written_ += std::max<ssize_t>(result, 0);
