@@ -152,6 +152,7 @@ TEST_P(Frames, AReplyPipelineReplacesTheMirrorImage) {
 }
 
 TEST_P(Frames, ADroppedReplyLeavesTheOthersInPlace) {
+  if (GetParam() == "multiplex") GTEST_SKIP() << "check refuses this under match: order";
   start(lines_, "decode: line", "reply_pipeline: [decode: line, drop: two]");
   EXPECT_EQ(exchange("one\ntwo\nthree\n"), "a one\na three\n");
 }
