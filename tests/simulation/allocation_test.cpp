@@ -87,7 +87,7 @@ std::vector<Case> cases() {
   const std::string mirror = "mirror: {to: " + kMirror + "}";
   // Two large lines come within a burst of this rate, so some messages wait.
   const std::string limit = "rate_limit: {bytes: 2600KiB}";
-  const std::string stages = "drop: DEBUG, replace: {regex: hunter2, with: '*'}, " + mirror + ", " + limit;
+  const std::string stages = "replace: {regex: hunter2, with: '*'}, " + mirror + ", " + limit;
   const std::string prefixed = "{length_field: {length_bytes: 4}}";
   const std::string forward = "forward: {to: pool}";
   const std::string spread = "forward: {to: pool, mode: spread}";
@@ -118,7 +118,7 @@ std::vector<Case> cases() {
   };
   for (const Case& mode : modes) {
     all.push_back({mode.name, "decode: line, " + mode.steps, "", mode.balance, mode.has_replies});
-    all.push_back({mode.name + "WithStages", "decode: line, " + stages + ", " + mode.steps,
+    all.push_back({mode.name + "WithStages", "decode: line, drop: DEBUG, " + stages + ", " + mode.steps,
                    mode.reply_steps.empty() ? "" : mode.reply_steps + ", " + stages + ", encode: line", mode.balance,
                    mode.has_replies});
   }

@@ -107,6 +107,27 @@ TEST(Requests, OneThatCrossesAServersCloseGoesToAnother) {
   EXPECT_EQ(client.received, "one\ntwo\n");
 }
 
+// With our own FIN sent, the kernel reports the server's FIN and the reset after it as it would a reset alone.
+TEST(Requests, ALastOneThatCrossesAServersCloseGoesToAnother) {
+  World world(lines_to(kFirstAndBackup, "mode: spread"));
+  world.listen(kFirst);
+  world.listen(kSecond);
+  Peer& client = world.connect();
+  client.send("1\n");
+  Peer& first = world.accept(kFirst);
+  world.kernel.set_port(kFirst, FakeKernel::Port::refusing);
+  client.send("2\n");
+  client.finish();
+  client.pump();
+  world.kernel.carry();
+  world.run_turns();
+  first.close();
+  while (world.kernel.carry()) continue;
+  world.advance(1s);
+  EXPECT_EQ(world.accept(kSecond).received, "2\n");
+  EXPECT_EQ(world.lost("u"), 0U);
+}
+
 class CutReply : public testing::TestWithParam<const char*> {};
 
 TEST_P(CutReply, GainsNoEnding) {
@@ -189,11 +210,13 @@ TEST_P(PausedClient, IsNotIdle) {
   World world(lines_to(kFirst, GetParam(), "", "idle_timeout: 1s"));
   Peer& client = world.connect();
   client.send("1\n");
+  world.advance(100ms);
+  client.send("2\n");
   world.advance(20s);
   EXPECT_EQ(client.end, Peer::End::open);
   world.listen(kFirst);
   world.advance(10s);
-  EXPECT_EQ(gather(world, kFirst), "1\n");
+  EXPECT_EQ(gather(world, kFirst), "1\n2\n");
 }
 
 INSTANTIATE_TEST_SUITE_P(Modes, PausedClient,

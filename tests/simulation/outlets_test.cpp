@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tests/simulation/world.h"
+#include "tests/simulation/fixtures.h"
 
 namespace culvert::sim {
 namespace {
@@ -210,7 +210,7 @@ TEST_F(TwoForwards, AnswersThatWaitForASilentServerStopTheClientInsteadOfPilingU
   client.send("0\n");
   for (int count = 0; count < 8192; ++count) client.send(std::string(1023, 'r') + "\n");
   Peer& silent = world.accept(kOutletServers[0]);
-  world.accept(kOutletServers[2]);
+  accept_one_way(world, kOutletServers[2]);
   EXPECT_EQ(client.received, "");
   EXPECT_GT(client.unsent(), 6 * kMiB);
   silent.send("0\n");

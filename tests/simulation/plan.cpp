@@ -26,6 +26,7 @@ void draw_steps(Plan& plan, PipelinePlan& pipeline, Random& random) {
                           : count == 1 && random.one_in(2)
                               ? random.pick({limit_messages, limit_bytes})
                               : random.pick({drop, replace, replace, mirror, mirror, limit_messages});
+    if (kind == drop && pipeline.is_reply && plan.match == Match::order) continue;  // `check` refuses it
     pipeline.steps.push_back({kind, kind == mirror ? ++plan.mirrors : 0});
   }
 }
@@ -94,6 +95,7 @@ void draw_delivery(Plan& plan, Random& random) {
   plan.has_proxy_header = plan.mode == Mode::spread && random.one_in(4);
   plan.has_queue = plan.is_one_way() && !plan.has_proxy_header && random.one_in(2);
   plan.has_queue_timeout = !plan.has_queue && random.one_in(6);
+  if (plan.has_queue) plan.memory_limit.reset();  // it reads further ahead than these limits allow
   if (random.one_in(plan.has_queue ? 2 : 6)) plan.servers = 1;
   if (plan.mode != Mode::multiplex) return;
   if (random.one_in(2)) plan.connections = 1 + random.below(2);

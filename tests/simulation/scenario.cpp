@@ -180,7 +180,8 @@ bool Scenario::is_outage() {
 
 // The last server always stays, so that there is one to use.
 void Scenario::operate() {
-  if (plan_.upgrades && random_.one_in(15)) world_.bounce_batch();
+  // An engine gives up its queue before it gives up a batch.
+  if (plan_.upgrades && (!plan_.has_queue || world_.is_upgrading()) && random_.one_in(15)) world_.bounce_batch();
   if (world_.is_upgrading()) {
     if (random_.one_in(2)) world_.move_batch();
     return;

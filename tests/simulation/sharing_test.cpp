@@ -129,7 +129,7 @@ TEST_P(FailedServer, AJsonValueThatItGotWholeIsNotSentAgain) {
   world.kernel.queue_size = 4;
   world.listen(kFirst);
   world.connect().send("[123456]");
-  world.settle();
+  world.advance(kProbation);
   Peer& server = *world.try_accept(kFirst);
   server.pump();
   world.kernel.carry();
@@ -148,7 +148,7 @@ TEST(Failover, ADrainedServerThatIsSlowToReadOneWayMessagesIsNotReset) {
   world.listen(kFirst);
   Peer& client = world.connect();
   client.send("1\n");
-  Peer& server = world.accept(kFirst);
+  Peer& server = accept_one_way(world, kFirst);
   server.reads = false;
   client.send("2\n");
   world.settle();
@@ -190,8 +190,9 @@ TEST(Failover, ALimitThatAReloadSetsHoldsForHealthChecksToo) {
 
 class Multiplexing : public testing::Test {
  protected:
-  void start(const std::string& options, size_t workers = 1) {
-    world.emplace(lines_to(kFirst, "mode: multiplex, connections: 1, reply_timeout: 1s, " + options), workers);
+  void start(const std::string& options, size_t workers = 1, const std::string& framing = "line") {
+    world.emplace(fmt::format("listeners: {{main: {{listen: 127.0.0.1:9000, pipeline: [decode: {}, forward: "
+                              "{{to: {}, mode: multiplex, connections: 1, reply_timeout: 1s, {}}}]}}}}", framing, kFirst, options), workers);
     world->listen(kFirst);
     one = &world->connect();
     two = &world->connect();
@@ -245,23 +246,23 @@ TEST_F(Multiplexing, ALateReplyInOrderEndsTheLinkAndIsNotAskedForAgain) {
 }
 
 TEST_F(Multiplexing, ALateReplyByIdIsDiscarded) {
-  start("match: {id: {offset: 0, bytes: 1}}");
-  one->send("Aslow\n");
+  start("match: {id: {offset: 1, bytes: 1}}", 1, "{length_field: {length_bytes: 1}}");
+  one->send("\5Islow");
   Peer& server = world->accept(kFirst);
   const std::string late = server.take();
   world->advance(500ms);
-  two->send("Aquick\n");
+  two->send("\6Iquick");
   world->settle();
   server.send(server.take());
   world->advance(1s);
   EXPECT_EQ(one->end, Peer::End::fin);
 
-  two->send("Aagain\n");
+  two->send("\6Iagain");
   world->settle();
   server.send(late + server.take());
   world->settle();
   EXPECT_EQ(one->received, "");
-  EXPECT_EQ(two->received, "Aquick\nAagain\n");
+  EXPECT_EQ(two->received, "\6Iquick\6Iagain");
 }
 
 TEST_F(Multiplexing, AClientThatIsBehindWithItsRepliesAsksForNoMore) {
@@ -282,10 +283,10 @@ TEST_F(Multiplexing, AClientThatIsBehindWithItsRepliesAsksForNoMore) {
   EXPECT_EQ(one->received.size(), 100 * kMiB);
 }
 
-TEST_F(Multiplexing, OneWayTrafficNeverWaitsForATimer) {
+TEST_F(Multiplexing, OneWayTrafficWaitsForNoTimerOnceItsLinkIsOpen) {
   start("match: none");
   for (Peer* client : {one, two}) client->send(std::string(kMiB, '\n'));
-  EXPECT_EQ(world->accept(kFirst).received.size(), 2 * kMiB);
+  EXPECT_EQ(accept_one_way(*world, kFirst).received.size(), 2 * kMiB);
 }
 
 TEST_F(Multiplexing, AServerMayCloseAfterEachReply) {

@@ -104,6 +104,21 @@ TEST_F(Upgrading, AnOldEngineGetsATurnAtTheOnlyConnectionToAServerThatItTookForD
   EXPECT_EQ(world->kernel.most_open_to(kServer), 1U);
 }
 
+TEST_F(Upgrading, TakesASenderThatHasResetWhileItsMessagesWaitForAServer) {
+  start("decode: line, forward: {to: u, mode: multiplex, match: none}");
+  Peer& client = world->connect();
+  client.send("1\n");
+  world->settle();
+  client.close(true);
+  world->settle();
+  world->begin_upgrade(1);
+  for (int count = 0; count < 10 && world->is_upgrading(); ++count) world->move_batch();
+  ASSERT_FALSE(world->is_upgrading());
+  world->listen(kServer);
+  world->advance(10s);
+  EXPECT_EQ(received_by_server(), "1\n");
+}
+
 TEST_F(Upgrading, AMirrorGetsTheLastCopiesOfAClientThatHasLeft) {
   start("decode: line, mirror: {to: " + kMirror + "}, echo");
   world->kernel.queue_size = 4;
