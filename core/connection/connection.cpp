@@ -145,10 +145,12 @@ void Connection::relay() {
 void Connection::check_client() {
   const Channel& channel = client_.channel;
   if (channel.failed()) {
+    // A sender's messages are as good as if it had sent a FIN, and wait for a server as long. So it begins to close only
+    // once they are read, since a closing connection would hold up an upgrade.
+    const bool is_patient = relay_.route()->is_one_way && !outlets().channel();
+    if (is_patient && !relay_.flow(Direction::request).over()) return;
     relay_.stop(Direction::reply);
     if (relay_.route()->is_abandoned) return abort(channel.failure(Party::client));
-    // A sender's messages are as good as if it had sent a FIN, and wait for a server as long.
-    const bool is_patient = relay_.route()->is_one_way && !outlets().channel();
     const Duration stall_timeout = channel.failed_after_end() ? kStallTimeout : kStallTimeoutAfterReset;
     return begin_closing(channel.failure(Party::client), true, is_patient ? kOff : stall_timeout);
   }
