@@ -146,15 +146,17 @@ void Link::echo(Bytes keep_alives) {
 
 void Link::receive() {
   assert(is_up());
-  channel_.flush();
   if (const Pipeline* cutter = replies_.over() ? nullptr : reply_cutter(); !cutter) {
     discard_input();
   } else if (replies_.has_work(&channel_)) {
     replies_.pump(&channel_, {actor(), *cutter, actor().context.workspaces.cutter, *this});
   }
+  // This takes the socket's error, so it comes second. Once we have sent our FIN, only a read that is made before that
+  // can tell whether the server's came ahead of its reset.
+  channel_.flush();
   // What its FIN covers must be known before more is written.
-  const bool has_fin =
-      channel_.failed() ? channel_.failed_after_end() : channel_.has_hung_up() || channel_.input() != InputState::open;
+  const bool has_read_end = channel_.input() == InputState::ended || channel_.input() == InputState::truncated;
+  const bool has_fin = has_read_end || (channel_.failed() ? channel_.failed_after_end() : channel_.has_hung_up());
   if (has_fin && !log_.has_fin()) {
     progressed_ = actor().now();
     check_progress();
