@@ -23,13 +23,14 @@ bool Closing::advance(Channel& client, Relay& relay) {
   if (is_immediate()) return true;
   const TimePoint now = client.actor().now();
   const bool requests_are_over = relay.flow(Direction::request).over();
-  // What a shutdown leaves unread is counted, and the sender should find it refused.
-  if (requests_are_over && cause_.reason != CloseReason::shutdown) client.discard();
+  // A shutdown has its own time limit. What it leaves unread is counted, and the sender should find it refused.
+  const bool is_shutdown = cause_.reason == CloseReason::shutdown;
+  if (requests_are_over && !is_shutdown) client.discard();
 
   const size_t for_server = relay.outlets().undelivered();
   const size_t for_client = client.undelivered();
   const bool has_delivered_requests = requests_are_over && for_server == 0;
-  if (has_delivered_requests && !reset_) replies_until_ = std::min(replies_until_, now + kLastReplies);
+  if (has_delivered_requests && !reset_ && !is_shutdown) replies_until_ = std::min(replies_until_, now + kLastReplies);
   if (now >= replies_until_) relay.stop(Direction::reply);
   if (has_delivered_requests && relay.flow(Direction::reply).over() && for_client == 0) return true;
 

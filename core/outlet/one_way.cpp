@@ -17,6 +17,12 @@ Pause OneWay::blocked() const {
   return std::ranges::any_of(pool().links().links(), &Link::is_up) ? Pause::backlog : Pause::connecting;
 }
 
+// It would be paused at its next message, too.
+bool OneWay::awaits_server() const {
+  const LinkSet& links = pool().links();
+  return is_waiting() || (!links.queue().empty() && !links.view().queue);
+}
+
 FrameTag OneWay::common_tag() const { return config.tag(key_, pool().links().view()); }
 
 size_t OneWay::send(const Batch& messages) { return pool().send(messages, common_tag()); }

@@ -12,6 +12,7 @@ class OneWay final : public PooledOutlet {
 
   void take(const Batch& messages) override;
   Pause blocked() const override;
+  bool awaits_server() const override;
   bool has_replied() const override { return is_mirror() || (is_finished_ && waiting_.empty()); }
   void close(const CloseCause& cause, bool reset) override;
   size_t undelivered() const override { return is_mirror() ? 0 : waiting_.bytes(); }

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <set>
 
+#include "tests/support/certificates.h"
 #include "tests/support/harness.h"
 
 namespace culvert::test {
@@ -198,7 +199,7 @@ TEST(MirrorBooks, AllThatAStuckMirrorMissesIsCounted) {
   const Sink main;
   Acceptor stuck;
   const Culvert culvert(config_with(
-      {.servers = {stuck.address()}, .pipeline = lines_in_mode("connection", "mirror: {to: pool},", main.address())}));
+      {.servers = {stuck.address()}, .pipeline = lines_in_mode("connection", "mirror: {to: pool}", main.address())}));
   constexpr size_t kCount = 100'000;
   culvert.connect().send(numbered_lines(kCount, 100));
   Socket copy = stuck.accept();

@@ -127,11 +127,12 @@ TEST_F(SharedLink, WhenItFailsWhatWasSentIsNotSentAgainButWhatWaitedGoesOn) {
 
 TEST_F(SharedLink, MaxInFlightHoldsBackFurtherRequests) {
   start("match: order, max_in_flight: 2");
-  Socket client = client_sending("a\nb\nc\nd\n");
+  const Socket a = client_sending("x\n"), b = client_sending("x\n"), c = client_sending("x\n"),
+               d = client_sending("x\n");
   Socket link = acceptor_.accept();
-  EXPECT_EQ(link.read(4), "a\nb\n");
+  EXPECT_EQ(link.read(4), "x\nx\n");
   EXPECT_TRUE(link.quiet());
-  EXPECT_EQ(link.ask("1\n"), "c\n");
+  EXPECT_EQ(link.ask("1\n"), "x\n");
   EXPECT_TRUE(link.quiet());
 }
 

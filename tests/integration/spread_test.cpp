@@ -55,10 +55,10 @@ TEST(Spread, RepliesAreMergedWholeAsTheyCome) {
   EXPECT_EQ(client.read_line(), "begun and ended\n");
 }
 
-TEST(Spread, ALastReplyGainsItsLineEnd) {
+TEST(Spread, AReplyThatWasCutShortIsNotPassedOn) {
   const auto unfinished = [](Socket& socket) {
     socket.wait_end();
-    socket.send("done");
+    socket.send("done\nbalance=10");
   };
   const Server a(unfinished), b(unfinished);
   const Culvert culvert(spreading({a.address(), b.address()}));

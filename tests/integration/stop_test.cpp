@@ -27,14 +27,15 @@ TEST_P(Stopping, RefusesNewClientsAndServesOpenOnesToTheirEnd) {
 
 TEST_P(Stopping, ResetsWhatRemainsAtTheTimeout) {
   const Server server(answer_as("a"));
-  Culvert culvert(
-      config_with({.servers = {server.address()}, .pipeline = pipeline(), .top = "shutdown_timeout: 300ms"}));
+  Culvert culvert(config_with({.servers = {server.address()}, .pipeline = pipeline(), .top = "shutdown_timeout: 1s"}));
   Socket client = culvert.connect();
   ASSERT_EQ(who_answers(client), "a");
   const TimePoint asked = Clock::now();
   EXPECT_EQ(culvert.stop(), 0);
-  EXPECT_GE(Clock::now() - asked, 300ms);
-  EXPECT_EQ(client.wait_end(), End::reset);
+  // A client of `spread` is read for half of the time, and then closed in order.
+  const bool is_spread = GetParam() == "spread";
+  EXPECT_GE(Clock::now() - asked, is_spread ? 500ms : 1000ms);
+  EXPECT_EQ(client.wait_end(), is_spread ? End::fin : End::reset);
   EXPECT_EQ(culvert.close_reason(), "shutdown");
 }
 

@@ -70,7 +70,6 @@ Offer sample_offer() {
   batch.shared_links.push_back({.route = route,
                                 .link = sample_link(),
                                 .requests = {{41, TimePoint(5s), TimePoint(6s), 3, 4, true}},
-                                .clients = {41},
                                 .next_id = 5,
                                 .quiet_until = TimePoint(8s)});
   batch.shared_links[0].link.lease = any_descriptor();
@@ -88,10 +87,16 @@ Offer sample_offer_2() {
   routed.requests.state.stages = {"one", ""};
   routed.sequencer = {{{ReplyRun::kStages, 4}, {1, 5}}, {{1, {.bytes = "e", .sizes = {1}}}}};
   offer.batch.shared_links[0].outlet = offer.batch.queues[0].outlet = 1;
+  SharedLinkRecord& shared = offer.batch.shared_links[0];
+  shared.link.frames.retries = {0, 1};
+  shared.link.written = {6, {{1, 1, {.bytes = "r", .sizes = {1}}}}, {.bytes = "u", .sizes = {1}}, 65536, 0};
+  shared.link.proven = true;
+  shared.requests[0].number = 7;
+  shared.requests[0].retry = "again";
   return offer;
 }
 
-Sockets sample_sockets() {
+Sockets sample_sockets(uint32_t version = kVersion) {
   Sockets sockets{.admin = any_descriptor(), .metrics = any_descriptor()};
   sockets.listeners.push_back(any_descriptor());
   sockets.activated.push_back(any_descriptor());
@@ -99,10 +104,14 @@ Sockets sample_sockets() {
                    {{"pool", {{{"127.0.0.1:7001", {true, true, TimePoint(9s), "refused"}}}, {"db.test:7002"}}}},
                    {{"db.test", {*IpAddress::parse("192.0.2.9")}}},
                    {"/run/main.sock"}};
+  if (version == 1) return sockets;
+  ServerState& server = sockets.state.upstreams["pool"].servers["127.0.0.1:7001"];
+  server.strikes = 3;
+  server.ejected_until = TimePoint(12s);
   return sockets;
 }
 
-Finish sample_finish() {
+Finish sample_finish(uint32_t version = kVersion) {
   Histogram histogram;
   histogram.add(100);
   Finish finish;
@@ -121,6 +130,9 @@ Finish sample_finish() {
                     .last_reload = noon + 1s,
                     .last_reload_error = "bad",
                     .lost_log_lines = 16};
+  if (version == 1) return finish;
+  finish.totals.upstreams["pool"].counters.lost[static_cast<size_t>(LossReason::dead_peer)] = 17;
+  finish.totals.upstreams["pool"].counters.retried = 18;
   return finish;
 }
 
@@ -128,9 +140,20 @@ constexpr const char* kSampleExcerpt =
     R"({"listeners":{"main":{"idle_timeout":"1m","pipeline":[{"decode":"line"},{"forward":{"to":"pool","mode":"spread"}}]}},)"
     R"("upstreams":{"pool":{"servers":["127.0.0.1:7001"]}}})";
 
-std::array<Message, 12> sample_messages(Offer offer = sample_offer_2()) {
-  return {Hello{},          Loaded{"0.1.0"}, sample_sockets(), Ready{true},     Accept{},  Routes{{kSampleExcerpt}},
-          std::move(offer), Received{},      Commit{},         sample_finish(), Done{2ms}, Refusal{"no"}};
+std::array<Message, 12> sample_messages(uint32_t version = kVersion) {
+  Offer offer = version == 1 ? sample_offer() : sample_offer_2();
+  return {Hello{},
+          Loaded{"0.1.0"},
+          sample_sockets(version),
+          Ready{true},
+          Accept{},
+          Routes{{kSampleExcerpt}},
+          std::move(offer),
+          Received{},
+          Commit{},
+          sample_finish(version),
+          Done{2ms},
+          Refusal{"no"}};
 }
 
 Frame frame_of(const Message& message) {
@@ -188,7 +211,7 @@ void expect_fixture_holds(const std::string& name, std::span<const Message> mess
 TEST(HandOverCodec, Version2StillOpens) { expect_fixture_holds("handover-v2.bin", sample_messages()); }
 
 TEST(HandOverCodec, Version1StillOpens) {
-  std::array messages = sample_messages(sample_offer());
+  std::array messages = sample_messages(1);
   for (Message& message : messages) {
     if (auto* routes = std::get_if<Routes>(&message)) convert_version_1(*routes);
   }
