@@ -35,11 +35,11 @@ function(culvert_test name folder)
   endif()
 endfunction()
 
-foreach(part base net tls framing protocol pipeline upstream outlet connection runtime config daemon)
+foreach(part base net tls framing protocol pipeline upstream outlet connection queue runtime config daemon)
   culvert_test(${part}_test unit/${part} culvert_${part})
 endforeach()
 
-foreach(part net tls runtime config)
+foreach(part net tls queue runtime config)
   target_link_libraries(${part}_test PRIVATE test_support)
 endforeach()
 
