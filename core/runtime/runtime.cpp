@@ -1,5 +1,7 @@
 #include "core/runtime/runtime.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cassert>
 
@@ -13,15 +15,24 @@ namespace {
 // The standard streams, the control thread's loop, its sockets and their callers, and an upgrade's channel.
 constexpr size_t kControlDescriptors = 24;
 
+constexpr size_t kQueueDescriptors = 3;  // the lock, the file and its log
+constexpr Duration kTimeToCloseQueues = 2s;
+
+// All engines of a service share the lease file, and its inode tells services apart even across containers.
+queue::ServiceId service_of(int lease_file) {
+  struct stat status {};
+  return fstat(lease_file, &status) == 0 ? status.st_ino : getpid();
+}
+
 WorkerPlan announced(WorkerPlan plan) {
   log::info("{}", plan.reason);
   return plan;
 }
 
 // Clients leave enough for the daemon itself, and a share of the limit for health checks, DNS and pipes.
-size_t descriptors_for_clients(size_t limit, size_t workers, size_t listeners) {
+size_t descriptors_for_clients(size_t limit, size_t workers, size_t listeners, size_t queues) {
   const size_t reserve = kControlDescriptors + Boss::kDescriptors + WorkerLoop::kDescriptors * workers + listeners +
-                         std::min<size_t>(limit / 32, 1024);
+                         kQueueDescriptors * queues + std::min<size_t>(limit / 32, 1024);
   return std::max(limit, reserve + 2) - reserve;
 }
 
@@ -52,6 +63,7 @@ std::shared_ptr<const Frontend> freed_on(boost::asio::io_context& io, std::share
 Runtime::Runtime(boost::asio::io_context& control, const LoadedSpec& spec, RuntimeOptions options)
     : control_(control),
       access_log_(options.access_log),
+      queues_(service_of(options.lease_file), !options.is_taking_over),
       workers_(announced(plan_workers(machine_, spec.workers, spec.pin_workers)), options.lease_file),
       upstreams_(workers_.worker_count, options.state),
       listeners_(workers_.worker_count, budget_, upstreams_),
@@ -87,13 +99,17 @@ void Runtime::reload(const LoadedSpec& spec, std::vector<Descriptor> inherited) 
 }
 
 void Runtime::configure(const LoadedSpec& spec, ListeningSockets sockets) {
+  QueueRegistry::Leaving unused_queues = queues_.configure(spec);  // first, since it may refuse
   workers_.memory_limit =
       static_cast<int64_t>(std::min<size_t>(spec.memory_limit.value_or(machine_.memory / 2), INT64_MAX));
   workers_.access_log = spec.log.access ? access_log_ : nullptr;
-  budget_->descriptors = descriptors_for_clients(machine_.descriptors, workers_.worker_count, spec.listeners.size());
+  const size_t queues = std::ranges::count_if(spec.upstreams, [](const auto& one) { return one->queue.has_value(); });
+  budget_->descriptors =
+      descriptors_for_clients(machine_.descriptors, workers_.worker_count, spec.listeners.size(), queues);
   certificates_ = certificates_in(spec);
   // Posts keep their order, so each worker has the new views before its first client of the new routes.
-  update_views(upstreams_.configure(spec));
+  update_views(upstreams_.configure(spec, queues_.stores()));
+  close_when_released(std::move(unused_queues), queue::DiskQueue::Closing::for_good);
   listeners_.configure(spec);
   resolver_.follow(upstreams_.hosts(), spec.dns_servers);
   listen(std::move(sockets), *listeners_.frontends());
@@ -145,6 +161,29 @@ bool Runtime::is_finished() {
 
 void Runtime::reset_all() { tell_workers(&Proxy::reset_all); }
 
+void Runtime::open_queues() {
+  assert(is_control_thread());
+  if (queues_.open()) update_views(upstreams_.set_queues(queues_.stores()));
+}
+
+void Runtime::give_up_queues() {
+  assert(is_control_thread());
+  update_views(upstreams_.set_queues({}));
+  close_when_released(queues_.give_up(), queue::DiskQueue::Closing::for_now);
+}
+
+void Runtime::close_when_released(QueueRegistry::Leaving queues, queue::DiskQueue::Closing closing) {
+  if (queues.empty()) return;
+  workers_.when_caught_up([queues = std::move(queues), closing] {
+    for (const auto& queue : queues) queue->close_soon(closing);
+  });
+}
+
+uint64_t Runtime::close_queues() {
+  assert(is_control_thread());
+  return queues_.close();
+}
+
 bool Runtime::is_responsive() {
   assert(is_control_thread());
   const TimePoint deadline = Clock::now() + WorkerGroup::kAnswerTime;
@@ -172,6 +211,7 @@ Report Runtime::make_report(const std::function<void()>& wait) {
   snapshots_.request(std::move(subjects));
   wait();
   snapshots_.add_to(report);
+  queues_.add_to(report.upstreams);
   report.buffered_bytes = std::max<int64_t>(workers_.buffered, 0);
   report.memory_limit = workers_.memory_limit;
   return report;
@@ -263,6 +303,7 @@ EngineState Runtime::state() {
 
 Totals Runtime::totals() {
   wait_for_workers();  // since one that is stalled would not be asked
+  queues_.wait_for_leaving(Clock::now() + kTimeToCloseQueues);
   const Report all = make_report([this] { wait_for_workers(); });
   Totals totals;
   for (const ListenerReport& listener : all.listeners) totals.listeners[listener.name] = listener.counters;

@@ -9,6 +9,7 @@
 
 #include "core/runtime/listener_registry.h"
 #include "core/runtime/listening_sockets.h"
+#include "core/runtime/queue_registry.h"
 #include "core/runtime/worker_group.h"
 #include "core/runtime/worker_snapshots.h"
 
@@ -28,6 +29,8 @@ struct RuntimeOptions {
   // Listening sockets from systemd or the previous engine, used in place of binding their address.
   std::vector<Descriptor> inherited{};
   EngineState state{};
+  // The previous engine still has the disk queues, so they are only checked until open_queues().
+  bool is_taking_over = false;
 };
 
 // The boss, the workers and the configuration that they run. Unless it says otherwise, a method is for the control
@@ -52,6 +55,14 @@ class Runtime {
   bool is_finished();
   // Resets every connection, with the reason `shutdown`.
   void reset_all();
+
+  // Takes the disk queues, unless this engine has them. It does not wait for an engine that is still closing one.
+  void open_queues();
+  // Takes them from the workers, and has them closed for the next engine. It does not wait for that.
+  void give_up_queues();
+  // For the exit, once the workers have released them. Writes all that is pending and closes the files. Returns the
+  // number of messages that could not be written, which later reports also count as lost.
+  uint64_t close_queues();
 
   // Whether the boss and every worker answer in time.
   bool is_responsive();
@@ -99,6 +110,7 @@ class Runtime {
   void post_to_control(std::function<void()> task);
   void configure(const LoadedSpec& spec, ListeningSockets sockets);
   void listen(ListeningSockets sockets, const Frontends& frontends);
+  void close_when_released(QueueRegistry::Leaving queues, queue::DiskQueue::Closing closing);
   void take_dns_answer(const std::string& host);
   void update_views(const ViewUpdates& updates);
   void set_drain(const std::string& upstream, const std::string& server, Drain drain);
@@ -113,6 +125,7 @@ class Runtime {
   void (*const access_log_)(const ConnectionInfo&);
   const std::shared_ptr<DescriptorBudget> budget_ = std::make_shared<DescriptorBudget>();
 
+  QueueRegistry queues_;  // outlives the workers, which may release a queue as they end
   WorkerGroup workers_;
   WorkerSnapshots snapshots_{workers_};
   UpstreamRegistry upstreams_;

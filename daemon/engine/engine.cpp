@@ -109,7 +109,8 @@ void Engine::build(handover::Sockets sockets) {
                    RuntimeOptions{.access_log = Logger::access,
                                   .lease_file = descriptors_.lease_file.get(),
                                   .inherited = std::move(sockets.listeners),
-                                  .state = std::move(sockets.state)});
+                                  .state = std::move(sockets.state),
+                                  .is_taking_over = role_ == Role::candidate});
   controls_.emplace(loop_.io(), *this, spec, service_.config, std::move(sockets.admin), std::move(metrics));
   upgrader_.emplace(loop_, *this, *controls_, descriptors_.link, descriptors_.activated);
   shutdown_.emplace(
@@ -133,6 +134,7 @@ void Engine::take_over() {
 // At the start, after taking over, and after an upgrade that failed.
 void Engine::serve() {
   role_ = Role::serving;
+  runtime_->open_queues();
   runtime_->set_accepting(true);
   controls_->set_owns_file(true);
   controls_->set_accepting(true);

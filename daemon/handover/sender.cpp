@@ -80,7 +80,10 @@ class Sender {
 
   void move_connections() {
     Runtime& runtime = engine_.runtime;
-    on_control_thread([&] { runtime.set_migrating(true); });
+    on_control_thread([&] {
+      runtime.give_up_queues();
+      runtime.set_migrating(true);
+    });
     for (TimePoint progress = Clock::now(); Clock::now() - progress < kTimeForUnready;) {
       if (stop_.stop_requested()) throw Error("the service is stopping");
       const TimePoint frozen = Clock::now();
