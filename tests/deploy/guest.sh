@@ -33,6 +33,7 @@ check "the service is active once it is installed" prints '^active$' property Ac
 check "the default config echoes on loopback" prints '^hello$' ask 9900 hello
 check "systemd has its status text" prints 'Serving 1 listener' property StatusText
 check "it is not root" prints '^culvert$' stat -c %U "/proc/$(engine)"
+check "it has a folder for queues" prints '^culvert 700$' stat -c '%U %a' /var/lib/culvert
 check "root's culvert status needs no flag" prints '127.0.0.1:9900' culvert status
 check "another user is refused" prints 'owner and root' setpriv --reuid 65534 culvert status
 check "it has man pages and completion" ls /usr/share/man/man{1/culvert.1,5/culvert.yaml.5}.gz /usr/share/bash-completion/completions/culvert

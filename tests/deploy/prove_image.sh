@@ -43,6 +43,7 @@ check "culvert is PID 1" prints '^culvert$' in_container cat /proc/1/comm
 check "as user $user" prints "^Uid:\s+[1-9]" cat "/proc/$pid/status"
 check "with no capability" prints '^CapBnd:\s+0+$' cat "/proc/$pid/status"
 check "on a read-only root" prints 'Read-only' in_container touch /tmp/file
+check "its user owns the folder for queues" prints "^${user%:*} 700$" in_container stat -c '%u %a' /var/lib/culvert
 check "with no config mounted, the demo answers" prints '^password=\*\*\*$' ask_container password=hunter2
 check "culvert status needs no flag" prints '^demo ' in_container culvert status
 kill -TERM "$pid"
