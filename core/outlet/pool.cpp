@@ -105,7 +105,7 @@ void Pool::follow_disk_queue() {
   const std::shared_ptr<QueueStore> store = has_disk_queue() && is_at_home_ && !is_terminated_ ? view().queue : nullptr;
   if (spool_ && spool_->store() != store) {
     const bool goes_on_elsewhere = is_queued(view()) && (!view().queue || view().queue == spool_->store());
-    goes_on_elsewhere ? spool_->hand_back() : spool_->abandon();
+    goes_on_elsewhere || spool_->has_rows() ? spool_->hand_back() : spool_->abandon();
     spool_.reset();
   }
   if (store && !spool_) spool_.emplace(links_, store);

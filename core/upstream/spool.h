@@ -29,10 +29,11 @@ class Spool {
 
   bool has_unread() const { return is_claimed_ && store_->has_unread(); }
   bool has_room() const { return is_claimed_ && store_->has_room(); }
+  bool has_rows() const { return has_unread() || !unsettled_.empty(); }
   bool has_tail() const { return !tail_.empty(); }
 
   // These give the store up, and must precede the destructor. The first leaves in it all that no link has begun to
-  // write. The second is for a store that is no longer wanted, and keeps in memory what is there now.
+  // write. The second is for an empty store that is no longer wanted, and keeps all in memory.
   void hand_back();
   void abandon();
 

@@ -34,8 +34,8 @@ void warn_of_unused(const std::vector<Descriptor>& activated, const Spec& spec) 
   }
 }
 
-void log_exit(std::string_view event, Runtime& runtime) {
-  const uint64_t lost = runtime.messages_lost_in_shutdown();
+void close_queues_and_log(std::string_view event, Runtime& runtime) {
+  const uint64_t lost = runtime.close_queues() + runtime.messages_lost_in_shutdown();
   const uint64_t bytes = runtime.bytes_abandoned_in_shutdown();
   constexpr const char* kLine = "{}; messages lost: {}; bytes left unread or undelivered: {}";
   lost + bytes > 0 ? log::warn(kLine, event, lost, bytes) : log::info(kLine, event, lost, bytes);
@@ -78,7 +78,7 @@ int Engine::run() {
     log::error("the engine has failed: {}", error.what());
     exit_at_once(EXIT_FAILURE);
   }
-  log_exit(role_ == Role::serving ? "stopped" : "an engine that no longer listens has finished", *runtime_);
+  close_queues_and_log(role_ == Role::serving ? "stopped" : "an engine that no longer listens has finished", *runtime_);
   if (reloader_.is_loading()) {
     controls_.reset();
     runtime_.reset();
