@@ -31,6 +31,9 @@ size_t SendLog::write(FrameQueue& frames, size_t most, Channel& channel) {
   return total;
 }
 
+// A receiver's buffer holds up to twice the window that it advertises, and its TLS library a part of a record.
+size_t SendLog::reach() const { return 2 * largest_window_ + (is_encrypted_ ? kRecordPlaintext : 0); }
+
 // A server can read nothing of a TLS record until it has all of it.
 void SendLog::add_marks(uint32_t wire_start, uint32_t wire_end, size_t bytes) {
   if (!is_encrypted_) {
@@ -158,7 +161,9 @@ Settlement SendLog::settle(LinkEnd end, const SendProgress& progress, uint32_t k
   return result;
 }
 
-void SendLog::each_unsettled(const std::function<void(FrameQueue&)>& visit) { std::ranges::for_each(unsettled_, visit); }
+void SendLog::each_unsettled(const std::function<void(FrameQueue&)>& visit) {
+  std::ranges::for_each(unsettled_, visit);
+}
 
 size_t SendLog::held() const {
   size_t bytes = held_for_retry();

@@ -70,8 +70,7 @@ class SendLog {
     FrameQueue frames;  // only if some may be retried
   };
 
-  // A receiver's buffer holds up to twice the window that it advertises.
-  size_t reach() const { return 2 * largest_window_; }
+  size_t reach() const;  // how much of what is acknowledged may be unread
   void add_marks(uint32_t wire_start, uint32_t wire_end, size_t bytes);
   uint64_t offset_at(uint32_t on_wire) const;
   void keep(FrameQueue frames);
