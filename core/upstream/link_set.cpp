@@ -136,7 +136,9 @@ bool LinkSet::keeps_using(const Link& link) const {
 
 size_t LinkSet::offer(const Batch& frames, FrameTag common) { return queue_.empty() ? deal(frames, common) : 0; }
 
-void LinkSet::send(const Batch& frames, FrameTag common) { queue_.push(tail_of(frames, offer(frames, common)), common); }
+void LinkSet::send(const Batch& frames, FrameTag common) {
+  queue_.push(tail_of(frames, offer(frames, common)), common);
+}
 
 void LinkSet::send_queued() {
   if (!queue_.empty()) queue_.pop(deal(queue_.view(), {}));
@@ -480,12 +482,13 @@ void LinkSet::close(const CloseCause& cause, LossReason reason, bool recalls) {
     if (link.is_up() && !recalls) link.finish_frame();
     const bool is_whole = link.is_up() && !link.is_cut_short();
     if (is_whole && recalls) link.check_progress();
-    const bool closes = is_whole && (!recalls || link.log_.unacknowledged() == 0);
+    // With replies unread, the kernel would make a reset of it.
+    const bool closes = is_whole && link.channel_.unread() == 0 && (!recalls || link.log_.unacknowledged() == 0);
     if (closes) {
       link.channel_.finish(true);
       link.channel_.flush();
     }
-    end(link, closes ? LinkEnd::closed : LinkEnd::recalled, cause, reason);
+    end(link, closes ? LinkEnd::closed : recalls ? LinkEnd::recalled : LinkEnd::aborted, cause, reason);
   }
 }
 
