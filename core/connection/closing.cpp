@@ -7,6 +7,18 @@ namespace {
 
 constexpr Duration kLastReplies = 1s;
 
+// A server of `spread` that replies after we have closed is reset, with whatever it has not yet read. So it gets a FIN
+// first. Returns whether each has answered that with its own.
+bool finish_own_links(const OutletSet& outlets) {
+  bool all = true;
+  outlets.each([&all](Outlet& outlet) {
+    if (!outlet.config.traits.merges || outlet.config.traits.shares_links) return;
+    outlet.finish(true);
+    all = all && outlet.has_replied();
+  });
+  return all;
+}
+
 }  // namespace
 
 bool Closing::escalate(bool reset, Duration stall_timeout, TimePoint now) {
@@ -27,12 +39,13 @@ bool Closing::advance(Channel& client, Relay& relay) {
   const bool is_shutdown = cause_.reason == CloseReason::shutdown;
   if (requests_are_over && !is_shutdown) client.discard();
 
+  const bool awaits_fin = requests_are_over && client.failed() && !finish_own_links(relay.outlets());
   const size_t for_server = relay.outlets().undelivered();
   const size_t for_client = client.undelivered();
   const bool has_delivered_requests = requests_are_over && for_server == 0;
   if (has_delivered_requests && !reset_ && !is_shutdown) replies_until_ = std::min(replies_until_, now + kLastReplies);
   if (now >= replies_until_) relay.stop(Direction::reply);
-  if (has_delivered_requests && relay.flow(Direction::reply).over() && for_client == 0) return true;
+  if (has_delivered_requests && relay.flow(Direction::reply).over() && for_client == 0 && !awaits_fin) return true;
 
   const Traffic& traffic = relay.traffic(has_delivered_requests ? Direction::reply : Direction::request);
   const std::array<uint64_t, 2> progress{has_delivered_requests ? for_client : for_server,

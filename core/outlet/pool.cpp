@@ -268,7 +268,7 @@ bool Pool::has_undelivered() const {
   // A server that writes after we have closed is reset, with whatever it has not yet read.
   const auto is_unfinished = [this](const auto& link) {
     const bool is_ending = link->state() != Link::State::open || context.phase == WorkerPhase::stopping;
-    return link->undelivered() > 0 || (link->has_heard() && is_ending);
+    return link->undelivered() > 0 || (link->may_write() && is_ending);
   };
   const bool has_queued = !links_.queue().empty() || (spool_ && spool_->has_tail());
   return (has_queued && !leaves_rest_on_disk()) || std::ranges::any_of(links_.links(), is_unfinished);

@@ -44,7 +44,7 @@ class Link : protected FlowSink {
   size_t undelivered() const { return frames_.bytes() + (is_up() ? channel_.undelivered() : 0); }
   // Since when the server has acknowledged none of what it is owed; kNever if it is owed nothing.
   TimePoint stalled_since() const { return log_.unacknowledged() + frames_.bytes() > 0 ? progressed_ : kNever; }
-  bool has_heard() const { return heard_ != TimePoint(); }
+  bool may_write() const { return heard_ != TimePoint() || channel_.tls(); }  // the server, as far as is known
 
   // A dial that has only just begun is worth waiting for; an older one is made again by the next process.
   virtual Mobility mobility() const;
