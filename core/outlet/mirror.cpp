@@ -93,6 +93,11 @@ class Mirror::Sender final : public Actor {
     MirrorLink(LinkSet& set, Sender& sender) : Link(set), sender_(sender) {}
 
    private:
+    // Another link would begin in the middle of the stream.
+    void after_read() override {
+      const bool has_ended = channel_.has_hung_up() || channel_.input() != InputState::open;
+      if (has_ended && state() != State::closing) sender_.cut_off_bytes();
+    }
     void settle(Settlement& /*settlement*/, const CloseCause& cause) override {
       if (cause.reason != CloseReason::closed) sender_.cut_off_bytes();
     }
