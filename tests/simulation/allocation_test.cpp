@@ -110,8 +110,9 @@ std::vector<Case> cases() {
       {"MultiplexById", multiplex + "{id: {offset: 4, bytes: 2}}}, encode: " + prefixed, "decode: " + prefixed},
       {.name = "MultiplexOneWay", .steps = multiplex + "none}", .has_replies = false},
       {.name = "SpreadOneWay", .steps = one_way + "}", .has_replies = false},
-      {.name = "SpreadOneWayWithRetry", .steps = one_way + ", retry: true}", .has_replies = false},
-      {"SpreadWithRetry", "forward: {to: pool, mode: spread, retry: true}", "decode: line"},
+      // What is kept for a retry grows until it fills the window, which a server with only short lines would not do.
+      {"SpreadOneWayWithRetry", one_way + ", retry: true}", "", "hash", false},
+      {"SpreadWithRetry", "forward: {to: pool, mode: spread, retry: true}", "decode: line", "hash"},
       {"MultiplexWithRetry", multiplex + "order, retry: true}", "decode: line"},
       {"EmptyQueue", one_way + "}", "", "round_robin, queue: {path: /pool.queue}", false},
       {"Echo", "echo"},

@@ -122,10 +122,10 @@ void Books::balance(size_t outlet) const {
                                          upstream, unexcused, count_doubtful(outlet), lost));
   };
   require_here(lost >= unexcused, "each message is read by a server or counted as lost");
-  require_here(lost <= missing + count_doubtful(outlet), "only what is in doubt is counted as lost");
-  const auto by_reason = world_.counters(upstream).lost;
-  for (size_t index = 0; index < by_reason.size(); ++index) {
-    require_here(by_reason[index] == 0 || has_cause(outlet, static_cast<LossReason>(index)),
+  const UpstreamCounters counters = world_.counters(upstream);
+  require_here(lost <= missing + count_doubtful(outlet) + counters.retried, "only what is in doubt is counted as lost");
+  for (size_t index = 0; index < counters.lost.size(); ++index) {
+    require_here(counters.lost[index] == 0 || has_cause(outlet, static_cast<LossReason>(index)),
                  fmt::format("nothing is lost to {} without cause", kLossReasonNames[index]));
   }
 }
@@ -157,6 +157,7 @@ size_t Books::count_doubtful(size_t outlet) const {
 bool Books::has_cause(size_t outlet, LossReason reason) const {
   const bool is_mirror = outlet > 0;
   const bool has_requests = !is_mirror && !plan_.is_one_way();
+  const bool shares_requests = has_requests && plan_.mode == Mode::multiplex;
   const auto has_closed_client = [this] {
     return std::ranges::any_of(world_.closed_connections(), [](const ConnectionInfo& info) {
       return info.ending->reason != CloseReason::closed && info.ending->reason != CloseReason::truncated;
@@ -164,11 +165,12 @@ bool Books::has_cause(size_t outlet, LossReason reason) const {
   };
   switch (reason) {
     case LossReason::server_reset:
-      return count_exits(outlet, Peer::Exit::broke) > 0;
+      // Unread requests are lost with a client that had others on the link.
+      return count_exits(outlet, Peer::Exit::broke) > 0 || (shares_requests && plan_.servers_fail());
     case LossReason::dead_peer:
       return count_exits(outlet, Peer::Exit::vanished) > 0;
     case LossReason::link_closed:
-      return has_requests && plan_.servers_fail();
+      return has_requests && (plan_.servers_fail() || plan_.has_queue_timeout);
     case LossReason::queue_timeout:
       return !is_mirror && (plan_.has_queue_timeout || (has_requests && plan_.servers_fail()));
     case LossReason::client_closed:
@@ -178,7 +180,7 @@ bool Books::has_cause(size_t outlet, LossReason reason) const {
     case LossReason::memory_limit:
       return world_.shed_count() > 0;
     case LossReason::shutdown:
-      return world_.overdue_stops() > 0;
+      return world_.overdue_stops() > 0 || (shares_requests && has_closed_client());
     case LossReason::disk_queue:
       break;
   }

@@ -91,7 +91,10 @@ void Checks::server_saw_fin(const ServerHistory& server) const {
 void Checks::server_was_reset(const ServerHistory& server) const {
   const bool is_spared = plan_.mode == Mode::spread || (plan_.mode == Mode::multiplex && plan_.is_one_way());
   const bool has_whole_frames = !server.sizes.empty() && server.peer->received.empty();
-  require(!is_spared || !has_whole_frames || was_interrupted() || world_.shed_count() > 0,
+  // In the end culvert closes a link whose server does not, and the kernel resets that if it writes.
+  const Duration patience = plan_.is_one_way() ? 30s : 3s;
+  const bool has_overstayed = server.peer->is_orphaned() && world_.now - history_.clients[0].connected >= patience;
+  require(!is_spared || !has_whole_frames || has_overstayed || was_interrupted() || world_.shed_count() > 0,
           "a server that has only whole frames is not reset");
 }
 
@@ -177,7 +180,7 @@ void Checks::check_client(const ClientHistory& client, const ConnectionInfo& inf
   const bool was_failed = plan_.is_dedicated() ? !ended_in_order
                                                : plan_.mode == Mode::multiplex && !plan_.is_one_way() &&
                                                      reason != CloseReason::closed && reason != CloseReason::truncated;
-  if (plan_.servers_fail() && was_failed) return;
+  if ((plan_.servers_fail() || plan_.has_queue_timeout) && was_failed) return;
   require(ended_in_order, "a client that did nothing wrong is not reset");
   check_ending(client, reason);
 

@@ -128,6 +128,89 @@ TEST(Requests, ALastOneThatCrossesAServersCloseGoesToAnother) {
   EXPECT_EQ(world.lost("u"), 0U);
 }
 
+TEST(Requests, AServerMayGoOnReplyingToAClientThatHasReset) {
+  World world(lines_to(kFirst, "mode: spread"));
+  world.listen(kFirst);
+  Peer& client = world.connect();
+  client.send("1\n");
+  Peer& server = world.accept(kFirst);
+  server.reads = false;
+  client.send("2\n");
+  world.settle();
+  client.close(true);
+  for (const char* reply : {"one", "\n"}) {
+    world.advance(500ms);
+    server.send(reply);
+  }
+  world.settle();
+  server.reads = true;
+  server.finish();
+  EXPECT_EQ(world.last_closed().ending->reason, CloseReason::reset);
+  EXPECT_EQ(server.received, "1\n2\n");
+}
+
+TEST(Requests, ThoseThatAServerMayNotReadAreLostWhenAStopLeavesItsRepliesUnread) {
+  World world(lines_to(kFirst, "mode: spread"));
+  world.kernel.queue_size = 64;
+  world.listen(kFirst);
+  Peer& client = world.connect();
+  client.reads = false;
+  client.send("1\n");
+  world.accept(kFirst).send(std::string(1000, '\n'));
+  world.begin_stop(1s);
+  world.advance(1s);
+  EXPECT_EQ(lost_to(world, LossReason::shutdown), 1U);
+}
+
+class TlsLink : public testing::TestWithParam<int> {
+ protected:
+  TlsLink() {
+    world.kernel.queue_size = 512;
+    world.listen(kFirst, TlsVersion::v1_3);
+    client.send("1\n");
+    server = &world.accept(kFirst);
+    world.advance(1s);
+  }
+
+  World world{lines_to(kFirst, "mode: spread, match: none", "tls: {ca: " + certificate_file() + "}")};
+  Peer& client = world.connect();
+  Peer* server;
+};
+
+// The messages gather while the server does not read, and so leave in one record, of many windows.
+TEST_P(TlsLink, AResetLosesAllOfARecordThatTheServerHasReadInPart) {
+  constexpr size_t kMessages = 3500;
+  server->reads = false;
+  client.send(std::string(kMessages, '\n'));
+  world.settle();
+  for (int reads = 0; reads < GetParam(); ++reads) {
+    server->reads = true;
+    server->pump();
+    server->reads = false;
+    world.advance(1s);
+  }
+  server->close(true);
+  world.advance(1s);
+  client.send("\n");  // so that there is a next connection
+  const Peer& next = world.accept(kFirst);
+  world.advance(5s);
+  EXPECT_GE(server->received.size() + next.received.size() + world.lost("u"), kMessages + 3);
+}
+
+INSTANTIATE_TEST_SUITE_P(Reads, TlsLink, testing::Range(4, 9));
+
+using TlsStop = TlsLink;
+
+TEST_F(TlsStop, WaitsForTheServerToAnswerItsCloseNotify) {
+  client.finish();
+  world.begin_stop(8s);
+  world.advance(1s);
+  EXPECT_TRUE(world.is_stopping());
+  server->finish();
+  world.settle();
+  EXPECT_FALSE(world.is_stopping());
+}
+
 class CutReply : public testing::TestWithParam<const char*> {};
 
 TEST_P(CutReply, GainsNoEnding) {

@@ -138,7 +138,8 @@ void FakeKernel::close(int fd, bool reset) {
              socket.written - socket.transmitted);
   release(fd);
   socket.left_early = !socket.dead && (reset || socket.acknowledged < socket.end_of_data());
-  if (!reset && socket.received.empty() && !socket.connecting) return queue_fin(socket);
+  socket.closed_in_order = !reset && socket.received.empty() && !socket.connecting;
+  if (socket.closed_in_order) return queue_fin(socket);
   const bool has_sent_all = socket.ends && socket.transmitted == socket.written;
   socket.resets = socket.peer && !socket.dead && !(socket.peer_ended && has_sent_all);
   if (socket.resets || socket.connecting) kill(socket, 0);
@@ -276,6 +277,8 @@ TimePoint FakeKernel::next_timeout() const {
 }
 
 bool FakeKernel::was_cut_off(int fd) const { return sockets_.at(number_of(fd)).peer->left_early; }
+
+bool FakeKernel::is_orphaned(int fd) { return at(fd).peer->closed_in_order; }
 
 Duration FakeKernel::longest_unnoticed() const {
   Duration longest{};

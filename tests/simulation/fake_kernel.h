@@ -63,6 +63,7 @@ class FakeKernel {
   size_t open_sockets() const;
   size_t most_open_to(const std::string& address) { return ports_[address].most_open; }
   bool was_cut_off(int fd) const;      // its peer reset it, or closed with bytes unacknowledged
+  bool is_orphaned(int fd);            // its peer has closed with no reset
   Duration longest_unnoticed() const;  // for which a socket that still works has had a peer that vanished
 
  private:
@@ -89,6 +90,7 @@ class FakeKernel {
     int error = 0;
     bool connecting = false;
     bool closed = false;
+    bool closed_in_order = false;
     bool left_early = false;
     bool dead = false;
     bool ends = false;    // a FIN follows `sending`

@@ -31,6 +31,9 @@ FakeQueue::Stored& FakeQueue::add(const std::deque<Stored>::iterator& before, Fr
 void FakeQueue::release(std::vector<FramesRecord> first) {
   expect_claim();
   log::debug("queue: is released, with {} rows to go first", first.size());
+  for (const Stored& row : rows_) {
+    if (row.id != 0) std::erase(log_, row.frames);
+  }
   std::erase_if(rows_, [](const Stored& row) { return row.id != 0; });
   for (; !first.empty(); first.pop_back()) add(rows_.begin(), std::move(first.back()));
   has_work_ = true;

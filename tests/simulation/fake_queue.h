@@ -27,7 +27,7 @@ class FakeQueue final : public QueueStore {
 
   bool empty() const { return rows_.empty(); }
   size_t messages() const;                                            // that are committed
-  const std::vector<Frames>& ever_committed() const { return log_; }  // each row once
+  const std::vector<Frames>& ever_committed() const { return log_; }  // but for rows that release() replaced
 
   bool is_full = false;
 

@@ -29,6 +29,20 @@ TEST(Mirroring, ADrainedServerThatIsBehindGetsWhatItWasDealt) {
   EXPECT_EQ(server.end, Peer::End::fin);
 }
 
+TEST(Mirroring, BytesDoNotGoOnToAnotherConnectionAfterAServersFin) {
+  World world("listeners: {main: {listen: 127.0.0.1:9000, pipeline: [mirror: {to: 127.0.0.1:7101}, echo]}}");
+  world.kernel.queue_size = 4;
+  world.listen("127.0.0.1:7101");
+  Peer& client = world.connect();
+  Peer& server = world.accept("127.0.0.1:7101");
+  server.reads = false;
+  client.send("more than its buffers hold");
+  world.settle();
+  server.finish();
+  world.advance(2s);
+  EXPECT_EQ(world.try_accept("127.0.0.1:7101"), nullptr);
+}
+
 TEST(Mirroring, WaitsForTheFirstCheckOfEachServerThatAReloadBrings) {
   World world(mirroring_to("127.0.0.1:7101", "health: true"));
   Peer& client = world.connect();

@@ -22,7 +22,7 @@ void Peer::vanish() {
 
 bool Peer::pump() {
   if (is_closed() || end == End::reset) return false;
-  const bool has_read = reads && read();
+  const bool has_read = (reads || (reads_once_orphaned && is_orphaned())) && read();
   return write() || has_read;
 }
 

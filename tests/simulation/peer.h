@@ -37,6 +37,7 @@ class Peer {
   bool is_handshaking() const { return tls_ && !tls_->is_established(); }
   bool is_closed() const { return exit_ != Exit::none; }
   Exit exit() const { return exit_; }
+  bool is_orphaned() const { return kernel_.is_orphaned(socket_); }
   bool was_cut_off() const { return kernel_.was_cut_off(socket_); }
   bool has_finished() const { return has_finished_; }
   bool saw_fin() const { return end == End::fin || end == End::truncated; }
@@ -46,6 +47,7 @@ class Peer {
   std::string received;
   End end = End::open;
   bool reads = true;
+  bool reads_once_orphaned = false;  // whatever `reads` says
   bool omits_close_notify = false;
 
  private:

@@ -178,7 +178,7 @@ std::string pipeline_yaml(const Plan& plan, const PipelinePlan& pipeline, size_t
 }
 
 std::string listener_yaml(const Plan& plan, size_t revision) {
-  std::string text = fmt::format("    keepalive: {}s\n    handshake_timeout: 1h\n", kKeepalive / 1s - revision % 2);
+  std::string text = fmt::format("    keepalive: {}s\n    handshake_timeout: 30s\n", kKeepalive / 1s - revision % 2);
   if (plan.routed) text += "    routes: [{prefix: never, pipeline: [echo]}]\n";
   text += fmt::format("    pipeline: {}\n", pipeline_yaml(plan, plan.requests, revision));
   if (plan.has_reply_pipeline) {

@@ -113,6 +113,8 @@ void Scenario::accept() {
 }
 
 void Scenario::step() {
+  const bool has_overrun = std::exchange(overdue_stops_, world_.overdue_stops()) < world_.overdue_stops();
+  if (has_overrun && plan_.has_queue) let_servers_read();  // it has reset them, to keep the rest on the disk
   accept();
   for (Peer& peer : world_.peers) {
     if (!peer.is_closed() && (is_calm_ || !random_.one_in(3))) peer.pump();
@@ -206,6 +208,12 @@ void Scenario::operate() {
   }
 }
 
+// What a server has acknowledged is delivered, and culvert is not there to hear otherwise.
+void Scenario::let_servers_read() {
+  accept();
+  for (ServerSession& server : servers_) server.read_everything();
+}
+
 void Scenario::restart() {
   const std::vector<ConnectionInfo> closed = world_.closed_connections();
   for (ClientHistory& client : history_.clients) {
@@ -215,9 +223,7 @@ void Scenario::restart() {
     ++history_.stops;
     return world_.begin_stop(random_.pick({20ms, 200ms, 2000ms}));
   }
-  // What a server has acknowledged is delivered, and culvert will not be there to hear otherwise.
-  accept();
-  for (ServerSession& server : servers_) server.read_everything();
+  let_servers_read();
   books_.note_crash();
   world_.crash();
 }

@@ -12,7 +12,9 @@ Session::Session(Peer& peer, size_t outlet, const Plan& plan, History& history, 
       plan_(plan),
       history_(history.servers.emplace_back(ServerHistory{&peer, outlet})),
       checks_(checks),
-      random_(random) {}
+      random_(random) {
+  peer.reads_once_orphaned = true;
+}
 
 void Session::step(TimePoint now, bool is_calm) {
   if (is_done()) return;
@@ -61,10 +63,7 @@ void Session::fail(Fault fault, TimePoint now) {
     case Fault::half_close:
       return half_close();
     case Fault::close:
-      half_close();
-      read_everything();
-      if (peer_.has_finished() && peer_.has_transmitted_all()) die(Fault::kill);
-      return;
+      return close_in_order();
     case Fault::hang:
       killed_at_ = std::min(killed_at_, now + random_.pick({10ms, 50ms, 300ms}));
       [[fallthrough]];
@@ -87,15 +86,25 @@ void Session::half_close() {
   peer_.finish();
 }
 
-// No sender can see that a server loses what it has read, or what it leaves unread after its FIN. So this loses
-// neither.
+// If its FIN cannot leave at once, it reads on.
+void Session::close_in_order() {
+  if (peer_.has_finished()) return;
+  half_close();
+  read_everything();
+  if (!peer_.has_finished() || !peer_.has_transmitted_all()) return;
+  if (history_.outlet == 0) checks_.note_server_closed();
+  peer_.close();
+}
+
+// No sender can see that a server loses what it has read, what it leaves unread after its FIN, or what it has when the
+// sender has gone. So this loses none of those.
 void Session::die(Fault how) {
-  if (peer_.has_finished()) read_everything();
+  if (peer_.has_finished() || peer_.is_orphaned()) read_everything();
   take_messages(SIZE_MAX);
   if (history_.outlet == 0) checks_.note_server_closed();
+  if (how == Fault::vanish) return peer_.vanish();
   // In `connection` mode, only a reset says that its answer was cut short.
-  how == Fault::vanish ? peer_.vanish()
-                       : peer_.close(how == Fault::reset || (plan_.is_dedicated() && history_.outlet == 0));
+  peer_.close(how == Fault::reset || peer_.has_finished() || (plan_.is_dedicated() && history_.outlet == 0));
 }
 
 ServerSession::ServerSession(Peer& peer, const Plan& plan, History& history, Checks& checks, Random& random)

@@ -43,6 +43,7 @@ class Session {
  private:
   bool take_messages(size_t most_unsent);  // whether none is left
   void half_close();
+  void close_in_order();
   void die(Fault how);
 
   TimePoint deaf_until_{};

@@ -192,7 +192,9 @@ class Multiplexing : public testing::Test {
  protected:
   void start(const std::string& options, size_t workers = 1, const std::string& framing = "line") {
     world.emplace(fmt::format("listeners: {{main: {{listen: 127.0.0.1:9000, pipeline: [decode: {}, forward: "
-                              "{{to: {}, mode: multiplex, connections: 1, reply_timeout: 1s, {}}}]}}}}", framing, kFirst, options), workers);
+                              "{{to: {}, mode: multiplex, connections: 1, reply_timeout: 1s, {}}}]}}}}",
+                              framing, kFirst, options),
+                  workers);
     world->listen(kFirst);
     one = &world->connect();
     two = &world->connect();
