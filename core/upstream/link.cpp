@@ -30,6 +30,8 @@ constexpr Duration kFirstCheckAfterFin = 2ms;
 constexpr Duration kLongestBetweenChecks = 1s;
 constexpr Duration kLoadSampleLife = 1ms;
 
+// Some servers send a FIN, and a moment later close with bytes unread. Our own FIN in between would hide their reset.
+constexpr Duration kWaitForReset = 20ms;
 // For the FIN of a server whose replies have become unusable.
 constexpr Duration kLingerAfterBadReply = 5s;
 
@@ -158,7 +160,7 @@ void Link::receive() {
   const bool has_read_end = channel_.input() == InputState::ended || channel_.input() == InputState::truncated;
   const bool has_fin = has_read_end || (channel_.failed() ? channel_.failed_after_end() : channel_.has_hung_up());
   if (has_fin && !log_.has_fin()) {
-    progressed_ = actor().now();
+    progressed_ = fin_seen_ = actor().now();
     check_progress();
     log_.note_fin();
     check_at_ = actor().now();
@@ -182,7 +184,7 @@ void Link::transmit() {
     const size_t written = log_.write(frames_, has_server_ended() ? rest_of_frame : SIZE_MAX, channel_);
     after_write();
     const bool has_written_all = has_server_ended() ? !frames_.is_inside_frame() : frames_.empty() && !awaits_replies();
-    const bool finishes = state_ == State::retiring && has_written_all;
+    const bool finishes = state_ == State::retiring && has_written_all && !awaits_reset();
     if (finishes) {
       has_ended_first_ = !has_server_ended();
       channel_.finish(true);
@@ -201,6 +203,14 @@ void Link::transmit() {
   }
   is_backlogged_ = frames_.bytes() >= kMostLeftOver;
   if (was_full && !is_full()) actor().wake();
+}
+
+bool Link::awaits_reset() {
+  const TimePoint until = fin_seen_ + kWaitForReset;
+  if (set_.policy().payload != Payload::messages || !log_.has_fin() || !log_.has_recent() || actor().now() >= until)
+    return false;
+  actor().wake_at(until);
+  return true;
 }
 
 void Link::finish_frame() {
@@ -256,11 +266,24 @@ CloseCause Link::ending() const {
   return {CloseReason::shared_link_failed, Party::server, detail.empty() ? "the server reset the connection" : detail};
 }
 
+// A closed socket answers further bytes with a reset, which says nothing against those before them.
+LinkEnd Link::kind_of_failure(const SendProgress& progress) const {
+  if (!log_.has_fin() || log_.has_acknowledged_since_fin()) return LinkEnd::failed;
+  if (server_->address.kind == Address::Kind::path)
+    return channel_.failed_after_end() ? LinkEnd::refused : LinkEnd::abandoned;
+  // A close_notify with no FIN behind it gives ECONNRESET, as a FIN does only once we have sent ours.
+  const bool had_fin = channel_.failed_after_end() || channel_.is_finished();
+  const bool was_provoked = progress.transmitted != progress.acknowledged;
+  const bool had_backlog = progress.window < log_.largest_window() / 2;
+  return had_fin && was_provoked && !had_backlog ? LinkEnd::refused : LinkEnd::abandoned;
+}
+
 Settlement Link::take_settlement(LinkEnd end, const CloseCause& cause) {
   if (std::exchange(is_settled_, true)) return {};
   const LinkPolicy& policy = set_.policy();
   const bool had_frames = frames_taken() > 0;
   const SendProgress progress = check_progress();
+  if (channel_.failed()) end = kind_of_failure(progress);
   Settlement settlement = log_.settle(end, progress, channel_.written(), frames_, policy.filler, policy.settled);
   if (policy.payload >= Payload::messages) judge_server(settlement, had_frames);
   settle(settlement, cause);

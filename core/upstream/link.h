@@ -101,7 +101,9 @@ class Link : protected FlowSink {
   bool is_cut_short() const { return frames_.is_inside_frame() || channel_.backlog() > 0; }
   bool is_done();
   bool has_lingered();
+  bool awaits_reset();
   CloseCause ending() const;
+  LinkEnd kind_of_failure(const SendProgress& progress) const;
   Settlement take_settlement(LinkEnd end, const CloseCause& cause);
   void judge_server(const Settlement& settlement, bool had_frames);
 
@@ -122,6 +124,7 @@ class Link : protected FlowSink {
   TimePoint checked_{};
   TimePoint check_at_ = kNever;
   TimePoint progressed_{};
+  TimePoint fin_seen_{};
   std::string fault_;
   TimePoint born_;
   TimePoint closes_at_ = kNever;

@@ -136,7 +136,9 @@ bool LinkSet::keeps_using(const Link& link) const {
 
 size_t LinkSet::offer(const Batch& frames, FrameTag common) { return queue_.empty() ? deal(frames, common) : 0; }
 
-void LinkSet::send(const Batch& frames, FrameTag common) { queue_.push(tail_of(frames, offer(frames, common)), common); }
+void LinkSet::send(const Batch& frames, FrameTag common) {
+  queue_.push(tail_of(frames, offer(frames, common)), common);
+}
 
 void LinkSet::send_queued() {
   if (!queue_.empty()) queue_.pop(deal(queue_.view(), {}));
@@ -460,7 +462,7 @@ void LinkSet::rest_server(const Link& link) {
 
 void LinkSet::end(Link& link, LinkEnd how, const CloseCause& cause, LossReason reason) {
   if (!link.is_up()) return retire(link);
-  settle(link, link.channel_.failed() ? LinkEnd::failed : how, cause, reason);
+  settle(link, how, cause, reason);
   link.close(how != LinkEnd::closed);
 }
 

@@ -111,12 +111,12 @@ void SendLog::forget() {
 
 Settlement SendLog::settle(LinkEnd end, const SendProgress& progress, uint32_t kernel_end, FrameQueue& frames,
                            size_t filler, const Listener& settled) {
-  // A server that has closed its socket answers further bytes with a reset, and had read all before them. But if its
-  // window was closed, it had not.
-  const bool was_closed = end == LinkEnd::failed && fin_covers_ == acknowledged_;
-  const bool had_backlog = progress.transmitted == progress.acknowledged && progress.transmitted != kernel_end;
-  const bool may_be_unread = was_closed ? had_backlog : end == LinkEnd::failed || end == LinkEnd::aborted;
-  const uint64_t delivered = acknowledged_ - (may_be_unread ? std::min<uint64_t>(acknowledged_, reach()) : 0);
+  const bool was_closed = end == LinkEnd::refused || end == LinkEnd::abandoned;
+  const uint64_t surely_read = acknowledged_ - std::min<uint64_t>(acknowledged_, reach());
+  const bool trusts_acks = end == LinkEnd::closed || end == LinkEnd::recalled;
+  const uint64_t delivered = trusts_acks || end == LinkEnd::refused ? acknowledged_ : surely_read;
+  // The reset of a closed socket may have a second cause in unread bytes, so a retry errs on the safe side.
+  const uint64_t not_retried = trusts_acks ? acknowledged_ : surely_read;
   const uint64_t readable =
       was_closed ? acknowledged_ : offset_at(end == LinkEnd::closed ? kernel_end : progress.transmitted);
 
@@ -131,10 +131,13 @@ Settlement SendLog::settle(LinkEnd end, const SendProgress& progress, uint32_t k
     for (size_t index = 0; index < batch.sizes.size(); frame += batch.sizes[index++]) {
       offset += batch.sizes[index];
       FrameTag tag = batch.tag_of(index);
-      const bool is_delivered = offset <= delivered + filler && offset - batch.sizes[index] < delivered;
-      const bool is_unread = offset > readable + filler || offset - batch.sizes[index] >= readable;
-      if (!is_delivered) ++(is_unread ? unread : doubtful);
-      const bool is_retried = !is_delivered && !is_unread && std::exchange(tag.may_retry, false);
+      const auto is_before = [&](uint64_t limit) {
+        return offset <= limit + filler && offset - batch.sizes[index] < limit;
+      };
+      const bool is_unread = !is_before(readable);
+      const bool is_retried = !is_unread && !is_before(not_retried) && std::exchange(tag.may_retry, false);
+      if (!is_before(delivered)) ++(is_unread ? unread : doubtful);
+      result.lost += is_before(delivered) || is_unread || is_retried ? 0 : 1;
       result.retried += is_retried ? 1 : 0;
       is_unread || is_retried ? result.again.push({frame, batch.sizes[index]}, tag) : release(tag);
     }
@@ -145,12 +148,13 @@ Settlement SendLog::settle(LinkEnd end, const SendProgress& progress, uint32_t k
   for (const Run& run : recent_) {
     sort(run.frames.view(), offset);
     offset += run.bytes;
-    if (run.frames.empty() && offset > delivered) doubtful += run.count;
+    if (!run.frames.empty() || offset <= delivered) continue;
+    doubtful += run.count;
+    result.lost += run.count;
   }
   for (const FrameQueue& written : unsettled_) offset = sort(written.view(), offset);
   sort(frames.view(), offset);
 
-  result.lost = doubtful - result.retried;
   result.first_unread = frame_count_ + frames.count() + 1 - unread;
   result.first_doubtful = result.first_unread - doubtful;
   frames.clear();
@@ -158,7 +162,9 @@ Settlement SendLog::settle(LinkEnd end, const SendProgress& progress, uint32_t k
   return result;
 }
 
-void SendLog::each_unsettled(const std::function<void(FrameQueue&)>& visit) { std::ranges::for_each(unsettled_, visit); }
+void SendLog::each_unsettled(const std::function<void(FrameQueue&)>& visit) {
+  std::ranges::for_each(unsettled_, visit);
+}
 
 size_t SendLog::held() const {
   size_t bytes = held_for_retry();

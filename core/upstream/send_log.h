@@ -10,10 +10,12 @@ namespace culvert {
 
 // How a connection to a server ends, which decides what can be said of its frames.
 enum class LinkEnd : uint8_t {
-  failed,    // the server reset it or died
-  aborted,   // we reset it, and the server may not read what it has
-  recalled,  // we reset it only to keep what is unsent for later
-  closed,    // in order: the kernel goes on sending what it has
+  failed,     // the server reset it or died
+  refused,    // it had closed its socket, as far as we can tell with all read, and reset what came afterwards
+  abandoned,  // it had closed its socket with bytes unread
+  aborted,    // we reset it, and the server may not read what it has
+  recalled,   // we reset it only to keep what is unsent for later
+  closed,     // in order: the kernel goes on sending what it has
 };
 
 // What became of the frames of a connection that has ended. They are numbered from 1.
@@ -39,6 +41,9 @@ class SendLog {
   bool update(const SendProgress& progress, const Listener& settled);
   void note_fin() { fin_covers_ = fin_covers_.value_or(acknowledged_); }  // just after an update()
   bool has_fin() const { return fin_covers_.has_value(); }
+  bool has_acknowledged_since_fin() const { return fin_covers_ != acknowledged_; }
+  size_t largest_window() const { return largest_window_; }
+  bool has_recent() const { return !recent_.empty() || !unsettled_.empty(); }
   // All that was written has been answered.
   void forget();
   // Just after an update(). It empties the log and `frames`. `filler` is as in LinkPolicy.

@@ -1,3 +1,5 @@
+#include <sys/ioctl.h>
+
 #include <algorithm>
 #include <atomic>
 #include <csignal>
@@ -25,6 +27,13 @@ size_t lost(const Culvert& culvert) { return std::stoul(culvert.status("/upstrea
 size_t count_distinct(const std::string& text) {
   const std::vector<std::string> lines = lines_of(text);
   return std::set(lines.begin(), lines.end()).size();
+}
+
+bool comes_to_hold_unread(const Socket& socket, size_t bytes) {
+  return eventually([&] {
+    int unread = 0;
+    return ioctl(socket.fd(), FIONREAD, &unread) == 0 && static_cast<size_t>(unread) == bytes;
+  });
 }
 
 std::string whole_lines(const std::string& text) { return text.substr(0, text.rfind('\n') + 1); }
@@ -74,12 +83,24 @@ TEST_P(Delivery, RetrySendsWhatAKilledServerHadNotReadOnceMore) {
   Socket client = culvert.connect();
   client.send(sent);
   Socket link = hung.accept();
-  ASSERT_FALSE(link.read(10).empty());
+  ASSERT_TRUE(comes_to_hold_unread(link, sent.size()));
   hung.stop();
   link.close();
   EXPECT_TRUE(eventually([&] { return other.received() == sent; }));
   EXPECT_EQ(lost(culvert), 0);
   EXPECT_NE(culvert.status("/upstreams/pool/retried"), "0");
+}
+
+TEST_P(Delivery, WhatAServerLeavesUnreadBehindAFinAndAResetIsCounted) {
+  Acceptor server;
+  const Culvert culvert(config({.servers = {server.address()}}));
+  Socket client = culvert.connect();
+  client.send(numbered_lines(500, 100));
+  Socket link = server.accept();
+  ASSERT_TRUE(comes_to_hold_unread(link, numbered_lines(500, 100).size()));
+  link.send_fin();
+  link.close();
+  EXPECT_TRUE(eventually([&] { return lost(culvert) == 500; })) << lost(culvert);
 }
 
 TEST_P(Delivery, AServerThatClosesEachNewConnectionGoesDownThoughItsChecksPass) {
