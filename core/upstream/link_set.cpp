@@ -462,7 +462,7 @@ void LinkSet::rest_server(const Link& link) {
 
 void LinkSet::end(Link& link, LinkEnd how, const CloseCause& cause, LossReason reason) {
   if (!link.is_up()) return retire(link);
-  settle(link, link.channel_.failed() ? LinkEnd::failed : how, cause, reason);
+  settle(link, how, cause, reason);
   link.close(how != LinkEnd::closed);
 }
 
