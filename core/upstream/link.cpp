@@ -63,6 +63,12 @@ size_t Link::load() {
   return log_.unacknowledged() + frames_.bytes();
 }
 
+// What a failed socket had not delivered may yet go to another server.
+size_t Link::undelivered() const {
+  if (!is_up()) return frames_.bytes();
+  return frames_.bytes() + (channel_.failed() ? log_.unacknowledged() : channel_.undelivered());
+}
+
 size_t Link::push(const Batch& frames, FrameTag common) {
   frames_.push(frames, common);
   return frames.sizes.size();

@@ -41,7 +41,7 @@ class Link : protected FlowSink {
   virtual size_t push(const Batch& frames, FrameTag common);
 
   virtual size_t held() const { return channel_.held() + frames_.held() + log_.held() + replies_.held(); }
-  size_t undelivered() const { return frames_.bytes() + (is_up() ? channel_.undelivered() : 0); }
+  size_t undelivered() const;
   // Since when the server has acknowledged none of what it is owed; kNever if it is owed nothing.
   TimePoint stalled_since() const { return log_.unacknowledged() + frames_.bytes() > 0 ? progressed_ : kNever; }
   bool may_write() const { return heard_ != TimePoint() || channel_.tls(); }  // the server, as far as is known
