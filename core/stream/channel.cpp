@@ -310,7 +310,8 @@ SendProgress Channel::check_progress(Duration keepalive) {
   const auto before = [this](size_t bytes) {
     return static_cast<uint32_t>(written_ - bytes + (has_sent_fin_ && bytes > 0 ? 1 : 0));
   };
-  SendProgress progress{before(state.unacknowledged), before(state.unsent), state.window};
+  SendProgress progress{before(state.unacknowledged), before(state.unsent), state.window,
+                        state.silence > Duration::zero()};
   if (state.unacknowledged == 0 || keepalive == kOff || failed()) return progress;
   const Duration left = keepalive + kKeepAliveProbing - state.silence;
   if (left <= Duration::zero()) {

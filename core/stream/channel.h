@@ -13,6 +13,7 @@ struct SendProgress {
   uint32_t acknowledged = 0;
   uint32_t transmitted = 0;
   size_t window = 0;
+  bool is_unanswered = false;      // the peer may be dead
   TimePoint check_again = kNever;  // to find a peer that dies with bytes in flight
 };
 
@@ -106,7 +107,7 @@ class Channel : private Readiness {
   bool has_sent_fin_ : 1 = false;
   uint8_t error_ = 0;  // an errno value
   uint32_t written_ = 0;
-  Buffer outbox_;      // as it goes on the wire, so encrypted under TLS; follows the pipe's bytes
+  Buffer outbox_;  // as it goes on the wire, so encrypted under TLS; follows the pipe's bytes
   Pipe* pipe_ = nullptr;
   std::unique_ptr<TlsSession> tls_;
 };

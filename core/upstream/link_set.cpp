@@ -481,9 +481,9 @@ void LinkSet::close(const CloseCause& cause, LossReason reason, bool recalls) {
     if (link.is_up()) link.channel_.flush();
     if (link.is_up() && !recalls) link.finish_frame();
     const bool is_whole = link.is_up() && !link.is_cut_short();
-    if (is_whole && recalls) link.check_progress();
+    const bool is_alive = is_whole && !link.check_progress().is_unanswered;
     // With replies unread, the kernel would make a reset of it.
-    const bool closes = is_whole && link.channel_.unread() == 0 && (!recalls || link.log_.unacknowledged() == 0);
+    const bool closes = is_alive && link.channel_.unread() == 0 && (!recalls || link.log_.unacknowledged() == 0);
     if (closes) {
       link.channel_.finish(true);
       link.channel_.flush();
