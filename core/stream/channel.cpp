@@ -251,7 +251,10 @@ void Channel::finish(bool close_notify) {
   // A peer that has closed need not wait for our close_notify, so failing to send it is no fault.
   const ssize_t result = network().write(socket, outbox_.view(), true);
   written_ += std::max<ssize_t>(result, 0);
-  if (result != -EAGAIN) outbox_.consume(result < 0 ? outbox_.size() : result);
+  if (result == -EAGAIN) return;
+  outbox_.consume(result < 0 ? outbox_.size() : result);
+  // But the write has taken the socket's error, and nothing else would say that earlier bytes will never arrive.
+  if (result < 0 && network().unacknowledged(socket) > 0) fail(static_cast<int>(-result));
 }
 
 void Channel::catch_up() {
