@@ -67,6 +67,7 @@ void Checks::server_got(ServerHistory& server, Bytes request) {
 // ended under it. So that is where the order of a queue shows.
 bool Checks::keeps_order() const {
   if (!plan_.keeps_books() || (plan_.mode == Mode::multiplex && !plan_.is_one_way())) return true;
+  if (plan_.mode == Mode::spread && !plan_.has_queue) return false;
   return plan_.servers == 1 && !history_.has_server_closed && history_.crashes == 0 && world_.shed_count() == 0;
 }
 

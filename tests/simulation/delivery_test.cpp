@@ -344,6 +344,16 @@ TEST_F(Stopping, ReadsForHalfOfItsTimeAndMakesNoMessageOfHalfALine) {
   EXPECT_EQ(world.overdue_stops(), 0U);
 }
 
+TEST_F(Stopping, SendsOnWhatAServerThatDiesMeanwhileNeverGot) {
+  server->vanish();
+  client.send(std::string(60, '\n'));
+  client.finish();
+  world.settle();
+  world.begin_stop(2min);
+  world.advance(100s);
+  EXPECT_EQ(gather(world, kFirst).size(), 60U - 32);
+}
+
 TEST_F(Stopping, CountsWhatAServerHasNotTakenByTheDeadline) {
   server->reads = false;
   client.send(std::string(200, '\n'));

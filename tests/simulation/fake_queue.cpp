@@ -89,7 +89,10 @@ void FakeQueue::close() {
 
 void FakeQueue::reopen() {
   rows_.clear();
-  for (const Frames& frames : file_) rows_.push_back({.frames = frames, .is_committed = true});
+  for (const Frames& frames : file_) {
+    rows_.push_back({.frames = frames, .is_committed = true});
+    if (std::ranges::find(log_, frames) == log_.end()) log_.push_back(frames);
+  }
   is_open_ = is_claimed_ = false;
   has_work_ = true;
 }

@@ -43,6 +43,17 @@ TEST(Mirroring, BytesDoNotGoOnToAnotherConnectionAfterAServersFin) {
   EXPECT_EQ(world.try_accept("127.0.0.1:7101"), nullptr);
 }
 
+TEST(Mirroring, CountsWhatAVanishedServerHadAcknowledged) {
+  World world(mirroring_to("127.0.0.1:7101"));
+  world.listen("127.0.0.1:7101");
+  Peer& client = world.connect();
+  client.send("copy\n");
+  world.accept("127.0.0.1:7101").vanish();
+  client.finish();
+  world.advance(10s);
+  EXPECT_EQ(world.lost("m"), 1U);
+}
+
 TEST(Mirroring, WaitsForTheFirstCheckOfEachServerThatAReloadBrings) {
   World world(mirroring_to("127.0.0.1:7101", "health: true"));
   Peer& client = world.connect();

@@ -112,7 +112,8 @@ void draw_faults(Plan& plan, Random& random) {
   for (bool* flag : {&plan.stalls, &plan.reloads, &plan.upgrades}) *flag = random.one_in(2);
   plan.peers_vanish = random.one_in(plan.checked ? 40 : 8);
   plan.pauses = !plan.checked && random.one_in(20);
-  plan.restarts = random.one_in(plan.has_queue ? 2 : 6);
+  // A stop may come before anything could show that a server has vanished.
+  plan.restarts = random.one_in(plan.has_queue ? 2 : 6) && !plan.peers_vanish;
   plan.crashes = plan.restarts && random.one_in(plan.has_queue ? 2 : 6);
   plan.queue_fills = plan.has_queue && random.one_in(3);
 }

@@ -62,7 +62,10 @@ void Scenario::run_to_the_end() {
   for (ServerSession& server : servers_) server.step(world_.now, true);
   world_.queue->is_full = false;
   listen();
-  run_until([this] { return std::ranges::all_of(clients_, &Client::is_done) && world_.is_idle(); });
+  run_until([this] {
+    return std::ranges::all_of(clients_, &Client::is_done) && world_.is_idle() &&
+           world_.kernel.longest_unnoticed() == 0s;
+  });
   world_.begin_stop(1h);
   run_until([this] { return !world_.is_stopping(); });
   const auto has_read_all = [this](const ServerHistory& server) {
