@@ -8,7 +8,7 @@
 namespace culvert::queue {
 namespace {
 
-constexpr size_t kPagesInSalvageStep = 4 * kMiB / kPageSize;
+constexpr size_t kPagesInSalvageStep = kMiB / kPageSize;  // a step is on the disk three times over
 
 std::filesystem::path salvage_path(const FileLock& lock) { return lock.path().native() + "-salvage"; }
 
