@@ -145,8 +145,8 @@ void Connection::relay() {
 void Connection::check_client() {
   const Channel& channel = client_.channel;
   if (channel.failed()) {
-    // A sender's messages are as good as if it had sent a FIN, and wait for a server as long. So it begins to close only
-    // once they are read, since a closing connection would hold up an upgrade.
+    // A sender's messages are as good as if it had sent a FIN, and wait for a server as long. So it begins to close
+    // only once they are read, since a closing connection would hold up an upgrade.
     const bool is_patient = relay_.route()->is_one_way && !outlets().channel();
     if (is_patient && !relay_.flow(Direction::request).over()) return;
     relay_.stop(Direction::reply);
@@ -292,7 +292,7 @@ ConnectionInfo Connection::info() const {
 bool Connection::is_encrypted() const {
   if (client_.channel.tls() || (handshake_ && handshake_->needs_tls())) return true;
   return relay_.route() && std::ranges::any_of(relay_.route()->outlets, [this](const OutletConfig& outlet) {
-           return outlet.upstream && outlet.upstream->view(context.worker)->spec->tls;
+           return outlet.upstream && !outlet.wire.one_way && outlet.upstream->view(context.worker)->spec->tls;
          });
 }
 

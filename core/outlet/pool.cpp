@@ -135,13 +135,14 @@ bool Pool::is_obsolete() const {
   return context.phase == WorkerPhase::stopping || !is_at_home_ || !is_current;
 }
 
-// A stop waits only for what is already on its way to a server.
+// A stop feeds no server that is behind, so that it can finish what it has and be closed in order.
 bool Pool::leaves_rest_on_disk() const {
-  if (!spool_ || !is_obsolete()) return false;
+  if (!spool_ || context.phase != WorkerPhase::stopping) return false;
+  if (spool_->has_rows()) return true;
   const auto is_usable = [](const auto& link) {
     return link->state() == Link::State::open || link->is_about_to_open();
   };
-  return spool_->has_unread() || (spool_->has_room() && std::ranges::none_of(links_.links(), is_usable));
+  return clients_ == 0 && spool_->has_room() && std::ranges::none_of(links_.links(), is_usable);
 }
 
 void Pool::run() {
@@ -155,9 +156,11 @@ void Pool::run() {
   if (leaves_rest_on_disk()) {
     links_.recall_unbegun();
     links_.finish();
+    serve_clients();
   } else {
     if (spool_) spool_->refill();
-    serve_queues();
+    links_.send_queued();
+    serve_clients();
     if (is_obsolete() && links_.queue().empty() && !(spool_ && spool_->has_tail())) links_.finish();
   }
   links_.flush();
@@ -170,8 +173,11 @@ void Pool::run() {
 
 size_t Pool::send(const Batch& messages, FrameTag common) {
   size_t taken = 0;
-  if (spool_) {
-    taken = spool_->send(messages, common) ? messages.sizes.size() : 0;
+  if (leaves_rest_on_disk()) {
+    taken = spool_->has_room() ? messages.sizes.size() : 0;
+    if (taken > 0) spool_->adopt(messages, common);
+  } else if (spool_) {
+    taken = spool_->send(messages, common);
   } else if (is_at_home_ && !awaits_disk_queue()) {
     taken = links_.offer(messages, common);
   }
@@ -186,8 +192,7 @@ void Pool::adopt(const Batch& messages, FrameTag common) {
   wake();
 }
 
-void Pool::serve_queues() {
-  links_.send_queued();
+void Pool::serve_clients() {
   for (auto& entry : queues_by_member_) serve(entry.second);
   serve(queue_);
   std::erase_if(queues_by_member_, [](const auto& entry) { return entry.second.empty(); });
@@ -205,7 +210,7 @@ void Pool::serve(Queue& queue) {
       client.in_queue.unlink();
       if (client.is_waiting()) served.push_back(client);
     } else if (!client.waits_alone()) {
-      const bool has_own_server = view().spec->balance == Balance::hash && links_.queue().empty() && !is_queued(view());
+      const bool has_own_server = view().spec->balance == Balance::hash && (spool_ || links_.queue().empty());
       const auto member = has_own_server ? links_.pick_member(client.next_key()) : std::nullopt;
       Queue& proper = member ? queues_by_member_[*member] : queue;
       if (&proper == &queue) break;  // those behind it wait for the same

@@ -66,7 +66,7 @@ class Pool final : public Actor {
   void follow_disk_queue();
   bool is_obsolete() const;
   bool leaves_rest_on_disk() const;
-  void serve_queues();
+  void serve_clients();
   void serve(Queue& queue);
   void save_queue(MigrationBatch& batch);
 

@@ -217,6 +217,9 @@ Report Runtime::make_report(const std::function<void()>& wait) {
   wait();
   snapshots_.add_to(report);
   queues_.add_to(report.upstreams);
+  for (UpstreamReport& entry : report.upstreams) {
+    entry.queued -= std::min(entry.queued, upstreams_.upstream(entry.name)->settled_in_queue.load());
+  }
   report.buffered_bytes = std::max<int64_t>(workers_.buffered, 0);
   report.memory_limit = workers_.memory_limit;
   return report;

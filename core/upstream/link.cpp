@@ -18,6 +18,7 @@ constexpr size_t kMostUnsent = 512 * kKiB;
 
 constexpr Duration kProbation = 10ms;
 constexpr Duration kSuspectProbation = 250ms;
+constexpr Duration kLongestProbation = 5s;
 constexpr Duration kNewUnusedLink = 1s;
 constexpr Duration kProvingAge = 30s;
 
@@ -36,6 +37,13 @@ constexpr Duration kWaitForReset = 20ms;
 constexpr Duration kLingerAfterBadReply = 5s;
 
 constexpr auto kLinkStateNames = std::to_array<std::string_view>({"dialling", "open", "retiring", "closing", "closed"});
+
+// A server that keeps closing new connections late, as a forwarder does whose own connect fails, is outwaited.
+Duration probation_of_suspect(const Server& server) {
+  const Duration usual = server.closed_after;
+  if (server.strikes < 2 || usual > kLongestProbation) return kSuspectProbation;
+  return std::clamp(2 * usual, kSuspectProbation, kLongestProbation);
+}
 
 }  // namespace
 
@@ -76,7 +84,9 @@ void Link::dial(const Member& member) {
   log::debug("upstream {}: dialling {}", spec.name, server_->name);
   const LinkPolicy& policy = set_.policy();
   const bool is_suspect = server_->closes_early && policy.payload >= Payload::messages;
-  const Duration probation = is_suspect ? kSuspectProbation : policy.is_patient ? kProbation : Duration::zero();
+  const Duration probation = is_suspect          ? probation_of_suspect(*server_)
+                             : policy.is_patient ? kProbation
+                                                 : Duration::zero();
   handshake_.emplace(channel_, set_.view(), member, policy.origin.proxied, spec.connect_timeout, probation);
   // A connect that fails at once causes no event.
   if (handshake_->advance()) actor().wake();
@@ -302,6 +312,7 @@ void Link::judge_server(const Settlement& settlement, bool had_frames) {
   if (settlement.first_doubtful > 1) {
     if (set_.policy().payload == Payload::messages) note_proof();
   } else if (had_frames || (!has_ended_first_ && actor().now() < born_ + kNewUnusedLink)) {
+    server_->closed_after = actor().now() - born_;
     add_strike(context, set_.view(), *server_, Strike::early_close,
                "it closed a new connection without taking its traffic");
   }

@@ -141,7 +141,26 @@ void LinkSet::send(const Batch& frames, FrameTag common) {
 }
 
 void LinkSet::send_queued() {
-  if (!queue_.empty()) queue_.pop(deal(queue_.view(), {}));
+  if (queue_.empty()) return;
+  queue_.pop(deal(queue_.view(), {}));
+  if (is_shared() && view_->spec->balance == Balance::hash && !policy_.is_queued &&
+      view_->limits.request_gap == Duration::zero())
+    queue_.pop(overfill(queue_.view()));
+}
+
+// A key waits for its own server, and in the queue it would hold up the clients of all others.
+size_t LinkSet::overfill(const Batch& frames) {
+  const char* frame = frames.wire.data();
+  for (size_t index = 0; index < frames.sizes.size(); frame += frames.sizes[index++]) {
+    const FrameTag tag = frames.tag_of(index);
+    const std::optional<size_t> member = pick_member(key_of(tag));
+    if (!member) return index;
+    Link* open = nullptr;
+    for (Link& link : slot_of(*member).links) open = link.state() == Link::State::open ? &link : open;
+    if (!open) return index;
+    open->frames_.push({frame, frames.sizes[index]}, tag);
+  }
+  return frames.sizes.size();
 }
 
 size_t LinkSet::deal(const Batch& frames, FrameTag common) {
@@ -487,7 +506,7 @@ void LinkSet::close(const CloseCause& cause, LossReason reason, bool recalls) {
       link.channel_.finish(true);
       link.channel_.flush();
     }
-    end(link, closes ? LinkEnd::closed : LinkEnd::recalled, cause, reason);
+    end(link, closes ? LinkEnd::closed : LinkEnd::aborted, cause, reason);
   }
 }
 

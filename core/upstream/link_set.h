@@ -10,8 +10,8 @@
 namespace culvert {
 
 // The links of one outlet to one upstream, and the frames that none of them can take yet. No other code picks a server,
-// dials it, leaves it alone after a failure, retires a link, gives its frames to another or counts them as lost. It runs
-// as a part of its actor, whose run() calls advance() first and flush() last.
+// dials it, leaves it alone after a failure, retires a link, gives its frames to another or counts them as lost. It
+// runs as a part of its actor, whose run() calls advance() first and flush() last.
 class LinkSet {
  public:
   LinkSet(Actor& actor, Upstream& upstream, LinkPolicy policy);
@@ -23,8 +23,10 @@ class LinkSet {
   const LinkPolicy& policy() const { return policy_; }
   const std::vector<std::unique_ptr<Link>>& links() const { return links_; }
 
-  // The member that a key goes to now, and a link of that member's with room. Both dial where one more link would help.
+  // The member that a key goes to now, a link with room to a member, and the two in one. They dial where one more
+  // link would help.
   std::optional<size_t> pick_member(uint64_t key);
+  Link* link_to(size_t member);
   Link* pick(uint64_t key);
   // Whether a client that has been using this link may go on.
   bool keeps_using(const Link& link) const;
@@ -107,9 +109,9 @@ class LinkSet {
   bool can_take(size_t member, Tier tier);
   size_t load_of(size_t member) const;
   size_t count_links(const Slot& slot) const;
-  Link* link_to(size_t member);
   uint64_t key_of(FrameTag tag) const { return tag.has_key ? tag.key : policy_.origin.key; }
   size_t deal(const Batch& frames, FrameTag common);
+  size_t overfill(const Batch& frames);
   size_t deal_runs(const Batch& frames, FrameTag common);
   size_t deal_each(const Batch& frames, FrameTag common);
 

@@ -95,7 +95,7 @@ void SendLog::remember(FrameQueue frames) {
   } else {
     push_back(recent_, std::move(run));
   }
-  while (!recent_.empty() && recent_bytes_ - recent_.front().bytes >= reach()) {
+  while (!recent_.empty() && recent_bytes_ - recent_.front().bytes >= retry_reach()) {
     recent_bytes_ -= recent_.front().bytes;
     recent_.pop_front();
   }
@@ -112,11 +112,10 @@ void SendLog::forget() {
 Settlement SendLog::settle(LinkEnd end, const SendProgress& progress, uint32_t kernel_end, FrameQueue& frames,
                            size_t filler, const Listener& settled) {
   const bool was_closed = end == LinkEnd::refused || end == LinkEnd::abandoned;
-  const uint64_t surely_read = acknowledged_ - std::min<uint64_t>(acknowledged_, reach());
-  const bool trusts_acks = end == LinkEnd::closed || end == LinkEnd::recalled;
-  const uint64_t delivered = trusts_acks || end == LinkEnd::refused ? acknowledged_ : surely_read;
+  const bool trusts_acks = end == LinkEnd::closed || end == LinkEnd::refused;
+  const uint64_t delivered = offset_before_ack(trusts_acks ? 0 : reach());
   // The reset of a closed socket may have a second cause in unread bytes, so a retry errs on the safe side.
-  const uint64_t not_retried = trusts_acks ? acknowledged_ : surely_read;
+  const uint64_t not_retried = offset_before_ack(end == LinkEnd::closed ? 0 : retry_reach());
   const uint64_t readable =
       was_closed ? acknowledged_ : offset_at(end == LinkEnd::closed ? kernel_end : progress.transmitted);
 

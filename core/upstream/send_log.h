@@ -14,7 +14,6 @@ enum class LinkEnd : uint8_t {
   refused,    // it had closed its socket, as far as we can tell with all read, and reset what came afterwards
   abandoned,  // it had closed its socket with bytes unread
   aborted,    // we reset it, and the server may not read what it has
-  recalled,   // we reset it only to keep what is unsent for later
   closed,     // in order: the kernel goes on sending what it has
 };
 
@@ -77,6 +76,9 @@ class SendLog {
 
   // A receiver's buffer holds up to twice the window that it advertises.
   size_t reach() const { return 2 * largest_window_; }
+  // A retry also covers one read, which a server that exits may not have dealt with.
+  size_t retry_reach() const { return reach() + 64 * kKiB; }
+  uint64_t offset_before_ack(size_t bytes) const { return acknowledged_ - std::min<uint64_t>(acknowledged_, bytes); }
   void add_marks(uint32_t wire_start, uint32_t wire_end, size_t bytes);
   uint64_t offset_at(uint32_t on_wire) const;
   void keep(FrameQueue frames);

@@ -24,16 +24,17 @@ struct Server {
   const Address address;
   const SocketAddress socket_address;
   const std::string name;
-  const uint64_t hash;       // of the address, for consistent hashing
+  const uint64_t hash;  // of the address, for consistent hashing
   const LeaseKeys lease_keys;
 
   std::atomic<Health> health = Health::unchecked;  // with health checks
   std::atomic<bool> is_awaited = false;            // its check is part of the upstream's very first round
   std::atomic<bool> last_dial_failed = false;
-  std::atomic<TimePoint> down_until{};  // without health checks
-  std::atomic<uint32_t> strikes = 0;       // the connections in a row whose traffic it has not taken; see outlier.h
-  std::atomic<TimePoint> ejected_until{};  // for those, whatever its checks say
-  std::atomic<bool> closes_early = false;  // the last strike was for closing a new connection
+  std::atomic<TimePoint> down_until{};        // without health checks
+  std::atomic<uint32_t> strikes = 0;          // the connections in a row whose traffic it has not taken; see outlier.h
+  std::atomic<TimePoint> ejected_until{};     // for those, whatever its checks say
+  std::atomic<bool> closes_early = false;     // the last strike was for closing a new connection
+  std::atomic<Duration> closed_after{};       // how old that connection was
   std::atomic<uint64_t> next_request_id = 0;  // a device may send a late reply over the next connection
   std::atomic<Drain> drain = Drain::no;
   std::atomic<uint32_t> connections = 0;

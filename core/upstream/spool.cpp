@@ -20,23 +20,48 @@ bool Spool::is_overflowing() const {
   return !tail_.empty() || store_->has_unread() || now() >= after(waiting_since_, kHiccup);
 }
 
-bool Spool::send(const Batch& frames, FrameTag common) {
-  if (!is_claimed_) return false;
-  if (!is_overflowing()) {
-    if (!links_.queue().empty()) return false;
+size_t Spool::send(const Batch& frames, FrameTag common) {
+  if (!is_claimed_) return 0;
+  notice_requeued();
+  if (common.has_key && bypass_.is_open()) return send_by_key(frames, common);
+  if (is_overflowing() ? !store_->has_room() : !links_.queue().empty()) return 0;
+  if (is_overflowing()) {
+    adopt(frames, common);
+  } else {
     links_.send(frames, common);
     has_uncopied_ = true;
-    return true;
   }
-  if (!store_->has_room()) return false;
-  adopt(frames, common);
-  return true;
+  return frames.sizes.size();
+}
+
+size_t Spool::send_by_key(const Batch& frames, FrameTag common) {
+  has_uncopied_ = true;
+  size_t index = bypass_.has_queued() ? 0 : links_.offer(frames, common);
+  for (Bytes rest = tail_of(frames, index).wire; index < frames.sizes.size();
+       rest.remove_prefix(frames.sizes[index++])) {
+    const Batch frame{rest.substr(0, frames.sizes[index]), frames.sizes.subspan(index, 1)};
+    const FrameTag tag = merged(frames.tag_of(index), common);
+    const Bypass::Way way = bypass_.route(links_, frame, tag, kHiccup);
+    if (way == Bypass::Way::wait || (way == Bypass::Way::queue && !store_->has_room())) break;
+    if (way == Bypass::Way::queue) add_to_tail(frame, tag);
+  }
+  return index;
 }
 
 void Spool::adopt(const Batch& frames, FrameTag common) {
+  bypass_.close();
+  add_to_tail(frames, common);
+}
+
+void Spool::add_to_tail(const Batch& frames, FrameTag common) {
   if (tail_.empty()) tail_since_ = now();
   tail_.push(frames, common);
   if (is_claimed_ && tail_.bytes() >= kRowSize) store_tail();
+}
+
+void Spool::notice_requeued() {
+  const size_t before = std::exchange(queue_count_, links_.queue().count());
+  if (queue_count_ > before) bypass_.close();
 }
 
 // Rows are only ever appended, so all older frames must have theirs first.
@@ -48,10 +73,12 @@ void Spool::store_tail() {
 
 void Spool::refill() {
   is_claimed_ = is_claimed_ || store_->claim();
+  notice_requeued();
   FrameQueue& queue = links_.queue();
+  if (is_claimed_ && queue.empty() && tail_.empty() && !store_->has_unread()) bypass_.note_empty_queue();
   while (is_claimed_ && queue.bytes() < kRowSize) {
     if (const std::optional<QueueStore::Row> row = store_->take()) {
-      unsettled_[row->id] = row->frames.sizes.size();
+      taken_[row->id] = {row->frames.sizes.size()};
       queue.restore(row->frames, row->id);
       store_moved_ = now();
       links_.actor().wake();
@@ -61,9 +88,11 @@ void Spool::refill() {
     queue.push(std::exchange(tail_, {}).view());
     has_uncopied_ = true;
   }
+  queue_count_ = queue.count();
 }
 
 void Spool::store_overdue() {
+  notice_requeued();
   Actor& actor = links_.actor();
   const FrameQueue& queue = links_.queue();
   const bool awaits_store = !is_claimed_ || !store_->has_room() || (queue.bytes() < kRowSize && store_->has_unread());
@@ -95,7 +124,7 @@ void Spool::copy_to_rows() {
   });
   if (copy.empty()) return;
   const QueueStore::RowId row = store_->append_taken(copy.save());
-  unsettled_[row] = copy.count();
+  taken_[row] = {copy.count()};
   links_.each_undelivered([row](FrameQueue& frames) {
     for (FrameTag& tag : frames.edit_tags()) tag.row = tag.row == 0 ? row : tag.row;
   });
@@ -104,10 +133,15 @@ void Spool::copy_to_rows() {
 void Spool::note_settled(std::span<const FrameTag> tags) {
   for (size_t start = 0, end = 0; start < tags.size(); start = end) {
     while (end < tags.size() && tags[end].row == tags[start].row) ++end;
-    const auto found = unsettled_.find(tags[start].row);
-    if (found == unsettled_.end() || (found->second -= end - start) > 0) continue;
+    const auto found = taken_.find(tags[start].row);
+    if (found == taken_.end()) continue;
+    TakenRow& row = found->second;
+    row.settled += end - start;
+    links_.upstream().settled_in_queue += end - start;
+    if (row.settled < row.frames) continue;
     store_->remove(found->first);
-    unsettled_.erase(found);
+    links_.upstream().settled_in_queue -= row.frames;
+    taken_.erase(found);
   }
 }
 
@@ -137,7 +171,8 @@ void Spool::release(std::vector<FramesRecord> first) {
   if (!tail_.empty()) store_->append(std::exchange(tail_, {}).save());
   store_->release(std::move(first));
   is_claimed_ = false;
-  unsettled_.clear();
+  taken_.clear();
+  links_.upstream().settled_in_queue = 0;
   links_.each_undelivered([](FrameQueue& frames) {
     for (FrameTag& tag : frames.edit_tags()) tag.row = 0;
   });

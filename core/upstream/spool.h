@@ -2,6 +2,7 @@
 
 #include <boost/unordered/unordered_flat_map.hpp>
 
+#include "core/upstream/bypass.h"
 #include "core/upstream/link_set.h"
 #include "core/upstream/queue_store.h"
 
@@ -19,8 +20,8 @@ class Spool {
 
   const std::shared_ptr<QueueStore>& store() const { return store_; }
 
-  // Takes all of the frames, or none if their sender must wait.
-  bool send(const Batch& frames, FrameTag common);
+  // Says how many it took. The sender of the others must wait.
+  size_t send(const Batch& frames, FrameTag common);
   void adopt(const Batch& frames, FrameTag common);  // takes them even so
   // Before the LinkSet's queue is sent, and after its links are flushed.
   void refill();
@@ -29,7 +30,7 @@ class Spool {
 
   bool has_unread() const { return is_claimed_ && store_->has_unread(); }
   bool has_room() const { return is_claimed_ && store_->has_room(); }
-  bool has_rows() const { return has_unread() || !unsettled_.empty(); }
+  bool has_rows() const { return has_unread() || !taken_.empty(); }
   bool has_tail() const { return !tail_.empty(); }
 
   // These give the store up, and must precede the destructor. The first leaves in it all that no link has begun to
@@ -38,8 +39,16 @@ class Spool {
   void abandon();
 
  private:
+  struct TakenRow {
+    size_t frames = 0;
+    size_t settled = 0;
+  };
+
   TimePoint now() const { return links_.actor().now(); }
   bool is_overflowing() const;
+  size_t send_by_key(const Batch& frames, FrameTag common);
+  void add_to_tail(const Batch& frames, FrameTag common);
+  void notice_requeued();
   void store_tail();
   void copy_to_rows();
   void release(std::vector<FramesRecord> first);
@@ -47,7 +56,9 @@ class Spool {
   LinkSet& links_;
   std::shared_ptr<QueueStore> store_;
   FrameQueue tail_;
-  boost::unordered_flat_map<QueueStore::RowId, size_t> unsettled_;  // the frames of each row that has been taken
+  Bypass bypass_;
+  size_t queue_count_ = 0;  // of the LinkSet's queue, when this last looked
+  boost::unordered_flat_map<QueueStore::RowId, TakenRow> taken_;
   TimePoint tail_since_{};
   TimePoint waiting_since_ = kNever;  // since the LinkSet's queue was last empty
   TimePoint copied_{};

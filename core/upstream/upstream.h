@@ -95,6 +95,7 @@ class Upstream {
 
   const std::string name;
   std::atomic<uint64_t> rotation = 0;
+  std::atomic<uint64_t> settled_in_queue = 0;  // messages that are stored only because others of their rows must be
 
  private:
   struct PerWorker {

@@ -100,13 +100,53 @@ TEST_P(DiskQueueing, AStopKeepsWhatAStalledServerWasNotSentAndRepeatsNothing) {
     EXPECT_EQ(client.wait_end(), End::fin);
     Socket link = stalled.accept();
     EXPECT_EQ(culvert.stop(), 0);
-    EXPECT_CONTAINS(lines_of(culvert.log()).back(), "messages lost: 0;");
+    EXPECT_CONTAINS(lines_of(culvert.log()).back(), "warn") << "the server might never have read what it has";
     received = link.read_all();
   }
   received.erase(received.rfind('\n') + 1);
   const Sink sink(address);
   const Culvert culvert(config());
   EXPECT_TRUE(gets(sink, lines.substr(received.size())));
+}
+
+TEST_P(DiskQueueing, AStopClosesASlowServerInOrder) {
+  std::string received;
+  {
+    Acceptor slow(address);
+    Culvert culvert(config("", "shutdown_timeout: 1h"));
+    EXPECT_TRUE(culvert.connect().send(lines));
+    Socket link = slow.accept();
+    ASSERT_TRUE(culvert.settles_at(0));
+    culvert.signal(SIGTERM);
+    ASSERT_TRUE(eventually([&] { return !try_connect(culvert.address()); }));
+    received = link.read_all();
+    EXPECT_EQ(link.end(), End::fin);
+    EXPECT_EQ(culvert.wait_exit(), 0);
+    EXPECT_CONTAINS(lines_of(culvert.log()).back(), "messages lost: 0;");
+  }
+  const Sink sink(address);
+  const Culvert culvert(config());
+  EXPECT_TRUE(gets(sink, lines.substr(received.size())));
+}
+
+TEST(DiskQueueWithHash, AServerThatKeepsUpIsNotHeldUpByOneThatDoesNot) {
+  const TempDir folder;
+  Acceptor stalled;
+  const Sink healthy;
+  const Culvert culvert(
+      config_with({.servers = {stalled.address(), healthy.address()},
+                   .upstream = "balance: hash, key: {regex: '^(\\d+)'}, queue: {path: " + folder / "logs.queue" + "}",
+                   .pipeline = "[decode: line, forward: {to: pool, match: none, mode: spread}]"}));
+  constexpr size_t kCount = 100'000;
+  EXPECT_TRUE(culvert.connect().send(numbered_lines(kCount, 100)));
+  EXPECT_TRUE(eventually([&] { return healthy.line_count() > kCount * 45 / 100; })) << healthy.line_count();
+  ASSERT_TRUE(culvert.settles_at(0));
+  Socket link = stalled.accept();
+  std::vector<std::string> late;
+  while (late.size() + healthy.line_count() < kCount && link.end() == End::open) late.push_back(link.read_line());
+  const auto number = [](const std::string& line) { return std::stoi(line); };
+  EXPECT_TRUE(std::ranges::is_sorted(late, {}, number));
+  EXPECT_TRUE(std::ranges::is_sorted(lines_of(healthy.received()), {}, number));
 }
 
 TEST_P(DiskQueueing, AFullQueuePausesTheSender) {
@@ -129,6 +169,19 @@ TEST_P(DiskQueueing, AReloadThatAddsOneFreesASenderThatWaits) {
   EXPECT_TRUE(has_queued(culvert, 4));
   const Sink sink(address);
   EXPECT_TRUE(gets(sink, "early\nearly\nearly\nearly\n"));
+}
+
+TEST(DiskQueueWithTls, ASenderKeepsTheQueueThroughAnUpgrade) {
+  const TempDir folder;
+  const Culvert culvert(config_with({.servers = {free_address()},
+                                     .upstream = "tls: {verify: false}, queue: {path: " + folder / "logs.queue" + "}",
+                                     .pipeline = "[decode: line, forward: {to: pool, match: none, mode: spread}]"}));
+  Socket client = culvert.connect();
+  client.send("before\n");
+  ASSERT_TRUE(has_queued(culvert, 1));
+  upgrade_fully(culvert);
+  client.send("after\n");
+  EXPECT_TRUE(has_queued(culvert, 2));
 }
 
 TEST_P(DiskQueueing, ASecondDaemonOnTheSamePathIsRefused) {
