@@ -74,8 +74,7 @@ class SendLog {
     FrameQueue frames;  // only if some may be retried
   };
 
-  // A receiver's buffer holds up to twice the window that it advertises.
-  size_t reach() const { return 2 * largest_window_; }
+  size_t reach() const;  // how much of what is acknowledged may be unread
   // A retry also covers one read, which a server that exits may not have dealt with.
   size_t retry_reach() const { return reach() + 64 * kKiB; }
   uint64_t offset_before_ack(size_t bytes) const { return acknowledged_ - std::min<uint64_t>(acknowledged_, bytes); }
