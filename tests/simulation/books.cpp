@@ -170,7 +170,7 @@ bool Books::has_cause(size_t outlet, LossReason reason) const {
     case LossReason::dead_peer:
       return count_exits(outlet, Peer::Exit::vanished) > 0;
     case LossReason::link_closed:
-      return has_requests && (plan_.servers_fail() || plan_.has_queue_timeout);
+      return (!is_mirror && plan_.evicts) || (has_requests && (plan_.servers_fail() || plan_.has_queue_timeout));
     case LossReason::queue_timeout:
       return !is_mirror && (plan_.has_queue_timeout || (has_requests && plan_.servers_fail()));
     case LossReason::client_closed:
@@ -202,7 +202,7 @@ void Books::check_retries() const {
   const auto lost_to = [&counters](LossReason reason) { return counters.lost[static_cast<size_t>(reason)]; };
   const size_t failures = count_exits(0, Peer::Exit::broke) + count_exits(0, Peer::Exit::vanished);
   // Short of memory, culvert first gives up what it keeps for a retry. A request is not retried for a client that left.
-  const bool retries_all = plan_.retries && !plan_.memory_limit && history_.stops == 0 &&
+  const bool retries_all = plan_.retries && !plan_.memory_limit && !plan_.evicts && history_.stops == 0 &&
                            (plan_.is_one_way() || (!plan_.clients_fail && plan_.mode == Mode::spread));
   require(!retries_all || failures > 1 || lost_to(LossReason::server_reset) + lost_to(LossReason::dead_peer) == 0,
           "with `retry`, one failure loses nothing");

@@ -68,7 +68,8 @@ void Checks::server_got(ServerHistory& server, Bytes request) {
 bool Checks::keeps_order() const {
   if (!plan_.keeps_books() || (plan_.mode == Mode::multiplex && !plan_.is_one_way())) return true;
   if (plan_.mode == Mode::spread && !plan_.has_queue) return false;
-  return plan_.servers == 1 && !history_.has_server_closed && history_.crashes == 0 && world_.shed_count() == 0;
+  return plan_.servers == 1 && !plan_.evicts && !history_.has_server_closed && history_.crashes == 0 &&
+         world_.shed_count() == 0;
 }
 
 void Checks::server_holds(size_t unanswered_of_one_client) const {
@@ -95,8 +96,9 @@ void Checks::server_was_reset(const ServerHistory& server) const {
   // In the end culvert closes a link whose server does not, and the kernel resets that if it writes.
   const Duration patience = plan_.is_one_way() ? 30s : 3s;
   const bool has_overstayed = server.peer->is_orphaned() && world_.now - history_.clients[0].connected >= patience;
-  require(!is_spared || !has_whole_frames || has_overstayed || was_interrupted() || world_.shed_count() > 0,
-          "a server that has only whole frames is not reset");
+  require(
+      !is_spared || !has_whole_frames || has_overstayed || plan_.evicts || was_interrupted() || world_.shed_count() > 0,
+      "a server that has only whole frames is not reset");
 }
 
 void Checks::client_got(size_t client, Bytes reply) {

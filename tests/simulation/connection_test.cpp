@@ -208,7 +208,7 @@ TEST(Dialling, GoesOnThroughADrain) {
   world.listen("127.0.0.1:1");
   world.connect().send("request");
   const Peer& server = world.accept("127.0.0.1:1");
-  world.set_drained("u", "127.0.0.1:1", true);
+  world.set_drain("u", "127.0.0.1:1", Drain::gently);
   world.advance(2s);
   EXPECT_EQ(server.received, "request");
 }

@@ -48,6 +48,7 @@ class FakeKernel {
   int take_error(int fd) { return std::exchange(at(fd).error, 0); }
   SendState send_state(int fd);
   size_t unread(int fd) { return at(fd).received.size(); }
+  bool has_fin(int fd) { return at(fd).peer_ended; }  // read or not
   void limit_unsent(int fd, size_t bytes) { at(fd).most_unsent = bytes; }
   void keep_alive(int fd, Duration silence) { at(fd).keepalive = silence; }
 

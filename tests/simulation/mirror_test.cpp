@@ -20,7 +20,7 @@ TEST(Mirroring, ADrainedServerThatIsBehindGetsWhatItWasDealt) {
   server.reads = false;
   client.send(std::string(999, '\n'));
   world.settle();
-  world.set_drained("m", "127.0.0.1:7101", true);
+  world.set_drain("m", "127.0.0.1:7101", Drain::gently);
   client.send("late\n");
   world.advance(1s);
   server.reads = true;

@@ -37,6 +37,7 @@ class Peer {
   bool is_handshaking() const { return tls_ && !tls_->is_established(); }
   bool is_closed() const { return exit_ != Exit::none; }
   Exit exit() const { return exit_; }
+  bool has_got_fin() const { return kernel_.has_fin(socket_); }
   bool is_orphaned() const { return kernel_.is_orphaned(socket_); }
   bool was_cut_off() const { return kernel_.was_cut_off(socket_); }
   bool has_finished() const { return has_finished_; }

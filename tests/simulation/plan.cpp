@@ -115,6 +115,7 @@ void draw_faults(Plan& plan, Random& random) {
   // A stop may come before anything could show that a server has vanished.
   plan.restarts = random.one_in(plan.has_queue ? 2 : 6) && !plan.peers_vanish;
   plan.crashes = plan.restarts && random.one_in(plan.has_queue ? 2 : 6);
+  plan.evicts = plan.keeps_books() && plan.server_faults == any && random.one_in(5);
   plan.queue_fills = plan.has_queue && random.one_in(3);
 }
 
@@ -229,9 +230,10 @@ std::string Plan::config(const Revision& revision) const {
     if (revision.listed[server]) listed.push_back(server_address(server));
   }
   std::string text = memory_limit ? fmt::format("memory_limit: {}\n", *memory_limit) : "";
-  text += fmt::format("upstreams:\n  pool: {{servers: [{}], balance: {}{}{}{}{}}}\n", fmt::join(listed, ", "), balance,
-                      health_yaml(*this), upstream_tls_yaml(server_tls, servers_fail()),
-                      has_proxy_header ? ", proxy_protocol: v1" : "", has_queue ? ", queue: {path: /pool.queue}" : "");
+  text +=
+      fmt::format("upstreams:\n  pool: {{servers: [{}], balance: {}{}{}{}{}{}}}\n", fmt::join(listed, ", "), balance,
+                  health_yaml(*this), upstream_tls_yaml(server_tls, servers_fail()), evicts ? ", on_down: close" : "",
+                  has_proxy_header ? ", proxy_protocol: v1" : "", has_queue ? ", queue: {path: /pool.queue}" : "");
   for (size_t outlet = 1; outlet <= mirrors; ++outlet) {
     text += fmt::format("  {}: {{servers: [{}]{}}}\n", upstream_name(outlet), mirror_address(outlet),
                         upstream_tls_yaml(mirror_tls, mirrors_fail));

@@ -79,6 +79,7 @@ struct Plan {
   bool has_request_gap = false;
   bool retries = false;
   bool has_queue_timeout = false;
+  bool evicts = false;  // by `on_down: close` and `drain --close`
   bool has_queue = false;
   bool has_proxy_header = false;
   std::optional<size_t> memory_limit{};

@@ -116,8 +116,6 @@ void Scenario::accept() {
 }
 
 void Scenario::step() {
-  const bool has_overrun = std::exchange(overdue_stops_, world_.overdue_stops()) < world_.overdue_stops();
-  if (has_overrun && plan_.has_queue) let_servers_read();  // it has reset them, to keep the rest on the disk
   accept();
   for (Peer& peer : world_.peers) {
     if (!peer.is_closed() && (is_calm_ || !random_.one_in(3))) peer.pump();
@@ -177,7 +175,10 @@ void Scenario::begin_outage() {
 
 bool Scenario::is_outage() {
   for (size_t server = 0; server < plan_.servers; ++server) {
-    if (world_.kernel.port(server_address(server)) == FakeKernel::Port::listening) return false;
+    const FakeKernel::Port port = world_.kernel.port(server_address(server));
+    // With `hash`, a server that is slow to answer gets up to 1 s before its messages are queued behind another's.
+    if (port == FakeKernel::Port::listening || (port == FakeKernel::Port::silent && plan_.balance.starts_with("hash")))
+      return false;
   }
   accept();
   return servers_.empty() && !plan_.peers_vanish;
@@ -198,7 +199,8 @@ void Scenario::operate() {
     revision_.listed[server] = !may_go || random_.one_in(2);
     world_.reload(config());
   } else if (plan_.drains && may_go && revision_.listed[server] && random_.one_in(20)) {
-    world_.set_drained(upstream_name(0), server_address(server), random_.one_in(2));
+    const Drain drain = plan_.evicts ? Drain::closing : Drain::gently;
+    world_.set_drain(upstream_name(0), server_address(server), random_.one_in(2) ? drain : Drain::no);
   } else if (plan_.upgrades && random_.one_in(50)) {
     world_.begin_upgrade(random_.one_in(3) ? 1 + random_.below(3) : world_.worker_count());
   } else if (plan_.upgrades && random_.one_in(150)) {
@@ -211,12 +213,6 @@ void Scenario::operate() {
   }
 }
 
-// What a server has acknowledged is delivered, and culvert is not there to hear otherwise.
-void Scenario::let_servers_read() {
-  accept();
-  for (ServerSession& server : servers_) server.read_everything();
-}
-
 void Scenario::restart() {
   const std::vector<ConnectionInfo> closed = world_.closed_connections();
   for (ClientHistory& client : history_.clients) {
@@ -226,7 +222,9 @@ void Scenario::restart() {
     ++history_.stops;
     return world_.begin_stop(random_.pick({20ms, 200ms, 2000ms}));
   }
-  let_servers_read();
+  // What a server has acknowledged is delivered, and culvert will not be there to hear otherwise.
+  accept();
+  for (ServerSession& server : servers_) server.read_everything();
   books_.note_crash();
   world_.crash();
 }

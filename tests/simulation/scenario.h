@@ -38,7 +38,6 @@ class Scenario {
   bool is_outage();
 
   void operate();
-  void let_servers_read();
   void restart();
 
   Random random_;
@@ -52,7 +51,6 @@ class Scenario {
   std::list<ServerSession> servers_;
   std::list<MirrorSession> mirrors_;
   std::set<std::string> closing_at_once_;  // addresses that accept, and close
-  size_t overdue_stops_ = 0;
   bool is_calm_ = false;
 };
 

@@ -97,9 +97,10 @@ void Session::close_in_order() {
 }
 
 // No sender can see that a server loses what it has read, what it leaves unread after its FIN, or what it has when the
-// sender has gone. So this loses none of those.
+// sender has closed or is about to. So this loses none of those.
 void Session::die(Fault how) {
-  if (peer_.has_finished() || peer_.is_orphaned()) read_everything();
+  const bool is_unwatched = peer_.is_orphaned() || (how == Fault::vanish && peer_.has_got_fin());
+  if (peer_.has_finished() || is_unwatched) read_everything();
   take_messages(SIZE_MAX);
   if (history_.outlet == 0) checks_.note_server_closed();
   if (how == Fault::vanish) return peer_.vanish();

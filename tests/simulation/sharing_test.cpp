@@ -152,7 +152,7 @@ TEST(Failover, ADrainedServerThatIsSlowToReadOneWayMessagesIsNotReset) {
   server.reads = false;
   client.send("2\n");
   world.settle();
-  world.set_drained("u", kFirst, true);
+  world.set_drain("u", kFirst, Drain::gently);
   for (int count = 0; count < 4; ++count) {
     world.advance(20s);
     server.send("busy\n");

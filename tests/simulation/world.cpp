@@ -93,8 +93,8 @@ void World::reload(std::string yaml) {
   engine().configure(spec, queues_);
 }
 
-void World::set_drained(const std::string& upstream, const std::string& server, bool drained) {
-  engine().set_drain(upstream, server, drained ? Drain::gently : Drain::no);
+void World::set_drain(const std::string& upstream, const std::string& server, Drain drain) {
+  engine().set_drain(upstream, server, drain);
 }
 
 void World::begin_upgrade(size_t workers) {

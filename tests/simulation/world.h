@@ -7,6 +7,7 @@
 #include "core/stats/connection_info.h"
 #include "core/stats/counters.h"
 #include "core/tls/loaded_spec.h"
+#include "core/upstream/server.h"
 #include "tests/simulation/fake_queue.h"
 #include "tests/simulation/peer.h"
 
@@ -33,7 +34,7 @@ class World {
   Peer& accept(const std::string& address);  // settles first; throws if nobody came
 
   void reload(std::string yaml);
-  void set_drained(const std::string& upstream, const std::string& server, bool drained);
+  void set_drain(const std::string& upstream, const std::string& server, Drain drain);
   void begin_upgrade(size_t workers);
   bool is_upgrading() const { return hand_over_ != nullptr; }
   void move_batch();
