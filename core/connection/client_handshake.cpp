@@ -92,7 +92,7 @@ ClientHandshake::Outcome ClientHandshake::find_route(Client& client) {
   }
   const bool is_late = channel.actor().now() >= deadline_;
   if (!frontend_->routes.empty()) read_more(channel);
-  if (channel.input() == InputState::failed) return channel.failure(Party::client);
+  if (channel.input() == InputState::failed && received.empty()) return channel.failure(Party::client);
   const RouteChoice choice = frontend_->table.choose({.client = client.address,
                                                       .first_bytes = received.view(),
                                                       .terminated = channel.tls() ? &terminated : nullptr,

@@ -37,7 +37,7 @@ bool Closing::advance(Channel& client, Relay& relay) {
   const bool requests_are_over = relay.flow(Direction::request).over();
   // A shutdown has its own time limit. What it leaves unread is counted, and the sender should find it refused.
   const bool is_shutdown = cause_.reason == CloseReason::shutdown;
-  if (requests_are_over && !is_shutdown) client.discard();
+  if (requests_are_over && !is_shutdown && !client.failed()) client.discard();
 
   const bool awaits_fin = requests_are_over && client.failed() && !finish_own_links(relay.outlets());
   const size_t for_server = relay.outlets().undelivered();

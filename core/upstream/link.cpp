@@ -33,8 +33,8 @@ constexpr Duration kLoadSampleLife = 1ms;
 
 // Some servers send a FIN, and a moment later close with bytes unread. Our own FIN in between would hide their reset.
 constexpr Duration kWaitForReset = 20ms;
-// For the FIN of a server whose replies have become unusable.
-constexpr Duration kLingerAfterBadReply = 5s;
+// For the FIN of a server whose replies have ended in a close_notify or a bad frame.
+constexpr Duration kLingerAfterReplies = 5s;
 
 constexpr auto kLinkStateNames = std::to_array<std::string_view>({"dialling", "open", "retiring", "closing", "closed"});
 
@@ -167,14 +167,16 @@ void Link::receive() {
   // can tell whether the server's came ahead of its reset.
   channel_.flush();
   // What its FIN covers must be known before more is written.
-  const bool has_read_end = channel_.input() == InputState::ended || channel_.input() == InputState::truncated;
-  const bool has_fin = has_read_end || (channel_.failed() ? channel_.failed_after_end() : channel_.has_hung_up());
+  // A close_notify is none, and a reset may follow it.
+  const bool has_read_fin = channel_.input() == (channel_.tls() ? InputState::truncated : InputState::ended);
+  const bool has_fin = has_read_fin || (channel_.failed() ? channel_.failed_after_end() : channel_.has_hung_up());
   if (has_fin && !log_.has_fin()) {
-    progressed_ = fin_seen_ = actor().now();
+    progressed_ = actor().now();
     check_progress();
     log_.note_fin();
     check_at_ = actor().now();
   }
+  if (has_server_ended()) server_ended_at_ = std::min(server_ended_at_, actor().now());
   if (!has_failed()) after_read();
 }
 
@@ -216,8 +218,8 @@ void Link::transmit() {
 }
 
 bool Link::awaits_reset() {
-  const TimePoint until = fin_seen_ + kWaitForReset;
-  if (set_.policy().payload != Payload::messages || !log_.has_fin() || !log_.has_recent() || actor().now() >= until)
+  const TimePoint until = after(server_ended_at_, kWaitForReset);
+  if (set_.policy().payload != Payload::messages || until == kNever || !log_.has_recent() || actor().now() >= until)
     return false;
   actor().wake_at(until);
   return true;
@@ -253,13 +255,13 @@ SendProgress Link::check_progress() {
 // A server's FIN alone settles nothing, since it may read on.
 bool Link::is_done() {
   if (state_ != State::closing || channel_.failed()) return false;
-  if (channel_.input() == InputState::open || !replies_.over()) return has_lingered();
+  if (channel_.input() == InputState::open || !log_.has_fin() || !replies_.over()) return has_lingered();
   return log_.unacknowledged() == 0 && channel_.backlog() == 0;
 }
 
 bool Link::has_lingered() {
   const LinkPolicy& policy = set_.policy();
-  const Duration linger = replies_.over() ? std::min(policy.linger, kLingerAfterBadReply) : policy.linger;
+  const Duration linger = replies_.over() ? std::min(policy.linger, kLingerAfterReplies) : policy.linger;
   if (linger == kOff) return false;
   const TimePoint now = actor().now();
   if (closes_at_ == kNever || (now >= closes_at_ && channel_.undelivered() > 0)) closes_at_ = now + linger;
@@ -281,11 +283,9 @@ LinkEnd Link::kind_of_failure(const SendProgress& progress) const {
   if (!log_.has_fin() || log_.has_acknowledged_since_fin()) return LinkEnd::failed;
   if (server_->address.kind == Address::Kind::path)
     return channel_.failed_after_end() ? LinkEnd::refused : LinkEnd::abandoned;
-  // A close_notify with no FIN behind it gives ECONNRESET, as a FIN does only once we have sent ours.
-  const bool had_fin = channel_.failed_after_end() || channel_.is_finished();
   const bool was_provoked = progress.transmitted != progress.acknowledged;
   const bool had_backlog = progress.window < log_.largest_window() / 2;
-  return had_fin && was_provoked && !had_backlog ? LinkEnd::refused : LinkEnd::abandoned;
+  return was_provoked && !had_backlog ? LinkEnd::refused : LinkEnd::abandoned;
 }
 
 Settlement Link::take_settlement(LinkEnd end, const CloseCause& cause) {

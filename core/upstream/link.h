@@ -124,7 +124,7 @@ class Link : protected FlowSink {
   TimePoint checked_{};
   TimePoint check_at_ = kNever;
   TimePoint progressed_{};
-  TimePoint fin_seen_{};
+  TimePoint server_ended_at_ = kNever;
   std::string fault_;
   TimePoint born_;
   TimePoint closes_at_ = kNever;

@@ -29,11 +29,14 @@ size_t count_distinct(const std::string& text) {
   return std::set(lines.begin(), lines.end()).size();
 }
 
+size_t unread_in(const Socket& socket) {
+  int unread = 0;
+  ioctl(socket.fd(), FIONREAD, &unread);
+  return unread;
+}
+
 bool comes_to_hold_unread(const Socket& socket, size_t bytes) {
-  return eventually([&] {
-    int unread = 0;
-    return ioctl(socket.fd(), FIONREAD, &unread) == 0 && static_cast<size_t>(unread) == bytes;
-  });
+  return eventually([&] { return unread_in(socket) == bytes; });
 }
 
 std::string whole_lines(const std::string& text) { return text.substr(0, text.rfind('\n') + 1); }
@@ -101,6 +104,22 @@ TEST_P(Delivery, WhatAServerLeavesUnreadBehindAFinAndAResetIsCounted) {
   link.send_fin();
   link.close();
   EXPECT_TRUE(eventually([&] { return lost(culvert) == 500; })) << lost(culvert);
+}
+
+TEST_P(Delivery, ACloseNotifyDoesNotExcuseTheResetBehindIt) {
+  Authority authority;
+  const Certificate own = authority.server();
+  Acceptor server;
+  const Culvert culvert(config({.servers = {server.address()}, .upstream = "tls: {ca: " + authority.ca() + "}"}));
+  Socket client = culvert.connect();
+  client.send(numbered_lines(300, 100));
+  Socket link = server.accept();
+  ASSERT_TRUE(link.accept_tls({.cert = own.cert, .key = own.key}));
+  ASSERT_TRUE(eventually([&] { return unread_in(link) > 30'000; }));
+  link.finish();
+  let_pass(kMoment);
+  link.close();
+  EXPECT_TRUE(eventually([&] { return lost(culvert) == 300; })) << lost(culvert);
 }
 
 TEST_P(Delivery, AServerThatClosesEachNewConnectionGoesDownThoughItsChecksPass) {
