@@ -68,10 +68,12 @@ void Scenario::run_to_the_end() {
   });
   world_.begin_stop(1h);
   run_until([this] { return !world_.is_stopping(); });
-  const auto has_read_all = [this](const ServerHistory& server) {
-    return server.sizes.empty() || server.peer->is_closed();
-  };
-  run_until([&] { return world_.is_idle() && std::ranges::all_of(history_.servers, has_read_all); });
+  accept();
+  // Later ones are the next engine's health checks.
+  const auto has_closed = [](const ServerHistory& server) { return server.peer->is_closed(); };
+  run_until([&, count = std::ssize(history_.servers)] {
+    return world_.is_idle() && std::all_of(history_.servers.begin(), history_.servers.begin() + count, has_closed);
+  });
 }
 
 template <class Condition>
