@@ -22,5 +22,7 @@ listeners:
       - replace: {regex: '(?i)\b(password|token|secret)=\S+', with: '\1=***'}
       # Card numbers keep their last four digits.
       - replace: {regex: '\b\d{12}(\d{4})\b', with: '************\1'}
-      # When every collector is full or down, the sender waits. Nothing is dropped.
-      - forward: {to: collectors, mode: spread}
+      # When every collector is full or down, the sender waits. A collector that stops discards what it has not read,
+      # so `retry` sends its last messages again, and some may arrive twice. To restart one with no loss and no
+      # repeats, run `culvert drain collectors ADDRESS --wait` first.
+      - forward: {to: collectors, mode: spread, retry: true}

@@ -1,30 +1,12 @@
-#include "tests/interop/peers.h"
+#include "tests/interop/syslog_peers.h"
 
 namespace culvert::test {
 namespace {
 
-struct Rsyslog {
-  Command command() const {
-    const std::string config = "global(workDirectory=\"" + dir.path() + R"(")
-      module(load="imtcp")
-      input(type="imtcp" address="127.0.0.1" port=")" +
-                               port_of(address) + R"(" ruleset="keep")
-      template(name="bare" type="string" string="%msg%\n")
-      ruleset(name="keep") { action(type="omfile" template="bare" file=")" +
-                               dir / "messages" + "\") }\n";
-    return {"/usr/sbin/rsyslogd", "-n", "-i", "NONE", "-f", dir.write("rsyslog.conf", config)};
-  }
-  std::string messages() const { return read_file(dir / "messages"); }
-
-  TempDir dir;
-  std::string address = free_address();
-  Peer peer{command(), address};
-};
-
 TEST(Syslog, LoggerInBothFormsIsSpreadOverThreeRsyslogsThoughOneStops) {
-  Rsyslog a, b, c;
+  Syslogd a(SyslogProgram::rsyslog), b(SyslogProgram::rsyslog), c(SyslogProgram::rsyslog);
   const Example culvert("syslog-fanout.yaml",
-                        {{"COLLECTOR_1", a.address}, {"COLLECTOR_2", b.address}, {"COLLECTOR_3", c.address}});
+                        {{"COLLECTOR_1", a.address()}, {"COLLECTOR_2", b.address()}, {"COLLECTOR_3", c.address()}});
   Command logger{"logger", "--tcp", "--server", "127.0.0.1", "--port", port_of(culvert.address("SYSLOG_LISTEN"))};
   Process by_line(logger, {.open_input = true});
   logger.emplace_back("--octet-count");
@@ -46,9 +28,9 @@ TEST(Syslog, LoggerInBothFormsIsSpreadOverThreeRsyslogsThoughOneStops) {
   };
 
   log_a_batch("early");
-  for (const Rsyslog* collector : {&a, &b, &c}) EXPECT_NEAR(lines_of(collector->messages()).size(), 100, 10);
-  b.peer.stop();
-  ASSERT_TRUE(eventually([&] { return culvert.server("collectors", b.address)["connections"] == "0"; }));
+  for (const Syslogd* collector : {&a, &b, &c}) EXPECT_NEAR(lines_of(collector->messages()).size(), 100, 10);
+  b.stop();
+  ASSERT_TRUE(eventually([&] { return culvert.server("collectors", b.address())["connections"] == "0"; }));
   log_a_batch("late");
   EXPECT_TRUE(culvert.access_log().empty()) << "both loggers stayed connected";
 }
