@@ -15,11 +15,11 @@ def text(x: float, y: float, content: str, attributes: str = "") -> str:
 
 
 def headline_chart(results: Results) -> str | None:
-    """Bars start at parity, on a logarithmic axis, so that twice and half are equally long."""
+    """Bars start at parity, on a logarithmic axis, so that twice and half are equally long. It needs every job."""
     rows = [(label, results[part].get(job, {})) for part, labels in HEADLINES.items() for job, label in labels.items()]
     bars = [(row[peer]["ratio"], label, NAMES[peer]) for label, row in rows if (peer := best_peer(row))]
     bars.sort(reverse=True)
-    if not bars:
+    if len(bars) < len(rows):
         return None
     low, high = min(1, bars[-1][0]) / 1.05, max(2, bars[0][0])
     floor = TOP + ROW * len(bars)

@@ -3,7 +3,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from . import client_jobs, command_jobs, floor_jobs, pipeline_jobs, relay_jobs
+from . import client_jobs, command_jobs, delivery_jobs, floor_jobs, pipeline_jobs, relay_jobs
 from .session import Jobs, Session
 
 
@@ -27,6 +27,8 @@ GROUPS = {
     "frame-sizes": Group(pipeline_jobs.frame_sizes, "A message each way"),
     "netty-framings": Group(pipeline_jobs.netty_framings, "128 B each way"),
     "netty-stages": Group(pipeline_jobs.netty_stages, "A message each way"),
+    "safeguards": Group(delivery_jobs.safeguards, "A message of the `syslog` job"),
+    "queue": Group(delivery_jobs.queue, "Messages of 128 B", "s"),
     "try": Group(command_jobs.trying, "`try` on messages of 128 B", "ms"),
     "listeners": Group(partial(command_jobs.lifecycle, "listeners"), "Step", "ms"),
     "routes": Group(partial(command_jobs.lifecycle, "routes"), "Step", "ms"),

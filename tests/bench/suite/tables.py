@@ -10,7 +10,8 @@ from .groups import GROUPS
 Results = dict[str, dict[str, Any]]  # by part, then by job or group
 NAMES = {
     "culvert": "culvert", "haproxy": "HAProxy", "haproxy-tuned": "HAProxy, tuned", "nginx": "nginx",
-    "nginx-tuned": "nginx, tuned", "nginx-half": "nginx, half-close", "netty": "Netty",
+    "nginx-tuned": "nginx, tuned", "nginx-half": "nginx, half-close", "netty": "Netty", "rsyslog": "rsyslog, disk",
+    "rsyslog-assisted": "rsyslog, disk-assisted",
 }
 HEADLINES = {
     "versus": {
@@ -81,6 +82,21 @@ def boss(heading: str, table: Table) -> str:
                     ([job, *(number(row["culvert"][key]) for key in columns)] for job, row in table.items()))
 
 
+def safeguards(heading: str, table: Table, unit: str) -> str:
+    columns = {"queue": "With a `queue`", "retry": "With `retry: true`"}
+    return markdown([heading, "With neither", *columns.values()], (
+        [job, cost(row, "culvert", unit), *(f"{cost(row, key, unit)}, {row[key]['ratio'] - 1:+.0%}" for key in columns)]
+        for job, row in table.items()))
+
+
+def queue(heading: str, table: Table) -> str:
+    columns = {"fill": "Fill, s", "drain": "Drain, s", "cpu": "CPU, s", "peak": "Peak memory, MiB"}
+    return markdown([heading, *columns.values(), "Time / culvert's"], (
+        [f"{job}, {NAMES[name]}", *(number(figures[key]) for key in columns),
+         times(figures["ratio"]) if "ratio" in figures else ""]
+        for job, row in table.items() for name, figures in row.items()))
+
+
 def all_tables(results: Results) -> Iterator[tuple[str, str]]:
     for part, labels in HEADLINES.items():
         if table := {f"{label} (`{job}`)": results[part][job] for job, label in labels.items() if job in results[part]}:
@@ -94,16 +110,38 @@ def all_tables(results: Results) -> Iterator[tuple[str, str]]:
         heading, unit = GROUPS[name].heading, GROUPS[name].unit
         if name == "boss":
             yield "wide-boss", boss(heading, table)
+        elif name == "safeguards":
+            yield "wide-safeguards", safeguards(heading, table, unit)
+        elif name == "queue":
+            yield "wide-queue", queue(heading, table)
         elif all("/" in job and len(row) == 1 for job, row in table.items()):
             yield f"wide-{name}", grid(heading, table, unit)
         else:
             yield f"wide-{name}", comparison(heading, table, dict.fromkeys(table, unit))
 
 
-def with_tables(page: str, results: Results) -> str:
-    """Tables that the results lack stay as they are."""
+def cells_of(table: str) -> dict[str, dict[str, str]]:
+    """By row, and then by column."""
+    header, _, *rows = ([cell.strip() for cell in line[1:-1].split("|")] for line in table.strip().splitlines())
+    return {row[0]: dict(zip(header, row, strict=True)) for row in rows}
+
+
+def patched(old: str, new: str) -> str:
+    """The old table, with the cells that the new one has."""
+    rows = cells_of(old)
+    for name, cells in cells_of(new).items():
+        rows.setdefault(name, {}).update({column: cell for column, cell in cells.items() if cell})
+    header = list(dict.fromkeys(column for cells in rows.values() for column in cells))
+    return markdown(header, ([cells.get(column, "") for column in header] for cells in rows.values()),
+                    align="---:" if "---:" in new else "---")
+
+
+def with_tables(page: str, results: Results, is_partial: bool) -> str:
+    """Tables that the results lack stay as they are, and so do the other rows if only some jobs were run."""
     for name, table in all_tables(results):
         if place := re.search(f"<!-- {name} -->\n(.*?)<!-- /{name} -->", page, re.DOTALL):
+            if is_partial and place[1].strip() and not name.startswith("wide-"):  # a group is always run whole
+                table = patched(place[1], table)
             page = f"{page[:place.start(1)]}\n{table}\n{page[place.end(1):]}"
         else:
             print(f"the page has no <!-- {name} --> and <!-- /{name} -->; that table is left out", file=sys.stderr)
