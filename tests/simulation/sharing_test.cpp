@@ -3,20 +3,10 @@
 #include <algorithm>
 
 #include "core/stream/frame_queue.h"
-#include "tests/simulation/world.h"
+#include "tests/simulation/fixtures.h"
 
 namespace culvert::sim {
 namespace {
-
-const std::string kFirst = "127.0.0.1:7001";
-const std::string kSecond = "127.0.0.1:7002";
-
-const std::string kFirstAndBackup = kFirst + ", {address: " + kSecond + ", backup: true}";
-
-std::string lines_to(const std::string& servers, const std::string& options, const std::string& upstream = "") {
-  return "upstreams: {u: {servers: [" + servers + "], " + upstream + "}}\n" +
-         "listeners: {main: {listen: 127.0.0.1:9000, pipeline: [decode: line, forward: {to: u, " + options + "}]}}";
-}
 
 TEST(Spreading, DealsABatchWithOneWriteForEachServer) {
   World world(lines_to(kFirst + ", " + kSecond, "mode: spread"));
@@ -95,16 +85,6 @@ TEST(Spreading, NamesItsClientOnceAReloadAsksForAProxyHeader) {
   EXPECT_THAT(world.accept(kFirst).received, testing::StartsWith("PROXY TCP4 127.0.0.1 "));
 }
 
-// All that has come to a server so far, over however many connections.
-std::string gather(World& world, const std::string& address) {
-  std::string all;
-  while (Peer* peer = world.try_accept(address)) {
-    peer->pump();
-    all += peer->received;
-  }
-  return all;
-}
-
 TEST(Failover, ALinkThatOnlyDialsDoesNotPassForAHealthCheck) {
   World world(lines_to(kFirstAndBackup, "mode: multiplex, match: order, connections: 1", "health: true"));
   world.listen(kFirst);
@@ -149,7 +129,7 @@ TEST_P(FailedServer, AJsonValueThatItGotWholeIsNotSentAgain) {
   world.kernel.queue_size = 4;
   world.listen(kFirst);
   world.connect().send("[123456]");
-  world.settle();
+  world.advance(kProbation);
   Peer& server = *world.try_accept(kFirst);
   server.pump();
   world.kernel.carry();
@@ -168,7 +148,7 @@ TEST(Failover, ADrainedServerThatIsSlowToReadOneWayMessagesIsNotReset) {
   world.listen(kFirst);
   Peer& client = world.connect();
   client.send("1\n");
-  Peer& server = world.accept(kFirst);
+  Peer& server = accept_one_way(world, kFirst);
   server.reads = false;
   client.send("2\n");
   world.settle();
@@ -210,8 +190,9 @@ TEST(Failover, ALimitThatAReloadSetsHoldsForHealthChecksToo) {
 
 class Multiplexing : public testing::Test {
  protected:
-  void start(const std::string& options, size_t workers = 1) {
-    world.emplace(lines_to(kFirst, "mode: multiplex, connections: 1, reply_timeout: 1s, " + options), workers);
+  void start(const std::string& options, size_t workers = 1, const std::string& framing = "line") {
+    world.emplace(fmt::format("listeners: {{main: {{listen: 127.0.0.1:9000, pipeline: [decode: {}, forward: "
+                              "{{to: {}, mode: multiplex, connections: 1, reply_timeout: 1s, {}}}]}}}}", framing, kFirst, options), workers);
     world->listen(kFirst);
     one = &world->connect();
     two = &world->connect();
@@ -265,23 +246,23 @@ TEST_F(Multiplexing, ALateReplyInOrderEndsTheLinkAndIsNotAskedForAgain) {
 }
 
 TEST_F(Multiplexing, ALateReplyByIdIsDiscarded) {
-  start("match: {id: {offset: 0, bytes: 1}}");
-  one->send("Aslow\n");
+  start("match: {id: {offset: 1, bytes: 1}}", 1, "{length_field: {length_bytes: 1}}");
+  one->send("\5Islow");
   Peer& server = world->accept(kFirst);
   const std::string late = server.take();
   world->advance(500ms);
-  two->send("Aquick\n");
+  two->send("\6Iquick");
   world->settle();
   server.send(server.take());
   world->advance(1s);
   EXPECT_EQ(one->end, Peer::End::fin);
 
-  two->send("Aagain\n");
+  two->send("\6Iagain");
   world->settle();
   server.send(late + server.take());
   world->settle();
   EXPECT_EQ(one->received, "");
-  EXPECT_EQ(two->received, "Aquick\nAagain\n");
+  EXPECT_EQ(two->received, "\6Iquick\6Iagain");
 }
 
 TEST_F(Multiplexing, AClientThatIsBehindWithItsRepliesAsksForNoMore) {
@@ -302,10 +283,10 @@ TEST_F(Multiplexing, AClientThatIsBehindWithItsRepliesAsksForNoMore) {
   EXPECT_EQ(one->received.size(), 100 * kMiB);
 }
 
-TEST_F(Multiplexing, OneWayTrafficNeverWaitsForATimer) {
+TEST_F(Multiplexing, OneWayTrafficWaitsForNoTimerOnceItsLinkIsOpen) {
   start("match: none");
   for (Peer* client : {one, two}) client->send(std::string(kMiB, '\n'));
-  EXPECT_EQ(world->accept(kFirst).received.size(), 2 * kMiB);
+  EXPECT_EQ(accept_one_way(*world, kFirst).received.size(), 2 * kMiB);
 }
 
 TEST_F(Multiplexing, AServerMayCloseAfterEachReply) {
