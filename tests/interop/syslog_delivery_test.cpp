@@ -129,6 +129,18 @@ TEST_P(SyslogDelivery, ARollingRestartWithDrainLosesAndRepeatsNothing) {
   EXPECT_EQ(counter("lost"), 0);
 }
 
+// It sends a FIN that covers every message, and only then a reset.
+TEST(SyslogNg, WhatItLeavesUnreadInAnOpenWindowIsCounted) {
+  Syslogd blocked(SyslogProgram::syslog_ng, free_address());
+  const Culvert culvert(
+      config_with({.servers = {blocked.address()}, .pipeline = "[decode: syslog, forward: {to: pool, mode: spread}]"}));
+  culvert.connect().send(numbered_messages(0, 800));
+  ASSERT_TRUE(culvert.closes_one_for("closed"));
+  ASSERT_TRUE(eventually([&] { return blocked.has_unread_input(); }));
+  blocked.stop();
+  EXPECT_TRUE(eventually([&] { return culvert.status("/upstreams/pool/lost") != "0"; }));
+}
+
 TEST_P(SyslogDelivery, SendersFarBeyondACollectorsConnectionLimitLoseNothing) {
   start();
   std::vector<Socket> senders;
