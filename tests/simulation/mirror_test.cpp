@@ -20,7 +20,7 @@ TEST(Mirroring, ADrainedServerThatIsBehindGetsWhatItWasDealt) {
   server.reads = false;
   client.send(std::string(999, '\n'));
   world.settle();
-  world.set_drained("m", "127.0.0.1:7101", true);
+  world.set_drain("m", "127.0.0.1:7101", Drain::gently);
   client.send("late\n");
   world.advance(1s);
   server.reads = true;
@@ -41,6 +41,17 @@ TEST(Mirroring, BytesDoNotGoOnToAnotherConnectionAfterAServersFin) {
   server.finish();
   world.advance(2s);
   EXPECT_EQ(world.try_accept("127.0.0.1:7101"), nullptr);
+}
+
+TEST(Mirroring, CountsWhatAVanishedServerHadAcknowledged) {
+  World world(mirroring_to("127.0.0.1:7101"));
+  world.listen("127.0.0.1:7101");
+  Peer& client = world.connect();
+  client.send("copy\n");
+  world.accept("127.0.0.1:7101").vanish();
+  client.finish();
+  world.advance(10s);
+  EXPECT_EQ(world.lost("m"), 1U);
 }
 
 TEST(Mirroring, WaitsForTheFirstCheckOfEachServerThatAReloadBrings) {
