@@ -73,7 +73,8 @@ Type<Forward> forward() {
            "How a reply finds its request; none for one-way messages. Default: any; none for syslog in spread and "
            "multiplex."},
           {"connections", &Forward::connections, integer(1, 1024),
-           "For multiplex and one-way spread: the most per server. Default: one per worker; 1 for modbus."},
+           "For multiplex and one-way spread: the most per server. Default: one per worker, up to 4 in spread; 1 for "
+           "modbus."},
           {"max_in_flight", &Forward::max_in_flight, integer(1, 1'000'000),
            "For multiplex: unanswered requests per connection. Default: 1024; 1 for modbus."},
           {"request_gap", &Forward::request_gap, delay(), "For multiplex: a pause between requests. Default: 0s."},

@@ -25,8 +25,4 @@ listeners:
       # When every collector is full or down, the sender waits. A collector that stops discards what it has not read,
       # so `retry` sends its last messages again, and some may arrive twice. To restart one with no loss and no
       # repeats, run `culvert drain collectors ADDRESS --wait` first.
-      - forward:
-          to: collectors
-          mode: spread
-          retry: true
-          connections: 8 # to each collector, however many cores there are; syslog-ng takes 10 by default
+      - forward: {to: collectors, mode: spread, retry: true}

@@ -11,6 +11,8 @@ constexpr Duration kQueueRetry = 100ms;
 constexpr Duration kLinger = 1s;
 // Such a batch is written while it is still in the processor's cache, and does not wait for other clients'.
 constexpr size_t kLargeBatch = 32 * kKiB;
+// Collectors take few: syslog-ng ten, by default, which two culverts may share.
+constexpr size_t kSpreadConnections = 4;
 
 bool is_queued(const UpstreamView& view) { return view.spec->queue && !view.removed; }
 
@@ -83,7 +85,9 @@ LinkPolicy Pool::link_policy() {
 
 size_t Pool::home_count() const {
   const size_t workers = context.coordinator.worker_count;
-  return is_queued(view()) ? 1 : std::min<size_t>(view().limits.connections.value_or(workers), workers);
+  if (is_queued(view())) return 1;
+  const size_t by_default = wire_.one_way && wire_.spreads ? kSpreadConnections : workers;
+  return std::min<size_t>(view().limits.connections.value_or(by_default), workers);
 }
 
 size_t Pool::home_for(uint64_t connection) const {

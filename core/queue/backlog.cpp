@@ -23,6 +23,12 @@ void Backlog::append(FramesRecord frames) {
   if (!frames.sizes.empty()) pending_.appended.push_back(add(std::move(frames)));
 }
 
+QueueStore::RowId Backlog::prepend_taken(FramesRecord frames) {
+  std::shared_ptr<Entry> entry = add(std::move(frames));
+  if (entry->amount.messages > 0) pending_.returned.push_back(entry);
+  return hand_out(std::move(entry));
+}
+
 QueueStore::RowId Backlog::append_taken(FramesRecord frames) {
   std::shared_ptr<Entry> entry = add(std::move(frames));
   if (entry->amount.messages > 0) pending_.appended.push_back(entry);

@@ -36,6 +36,7 @@ class Backlog {
 
   // These are the worker's, as in QueueStore.
   void append(FramesRecord frames);
+  QueueStore::RowId prepend_taken(FramesRecord frames);
   QueueStore::RowId append_taken(FramesRecord frames);
   std::optional<QueueStore::Row> take();
   void remove(QueueStore::RowId row);

@@ -88,6 +88,10 @@ void DiskQueue::append(FramesRecord frames) {
   update([&] { backlog_.append(std::move(frames)); });
 }
 
+QueueStore::RowId DiskQueue::prepend_taken(FramesRecord frames) {
+  return update([&] { return backlog_.prepend_taken(std::move(frames)); });
+}
+
 QueueStore::RowId DiskQueue::append_taken(FramesRecord frames) {
   return update([&] { return backlog_.append_taken(std::move(frames)); });
 }

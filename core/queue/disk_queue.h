@@ -33,6 +33,7 @@ class DiskQueue final : public QueueStore {
   void remove(RowId row) override;
   bool has_room() const override { return has_room_; }
   void append(FramesRecord frames) override;
+  RowId prepend_taken(FramesRecord frames) override;
   RowId append_taken(FramesRecord frames) override;
 
   const std::filesystem::path& path() const { return path_; }

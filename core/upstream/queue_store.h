@@ -42,7 +42,8 @@ class QueueStore {
   // add rows take them even then, and keep in memory what they cannot write yet.
   virtual bool has_room() const = 0;
   virtual void append(FramesRecord frames) = 0;
-  // Appends a row that counts as taken already, for frames that are on their way to a server.
+  // These add a row that counts as taken already, for frames that are on their way to a server: behind all, or ahead.
+  virtual RowId prepend_taken(FramesRecord frames) = 0;
   virtual RowId append_taken(FramesRecord frames) = 0;
 };
 

@@ -66,13 +66,17 @@ void Spool::notice_requeued() {
 
 // Rows are only ever appended, so all older frames must have theirs first.
 void Spool::store_tail() {
-  if (has_uncopied_) copy_to_rows();
+  if (has_uncopied_) copy_to_row(&QueueStore::append_taken);
   store_->append(std::exchange(tail_, {}).save());
   store_moved_ = now();
 }
 
 void Spool::refill() {
-  is_claimed_ = is_claimed_ || store_->claim();
+  if (!is_claimed_ && store_->claim()) {
+    is_claimed_ = true;
+    // What an upgrade has handed over is older than all in the file, and may have been there.
+    copy_to_row(&QueueStore::prepend_taken);
+  }
   notice_requeued();
   FrameQueue& queue = links_.queue();
   if (is_claimed_ && queue.empty() && tail_.empty() && !store_->has_unread()) bypass_.note_empty_queue();
@@ -107,11 +111,11 @@ void Spool::store_overdue() {
   TimePoint due = after(waiting_since_, kHiccup);
   for (const auto& link : links_.links()) due = std::min(due, after(link->stalled_since(), kStall));
   due = std::max(due, copied_ + kRowAge);
-  if (now() >= due && store_->has_room()) return copy_to_rows();
+  if (now() >= due && store_->has_room()) return copy_to_row(&QueueStore::append_taken);
   if (has_uncopied_ && now() < due) actor.wake_at(due);
 }
 
-void Spool::copy_to_rows() {
+void Spool::copy_to_row(QueueStore::RowId (QueueStore::*add)(FramesRecord)) {
   has_uncopied_ = false;
   copied_ = now();
   FrameQueue copy;
@@ -123,7 +127,7 @@ void Spool::copy_to_rows() {
     }
   });
   if (copy.empty()) return;
-  const QueueStore::RowId row = store_->append_taken(copy.save());
+  const QueueStore::RowId row = (*store_.*add)(copy.save());
   taken_[row] = {copy.count()};
   links_.each_undelivered([row](FrameQueue& frames) {
     for (FrameTag& tag : frames.edit_tags()) tag.row = tag.row == 0 ? row : tag.row;

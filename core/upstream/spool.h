@@ -50,7 +50,7 @@ class Spool {
   void add_to_tail(const Batch& frames, FrameTag common);
   void notice_requeued();
   void store_tail();
-  void copy_to_rows();
+  void copy_to_row(QueueStore::RowId (QueueStore::*add)(FramesRecord));
   void release(std::vector<FramesRecord> first);
 
   LinkSet& links_;

@@ -221,6 +221,16 @@ TEST_P(Delivery, AStopCountsTheMessagesThatHadNoServer) {
   EXPECT_CONTAINS(last, "warn");
 }
 
+TEST(OneWaySpread, ManyWorkersStillFitACollectorsConnectionLimit) {
+  Sink sink;
+  const Culvert culvert(config_with({.servers = {sink.address()},
+                                     .pipeline = "[decode: syslog, forward: {to: pool, mode: spread}]",
+                                     .top = "workers: 12"}));
+  for (int count = 0; count < 40; ++count) culvert.connect().send("<14>hello\n");
+  EXPECT_TRUE(eventually([&] { return sink.line_count() == 40; }));
+  EXPECT_LE(sink.server().accepted(), 4);
+}
+
 TEST(OneWayConnection, DiscardsRepliesAndGetsAFinAtAStop) {
   const Server server(answer_as("a"));
   Culvert culvert(config_with({.servers = {server.address()}, .pipeline = "[forward: {to: pool, match: none}]"}));

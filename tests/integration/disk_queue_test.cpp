@@ -89,6 +89,26 @@ TEST_P(DiskQueueing, SurvivesUpgradesWhileItFillsAndWhileItDrains) {
   EXPECT_TRUE(has_queued(culvert, 0));
 }
 
+TEST_P(DiskQueueing, KeepsItsOrderThroughAnUpgradeAndACrashWhileAServerStalls) {
+  {
+    Acceptor stalled(address);
+    Culvert culvert(config());
+    EXPECT_TRUE(culvert.connect().send(lines));
+    const Socket link = stalled.accept();
+    ASSERT_TRUE(culvert.settles_at(0));
+    upgrade_fully(culvert);
+    let_pass(500ms);  // the last 100 ms may be lost
+    kill(culvert.engine(), SIGKILL);
+    EXPECT_NE(culvert.wait_exit(), 0);
+  }
+  const Sink sink(address);
+  const Culvert culvert(config());
+  ASSERT_TRUE(eventually([&] { return sink.received().ends_with(lines_of(lines).back() + "\n"); }));
+  ASSERT_TRUE(has_queued(culvert, 0));
+  EXPECT_TRUE(lines.ends_with(sink.received()));
+  EXPECT_GT(sink.line_count(), kCount - 3000) << "less what the stalled server had acknowledged";
+}
+
 TEST_P(DiskQueueing, AStopKeepsWhatAStalledServerWasNotSentAndRepeatsNothing) {
   std::string received;
   {

@@ -59,9 +59,9 @@ TEST_P(OneWayLink, RetrySendsWhatWouldBeLost) {
   client->send("2\n3\n4\n5\n6\n7\n");
   world->advance(1s);
   server->close();
-  EXPECT_EQ(gather_from_backup(), "2\n3\n4\n5\n6\n7\n");
+  EXPECT_EQ(gather_from_backup(), "1\n2\n3\n4\n5\n6\n7\n") << "the first was read, but only just";
   EXPECT_EQ(world->lost("u"), 0U);
-  EXPECT_EQ(world->counters("u").retried, 4U);
+  EXPECT_EQ(world->counters("u").retried, 5U);
 }
 
 TEST_P(OneWayLink, AVanishedServerIsLeftWithDataInFlight) {

@@ -18,6 +18,7 @@ class FakeQueue final : public QueueStore {
   void remove(RowId row) override;
   bool has_room() const override;
   void append(FramesRecord frames) override { add(rows_.end(), std::move(frames)); }
+  RowId prepend_taken(FramesRecord frames) override { return add(rows_.begin(), std::move(frames)).id = ++last_id_; }
   RowId append_taken(FramesRecord frames) override { return add(rows_.end(), std::move(frames)).id = ++last_id_; }
 
   bool work();             // commits, and fetches; whether there was anything to do
