@@ -180,7 +180,9 @@ bool Books::has_cause(size_t outlet, LossReason reason) const {
     case LossReason::memory_limit:
       return world_.shed_count() > 0;
     case LossReason::shutdown:
-      return world_.overdue_stops() > 0 || (shares_requests && has_closed_client());
+      // A client that is shed while it closes for a stop keeps that reason.
+      return world_.overdue_stops() > 0 || (history_.stops > 0 && world_.shed_count() > 0) ||
+             (shares_requests && has_closed_client());
     case LossReason::disk_queue:
       break;
   }
@@ -200,11 +202,11 @@ void Books::check_retries() const {
   require(repeats <= counters.retried || history_.crashes > 0, "a message that is sent again is counted");
 
   const auto lost_to = [&counters](LossReason reason) { return counters.lost[static_cast<size_t>(reason)]; };
-  const size_t failures = count_exits(0, Peer::Exit::broke) + count_exits(0, Peer::Exit::vanished);
   // Short of memory, culvert first gives up what it keeps for a retry. A request is not retried for a client that left.
   const bool retries_all = plan_.retries && !plan_.memory_limit && !plan_.evicts && history_.stops == 0 &&
                            (plan_.is_one_way() || (!plan_.clients_fail && plan_.mode == Mode::spread));
-  require(!retries_all || failures > 1 || lost_to(LossReason::server_reset) + lost_to(LossReason::dead_peer) == 0,
+  require(!retries_all || history_.early_closes > 1 ||
+              lost_to(LossReason::server_reset) + lost_to(LossReason::dead_peer) == 0,
           "with `retry`, one failure loses nothing");
 }
 

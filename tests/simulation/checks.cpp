@@ -68,7 +68,7 @@ void Checks::server_got(ServerHistory& server, Bytes request) {
 bool Checks::keeps_order() const {
   if (!plan_.keeps_books() || (plan_.mode == Mode::multiplex && !plan_.is_one_way())) return true;
   if (plan_.mode == Mode::spread && !plan_.has_queue) return false;
-  return plan_.servers == 1 && !plan_.evicts && !history_.has_server_closed && history_.crashes == 0 &&
+  return plan_.servers == 1 && !plan_.evicts && history_.early_closes == 0 && history_.crashes == 0 &&
          world_.shed_count() == 0;
 }
 
@@ -147,7 +147,10 @@ void Checks::after_step() const {
 void Checks::at_rest() const {
   require(!plan_.memory_limit || std::cmp_less_equal(world_.buffered(), *plan_.memory_limit * world_.engine_count()),
           "memory_limit holds");
-  require(world_.kernel.longest_unnoticed() <= kLongestUnnoticed, "a peer that has vanished is left in time");
+  // A connection looks at its own sockets only 30 s after a write, which may have cut keep-alive short at the last
+  // moment.
+  const Duration extra = plan_.is_dedicated() || plan_.clients_fail ? 30s : 0s;
+  require(world_.kernel.longest_unnoticed() <= kLongestUnnoticed + extra, "a peer that has vanished is left in time");
 }
 
 void Checks::after_run(bool mirrors_kept_up) const {

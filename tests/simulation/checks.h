@@ -13,7 +13,7 @@ class Checks {
 
   void add_client(const std::string& ip, const Peer& peer, const std::vector<std::string>& messages, size_t revision);
   void note_client_failure(size_t client) { history_.clients[client].was_cut_short = true; }
-  void note_server_closed() { history_.has_server_closed = true; }
+  void note_server_closed() { ++history_.early_closes; }
 
   void server_got(ServerHistory& server, Bytes request);
   void server_holds(size_t unanswered_of_one_client) const;

@@ -177,9 +177,9 @@ class TlsLink : public testing::TestWithParam<int> {
   Peer* server;
 };
 
-// The messages gather while the server does not read, and so leave in one record, of many windows.
+// The messages gather while the server does not read, and so leave in records of many windows.
 TEST_P(TlsLink, AResetLosesAllOfARecordThatTheServerHasReadInPart) {
-  constexpr size_t kMessages = 3500;
+  constexpr size_t kMessages = 20'000;
   server->reads = false;
   client.send(std::string(kMessages, '\n'));
   world.settle();
@@ -197,7 +197,7 @@ TEST_P(TlsLink, AResetLosesAllOfARecordThatTheServerHasReadInPart) {
   EXPECT_GE(server->received.size() + next.received.size() + world.lost("u"), kMessages + 3);
 }
 
-INSTANTIATE_TEST_SUITE_P(Reads, TlsLink, testing::Range(4, 9));
+INSTANTIATE_TEST_SUITE_P(Reads, TlsLink, testing::Range(32, 37));
 
 using TlsStop = TlsLink;
 

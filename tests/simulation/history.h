@@ -60,7 +60,7 @@ struct History {
   std::deque<ServerHistory> servers;
   size_t stops = 0;
   size_t crashes = 0;
-  bool has_server_closed = false;  // before it had read to the end
+  size_t early_closes = 0;  // by servers that had not read to the end
 };
 
 }  // namespace culvert::sim

@@ -146,7 +146,14 @@ void World::begin_stop(Duration timeout) {
 }
 
 void World::continue_stop() {
-  const bool is_finished = std::ranges::all_of(engines_, &Engine::is_finished);
+  const auto all_are_finished = [this] { return std::ranges::all_of(engines_, &Engine::is_finished); };
+  if (!all_are_finished() && now < stop_deadline_) return;
+  // No process could count for a reset that is still on its way when it exits.
+  kernel.carry();
+  for (const auto& engine : engines_) {
+    for (size_t worker = 0; worker < engine->worker_count; ++worker) engine->run_turn(worker, now, nullptr);
+  }
+  const bool is_finished = all_are_finished();
   if (!is_finished && now < stop_deadline_) return;
   log::debug("the stop ends{}", is_finished ? "" : " at its deadline");
   overdue_stops_ += is_finished ? 0 : 1;
