@@ -11,7 +11,7 @@ WireProtocol WireProtocol::of(const RouteSpec& route, const OutletSpec& outlet) 
       .one_way = outlet.is_one_way(), .id = outlet.multiplex.id, .spreads = outlet.mode == Mode::spread};
   if (const auto& output = route.pipeline(outlet.source).output())
     protocol.requests = generic_form(*output, outlet.source);
-  if (protocol.one_way && protocol.requests) {
+  if (protocol.requests) {
     const FramingTraits traits = make_framing(*protocol.requests, Direction::request)->traits();
     protocol.filler = traits.line_end_is_filler ? traits.line_end.size() : 0;
   }

@@ -141,7 +141,9 @@ TEST_P(FailedServer, AJsonValueThatItGotWholeIsNotSentAgain) {
   EXPECT_EQ(world.try_accept(kFirst), nullptr);
 }
 
-INSTANTIATE_TEST_SUITE_P(Modes, FailedServer, testing::Values("mode: spread", "mode: multiplex, match: none"));
+INSTANTIATE_TEST_SUITE_P(Modes, FailedServer,
+                         testing::Values("mode: spread", "mode: multiplex, match: none",
+                                         "mode: multiplex, match: order"));
 
 TEST(Failover, ADrainedServerThatIsSlowToReadOneWayMessagesIsNotReset) {
   World world(lines_to(kFirst, "mode: multiplex, match: none"));
