@@ -26,6 +26,8 @@ Bypass::Way Bypass::route(LinkSet& links, const Batch& frame, FrameTag tag, Dura
     }
     server->has_queued = true;
   }
+  // A new key with no server may get any of them.
+  if (!server && !queued_keys_[tag.key]) close();
   queued_keys_[tag.key] = has_queued_ = true;
   return Way::queue;
 }
