@@ -71,10 +71,10 @@ size_t Link::load() {
   return log_.unacknowledged() + frames_.bytes();
 }
 
-// What a failed socket had not delivered may yet go to another server.
+// Until a failed link is settled, even what was acknowledged may yet go to another server.
 size_t Link::undelivered() const {
   if (!is_up()) return frames_.bytes();
-  return frames_.bytes() + (channel_.failed() ? log_.unacknowledged() : channel_.undelivered());
+  return frames_.bytes() + (channel_.failed() && !is_settled_ ? log_.unacknowledged() + 1 : channel_.undelivered());
 }
 
 size_t Link::push(const Batch& frames, FrameTag common) {
