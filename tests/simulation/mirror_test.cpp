@@ -35,10 +35,14 @@ TEST(Mirroring, BytesDoNotGoOnToAnotherConnectionAfterAServersFin) {
   world.listen("127.0.0.1:7101");
   Peer& client = world.connect();
   Peer& server = world.accept("127.0.0.1:7101");
+  client.send("enough to show that it reads");
+  world.advance(1s);
   server.reads = false;
   client.send("more than its buffers hold");
   world.settle();
   server.finish();
+  world.advance(2s);
+  client.send("more");
   world.advance(2s);
   EXPECT_EQ(world.try_accept("127.0.0.1:7101"), nullptr);
 }

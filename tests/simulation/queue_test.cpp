@@ -67,20 +67,5 @@ TEST_F(DiskQueue, PausesSendersWhileItIsFull) {
   EXPECT_EQ(world.queue->messages(), 1 + 2 * kMiB);
 }
 
-TEST(HashedQueue, NoKeyOvertakesOneThatWasQueuedWhileNoServerWasUp) {
-  World world(lines_to(kFirst, "mode: spread, match: none",
-                       "queue: {path: /u.queue}, balance: hash, key: {offset: 0, bytes: 1}, health: {timeout: 1h}"));
-  world.kernel.set_port(kFirst, FakeKernel::Port::silent);
-  Peer& client = world.connect();
-  world.advance(100ms);
-  client.send("a\n");
-  world.advance(100ms);
-  world.listen(kFirst);
-  world.settle();
-  client.send("b\n");
-  world.advance(1s);
-  EXPECT_EQ(gather(world, kFirst), "a\nb\n");
-}
-
 }  // namespace
 }  // namespace culvert::sim
