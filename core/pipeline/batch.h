@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <span>
 
@@ -12,6 +13,7 @@ struct FrameTag {
   static FrameTag of_key(uint64_t hash) { return {.key = static_cast<uint16_t>(hash), .has_key = true}; }
 
   bool operator==(const FrameTag&) const = default;
+  bool is_blank() const { return std::bit_cast<uint64_t>(*this) == 0; }
 
   uint16_t key = 0;  // as much of its hash as picks a server
   bool has_key = false;

@@ -46,7 +46,7 @@ MutableBytes FrameQueue::push(const Batch& batch, FrameTag common) {
   if (!batch.tags.empty()) align_tags();
   sizes_.append(bytes_of(batch.sizes));
   tags_.append(bytes_of(batch.tags));
-  if (common != FrameTag()) {
+  if (!common.is_blank()) {
     for (FrameTag& tag : edit_tags().last(batch.sizes.size())) tag = merged(tag, common);
   }
   return copy;

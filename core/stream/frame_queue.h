@@ -17,8 +17,9 @@ class FrameQueue {
   Batch view() const;
   std::span<FrameTag> edit_tags();  // of every frame
 
-  void push(Bytes frame, FrameTag tag = {}) {
-    if (tag != FrameTag()) {
+  void reserve(size_t bytes) { bytes_.prepare(bytes); }  // for the pushes that follow
+  [[gnu::always_inline]] void push(Bytes frame, FrameTag tag = {}) {
+    if (!tag.is_blank()) {
       align_tags();
       push_value(tags_, tag);
     }
@@ -49,7 +50,10 @@ class FrameQueue {
 
   // Frames take no room for a tag until a later one has one.
   void align_tags() {
-    while (tags_.size() / sizeof(FrameTag) < count()) push_value(tags_, FrameTag());
+    if (const size_t missing = count() * sizeof(FrameTag) - tags_.size()) {
+      std::memset(tags_.prepare(missing).data(), 0, missing);
+      tags_.commit(missing);
+    }
   }
 
   Buffer bytes_;

@@ -12,6 +12,8 @@ namespace {
 using Topology = LinkPolicy::Topology;
 
 constexpr Duration kDealRetry = 100ms;
+constexpr size_t kFewestRounds = 16;
+constexpr size_t kLongestRun = 64;
 constexpr Duration kShortageRetry = 20ms;
 constexpr Duration kLeaseCheck = 250ms;
 constexpr Duration kLeaseYield = 50ms;  // long enough for whoever wanted the lease to take it
@@ -194,22 +196,41 @@ size_t LinkSet::deal_each(const Batch& frames, FrameTag common) {
   };
   const auto accepts = [&, tier = tier()](size_t member) { return chosen(member) || can_take(member, tier); };
   const auto load = [this](size_t member) { return load_of(member); };
-  RotationCursor cursor(upstream_.rotation, frames.sizes.size());
-  const char* frame = frames.wire.data();
-  for (size_t index = 0; index < frames.sizes.size(); frame += frames.sizes[index++]) {
-    const FrameTag tag = index < frames.tags.size() ? merged(frames.tags[index], common) : common;
+  // A large batch takes its whole rounds in runs, each of which is one copy. Every server's share stays the same.
+  const size_t count = frames.sizes.size();
+  const size_t round = std::max<size_t>(view_->servers.round_length(), 1);
+  const bool takes_turns = view_->spec->balance == Balance::round_robin;
+  const size_t run = takes_turns ? std::clamp<size_t>(count / (kFewestRounds * round), 1, kLongestRun) : 1;
+  const size_t in_runs = run == 1 ? 0 : count - count % (run * round);
+  const size_t share = frames.wire.size() / std::max<size_t>(view_->servers.members().size(), 1);
+  RotationCursor cursor(upstream_.rotation, in_runs / run + count - in_runs);
+
+  const auto link_for = [&](FrameTag tag) -> Link* {
     const size_t member = view_->pick(cursor, key_of(tag), accepts, load);
-    if (member == UpstreamView::kNoMember) return index;
-    Link* link = chosen(member);
-    if (!link) {
-      link = link_to(member);
-      if (!link) return index;
-      slots_[member]->deal = deals_;
-      slots_[member]->chosen = link;
-    }
+    if (member == UpstreamView::kNoMember) return nullptr;
+    if (Link* link = chosen(member)) return link;
+    Link* link = link_to(member);
+    if (!link) return nullptr;
+    slots_[member]->deal = deals_;
+    slots_[member]->chosen = link;
+    link->frames_.reserve(share);
+    return link;
+  };
+  Batch rest = frames;
+  for (size_t index = 0; index < in_runs; index += run) {
+    Link* link = link_for(common);
+    if (!link) return index;
+    link->frames_.push(head_of(rest, run), common);
+    rest = tail_of(rest, run);
+  }
+  const char* frame = rest.wire.data();
+  for (size_t index = in_runs; index < count; frame += frames.sizes[index++]) {
+    const FrameTag tag = index < frames.tags.size() ? merged(frames.tags[index], common) : common;
+    Link* link = link_for(tag);
+    if (!link) return index;
     link->frames_.push({frame, frames.sizes[index]}, tag);
   }
-  return frames.sizes.size();
+  return count;
 }
 
 void LinkSet::recall_unbegun() {

@@ -56,6 +56,7 @@ class ServerSet {
   ServerSet(std::vector<Member> members, bool checked);
 
   std::span<const Member> members() const { return members_; }
+  size_t round_length() const { return rotation_.size(); }  // in which each gets its weight
   const Member& operator[](size_t index) const { return members_[index]; }
   std::optional<size_t> index_of(const Server& server) const;  // of the member at its address
 
