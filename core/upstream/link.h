@@ -81,6 +81,7 @@ class Link : protected FlowSink {
   TimePoint heard_{};  // when the server last sent a byte, if it is discarded or the subclass keeps this
 
  private:
+  friend class Dealer;
   friend class LinkSet;
 
   bool is_full() const;

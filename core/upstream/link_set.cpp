@@ -5,31 +5,18 @@
 #include <cerrno>
 
 #include "core/base/text.h"
+#include "core/upstream/dealer.h"
 
 namespace culvert {
 namespace {
 
 using Topology = LinkPolicy::Topology;
 
-constexpr Duration kDealRetry = 100ms;
-constexpr size_t kFewestRounds = 16;
-constexpr size_t kLongestRun = 64;
 constexpr Duration kShortageRetry = 20ms;
 constexpr Duration kLeaseCheck = 250ms;
 constexpr Duration kLeaseYield = 50ms;  // long enough for whoever wanted the lease to take it
 
 }  // namespace
-
-// All that concerns one server.
-struct LinkSet::Slot {
-  std::shared_ptr<Server> server;
-  IntrusiveList<Link, &Link::in_slot_> links{};
-  TimePoint rests_until{};
-  Descriptor lease_request{};
-  // The link that the deal of this number chose. A link fills only when it is written to, so the choice holds.
-  uint64_t deal = 0;
-  Link* chosen = nullptr;
-};
 
 LinkSet::LinkSet(Actor& actor, Upstream& upstream, LinkPolicy policy)
     : actor_(actor), upstream_(upstream), policy_(std::move(policy)), view_(upstream.view(actor.context.worker)) {}
@@ -136,7 +123,9 @@ bool LinkSet::keeps_using(const Link& link) const {
 
 // Sending.
 
-size_t LinkSet::offer(const Batch& frames, FrameTag common) { return queue_.empty() ? deal(frames, common) : 0; }
+size_t LinkSet::offer(const Batch& frames, FrameTag common) {
+  return queue_.empty() ? Dealer(*this, common).deal(frames) : 0;
+}
 
 void LinkSet::send(const Batch& frames, FrameTag common) {
   queue_.push(tail_of(frames, offer(frames, common)), common);
@@ -144,93 +133,8 @@ void LinkSet::send(const Batch& frames, FrameTag common) {
 
 void LinkSet::send_queued() {
   if (queue_.empty()) return;
-  queue_.pop(deal(queue_.view(), {}));
-  if (is_shared() && view_->spec->balance == Balance::hash && !policy_.is_queued &&
-      view_->limits.request_gap == Duration::zero())
-    queue_.pop(overfill(queue_.view()));
-}
-
-// A key waits for its own server, and in the queue it would hold up the clients of all others.
-size_t LinkSet::overfill(const Batch& frames) {
-  const char* frame = frames.wire.data();
-  for (size_t index = 0; index < frames.sizes.size(); frame += frames.sizes[index++]) {
-    const FrameTag tag = frames.tag_of(index);
-    const std::optional<size_t> member = pick_member(key_of(tag));
-    if (!member) return index;
-    Link* open = nullptr;
-    for (Link& link : slot_of(*member).links) open = link.state() == Link::State::open ? &link : open;
-    if (!open) return index;
-    open->frames_.push({frame, frames.sizes[index]}, tag);
-  }
-  return frames.sizes.size();
-}
-
-size_t LinkSet::deal(const Batch& frames, FrameTag common) {
-  // Otherwise the first link to open would get all that has been waiting.
-  const bool waits = policy_.is_queued && policy_.spreads && std::ranges::any_of(links_, &Link::is_about_to_open);
-  const size_t dealt = waits ? 0 : policy_.spreads ? deal_each(frames, common) : deal_runs(frames, common);
-  if (dealt < frames.sizes.size()) actor_.wake_at(actor_.now() + kDealRetry);
-  return dealt;
-}
-
-// Frames in a row with one key go to one link.
-size_t LinkSet::deal_runs(const Batch& frames, FrameTag common) {
-  const bool has_keys = view_->spec->balance == Balance::hash && !frames.tags.empty();
-  Batch rest = frames;
-  while (!rest.sizes.empty()) {
-    const auto key_at = [&](size_t index) { return key_of(merged(rest.tag_of(index), common)); };
-    size_t run = has_keys ? 1 : rest.sizes.size();
-    while (run < rest.sizes.size() && key_at(run) == key_at(0)) ++run;
-    Link* link = pick(key_at(0));
-    const size_t taken = link ? link->push(head_of(rest, run), common) : 0;
-    rest = tail_of(rest, taken);
-    if (taken < run) break;
-  }
-  return frames.sizes.size() - rest.sizes.size();
-}
-
-size_t LinkSet::deal_each(const Batch& frames, FrameTag common) {
-  const auto chosen = [this, deal = ++deals_](size_t member) {
-    const Slot* slot = find_slot(member);
-    return slot && slot->deal == deal ? slot->chosen : nullptr;
-  };
-  const auto accepts = [&, tier = tier()](size_t member) { return chosen(member) || can_take(member, tier); };
-  const auto load = [this](size_t member) { return load_of(member); };
-  // A large batch takes its whole rounds in runs, each of which is one copy. Every server's share stays the same.
-  const size_t count = frames.sizes.size();
-  const size_t round = std::max<size_t>(view_->servers.round_length(), 1);
-  const bool takes_turns = view_->spec->balance == Balance::round_robin;
-  const size_t run = takes_turns ? std::clamp<size_t>(count / (kFewestRounds * round), 1, kLongestRun) : 1;
-  const size_t in_runs = run == 1 ? 0 : count - count % (run * round);
-  const size_t share = frames.wire.size() / std::max<size_t>(view_->servers.members().size(), 1);
-  RotationCursor cursor(upstream_.rotation, in_runs / run + count - in_runs);
-
-  const auto link_for = [&](FrameTag tag) -> Link* {
-    const size_t member = view_->pick(cursor, key_of(tag), accepts, load);
-    if (member == UpstreamView::kNoMember) return nullptr;
-    if (Link* link = chosen(member)) return link;
-    Link* link = link_to(member);
-    if (!link) return nullptr;
-    slots_[member]->deal = deals_;
-    slots_[member]->chosen = link;
-    link->frames_.reserve(share);
-    return link;
-  };
-  Batch rest = frames;
-  for (size_t index = 0; index < in_runs; index += run) {
-    Link* link = link_for(common);
-    if (!link) return index;
-    link->frames_.push(head_of(rest, run), common);
-    rest = tail_of(rest, run);
-  }
-  const char* frame = rest.wire.data();
-  for (size_t index = in_runs; index < count; frame += frames.sizes[index++]) {
-    const FrameTag tag = index < frames.tags.size() ? merged(frames.tags[index], common) : common;
-    Link* link = link_for(tag);
-    if (!link) return index;
-    link->frames_.push({frame, frames.sizes[index]}, tag);
-  }
-  return count;
+  queue_.pop(Dealer(*this).deal(queue_.view()));
+  queue_.pop(Dealer(*this).overfill(queue_.view()));
 }
 
 void LinkSet::recall_unbegun() {

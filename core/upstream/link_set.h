@@ -88,7 +88,18 @@ class LinkSet {
   void restore(OutletRecord& record);
 
  private:
-  struct Slot;
+  friend class Dealer;
+
+  // All that concerns one server.
+  struct Slot {
+    std::shared_ptr<Server> server;
+    IntrusiveList<Link, &Link::in_slot_> links{};
+    TimePoint rests_until{};
+    Descriptor lease_request{};
+    // The link that the deal of this number chose. A link fills only when it is written to, so the choice holds.
+    uint64_t deal = 0;
+    Link* chosen = nullptr;
+  };
 
   // The search for a single link, from its first dial until one opens or none is left to try.
   struct Attempt {
@@ -109,11 +120,6 @@ class LinkSet {
   bool can_take(size_t member, Tier tier);
   size_t load_of(size_t member) const;
   size_t count_links(const Slot& slot) const;
-  uint64_t key_of(FrameTag tag) const { return tag.has_key ? tag.key : policy_.origin.key; }
-  size_t deal(const Batch& frames, FrameTag common);
-  size_t overfill(const Batch& frames);
-  size_t deal_runs(const Batch& frames, FrameTag common);
-  size_t deal_each(const Batch& frames, FrameTag common);
 
   Link* dial(size_t member);
   Link& start_dial(size_t member);

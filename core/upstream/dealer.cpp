@@ -1,0 +1,107 @@
+#include "core/upstream/dealer.h"
+
+#include <algorithm>
+
+namespace culvert {
+namespace {
+
+constexpr Duration kDealRetry = 100ms;
+constexpr size_t kFewestRounds = 16;
+constexpr size_t kLongestRun = 64;
+
+}  // namespace
+
+size_t Dealer::deal(const Batch& frames) {
+  const LinkPolicy& policy = set_.policy();
+  // Otherwise the first link to open would get all that has been waiting.
+  const bool waits = policy.is_queued && policy.spreads && std::ranges::any_of(set_.links(), &Link::is_about_to_open);
+  const size_t dealt = waits ? 0 : policy.spreads ? spread(frames) : deal_bursts(frames);
+  if (dealt < frames.sizes.size()) set_.actor().wake_at(set_.actor().now() + kDealRetry);
+  return dealt;
+}
+
+// Frames in a row with one key go to one link.
+size_t Dealer::deal_bursts(const Batch& frames) {
+  const bool has_keys = set_.view().spec->balance == Balance::hash && !frames.tags.empty();
+  Batch rest = frames;
+  while (!rest.sizes.empty()) {
+    const auto key_at = [&](size_t index) { return key_of(merged(rest.tag_of(index), common_)); };
+    size_t burst = has_keys ? 1 : rest.sizes.size();
+    while (burst < rest.sizes.size() && key_at(burst) == key_at(0)) ++burst;
+    Link* link = set_.pick(key_at(0));
+    const size_t taken = link ? link->push(head_of(rest, burst), common_) : 0;
+    rest = tail_of(rest, taken);
+    if (taken < burst) break;
+  }
+  return frames.sizes.size() - rest.sizes.size();
+}
+
+Link* Dealer::chosen(size_t member) const {
+  const LinkSet::Slot* slot = set_.find_slot(member);
+  return slot && slot->deal == number_ ? slot->chosen : nullptr;
+}
+
+Link* Dealer::choose(size_t member, size_t expected_bytes) {
+  Link* link = set_.link_to(member);
+  if (!link) return nullptr;
+  link->frames_.reserve(expected_bytes);
+  LinkSet::Slot& slot = set_.slot_of(member);
+  slot.deal = number_;
+  return slot.chosen = link;
+}
+
+size_t Dealer::spread(const Batch& frames) {
+  const UpstreamView& view = set_.view();
+  // A large batch takes its whole rounds in runs, each of which is one copy. Every server's share stays the same.
+  const size_t count = frames.sizes.size();
+  const size_t round = std::max<size_t>(view.servers.round_length(), 1);
+  const bool takes_turns = view.spec->balance == Balance::round_robin;
+  const size_t run = takes_turns ? std::clamp<size_t>(count / (kFewestRounds * round), 1, kLongestRun) : 1;
+  const size_t in_runs = run == 1 ? 0 : count - count % (run * round);
+  const size_t share = frames.wire.size() / std::max<size_t>(view.servers.members().size(), 1);
+
+  RotationCursor cursor(set_.upstream().rotation, in_runs / run + count - in_runs);
+  const auto accepts = [this, tier = set_.tier()](size_t member) {
+    return chosen(member) || set_.can_take(member, tier);
+  };
+  const auto load = [this](size_t member) { return set_.load_of(member); };
+  Batch rest = frames;
+  const char* frame = frames.wire.data();
+  for (size_t index = 0; index < count;) {
+    const FrameTag tag = index < frames.tags.size() ? merged(frames.tags[index], common_) : common_;
+    const size_t member = view.pick(cursor, key_of(tag), accepts, load);
+    if (member == UpstreamView::kNoMember) return index;
+    Link* link = chosen(member);
+    if (!link) link = choose(member, share);
+    if (!link) return index;
+    if (index < in_runs) {
+      link->frames_.push(head_of(rest, run), common_);
+      rest = tail_of(rest, run);
+      frame = rest.wire.data();
+      index += run;
+    } else {
+      link->frames_.push({frame, frames.sizes[index]}, tag);
+      frame += frames.sizes[index++];
+    }
+  }
+  return count;
+}
+
+size_t Dealer::overfill(const Batch& frames) {
+  const UpstreamView& view = set_.view();
+  const bool is_paced = view.limits.request_gap != Duration::zero();
+  if (!set_.is_shared() || view.spec->balance != Balance::hash || set_.policy().is_queued || is_paced) return 0;
+  const char* frame = frames.wire.data();
+  for (size_t index = 0; index < frames.sizes.size(); frame += frames.sizes[index++]) {
+    const FrameTag tag = frames.tag_of(index);
+    const std::optional<size_t> member = set_.pick_member(key_of(tag));
+    if (!member) return index;
+    Link* open = nullptr;
+    for (Link& link : set_.slot_of(*member).links) open = link.state() == Link::State::open ? &link : open;
+    if (!open) return index;
+    open->frames_.push({frame, frames.sizes[index]}, tag);
+  }
+  return frames.sizes.size();
+}
+
+}  // namespace culvert
