@@ -106,7 +106,9 @@ void Spool::store_overdue() {
   waiting_since_ = queue.empty() ? kNever : std::min(waiting_since_, now());
   if (now() < after(waiting_since_, kHiccup)) actor.wake_at(after(waiting_since_, kHiccup));
   if (!tail_.empty() && now() >= tail_since_ + kRowAge) store_tail();
-  if (!tail_.empty()) actor.wake_at(queue.empty() && !store_->has_unread() ? now() : tail_since_ + kRowAge);
+  // A stop may refill no more.
+  const bool refills = queue.empty() && !store_->has_unread() && actor.context.phase != WorkerPhase::stopping;
+  if (!tail_.empty()) actor.wake_at(refills ? now() : tail_since_ + kRowAge);
 
   TimePoint due = after(waiting_since_, kHiccup);
   for (const auto& link : links_.links()) due = std::min(due, after(link->stalled_since(), kStall));
