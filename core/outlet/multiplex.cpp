@@ -14,8 +14,8 @@ constexpr size_t kMostUnreadReplies = 64 * kMiB;
 }  // namespace
 
 bool Multiplex::is_held_back() const {
-  const bool migrates_with_link = config.migrates_with_link && pool().can_migrate();
-  return client_.context.phase == WorkerPhase::migrating && !never_migrates() && !migrates_with_link;
+  if (client_.context.phase != WorkerPhase::migrating || never_migrates()) return false;
+  return !config.migrates_with_link || !pool().can_migrate();
 }
 
 size_t Multiplex::send(const Batch& requests) {
