@@ -73,7 +73,7 @@ struct SendLogRecord {
   uint64_t settled = 0;  // how many came before `unsettled`
   std::vector<AcknowledgedRecord> recent{};
   FramesRecord unsettled{};
-  size_t window = 0;                           // the largest
+  size_t window = 0;                         // the largest
   std::optional<size_t> uncovered_by_fin{};  // the bytes that have been written past the acknowledgement in its FIN
 };
 BOOST_DESCRIBE_STRUCT(SendLogRecord, (), (settled, recent, unsettled, window, uncovered_by_fin))
