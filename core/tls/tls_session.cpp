@@ -140,9 +140,13 @@ void TlsSession::close(Buffer& to_peer) {
 void TlsSession::write(Bytes plaintext) {
   // A client that closes with anything unread sends a reset, which discards what it had yet to send. So a ticket goes
   // only with bytes that the client has reason to read. The call does nothing for a client, or before TLS 1.3.
-  if (!std::exchange(has_written_, true)) SSL_new_session_ticket(ssl_);
+  const bool sends_ticket = !std::exchange(has_written_, true) && SSL_new_session_ticket(ssl_) == 1;
   size_t written = 0;
-  if (SSL_write_ex(ssl_, plaintext.data(), plaintext.size(), &written) != 1) fail(tls::explain_failure(ssl_));
+  if (SSL_write_ex(ssl_, plaintext.data(), plaintext.size(), &written) != 1) return fail(tls::explain_failure(ssl_));
+  if (!sends_ticket) return;
+  // Sending a ticket leaves a read buffer behind. Before 3.0.14, OpenSSL would free one that is in use (CVE-2024-4741).
+  const bool is_between_records = !SSL_has_pending(ssl_) && std::string_view(SSL_rstate_string(ssl_)) == "RH";
+  if (is_between_records) SSL_free_buffers(ssl_);
 }
 
 void TlsSession::write_waiting() {

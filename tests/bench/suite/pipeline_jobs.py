@@ -10,7 +10,7 @@ from .rig import Transport, Work, compare
 from .session import Jobs, Session
 from .tapes import FRAMINGS, KIB, MIB, Tape
 
-MODES = {"connection": "connection", "spread": "spread", "multiplex": "multiplex, match: order"}
+MODES = {"connection": "connection", "spread": "spread, match: any", "multiplex": "multiplex, match: order"}
 
 
 class Stage(NamedTuple):
