@@ -15,7 +15,7 @@ NAMES = {
 }
 HEADLINES = {
     "versus": {
-        "frames": "64 B frames, decoded and encoded",
+        "frames": "64 B frames, their length translated",
         "syslog": "Syslog, spread over three servers",
         "multiplex": "Round trips, multiplexed",
         "bulk": "Bulk, 32 KiB each way",
