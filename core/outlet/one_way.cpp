@@ -13,8 +13,7 @@ void OneWay::take(const Batch& messages) {
 
 Pause OneWay::blocked() const {
   if (!pool().is_at_home()) return Pause::connecting;
-  if (waiting_.empty() || is_mirror()) return Pause::none;
-  return std::ranges::any_of(pool().links().links(), &Link::is_up) ? Pause::backlog : Pause::connecting;
+  return waiting_.empty() || is_mirror() ? Pause::none : pool().links().pause();
 }
 
 // It would be paused at its next message, too.

@@ -73,7 +73,6 @@ LinkPolicy Pool::link_policy() {
           .spreads = wire_.spreads,
           .keepalive = has_routes ? limits.keepalive : ConnectionSpec().keepalive,
           .linger = is_one_way ? LinkPolicy::kOneWayLinger : kLinger,
-          .lingers_while_heard = is_one_way,
           .filler = wire_.filler,
           .is_patient = is_one_way,
           .is_queued = has_disk_queue(),

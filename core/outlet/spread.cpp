@@ -1,7 +1,5 @@
 #include "core/outlet/spread.h"
 
-#include <algorithm>
-
 namespace culvert {
 namespace {
 
@@ -56,7 +54,6 @@ LinkPolicy Spread::link_policy() {
           .origin = client_.origin(*config.upstream),
           .keepalive = config.keepalive,
           .linger = is_one_way ? LinkPolicy::kOneWayLinger : kOff,
-          .lingers_while_heard = is_one_way,
           .filler = config.filler,
           .is_patient = is_one_way,
           .queue_timeout = config.spec.queue_timeout,
@@ -100,10 +97,7 @@ void Spread::pass_on_gathered() {
   if (!gathered_.empty()) client_.take_replies(config, std::exchange(gathered_, {}).view());
 }
 
-Pause Spread::blocked() const {
-  if (links_.queue().empty()) return Pause::none;
-  return std::ranges::any_of(links_.links(), &Link::is_up) ? Pause::backlog : Pause::connecting;
-}
+Pause Spread::blocked() const { return links_.queue().empty() ? Pause::none : links_.pause(); }
 
 void Spread::take(const Batch& requests) {
   links_.send(requests, {.may_retry = config.spec.retry == Retry::always});

@@ -38,6 +38,8 @@ constexpr Duration kLingerAfterReplies = 5s;
 
 constexpr auto kLinkStateNames = std::to_array<std::string_view>({"dialling", "open", "retiring", "closing", "closed"});
 
+Duration first_check(const LinkPolicy& policy) { return policy.is_queued ? kFirstCheckIfQueued : kFirstCheck; }
+
 // A server that keeps closing new connections late, as a forwarder does whose own connect fails, is outwaited.
 Duration probation_of_suspect(const Server& server) {
   const Duration usual = server.closed_after;
@@ -214,7 +216,7 @@ void Link::transmit() {
     unchecked_ += written;
     if (written > 0 && was_owed_nothing) progressed_ = now;
     if (written > 0 || finishes) {
-      check_at_ = std::min(check_at_, now + (set_.policy().is_queued ? kFirstCheckIfQueued : kFirstCheck));
+      check_at_ = std::min(check_at_, now + first_check(set_.policy()));
     }
     if (unchecked_ >= kBytesBetweenChecks || now >= check_at_) check_progress();
     actor().wake_at(check_at_);
@@ -252,7 +254,7 @@ SendProgress Link::check_progress() {
   checked_ = now;
   check_at_ = progress.check_again;
   if (log_.unacknowledged() > 0 && !channel_.failed()) {
-    const Duration first = log_.has_fin() ? kFirstCheckAfterFin : policy.is_queued ? kFirstCheckIfQueued : kFirstCheck;
+    const Duration first = log_.has_fin() ? kFirstCheckAfterFin : first_check(policy);
     check_at_ = std::min(check_at_, now + std::clamp((now - progressed_) / 2, first, kLongestBetweenChecks));
   }
   return progress;
@@ -271,7 +273,7 @@ bool Link::has_lingered() {
   if (linger == kOff) return false;
   const TimePoint now = actor().now();
   if (closes_at_ == kNever || (now >= closes_at_ && channel_.undelivered() > 0)) closes_at_ = now + linger;
-  if (policy.lingers_while_heard) closes_at_ = std::max(closes_at_, heard_ + linger);
+  if (policy.is_patient) closes_at_ = std::max(closes_at_, heard_ + linger);
   actor().wake_at(closes_at_);
   return now >= closes_at_;
 }
@@ -319,8 +321,7 @@ void Link::judge_server(const Settlement& settlement, bool had_frames) {
     if (set_.policy().payload == Payload::messages) note_proof();
   } else if (had_frames || (!has_ended_first_ && actor().now() < born_ + kNewUnusedLink)) {
     server_->closed_after = actor().now() - born_;
-    add_strike(context, set_.view(), *server_, Strike::early_close,
-               "it closed a new connection without taking its traffic");
+    add_strike(context, set_.view(), *server_, Strike::early_close, kClosedEarly);
   }
 }
 

@@ -47,12 +47,11 @@ struct LinkPolicy {
   // How long a retired link waits for the server's FIN. One that writes after we have closed is reset, with whatever it
   // has not yet read.
   Duration linger = kOff;
-  bool lingers_while_heard = false;  // each byte from the server starts that wait again
-  bool retires = true;               // a link leaves a server that is drained, removed or failing
-  size_t filler = 0;                 // the bytes at the end of each frame without which a server still has its message
+  bool retires = true;  // a link leaves a server that is drained, removed or failing
+  size_t filler = 0;    // the bytes at the end of each frame without which a server still has its message
 
   // Nobody waits for a reply. So a new link first waits to see whether its server keeps it, and an ejected server is
-  // not dialled even if it is the last.
+  // not dialled even if it is the last. Each byte from the server starts `linger` again.
   bool is_patient = false;
   // Frames get to no link before it is open, and what TCP has settled is asked for more often.
   bool is_queued = false;

@@ -137,6 +137,8 @@ void LinkSet::send_queued() {
   queue_.pop(Dealer(*this).overfill(queue_.view()));
 }
 
+Pause LinkSet::pause() const { return std::ranges::any_of(links_, &Link::is_up) ? Pause::backlog : Pause::connecting; }
+
 void LinkSet::recall_unbegun() {
   for (auto link = links_.rbegin(); link != links_.rend(); ++link) queue_.take_over_unbegun((*link)->frames_);
 }

@@ -43,6 +43,7 @@ class LinkSet {
   void send_queued();
   FrameQueue& queue() { return queue_; }
   const FrameQueue& queue() const { return queue_; }
+  Pause pause() const;  // why a client waits, when its frames do
   // Moves the frames that no link has begun back to the queue.
   void recall_unbegun();
   // Visits all frames that are not yet delivered, those of each link in order and ahead of the queue.

@@ -13,6 +13,8 @@ enum class Strike : uint8_t {
   refused_certificate,  // this one ejects it at once
 };
 
+inline constexpr const char* kClosedEarly = "it closed a new connection without taking its traffic";
+
 void add_strike(WorkerContext& context, const UpstreamView& view, Server& server, Strike strike,
                 const std::string& detail);
 

@@ -98,7 +98,7 @@ void ServerHandshake::await_confirmation() {
   const bool is_on_probation = probation_ > Duration::zero();
   if (has_closed && is_on_probation) {
     strike_ = Strike::early_close;
-    return fail(CloseReason::connect_failed, "it closed a new connection without taking its traffic");
+    return fail(CloseReason::connect_failed, kClosedEarly);
   }
   if (is_on_probation && actor.now() < confirmed_at_) return actor.wake_at(confirmed_at_);
   if (has_closed || !tls || !tls->awaits_verdict() || actor.now() >= deadline_) step_ = Step::over;

@@ -24,10 +24,11 @@ size_t Spool::send(const Batch& frames, FrameTag common) {
   if (!is_claimed_) return 0;
   notice_requeued();
   if (common.has_key && bypass_.is_open()) return send_by_key(frames, common);
-  if (is_overflowing() ? !store_->has_room() : !links_.queue().empty()) return 0;
   if (is_overflowing()) {
+    if (!store_->has_room()) return 0;
     adopt(frames, common);
   } else {
+    if (!links_.queue().empty()) return 0;
     links_.send(frames, common);
     has_uncopied_ = true;
   }
