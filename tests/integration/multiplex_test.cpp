@@ -481,13 +481,15 @@ TEST(Multiplex, OneWayClientsKeepTheirOrderAndLoseNothingToADrain) {
   const Sink a, b;
   const Culvert culvert(multiplexing({a.address(), b.address()}, "match: none, connections: 1"));
   const std::string lines = numbered_lines(4000, 51);
+  // Each read is balanced anew, so what precedes the drain must be short enough to arrive in one.
+  const size_t before_drain = 20 * 51 + 7;
   Socket client = culvert.connect();
-  client.send(lines.substr(0, lines.size() / 2 + 7));
-  ASSERT_TRUE(eventually([&] { return a.line_count() + b.line_count() == 2000; }));
+  client.send(lines.substr(0, before_drain));
+  ASSERT_TRUE(eventually([&] { return a.line_count() == 20 || b.line_count() == 20; }));
   const Sink* first = a.line_count() > 0 ? &a : &b;
   const Sink* second = first == &a ? &b : &a;
   culvert.must({"drain", "pool", first->address(), "--wait"});
-  client.send(lines.substr(lines.size() / 2 + 7));
+  client.send(lines.substr(before_drain));
   client.close();
   EXPECT_TRUE(eventually([&] { return first->received() + second->received() == lines; }));
 }
