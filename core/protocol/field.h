@@ -1,48 +1,101 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "core/base/bytes.h"
 
 namespace culvert {
 
+// What a message has in a field. It is borrowed from the message, or from FieldContext::scratch.
+struct FieldValue {
+  enum class Type : uint8_t {
+    missing,
+    text,
+    number,  // in decimal, as JSON writes one
+    json,    // true, false, null, an object or an array, as JSON text
+    hl7,     // several components or repetitions, with the separators and escapes of their message
+  };
+
+  static FieldValue text(Bytes bytes) { return {bytes, Type::text}; }
+  static FieldValue number(Bytes digits) { return {digits, Type::number}; }
+  static FieldValue number(uint64_t value, std::string& scratch);
+  static FieldValue boolean(bool value) { return {value ? "true" : "false", Type::json}; }
+
+  explicit operator bool() const { return type != Type::missing; }
+  bool operator==(const FieldValue&) const = default;
+
+  Bytes bytes{};
+  Type type = Type::missing;
+};
+
+// The number that this text is, in decimal or after 0x, if it is one.
+std::optional<long double> parse_number(Bytes text);
+
+class StreamOwner;
+
+// What a field may use besides the message. It is reused, so that a steady message allocates nothing.
+struct FieldContext {
+  std::string scratch{};
+  const StreamOwner* owner = nullptr;  // for the fields of a connection
+};
+
+enum class SetResult : uint8_t {
+  done,
+  no_place,      // the message does not parse, or has nowhere for the field
+  cannot_carry,  // the field cannot hold this value
+};
+
+struct FieldTraits {
+  bool can_be_set = false;
+  bool needs_message = true;
+  bool is_number = false;                     // always, so that a test for anything else is a mistake
+  bool is_switch = false;                     // always true or false
+  std::span<const std::string_view> names{};  // if it prints the number N as names[N]
+};
+
 // A part of a message, which is looked for only when it is asked for. A field is immutable, and all workers share it.
+// Its functions take a message without its framing, which may be any bytes at all.
 class Field {
  public:
   virtual ~Field() = default;
 
-  // Returns nothing if the message has no such part. The value is a view of the message, or else of `scratch`.
-  virtual std::optional<Bytes> get(Bytes message, std::string& scratch) const = 0;
+  virtual FieldValue get(Bytes message, FieldContext& context) const = 0;
 
-  // Appends to `out` the message with this value in the field. Returns false, having appended nothing, if the message
-  // has no place for the value.
-  virtual bool set(Bytes /*message*/, Bytes /*value*/, std::string& /*out*/) const { return false; }
+  // Appends to `out`, which is empty, the message with this value in the field, and its lengths and checksums right.
+  virtual SetResult set(Bytes /*message*/, FieldValue /*value*/, std::string& /*out*/) const {
+    return SetResult::no_place;
+  }
+
+  // Appends a value that a template puts into the text for set(), so that it cannot be taken for the protocol's syntax.
+  virtual void escape(Bytes /*message*/, FieldValue value, std::string& text) const { text += value.bytes; }
+
+  // What get() gives for a value that a user wrote, such as GET for get, or crit for 2. Throws std::invalid_argument,
+  // with words for the user, for one that the field can never have.
+  virtual std::string canonical(Bytes written) const { return std::string(written); }
+
+  virtual FieldTraits traits() const { return {}; }
 };
 
-// As many of the bytes at an offset as the message has.
-class BytesField final : public Field {
- public:
-  BytesField(size_t offset, size_t size) : offset_(offset), size_(size) {}
-
-  std::optional<Bytes> get(Bytes message, std::string& scratch) const override;
-
- private:
-  size_t offset_;
-  size_t size_;
-};
-
-// A big-endian number of up to four bytes, whose value is decimal text.
+// A big-endian number of up to four bytes.
 class NumberField final : public Field {
  public:
   NumberField(size_t offset, size_t size) : offset_(offset), size_(size) {}
 
-  std::optional<Bytes> get(Bytes message, std::string& scratch) const override;
-  bool set(Bytes message, Bytes value, std::string& out) const override;
+  FieldValue get(Bytes message, FieldContext& context) const override;
+  SetResult set(Bytes message, FieldValue value, std::string& out) const override;
+  FieldTraits traits() const override { return {.can_be_set = true, .is_number = true}; }
 
  private:
   size_t offset_;
   size_t size_;
 };
+
+// The value as a whole number of at most `largest`, if it is one.
+std::optional<uint64_t> whole_number(FieldValue value, uint64_t largest);
+
+// Appends to `out` the message with `part`, which lies in it, replaced.
+void splice(Bytes message, Bytes part, Bytes replacement, std::string& out);
 
 }  // namespace culvert

@@ -38,8 +38,9 @@ const Protocol* protocol_with(bool Protocol::*trait, const PipelineSpec& pipelin
 
 std::unique_ptr<const Field> find_field(std::string_view name) {
   const size_t dot = name.find('.');
-  const Protocol* protocol = dot == std::string_view::npos ? nullptr : find_protocol(name.substr(0, dot));
-  return protocol ? protocol->field(name.substr(dot + 1)) : nullptr;
+  if (dot == std::string_view::npos || dot == 0) return nullptr;
+  const auto protocol = std::ranges::find(protocols(), name.substr(0, dot), &Protocol::field_prefix);
+  return protocol == protocols().end() ? nullptr : protocol->field(name.substr(dot + 1));
 }
 
 FramingSpec generic_form(const FramingSpec& framing, Direction direction) {

@@ -49,16 +49,23 @@ struct Protocol {
   bool has_sessions = false;   // a message means something only on its own connection, which cannot be shared or split
   bool omits_replies = false;  // some requests get none, so replies cannot be matched by their order
   bool has_idempotent_requests = false;  // `expects` finds some
+  bool answers_in_order = false;         // its replies have no id, so `match` is order wherever that is allowed
 
-  // Makes the field of this name, which lacks the protocol's own, or returns null.
-  std::unique_ptr<const Field> (*field)(std::string_view name) = [](std::string_view) {
-    return std::unique_ptr<const Field>();
-  };
+  std::string_view field_prefix{};                  // what its fields' names have before the dot
+  std::span<const std::string_view> field_names{};  // after the dot; examples, if there is no end to them
+  // Makes the field of this name, which lacks the prefix, or returns null.
+  std::unique_ptr<const Field> (*field)(std::string_view name) = nullptr;
+  // A field that replies repeat. If a step sets it, the reply with the request's `id` field gets the client's back.
+  std::string_view repeated_field{};
+
+  // Appends a value that a template puts into a whole message, of which `out` is the start, so that it cannot be taken
+  // for the protocol's syntax. `message` is the one in hand. Null if the protocol has no way to.
+  void (*escape)(Bytes message, FieldValue value, std::string& out) = nullptr;
+
   Expectation (*expects)(Bytes request) = [](Bytes) { return Expectation::reply; };
-  // Appends the protocol's own error reply to `out`. Returns false if it has none for this request.
-  bool (*error_reply)(Bytes request, RequestError error, std::string& out) = [](Bytes, RequestError, std::string&) {
-    return false;
-  };
+  // Appends the protocol's own error reply to `out`, with `text` in it if that is not empty and there is a place for it.
+  // Returns false if it has none for this request. Null if it never has.
+  bool (*error_reply)(Bytes request, RequestError error, Bytes text, std::string& out) = nullptr;
 };
 
 // The table of every protocol.

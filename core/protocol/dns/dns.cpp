@@ -41,7 +41,7 @@ Expectation dns_expects(Bytes request) {
   return is_query ? Expectation::idempotent : Expectation::reply;
 }
 
-bool dns_error(Bytes request, RequestError error, std::string& out) {
+bool dns_error(Bytes request, RequestError error, Bytes /*text*/, std::string& out) {
   if (request.size() < kDnsHeaderSize) return false;
   const std::optional<Bytes> question = question_of(request);
   out += request.substr(0, 2);
@@ -60,6 +60,7 @@ Protocol dns_protocol() {
           .framing = LengthFieldSpec{.length_bytes = 2},
           .id = IdField{.offset = 2, .bytes = 2},
           .has_idempotent_requests = true,
+          .field_prefix = "dns",
           .field = dns_field,
           .expects = dns_expects,
           .error_reply = dns_error};

@@ -37,7 +37,7 @@ char exception_code(RequestError error) {
   return 0x0b;  // gateway target device failed to respond
 }
 
-bool modbus_exception(Bytes request, RequestError error, std::string& out) {
+bool modbus_exception(Bytes request, RequestError error, Bytes /*text*/, std::string& out) {
   if (request.size() <= kFunctionAt) return false;
   out += request.substr(0, kFunctionAt);
   out += static_cast<char>(request[kFunctionAt] | 0x80);
@@ -55,7 +55,9 @@ Protocol modbus_protocol() {
           .one_at_a_time = true,
           .has_gateways = true,
           .has_idempotent_requests = true,
+          .field_prefix = "modbus",
           .field = modbus_field,
+          .repeated_field = "unit",
           .expects = modbus_expects,
           .error_reply = modbus_exception};
 }
