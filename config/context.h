@@ -3,8 +3,11 @@
 #include <map>
 #include <set>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "config/tree.h"
+#include "core/pipeline/field_set.h"
+#include "core/protocol/protocol.h"
 #include "core/tls/loaded_spec.h"
 
 namespace culvert::config {
@@ -28,6 +31,15 @@ class Bindings {
 // What an earlier release was running must go on running, even if a file may no longer say it.
 enum class Origin : uint8_t { file, excerpt };
 
+// What the steps of the pipeline that is being read can refer to.
+struct StepScope {
+  std::vector<FieldSpec> defined{};
+  std::shared_ptr<FieldSet> fields = std::make_shared<FieldSet>();
+  const Protocol* protocol = nullptr;
+  bool is_pipeline = false;  // otherwise a name with no dot is left for each pipeline to check
+  bool is_complete = true;   // no definition has a fault
+};
+
 // What the parts of one file share while it is read.
 struct Context {
   Faults& faults;
@@ -41,6 +53,9 @@ struct Context {
   TlsContexts tls{};                                      // one is null after a fault
   std::set<std::filesystem::path> files{};
   std::unordered_map<const Entry*, std::string> respelled{};  // for `source`: values that depended on `folder`
+  std::unordered_set<const Node*> unquoted{};                 // for `source`: values whose lack of quotes mattered
+
+  StepScope scope{};
 };
 
 }  // namespace culvert::config

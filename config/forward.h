@@ -11,9 +11,10 @@ struct MatchRule {
   size_t offset = 0;
   size_t bytes = 0;  // 0 for `id` alone, which leaves the field to the framing
   std::optional<size_t> reply_offset{};
+  FieldMatchSpec by_field{};
 };
 
-// `forward` as it is written. Some of its defaults depend on the framing.
+// `forward` or `copy` as it is written. Some of its defaults depend on the framing.
 struct Forward {
   Target to{};
   Mode mode = Mode::connection;
@@ -24,6 +25,9 @@ struct Forward {
   Duration reply_timeout = MultiplexSpec{}.reply_timeout;
   std::optional<Duration> queue_timeout{};
   std::optional<bool> retry{};
+  std::optional<FramingSpec> encode{};
+  ConditionSpec no_reply{};
+  ConditionSpec last_reply{};
 };
 
 Type<Forward> forward();

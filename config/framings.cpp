@@ -37,10 +37,6 @@ Type<FramingSpec> format_with(std::vector<Key<FramingDraft<Format>>> keys = {}) 
 
 Type<FramingSpec> length_field() {
   using Spec = LengthFieldSpec;
-  using Format = Spec::Format;
-  const auto order = one_of<Spec::ByteOrder>({{"big", Spec::ByteOrder::big}, {"little", Spec::ByteOrder::little}});
-  const auto format = one_of<Format>(
-      {{"binary", Format::binary}, {"ascii", Format::ascii}, {"hex", Format::hex}, {"bcd", Format::bcd}});
   const auto zero =
       one_of<Spec::Zero>({{"message", Spec::Zero::message}, {"drop", Spec::Zero::drop}, {"echo", Spec::Zero::echo}});
   return format_with<Spec>({
@@ -48,14 +44,24 @@ Type<FramingSpec> length_field() {
       {"offset", &Spec::offset, size(0, kLargestMaxLength), "The bytes before the field. Default: 0."},
       {"adjustment", &Spec::adjustment, integer(-kLargestAdjustment, kLargestAdjustment),
        "Added to the field's value to give the bytes after it. Default: 0."},
-      {"byte_order", &Spec::byte_order, order, "Default: big."},
-      {"format", &Spec::format, format, "How the length is written. Default: binary."},
+      {"byte_order", &Spec::byte_order, byte_order(), "Default: big."},
+      {"format", &Spec::format, number_format(), "How the length is written. Default: binary."},
       {"strip", &Spec::strip, size(0, kLargestMaxLength), "The message is the frame less this many leading bytes."},
       {"zero", &Spec::zero, zero, "drop and echo take a length of 0 for a keep-alive. Default: message."},
   });
 }
 
 }  // namespace
+
+Type<LengthFieldSpec::ByteOrder> byte_order() {
+  using enum LengthFieldSpec::ByteOrder;
+  return one_of<LengthFieldSpec::ByteOrder>({{"big", big}, {"little", little}});
+}
+
+Type<LengthFieldSpec::Format> number_format() {
+  using enum LengthFieldSpec::Format;
+  return one_of<LengthFieldSpec::Format>({{"binary", binary}, {"ascii", ascii}, {"hex", hex}, {"bcd", bcd}});
+}
 
 Type<FramingSpec> framing() {
   const auto ending = one_of<LineSpec::Ending>({{"lf", LineSpec::Ending::lf}, {"crlf", LineSpec::Ending::crlf}});

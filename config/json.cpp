@@ -7,7 +7,6 @@
 #include "config/config.h"
 #include "config/context.h"
 #include "config/document.h"
-#include "config/outlets.h"
 #include "config/pipelines.h"
 #include "config/upstreams.h"
 #include "core/base/text.h"
@@ -19,6 +18,9 @@ using Json = nlohmann::json;
 
 // An excerpt has no use for an address, but a listener must have one.
 constexpr const char* kPlaceholderAddress = "127.0.0.1:1";
+
+// U+0100, which stands for no byte.
+constexpr std::string_view kUnquoted = "\xc4\x80";
 
 std::string widened(std::string_view bytes) {
   std::string utf8;
@@ -47,7 +49,8 @@ Json json_of(const Entry& entry, const Context& context) {
   Json json;
   if (node.kind == Node::Kind::scalar) {
     const auto respelled = context.respelled.find(&entry);
-    json = widened(respelled == context.respelled.end() ? node.text : respelled->second);
+    json = std::string(context.unquoted.contains(&node) ? kUnquoted : "") +
+           widened(respelled == context.respelled.end() ? node.text : respelled->second);
   } else if (node.kind == Node::Kind::list) {
     json = Json::array();
     for (const Entry& item : node.entries) json.push_back(json_of(item, context));
@@ -69,7 +72,9 @@ Node* node_of(const Json& json, Tree& tree, size_t depth) {
     }
   } else if (!json.is_null()) {
     node.kind = Node::Kind::scalar;
-    node.text = narrowed(json.get<std::string>());
+    const auto text = json.get<std::string>();
+    node.is_unquoted = text.starts_with(kUnquoted);
+    node.text = narrowed(std::string_view(text).substr(node.is_unquoted ? kUnquoted.size() : 0));
   }
   return &node;
 }
@@ -111,17 +116,20 @@ std::string excerpt(const std::string& listener, const ConnectionSpec& connectio
       settings.erase("frame_timeout");
       settings.erase("on_bad_frame");
     }
+    std::map<std::string, std::vector<const OutletSpec*>> outlets;
+    for (const OutletSpec& outlet : route.outlets) outlets[outlet.upstream].push_back(&outlet);
     for (const auto& upstream : upstreams) {
       if (is_implicit(upstream->name)) continue;
       Json& copy = document["upstreams"][widened(upstream->name)] = Json::parse(upstream->source);
       copy.erase("tls");
       copy.erase("health");
       // A reload may have given the upstream settings that this older route cannot be paired with.
-      for (const OutletSpec& outlet : route.outlets) {
-        if (outlet.upstream != upstream->name) continue;
-        if (outlet.mode != Mode::spread) copy.erase("key");
-        if (shares_links(outlet)) copy.erase("proxy_protocol");
-        if (!shares_links(outlet) || !outlet.is_one_way()) copy.erase("queue");
+      for (const OutletSpec* outlet : outlets[upstream->name]) {
+        const bool takes_key =
+            outlet->role != OutletSpec::Role::mirror && (outlet->mode != Mode::connection || outlet->is_keyed);
+        if (!takes_key) copy.erase("key");
+        if (outlet->shares_links()) copy.erase("proxy_protocol");
+        if (!outlet->shares_links() || !outlet->is_one_way()) copy.erase("queue");
       }
     }
     return dumped(document);

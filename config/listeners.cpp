@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "config/addresses.h"
+#include "config/conditions.h"
 #include "config/json.h"
 #include "config/pipelines.h"
 #include "config/tls.h"
@@ -63,9 +64,17 @@ Type<RouteDraft> route(const Type<Steps>& requests, const Type<Steps>& replies) 
           {"source", &RouteConditions::source, list_of(cidr()), "The client's address or range."},
           {"prefix", &Draft::prefix, list_of(bytes()), "The first bytes that the client sends."},
           {"pipeline", &Draft::pipeline, requests, "The steps for what clients of this route send.", Need::required},
+          // It stands here to be read with the fields that the pipeline defines.
+          {"when", &Draft::when, condition(),
+           "Tests of the client's first message, as this route's pipeline reads it."},
           {"reply_pipeline", &Draft::reply_pipeline, replies, "The steps for what their servers send."},
       },
-      [](Draft& draft, Fields& fields) { draft.spec = make_route(draft, fields).value_or(RouteSpec{}); });
+      [](Draft& draft, Fields& fields) {
+        draft.spec = make_route(draft, fields).value_or(RouteSpec{});
+        if (fields.sound() && needs_message(draft.when) && !draft.spec.requests.decode) {
+          fields.refuse("when", "this works on messages, so the route's pipeline must start with decode");
+        }
+      });
 }
 
 // Refuses a route that no client could take.
@@ -76,7 +85,7 @@ void check_routes(const ListenerDraft& listener, Fields& fields) {
   for (size_t i = 0; i < places.size(); ++i) {
     const RouteConditions& when = listener.route_drafts[i];
     fields.attempt("routes", [&] {
-      if (when.sni.empty() && when.alpn.empty() && when.source.empty() && when.prefix.empty() &&
+      if (when.sni.empty() && when.alpn.empty() && when.source.empty() && when.prefix.empty() && when.when.empty() &&
           i + 1 < places.size()) {
         places[i].fail("this route has no condition, so those after it would never be used");
       }

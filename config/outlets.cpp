@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "config/field_names.h"
 #include "core/protocol/protocol.h"
 
 namespace culvert::config {
@@ -11,14 +12,16 @@ constexpr Duration kQueueTimeout = 30s;
 
 bool has_queue(const Target& to) { return to.upstream && to.upstream->queue; }
 
-Match match_of(const Forward& forward, const PipelineSpec& requests, bool expects_replies) {
+// Nothing if multiplex cannot tell.
+std::optional<Match> match_of(const Forward& forward, const PipelineSpec& requests, bool expects_replies) {
   if (forward.match) return forward.match->kind;
   const bool is_one_way = protocol_with(&Protocol::is_one_way, requests) != nullptr;
-  if (forward.mode != Mode::multiplex) {
-    return forward.mode == Mode::spread && is_one_way && !expects_replies ? Match::none : Match::any;
-  }
-  if (!is_one_way) throw std::invalid_argument("multiplex needs \"match\": none, order or id");
-  return Match::none;
+  if (forward.mode == Mode::spread) return is_one_way && !expects_replies ? Match::none : Match::any;
+  const Protocol* wire = requests.decode ? protocol_of(*requests.output()) : nullptr;
+  if (wire && wire->answers_in_order) return Match::order;
+  if (forward.mode == Mode::connection) return Match::any;
+  if (is_one_way) return Match::none;
+  return wire && wire->id ? std::optional(Match::id) : std::nullopt;
 }
 
 Retry retry_of(const Forward& forward, const OutletSpec& outlet, const FramingSpec& wire) {
@@ -55,16 +58,18 @@ void check_id_field(const IdField& id, const FramingSpec& framing) {
 }
 
 // `wire` is the framing of requests on the upstream connection.
-MultiplexSpec multiplex_spec(const Forward& forward, const FramingSpec& wire) {
+MultiplexSpec multiplex_spec(const Forward& forward, Match match, const FramingSpec& wire) {
   const Protocol* protocol = protocol_of(wire);
-  MultiplexSpec spec{.request_gap = forward.request_gap, .reply_timeout = forward.reply_timeout};
+  const MatchRule rule = forward.match.value_or(MatchRule());
+  MultiplexSpec spec{
+      .request_gap = forward.request_gap, .reply_timeout = forward.reply_timeout, .by_field = rule.by_field};
   if (protocol != nullptr && protocol->one_at_a_time) spec.connections = spec.max_in_flight = 1;
   if (forward.connections) spec.connections = forward.connections;
   spec.max_in_flight = forward.max_in_flight.value_or(spec.max_in_flight);
-  if (forward.match && forward.match->kind == Match::id) {
-    const IdField id = id_field(*forward.match, protocol);
+  if (match == Match::id) {
+    const IdField id = id_field(rule, protocol);
     check_id_field(id, generic_form(wire, Direction::request));
-    spec.id = {id.bytes, id.offset, forward.match->reply_offset.value_or(id.offset)};
+    spec.id = {id.bytes, id.offset, rule.reply_offset.value_or(id.offset)};
   }
   return spec;
 }
@@ -83,13 +88,39 @@ void feed_queue(OutletSpec& outlet, const PipelineSpec& pipeline) {
   if (outlet.mode == Mode::connection) outlet.mode = Mode::multiplex;
 }
 
-}  // namespace
+// The pipeline as it is for this outlet's servers.
+PipelineSpec framings_for(const Forward& forward, const PipelineSpec& pipeline) {
+  return {.decode = pipeline.decode, .encode = forward.encode ? forward.encode : pipeline.encode};
+}
 
-OutletSpec forward_outlet(const Forward& forward, const PipelineSpec& requests, bool expects_replies) {
-  OutletSpec outlet{
-      .mode = forward.mode, .upstream = forward.to.name, .match = match_of(forward, requests, expects_replies)};
+void check_key(const Target& to, const PipelineSpec& pipeline) {
+  if (!to.upstream || !to.upstream->key) return;
+  if (!pipeline.decode) {
+    throw std::invalid_argument(fmt::format(
+        "{} picks a server by a part of the message, so the pipeline must start with decode", quote(to.name)));
+  }
+  if (const auto* name = std::get_if<std::string>(&*to.upstream->key)) {
+    require_field(*name, pipeline, fmt::format("the key of {}", quote(to.name)));
+  }
+}
+
+OutletSpec outlet_of(const Forward& forward, const PipelineSpec& pipeline, Match match) {
+  const PipelineSpec requests = framings_for(forward, pipeline);
+  OutletSpec outlet{.mode = forward.mode,
+                    .upstream = forward.to.name,
+                    .match = match,
+                    .encode = forward.encode != pipeline.output() ? forward.encode : std::nullopt,
+                    .no_reply = forward.no_reply,
+                    .last_reply = forward.last_reply};
+  check_key(forward.to, pipeline);
+  if ((match == Match::any || match == Match::none) && !(forward.no_reply.empty() && forward.last_reply.empty())) {
+    throw std::invalid_argument("no_reply and last_reply are only for match: order, id or field");
+  }
   if (has_queue(forward.to)) feed_queue(outlet, requests);
-  if (outlet.mode == Mode::connection) return outlet;
+  if (outlet.mode == Mode::connection) {
+    outlet.is_keyed = forward.to.upstream && forward.to.upstream->key;
+    return outlet;
+  }
 
   const FramingSpec& wire = *requests.output();
   outlet.has_own_links =
@@ -97,12 +128,33 @@ OutletSpec forward_outlet(const Forward& forward, const PipelineSpec& requests, 
   outlet.retry = retry_of(forward, outlet, wire);
   outlet.queue_timeout =
       forward.queue_timeout.value_or(outlet.mode == Mode::multiplex && !outlet.is_one_way() ? kQueueTimeout : kOff);
-  if (shares_links(outlet)) {
-    outlet.multiplex = multiplex_spec(forward, wire);
+  if (outlet.shares_links()) {
+    outlet.multiplex = multiplex_spec(forward, match, wire);
   } else if (forward.connections) {
     throw std::invalid_argument(
         "\"connections\" counts shared connections, which spread has only with match: none and no proxy_protocol");
   }
+  return outlet;
+}
+
+}  // namespace
+
+OutletSpec forward_outlet(const Forward& forward, const PipelineSpec& requests, bool expects_replies) {
+  const std::optional<Match> match = match_of(forward, framings_for(forward, requests), expects_replies);
+  if (!match) throw std::invalid_argument("multiplex needs \"match\": none, order, id or {field: ...}");
+  return outlet_of(forward, requests, *match);
+}
+
+// Nobody wants its replies, so it is one-way unless they pace a shared connection.
+OutletSpec copy_outlet(const Forward& forward, const PipelineSpec& pipeline, Direction direction) {
+  const bool is_paced = forward.mode == Mode::multiplex && !has_queue(forward.to);
+  const std::optional<Match> usual = match_of(forward, framings_for(forward, pipeline), false);
+  OutletSpec outlet =
+      outlet_of(forward, pipeline, forward.match || is_paced ? usual.value_or(Match::none) : Match::none);
+  outlet.role = OutletSpec::Role::copy;
+  outlet.source = direction;
+  outlet.queue_timeout = forward.queue_timeout.value_or(kOff);
+  if (forward.retry) outlet.retry = *forward.retry ? Retry::always : Retry::never;
   return outlet;
 }
 
@@ -114,11 +166,11 @@ OutletSpec mirror_outlet(const Target& to, const PipelineSpec& pipeline, Directi
   return outlet;
 }
 
-void check_replies(const OutletSpec& outlet, const PipelineSpec& replies) {
-  if (!replies.decode) throw std::invalid_argument("needs a decode, since multiplex must know where each reply ends");
+void check_replies(const OutletSpec& outlet, const std::optional<FramingSpec>& replies) {
+  if (!replies) throw std::invalid_argument("needs a decode, since multiplex must know where each reply ends");
   if (outlet.match != Match::id) return;
   check_id_field({outlet.multiplex.id.reply_offset, outlet.multiplex.id.bytes},
-                 generic_form(*replies.decode, Direction::reply));
+                 generic_form(*replies, Direction::reply));
 }
 
 }  // namespace culvert::config

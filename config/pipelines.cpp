@@ -6,109 +6,12 @@
 #include "config/json.h"
 #include "config/outlets.h"
 #include "config/safety.h"
-#include "config/stages.h"
 #include "core/pipeline/default_replies.h"
 
 namespace culvert::config {
 namespace {
 
-struct Step {
-  enum class Kind : uint8_t { decode, stage, destination, encode };
-
-  Kind kind;
-  Value value;
-  FramingSpec framing{};
-  CheckedStage stage{};
-  std::optional<Target> mirror{};
-  std::optional<Forward> forward{};
-};
-
-Step decode_step(FramingSpec framing, const Value& value) {
-  if (std::holds_alternative<RawSpec>(framing.format)) value.fail("raw is for encode only: it does not end a message");
-  return {Step::Kind::decode, value, std::move(framing)};
-}
-
-Step encode_step(FramingSpec framing, const Value& value) { return {Step::Kind::encode, value, std::move(framing)}; }
-
-Step stage_step(CheckedStage stage, const Value& value) {
-  return {.kind = Step::Kind::stage, .value = value, .stage = std::move(stage)};
-}
-
-Step mirror_step(Target to, const Value& value) {
-  return {.kind = Step::Kind::stage, .value = value, .stage = {CopySpec(), false}, .mirror = std::move(to)};
-}
-
-Step forward_step(Forward options, const Value& value) {
-  return {.kind = Step::Kind::destination, .value = value, .forward = std::move(options)};
-}
-
-Step echo_step(std::monostate /*options*/, const Value& value) { return {Step::Kind::destination, value}; }
-
-Type<Step> step() {
-  const Type<FramingSpec> framings = framing();
-  std::vector<Variant<Step>> variants{
-      {"decode", then(framings, decode_step), "Cuts the stream into messages."},
-      {"forward", then(forward(), forward_step), "Sends to an upstream."},
-      {"echo", then(section<std::monostate>({}), echo_step), "Sends each message, or byte, back to the client."},
-      {"encode", then(framings, encode_step), "The framing that messages leave in. Default: the one they came in."},
-  };
-  for (const Variant<CheckedStage>& stage : stages()) {
-    variants.push_back({stage.name, then(stage.options, stage_step), stage.description});
-  }
-  variants.push_back(
-      {"mirror", then(mirror(), mirror_step), "Sends a copy to another upstream, and discards its replies."});
-  return shared("step", variant_of("step", variants));
-}
-
-bool needs_messages(const Step& step) {
-  if (step.kind == Step::Kind::stage) return step.stage.needs_messages;
-  return step.kind == Step::Kind::encode || (step.forward && step.forward->mode != Mode::connection);
-}
-
-void append(Steps& steps, const Step& step) {
-  PipelineSpec& spec = steps.spec;
-  switch (step.kind) {
-    case Step::Kind::decode:
-      if (spec.decode) step.value.fail("a pipeline has only one decode");
-      if (!spec.stages.empty() || steps.destination || spec.encode) step.value.fail("must be the first step");
-      spec.decode = step.framing;
-      break;
-    case Step::Kind::stage:
-      if (steps.destination || spec.encode) step.value.fail("a stage must come before forward, echo and encode");
-      if (step.mirror) steps.mirrors.push_back({spec.stages.size(), *step.mirror, step.value});
-      spec.stages.push_back(step.stage.spec);
-      break;
-    case Step::Kind::destination:
-      if (steps.destination) step.value.fail("a pipeline has only one forward or echo; to send a copy, use mirror");
-      steps.destination = step.value;
-      steps.forward = step.forward;
-      break;
-    case Step::Kind::encode:
-      if (spec.encode) step.value.fail("a pipeline has only one encode");
-      spec.encode = step.framing;
-      steps.encoder = step.value;
-      break;
-  }
-}
-
-Steps read_steps(const Value& list, const std::function<Step(const Value&)>& read) {
-  Steps steps;
-  std::optional<Value> first_on_messages;
-  read_each(list.items(), [&](const Value& item) {
-    const Step next = read(item);
-    append(steps, next);
-    if (!first_on_messages && needs_messages(next)) first_on_messages = next.value;
-  });
-  if (first_on_messages && !steps.spec.decode) {
-    first_on_messages->fail("this works on messages, so the pipeline must start with decode, as in \"- decode: line\"");
-  }
-  return steps;
-}
-
-Type<Steps> steps() {
-  const Type<Step> one = step();
-  return {schema::array_of(one.schema), [read = one.read](const Value& list) { return read_steps(list, read); }};
-}
+using Exit = Steps::Exit;
 
 // Runs `work`, and blames `value` for a std::invalid_argument.
 void blame(const Value& value, const std::function<void()>& work) {
@@ -128,82 +31,148 @@ bool has_steps(const PipelineSpec& pipeline) { return pipeline.decode || !pipeli
 
 bool must_be_safe(const Value& value) { return value.context().origin == Origin::file; }
 
-PipelineSpec replies_of(const RouteSpec& route, const Pipelines& pipelines, const Fields& fields) {
-  const PipelineSpec& given = pipelines.reply_pipeline.spec;
-  const OutletSpec& outlet = route.outlets.front();
-  if (outlet.mode == Mode::echo || outlet.is_one_way()) {
-    if (!has_steps(given)) return {};
-    if (outlet.mode == Mode::echo) fields.at("reply_pipeline").fail("would never run: echo has no server");
-    fields.at("reply_pipeline").warn("never runs: match: none discards replies");
-    return {};
-  }
-  const bool own = fields.has("reply_pipeline");
-  const Value culprit = own ? fields.at("reply_pipeline") : pipelines.pipeline.encoder.value_or(fields.at("pipeline"));
-  PipelineSpec replies;
-  blame(culprit, [&] {
-    replies = own ? given : default_replies(route.requests, outlet.mode != Mode::connection);
-    check_echoes(route.requests, replies);
-    if (outlet.mode == Mode::multiplex) check_replies(outlet, replies);
-    if (must_be_safe(culprit)) refuse_unsafe_replies(outlet, replies);
-  });
-  return replies;
-}
-
-OutletSpec first_outlet(const Pipelines& pipelines) {
-  const Steps& requests = pipelines.pipeline;
-  if (!requests.forward) return {.mode = Mode::echo};
-  OutletSpec outlet;
-  blame(*requests.destination, [&] {
-    outlet = forward_outlet(*requests.forward, requests.spec, has_steps(pipelines.reply_pipeline.spec));
-    if (must_be_safe(*requests.destination)) refuse_unsafe_requests(outlet, requests.spec);
+OutletSpec outlet_of(const Exit& exit, const PipelineSpec& pipeline, Direction direction, bool expects_replies) {
+  OutletSpec outlet{.mode = Mode::echo};
+  blame(exit.step, [&] {
+    if (exit.kind == Exit::Kind::forward) outlet = forward_outlet(exit.options, pipeline, expects_replies);
+    if (exit.kind == Exit::Kind::copy) outlet = copy_outlet(exit.options, pipeline, direction);
+    if (exit.kind == Exit::Kind::mirror) outlet = mirror_outlet(exit.options.to, pipeline, direction);
+    if (must_be_safe(exit.step)) refuse_unsafe_requests(outlet, pipeline);
   });
   return outlet;
 }
 
-// Gives each mirror of a pipeline an outlet of its own.
-void add_mirrors(const Steps& steps, Direction direction, PipelineSpec& pipeline, std::vector<OutletSpec>& outlets) {
-  for (const Steps::Mirror& mirror : steps.mirrors) {
-    pipeline.stages[mirror.stage] = CopySpec{static_cast<uint32_t>(outlets.size())};
-    blame(mirror.step, [&] {
-      outlets.push_back(mirror_outlet(mirror.to, pipeline, direction));
-      if (must_be_safe(mirror.step)) refuse_unsafe_requests(outlets.back(), pipeline);
+// Puts a `pipeline` and its `reply_pipeline` together.
+class RouteBuilder {
+ public:
+  RouteBuilder(const Pipelines& pipelines, const Fields& fields)
+      : requests_(pipelines.pipeline), given_(pipelines.reply_pipeline), fields_(fields) {}
+
+  RouteSpec build() {
+    route_.requests = requests_.spec;
+    add_outlets(requests_, Direction::request, route_.requests);
+    const std::optional<RestoreSpec> restore = field_to_restore();
+    if (expects_replies()) {
+      blame(culprit(), [&] { route_.replies = replies(restore.has_value()); });
+      add_outlets(given_, Direction::reply, route_.replies);
+      if (restore) add_restore(*restore);
+    }
+    for (size_t index = 0; index < route_.outlets.size(); ++index) check_outlet(route_.outlets[index], steps_[index]);
+    const auto takes_turns = [](const OutletSpec& outlet) { return outlet.answers() && outlet.match == Match::order; };
+    route_.replies_in_order = std::ranges::any_of(route_.outlets, takes_turns);
+    route_.source = source_of(fields_, {"pipeline", "reply_pipeline"});
+    return std::move(route_);
+  }
+
+ private:
+  // The last `forward` gets the first outlet, and needs no stage: it takes what passes them all.
+  void add_outlets(const Steps& steps, Direction direction, PipelineSpec& pipeline) {
+    std::span<const Exit> exits = steps.exits;
+    if (!exits.empty() && exits.back().ends_way() && pipeline.stages[exits.back().stage].when.empty()) {
+      add_outlet(exits.back(), pipeline, direction);
+      pipeline.last_step = pipeline.stages.back().number;
+      pipeline.stages.pop_back();
+      exits = exits.first(exits.size() - 1);
+    }
+    for (const Exit& exit : exits) {
+      const uint32_t outlet = add_outlet(exit, pipeline, direction);
+      pipeline.stages[exit.stage].stage = exit.ends_way() ? StageSpec(ForwardSpec{outlet}) : CopySpec{outlet};
+    }
+  }
+
+  // Steps that say the same share an outlet, so that their messages share a connection and keep their order.
+  uint32_t add_outlet(const Exit& exit, const PipelineSpec& pipeline, Direction direction) {
+    OutletSpec outlet = outlet_of(exit, pipeline, direction, has_steps(given_.spec));
+    std::vector<uint32_t>& similar = by_upstream_[outlet.upstream];
+    const auto same = std::ranges::find_if(similar, [&](uint32_t index) { return route_.outlets[index] == outlet; });
+    if (same != similar.end() && exit.kind != Exit::Kind::mirror) return *same;
+    route_.outlets.push_back(std::move(outlet));
+    steps_.push_back(exit.step);
+    return similar.emplace_back(route_.outlets.size() - 1);
+  }
+
+  bool expects_replies() const {
+    const auto has_server = [](const OutletSpec& outlet) { return outlet.answers() && outlet.mode != Mode::echo; };
+    if (std::ranges::any_of(route_.outlets, has_server)) return true;
+    if (!has_steps(given_.spec)) return false;
+    const Value& given = fields_.at("reply_pipeline");
+    if (std::ranges::count(route_.outlets, OutletSpec::Role::forward, &OutletSpec::role) == 0) {
+      given.fail("would never run: there is no forward, and culvert's own replies skip it");
+    }
+    if (std::ranges::any_of(route_.outlets, &OutletSpec::answers)) given.fail("would never run: echo has no server");
+    given.warn("never runs: match: none discards replies");
+    return false;
+  }
+
+  Value culprit() const {
+    return fields_.has("reply_pipeline") ? fields_.at("reply_pipeline")
+                                         : requests_.encoder.value_or(fields_.at("pipeline"));
+  }
+
+  PipelineSpec replies(bool looks_inside) {
+    const auto forwards = std::ranges::count(route_.outlets, OutletSpec::Role::forward, &OutletSpec::role);
+    bool must_cut = looks_inside || requests_.answers || forwards > 1;
+    bool are_merged = false;
+    const bool is_own = given_.spec.decode && given_.spec.decode != route_.requests.output();
+    for (OutletSpec& outlet : route_.outlets) {
+      if (!outlet.answers()) continue;
+      are_merged |= outlet.mode != Mode::connection;
+      outlet.replies_as_encoded = outlet.encode && !is_own;
+      if (outlet.replies_as_encoded) default_replies({.decode = route_.requests.decode, .encode = outlet.encode}, true);
+      must_cut |= outlet.replies_as_encoded;
+    }
+    PipelineSpec replies = given_.spec;
+    if (!fields_.has("reply_pipeline") || (must_cut && !replies.decode)) {
+      const PipelineSpec usual = default_replies(route_.requests, must_cut || are_merged);
+      replies.decode = usual.decode;
+      replies.encode = usual.encode;
+    }
+    check_echoes(route_.requests, replies);
+    return replies;
+  }
+
+  void check_outlet(OutletSpec& outlet, const Value& step) {
+    if (outlet.mode == Mode::echo || outlet.is_one_way()) return;
+    if (outlet.role == OutletSpec::Role::copy) outlet.replies_as_encoded = outlet.encode.has_value();
+    blame(outlet.answers() ? culprit() : step, [&] {
+      if (outlet.mode == Mode::multiplex) check_replies(outlet, route_.replies_of(outlet));
+      if (must_be_safe(step)) refuse_unsafe_replies(outlet, route_);
     });
   }
-}
 
-RouteSpec route_of(const Pipelines& pipelines, const Fields& fields) {
-  const OutletSpec outlet = first_outlet(pipelines);
-  RouteSpec route{.outlets = {outlet}, .requests = pipelines.pipeline.spec};
-  route.replies = replies_of(route, pipelines, fields);
-  add_mirrors(pipelines.pipeline, Direction::request, route.requests, route.outlets);
-  if (!route.replies.stages.empty())
-    add_mirrors(pipelines.reply_pipeline, Direction::reply, route.replies, route.outlets);
-  route.replies_in_order = outlet.mode == Mode::multiplex && outlet.match == Match::order;
-  route.source = source_of(fields, {"pipeline", "reply_pipeline"});
-  return route;
-}
+  std::optional<RestoreSpec> field_to_restore() const {
+    const Protocol* protocol = route_.requests.decode ? protocol_of(*route_.requests.decode) : nullptr;
+    if (!protocol || protocol->repeated_field.empty()) return std::nullopt;
+    const RestoreSpec restore{.field = fmt::format("{}.{}", protocol->field_prefix, protocol->repeated_field),
+                              .id = fmt::format("{}.id", protocol->field_prefix)};
+    const auto sets_it = [&restore](const StepSpec& step) {
+      const auto* set = std::get_if<SetSpec>(&step.stage);
+      return set && std::ranges::count(set->assignments, restore.field, &Assignment::field) > 0;
+    };
+    return std::ranges::any_of(route_.requests.stages, sets_it) ? std::optional(restore) : std::nullopt;
+  }
+
+  void add_restore(RestoreSpec restore) {
+    route_.requests.stages.emplace(route_.requests.stages.begin(), restore);
+    restore.half = RestoreSpec::Half::restore;
+    route_.replies.stages.emplace_back(restore);
+  }
+
+  const Steps& requests_;
+  const Steps& given_;  // the reply_pipeline
+  const Fields& fields_;
+  RouteSpec route_;
+  std::vector<Value> steps_;  // by outlet
+  std::map<std::string, std::vector<uint32_t>> by_upstream_;
+};
 
 }  // namespace
-
-Type<Steps> request_steps() {
-  return then(steps(), [](Steps read, const Value& value) {
-    if (!read.destination) value.fail("needs a step \"- forward: {to: ...}\" or \"- echo\"");
-    return read;
-  });
-}
-
-Type<Steps> reply_steps() {
-  return then(steps(), [](Steps read, const Value&) {
-    if (read.destination) read.destination->fail("has no place in a reply_pipeline: replies go to the client");
-    return read;
-  });
-}
 
 std::optional<RouteSpec> make_route(const Pipelines& pipelines, Fields& fields) {
   std::optional<RouteSpec> route;
   if (!fields.sound("pipeline") || !fields.sound("reply_pipeline")) return route;
   if (fields.has("pipeline")) {
-    fields.attempt("pipeline", [&] { route = route_of(pipelines, fields); });
+    fields.attempt("pipeline", [&] { route = RouteBuilder(pipelines, fields).build(); });
   } else if (fields.has("reply_pipeline")) {
     fields.refuse("reply_pipeline", "belongs to a pipeline beside it; each route has its own");
   }

@@ -35,8 +35,9 @@ void refuse_unsafe_id(const IdField& id, const FramingSpec& framing, Direction d
 
 }  // namespace
 
-void refuse_unsafe_requests(const OutletSpec& outlet, const PipelineSpec& requests) {
+void refuse_unsafe_requests(const OutletSpec& outlet, const PipelineSpec& pipeline) {
   if (outlet.mode == Mode::connection) return;
+  const PipelineSpec requests{.decode = pipeline.decode, .encode = outlet.encode ? outlet.encode : pipeline.encode};
   if (const Protocol* protocol = protocol_with(&Protocol::has_sessions, requests)) {
     throw std::invalid_argument(fmt::format(
         "each {} connection has a session, which spread, multiplex or a queue would split or share; use mode: "
@@ -44,7 +45,7 @@ void refuse_unsafe_requests(const OutletSpec& outlet, const PipelineSpec& reques
         protocol->name));
   }
   if (const Protocol* protocol = protocol_with(&Protocol::omits_replies, requests);
-      protocol != nullptr && outlet.match == Match::order) {
+      protocol != nullptr && outlet.match == Match::order && outlet.no_reply.empty()) {
     throw std::invalid_argument(
         fmt::format("some {} requests get no reply, so under match: order a client would get another's; match by id",
                     protocol->name));
@@ -54,15 +55,19 @@ void refuse_unsafe_requests(const OutletSpec& outlet, const PipelineSpec& reques
                    Direction::request);
 }
 
-void refuse_unsafe_replies(const OutletSpec& outlet, const PipelineSpec& replies) {
-  const auto is_filter = [](const StageSpec& stage) { return std::holds_alternative<FilterSpec>(stage); };
-  if (outlet.match == Match::order && std::ranges::any_of(replies.stages, is_filter)) {
+void refuse_unsafe_replies(const OutletSpec& outlet, const RouteSpec& route) {
+  const auto is_filter = [](const StepSpec& step) {
+    return std::holds_alternative<FilterSpec>(step.stage) || std::holds_alternative<DropSpec>(step.stage);
+  };
+  const bool takes_turns = outlet.match == Match::order && outlet.mode == Mode::multiplex && outlet.answers();
+  if (takes_turns && outlet.last_reply.empty() && std::ranges::any_of(route.replies.stages, is_filter)) {
     throw std::invalid_argument(
         "drop and keep come too late under match: order: a reply that they discard has used up a request's turn, so "
         "later clients would get the wrong replies; what a server says unasked is a matter for link.unsolicited");
   }
   if (outlet.match != Match::id) return;
-  refuse_unsafe_id({outlet.multiplex.id.reply_offset, outlet.multiplex.id.bytes}, *replies.decode, Direction::reply);
+  refuse_unsafe_id({outlet.multiplex.id.reply_offset, outlet.multiplex.id.bytes}, *route.replies_of(outlet),
+                   Direction::reply);
 }
 
 }  // namespace culvert::config

@@ -6,7 +6,7 @@
 // with the cause.
 namespace culvert::config {
 
-void refuse_unsafe_requests(const OutletSpec& outlet, const PipelineSpec& requests);
-void refuse_unsafe_replies(const OutletSpec& outlet, const PipelineSpec& replies);
+void refuse_unsafe_requests(const OutletSpec& outlet, const PipelineSpec& pipeline);
+void refuse_unsafe_replies(const OutletSpec& outlet, const RouteSpec& route);
 
 }  // namespace culvert::config

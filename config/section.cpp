@@ -5,7 +5,6 @@
 #include "config/context.h"
 
 namespace culvert::config {
-namespace {
 
 std::string unknown(std::string_view noun, std::string_view word, std::span<const std::string_view> known) {
   const std::string start = fmt::format("unknown {} {}", noun, quote(word));
@@ -16,8 +15,6 @@ std::string unknown(std::string_view noun, std::string_view word, std::span<cons
   return known.empty() ? start + "; there are no options here"
                        : fmt::format("{}; expected {}", start, alternatives(known));
 }
-
-}  // namespace
 
 Fields::Fields(const Value& map, std::span<const KeyInfo> keys) : map_(map), fields_(keys.size()) {
   for (const KeyInfo& key : keys) names_.push_back(key.name);
@@ -77,7 +74,7 @@ void Fields::read(const std::function<void(size_t, const Value&)>& store) {
 }
 
 std::pair<size_t, Value> choose_variant(const Value& value, std::string_view noun,
-                                        std::span<const std::string_view> names) {
+                                        std::span<const std::string_view> names, std::string_view beside) {
   const auto find = [&](std::string_view name, Position at) -> size_t {
     const auto found = std::ranges::find(names, lower(name));
     if (found == names.end()) value.context().faults.fail(at, unknown(noun, name, names));
@@ -87,8 +84,16 @@ std::pair<size_t, Value> choose_variant(const Value& value, std::string_view nou
     const size_t index = find(value.text(), value.position());
     return {index, Value(value.entry(), names[index], value.context()).as_empty_map()};
   }
-  const std::vector<Value> members = value.members(fmt::format("a {}", noun));
+  std::vector<Value> members = value.members(fmt::format("a {}", noun));
+  const auto is_beside = [beside](const Value& member) { return !beside.empty() && lower(member.name()) == beside; };
+  if (std::erase_if(members, is_beside) == 1 && members.empty()) {
+    value.fail(fmt::format("\"{}\" needs a {} beside it, with no dash of its own", beside, noun));
+  }
   if (members.empty()) value.fail(fmt::format("expected a {}", noun));
+  for (const Value& member : members) {
+    if (members.size() == 1 || beside.empty() || nearest(member.name(), {&beside, 1}).empty()) continue;
+    value.context().faults.fail(member.entry().at, unknown("key", member.name(), {&beside, 1}));
+  }
   const Value& options = members.front();
   const size_t index = find(options.name(), options.entry().at);
   if (members.size() > 1) {
@@ -125,15 +130,21 @@ Schema object(const std::vector<KeyInfo>& keys) {
   });
 }
 
-Schema variants(const std::vector<KeyInfo>& choices) {
-  return Schema([choices] {
+Schema variants(const std::vector<KeyInfo>& choices, const std::optional<KeyInfo>& beside) {
+  return Schema([choices, beside] {
     std::vector<std::string_view> names;
     std::vector<KeyInfo> nullable = choices;
     for (KeyInfo& choice : nullable) {
       names.push_back(choice.name);
       choice.schema = any_of(choice.schema, R"({"type":"null"})");
     }
-    const std::string map = fmt::format(R"({{{},"minProperties":1,"maxProperties":1}})", properties(nullable));
+    std::string count = R"("minProperties":1,"maxProperties":1)";
+    if (beside) {
+      nullable.push_back(*beside);
+      count = fmt::format(R"("if":{{"required":["{}"]}},"then":{{"minProperties":2,"maxProperties":2}},"else":{{{}}})",
+                          beside->name, count);
+    }
+    const std::string map = fmt::format("{{{},{}}}", properties(nullable), count);
     return any_of(or_variable(words(names)), map).text();
   });
 }

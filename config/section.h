@@ -102,16 +102,18 @@ struct Variant {
   std::string_view description;
 };
 
-// Which it is, and its options: an empty map if it has none.
+// Which it is, and its options: an empty map if it has none. A key named `beside` is passed over.
 std::pair<size_t, Value> choose_variant(const Value& value, std::string_view noun,
-                                        std::span<const std::string_view> names);
+                                        std::span<const std::string_view> names, std::string_view beside);
 
 namespace schema {
-Schema variants(const std::vector<KeyInfo>& choices);
+Schema variants(const std::vector<KeyInfo>& choices, const std::optional<KeyInfo>& beside);
 }
 
+// `beside` is one more key that any of them may have, and that the caller reads.
 template <class T>
-Type<T> variant_of(std::string_view noun, const std::vector<Variant<T>>& variants) {
+Type<T> variant_of(std::string_view noun, const std::vector<Variant<T>>& variants,
+                   const std::optional<KeyInfo>& beside = {}) {
   std::vector<KeyInfo> infos;
   std::vector<std::string_view> names;
   std::vector<decltype(Type<T>::read)> readers;
@@ -120,12 +122,16 @@ Type<T> variant_of(std::string_view noun, const std::vector<Variant<T>>& variant
     names.push_back(variant.name);
     readers.push_back(variant.options.read);
   }
-  return {schema::variants(infos), [noun, names, readers = held_once(std::move(readers))](const Value& value) {
-            const std::pair<size_t, Value> chosen = choose_variant(value, noun, names);
+  return {schema::variants(infos, beside), [noun, names, other = beside ? beside->name : "",
+                                            readers = held_once(std::move(readers))](const Value& value) {
+            const std::pair<size_t, Value> chosen = choose_variant(value, noun, names, other);
             std::optional<T> result;
             read_each({chosen.second}, [&](const Value& options) { result = (*readers)[chosen.first](options); });
             return *std::move(result);
           }};
 }
+
+// The message for a word that is not one of those known, with a suggestion.
+std::string unknown(std::string_view noun, std::string_view word, std::span<const std::string_view> known);
 
 }  // namespace culvert::config

@@ -10,7 +10,7 @@ namespace culvert::config {
 // A stage that has been seen to compile.
 struct CheckedStage {
   StageSpec spec{};
-  bool needs_messages = true;
+  StageTraits traits{};
 };
 
 // Every stage that a pipeline may name.

@@ -31,6 +31,7 @@ struct Node {
   Position at{};
   std::string text{};
   std::vector<Entry> entries{};
+  bool is_unquoted = false;
 
   const Entry* find(std::string_view key) const {
     const auto found = std::ranges::find(entries, key, &Entry::key);

@@ -4,10 +4,10 @@
 
 #include "config/addresses.h"
 #include "config/context.h"
+#include "config/field_names.h"
 #include "config/json.h"
 #include "config/section.h"
 #include "config/tls.h"
-#include "core/pipeline/message_key.h"
 
 namespace culvert::config {
 namespace {
@@ -34,32 +34,6 @@ Type<std::vector<ServerSpec>> servers() {
     }
     return list;
   });
-}
-
-void finish_message_key(MessageKeySpec& key, Fields& fields) {
-  if (fields.has("regex") && (fields.has("offset") || fields.has("bytes"))) {
-    fields.refuse("regex", "a key is either a regex, or offset and bytes");
-  } else if (!fields.has("regex") && !fields.has("bytes")) {
-    fields.refuse("bytes", "needs \"regex\", or \"offset\" and \"bytes\"");
-  } else if (key.regex) {
-    fields.attempt("regex", [&] { make_key_field(key); });
-  }
-}
-
-Type<std::optional<MessageKeySpec>> hash_key() {
-  using Spec = MessageKeySpec;
-  auto part = section<Spec>(
-      {
-          {"regex", &Spec::regex, regex(), "The key is its first group, or else the whole match."},
-          {"offset", &Spec::offset, size(0, kLargestMaxLength), "Where the key starts in the message. Default: 0."},
-          {"bytes", &Spec::bytes, size(1, kLargestMaxLength), "The length of the key."},
-      },
-      finish_message_key);
-  part.read = [read = part.read](const Value& value) {
-    if (!value.is(Node::Kind::map)) value.fail_expecting("source, {regex: ...} or {offset: N, bytes: N}");
-    return read(value);
-  };
-  return or_word("source", part);
 }
 
 Type<HealthSpec> health() {
@@ -126,7 +100,8 @@ Type<UpstreamSpec> upstream() {
       {
           {"servers", &Draft::servers, servers(), "Addresses, or {address, weight, backup}.", Need::required},
           {"balance", &Draft::balance, balance, "How a server is picked. Default: round_robin."},
-          {"key", &Draft::key, hash_key(), "What hash uses: the client's IP, or in spread mode a part of the message."},
+          {"key", &Draft::key, or_word("source", message_key()),
+           "What hash uses: source, for the client's IP; a field's name; or its definition."},
           {"connect_timeout", &Draft::connect_timeout, timeout(), "Then the next server is tried. Default: 5s."},
           {"health", &Draft::health, switchable(health()), "Active checks. Default: off."},
           {"on_down", &Draft::close_on_down, one_of<bool>({{"keep", false}, {"close", true}}),

@@ -23,6 +23,11 @@ std::optional<bool> Value::flag() const {
   return std::nullopt;
 }
 
+bool Value::is_unquoted() const {
+  if (node_->is_unquoted) context_->unquoted.insert(node_);
+  return node_->is_unquoted;
+}
+
 // A value that is missing, or goes on for lines, is best found by its key.
 Position Value::position() const { return is(Node::Kind::scalar) ? node_->at : entry_->at; }
 

@@ -26,6 +26,8 @@ class Value {
   bool is(Node::Kind kind) const { return node_->kind == kind; }
   bool is_word(std::string_view word) const;
   std::optional<bool> flag() const;  // if it is a word for true or false
+  // Whether it is a scalar with no quotes. For the few keys that give `true` and "true" different meanings.
+  bool is_unquoted() const;
   Position position() const;
 
   const std::string& text() const;

@@ -72,6 +72,7 @@ class TreeBuilder final : public YAML::EventHandler {
     Node* node = make(Node::Kind::scalar, mark, tag);
     node->text = value;
     const bool is_plain = tag == "?";
+    node->is_unquoted = is_plain;
     const bool ends_like_a_line = value.empty() || value.ends_with(' ') || value.ends_with('\n');
     if (!is_plain && ends_like_a_line && is_unclosed(text_at(mark))) {
       faults_.fail(node->at, "this quote is never closed");

@@ -1,7 +1,7 @@
 #include "core/base/ip.h"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/compile.h>
 
 #include <algorithm>
 
@@ -35,8 +35,20 @@ Bytes IpAddress::bytes() const {
 }
 
 std::string IpAddress::to_string() const {
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  return inet_ntop(is_v4() ? AF_INET : AF_INET6, bytes().data(), text.data(), text.size());
+  std::string text;
+  write_to(text);
+  return text;
+}
+
+void IpAddress::write_to(std::string& text) const {
+  std::array<char, INET6_ADDRSTRLEN> room{};
+  if (is_v4()) {
+    // inet_ntop() takes five times as long.
+    const uint8_t* const v4 = &octets[kMappedPrefix.size()];
+    text.assign(room.data(), fmt::format_to(room.data(), FMT_COMPILE("{}.{}.{}.{}"), v4[0], v4[1], v4[2], v4[3]));
+  } else {
+    text = inet_ntop(AF_INET6, octets.data(), room.data(), room.size());
+  }
 }
 
 std::string Endpoint::to_string() const {

@@ -20,6 +20,7 @@ struct IpAddress {
   bool is_v4() const;
   Bytes bytes() const;  // 4 or 16
   std::string to_string() const;
+  void write_to(std::string& text) const;  // the same, in place of what `text` holds
 
   auto operator<=>(const IpAddress&) const = default;
 };

@@ -13,4 +13,24 @@ struct Client {
   Endpoint address{};
 };
 
+// What fields may know of a client.
+class ClientFields : public StreamOwner {
+ public:
+  explicit ClientFields(const Client& client, uint64_t connection = 0) : client_(client), connection_(connection) {}
+
+  ClientInfo client() const final {
+    const TlsSession* tls = client_.channel.tls();
+    return {connection_, client_.address, client_.admission.listener().name(), tls ? tls->server_name() : Bytes()};
+  }
+
+  std::string_view client_name() const final {
+    const TlsSession* tls = client_.channel.tls();
+    return tls ? tls->peer_name() : Bytes();
+  }
+
+ private:
+  const Client& client_;
+  uint64_t connection_;
+};
+
 }  // namespace culvert

@@ -93,11 +93,11 @@ ClientHandshake::Outcome ClientHandshake::find_route(Client& client) {
   const bool is_late = channel.actor().now() >= deadline_;
   if (!frontend_->routes.empty()) read_more(channel);
   if (channel.input() == InputState::failed && received.empty()) return channel.failure(Party::client);
-  const RouteChoice choice = frontend_->table.choose({.client = client.address,
-                                                      .first_bytes = received.view(),
-                                                      .terminated = channel.tls() ? &terminated : nullptr,
-                                                      .no_more_bytes = is_late || channel.input() != InputState::open,
-                                                      .progress = &hello_});
+  const RouteChoice choice = choose_route(client, {.client = client.address,
+                                                   .first_bytes = received.view(),
+                                                   .terminated = channel.tls() ? &terminated : nullptr,
+                                                   .no_more_bytes = is_late || channel.input() != InputState::open,
+                                                   .progress = &hello_});
   switch (choice.kind) {
     case RouteChoice::Kind::route:
       return frontend_->routes[choice.index];
@@ -111,6 +111,24 @@ ClientHandshake::Outcome ClientHandshake::find_route(Client& client) {
   }
   if (frontend_->fallback) return frontend_->fallback;
   return CloseCause{is_late ? CloseReason::handshake_timeout : CloseReason::no_route};
+}
+
+RouteChoice ClientHandshake::choose_route(const Client& client, RouteQuery query) {
+  using Result = FirstMessageTest::Result;
+  const ClientFields owner(client);
+  Message::Memory& memory = client.channel.actor().context.workspaces.inspection;
+  for (;;) {
+    query.first_route = first_route_;
+    const RouteChoice choice = frontend_->table.choose(query);
+    const auto when = frontend_->first_message_tests.find(choice.index);
+    if (choice.kind != RouteChoice::Kind::route || when == frontend_->first_message_tests.end()) return choice;
+    if (std::exchange(first_route_, choice.index) != choice.index) first_message_ = {};
+    const Result result = when->second.test(received.view(), query.no_more_bytes, first_message_, owner, memory);
+    if (result == Result::holds) return choice;
+    if (result == Result::needs_bytes) return {.kind = RouteChoice::Kind::need_bytes};
+    ++first_route_;
+    first_message_ = {};
+  }
 }
 
 void ClientHandshake::read_more(Channel& channel) {

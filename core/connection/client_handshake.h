@@ -32,12 +32,15 @@ class ClientHandshake {
   std::optional<Outcome> check_access(Client& client);
   std::optional<Outcome> shake_hands(Channel& channel);
   Outcome find_route(Client& client);
+  RouteChoice choose_route(const Client& client, RouteQuery query);
   void read_more(Channel& channel);
   Outcome wait_for(std::string_view what, Channel& channel, CloseReason if_cut_short) const;
 
   std::shared_ptr<const Frontend> frontend_;
   TimePoint deadline_;
   HelloProgress hello_;
+  size_t first_route_ = 0;   // that may still hold
+  ScanState first_message_;  // as that route reads it
   Step step_;
   bool has_spoken_ = false;
 };

@@ -43,7 +43,9 @@ bool Closing::advance(Channel& client, Relay& relay) {
   const size_t for_server = relay.outlets().undelivered();
   const size_t for_client = client.undelivered();
   const bool has_delivered_requests = requests_are_over && for_server == 0;
-  if (has_delivered_requests && !reset_ && !is_shutdown) replies_until_ = std::min(replies_until_, now + kLastReplies);
+  const bool awaits_replies = cause_.reason == CloseReason::close_step && relay.is_owed_replies();
+  if (has_delivered_requests && !reset_ && !is_shutdown && !awaits_replies)
+    replies_until_ = std::min(replies_until_, now + kLastReplies);
   if (now >= replies_until_) relay.stop(Direction::reply);
   if (has_delivered_requests && relay.flow(Direction::reply).over() && for_client == 0 && !awaits_fin) return true;
 

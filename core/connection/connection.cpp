@@ -235,12 +235,13 @@ void Connection::close_after_replies(CloseCause cause, bool reset) {
 void Connection::end(const CloseCause& cause, bool reset) {
   ConnectionInfo summary = info();
   summary.ending = cause;
-  if (!reset && client_.channel.tls() && !handshake_) {
+  const bool resets_client = reset || relay_.resets_client();
+  if (!resets_client && client_.channel.tls() && !handshake_) {
     client_.channel.finish(true);
     client_.channel.flush();
   }
   if (context.reads_until != kNever) context.coordinator.abandoned_bytes += client_.channel.unread();
-  client_.channel.close(reset);
+  client_.channel.close(resets_client);
   relay_.close(cause, reset);
 
   ++counters().closed[static_cast<size_t>(cause.reason)];

@@ -16,6 +16,10 @@ class OutletSet {
     return first_ && &first_->config == &config ? *first_ : get_other(client, config);
   }
 
+  bool has(const OutletConfig& config) const {
+    return (first_ && &first_->config == &config) || (rest_ && rest_->outlets.contains(config.index));
+  }
+
   template <class Visit>
   void each(const Visit& visit) const {
     if (first_) visit(*first_);

@@ -5,10 +5,11 @@
 namespace culvert {
 
 // One direction, as its flow sees it: counts what comes out of the pipeline and sends it on.
-class Relay::Sink final : public FlowSink, public StreamOwner, public MessageObserver {
+class Relay::Sink final : public FlowSink, public ClientFields, public MessageObserver {
  public:
   // `source` is null for replies that were read elsewhere.
-  Sink(Relay& relay, Direction direction, Channel* source) : relay_(relay), direction_(direction), source_(source) {}
+  Sink(Relay& relay, Direction direction, Channel* source)
+      : ClientFields(relay.client_, relay.owner().id), relay_(relay), direction_(direction), source_(source) {}
 
   FlowContext context() {
     OutletClient& owner = relay_.owner();
@@ -51,26 +52,26 @@ class Relay::Sink final : public FlowSink, public StreamOwner, public MessageObs
 
     relay_.count_bytes(direction_, received);
     relay_.count_messages(direction_, result.out);
-    FlowCounters& counters = relay_.stats().counters.flow(direction_);
-    counters.dropped += result.dropped;
-    counters.mirror_dropped += result.not_copied;
-    counters.bad_frames += result.skipped;
-    if (!result.bad) return;
-    relay_.refuse_frame(direction_,
-                        {CloseReason::bad_frame, Party::culvert, note_bad_frame(counters, direction_, *result.bad)});
-  }
-
-  ClientInfo client() const override {
-    const TlsSession* tls = relay_.client_.channel.tls();
-    return {relay_.owner().id, relay_.client_.address, relay_.route_->listener->name(),
-            tls ? tls->server_name() : std::string_view()};
+    relay_.count_steps(direction_, result);
+    if (result.bad) {
+      relay_.refuse_frame(direction_, *result.bad);
+    } else if (result.end != ClientEnd::none) {
+      relay_.resets_client_ = result.end == ClientEnd::reset;
+      relay_.close_early(direction_, {CloseReason::close_step});
+    }
   }
 
   const Field* key(uint32_t outlet) const override {
+    if (outlet >= relay_.route_->outlets.size()) return nullptr;
     const OutletConfig& config = relay_.route_->outlets[outlet];
-    if (!is_request() || !config.traits.uses_keys) return nullptr;
-    return config.upstream->view(relay_.owner().context.worker)->key.get();
+    if (config.spec.source != direction_ || !config.traits.uses_keys) return nullptr;
+    if (config.spec.is_keyed && relay_.outlets_.has(config)) return nullptr;
+    const UpstreamView& view = *config.upstream->view(relay_.owner().context.worker);
+    if (view.key || !view.spec->key) return view.key.get();
+    return relay_.route_->pipelines[direction_].defined_field(std::get<std::string>(*view.spec->key));
   }
+
+  PipelineState* request_state() const override { return relay_.flows_[Direction::request].pipeline_state(); }
 
   void observe(Bytes message) override {
     for (const auto& tap : relay_.stats().taps)
@@ -124,7 +125,7 @@ void Relay::end_replies() {
   const Flow& requests = flows_[Direction::request];
   Flow& replies = flows_[Direction::reply];
   if (requests.over() && !replies.over() && !replies.is_due() && outlets_.have_replied()) replies.end();
-  if (replies.ended() && !client_.channel.is_finished()) {
+  if (replies.ended() && !client_.channel.is_finished() && !resets_client_) {
     server_ended_first_ = server_ended_first_ || !requests.over();
     client_.channel.finish(!server_truncated_);
   }
@@ -156,6 +157,11 @@ CloseCause Relay::completion() const {
   return {was_cut ? CloseReason::truncated : CloseReason::closed, server_ended_first_ ? Party::server : Party::client};
 }
 
+bool Relay::is_owed_replies() const {
+  return (outlets_.sequencer() && !outlets_.sequencer()->empty()) || outlets_.placement().is_attached ||
+         flows_[Direction::reply].is_due();
+}
+
 void Relay::send_requests(const RunResult& result) {
   if (ReplySequencer* sequencer = outlets_.sequencer()) {
     sequencer->expect(result.order);
@@ -179,12 +185,37 @@ void Relay::read_replies(Channel& server) {
 
 void Relay::take_replies(const OutletConfig& from, const Batch& replies) {
   if (replies.wire.empty() || !from.traits.answers || from.spec.is_one_way() || flows_[Direction::reply].over()) return;
-  if (ReplySequencer* sequencer = outlets_.sequencer()) {
-    sequencer->add(from.index, replies);
-    return owner().wake();
+  from.translator ? translate_replies(from, replies.wire) : accept_replies(from, replies);
+}
+
+void Relay::translate_replies(const OutletConfig& from, Bytes replies) {
+  PipelineState state;
+  RunResult result;
+  do {
+    result =
+        from.translator->run({.bytes = replies, .now = owner().now()}, state, owner().context.workspaces.translator);
+    accept_replies(from, result.out);
+    replies.remove_prefix(result.consumed);
+  } while (result.resume_at);
+  if (result.bad) refuse_frame(Direction::reply, *result.bad);
+}
+
+void Relay::accept_replies(const OutletConfig& from, const Batch& replies) {
+  if (!from.is_ordered) {
+    pass_replies(replies);
+    if (flows_[Direction::reply].is_due()) owner().wake();
+    return;
   }
-  pass_replies(replies);
-  if (flows_[Direction::reply].is_due()) owner().wake();
+  ReplySequencer& sequencer = *outlets_.sequencer();
+  owner().wake();
+  if (from.last_reply.empty()) return sequencer.add(from.index, replies);
+  Message::Memory& memory = owner().context.workspaces.inspection;
+  for (Batch rest = replies; !rest.sizes.empty(); rest = tail_of(rest, 1)) {
+    const Batch one = head_of(rest, 1);
+    const bool is_last =
+        from.last_reply.holds(Message(from.reply_codec->open(one.wire, memory.drafts[0]).message, memory));
+    is_last ? sequencer.add(from.index, one) : sequencer.add_interim(from.index, one);
+  }
 }
 
 void Relay::pass_replies(const Batch& replies) {
@@ -207,7 +238,7 @@ void Relay::send_own_replies(const Batch& replies) {
 void Relay::release_replies() {
   const Flow& flow = flows_[Direction::reply];
   outlets_.sequencer()->release([&](uint32_t source, const Batch& replies) {
-    if (flow.is_due() || flow.over()) return false;
+    if (flow.over() || (source == ReplyRun::kStages ? flow.is_due() : flow.is_full())) return false;
     source == ReplyRun::kStages ? send_own_replies(replies) : pass_replies(replies);
     owner().wake();  // for a source that was too far ahead
     return true;
@@ -218,7 +249,7 @@ Pause Relay::replies_blocked(const OutletConfig& from) const {
   if (!from.traits.answers || from.spec.is_one_way()) return Pause::none;
   const ReplySequencer* sequencer = outlets_.sequencer();
   if (client_.channel.backlog() > 0 || (sequencer && sequencer->is_ahead(from.index))) return Pause::backlog;
-  return flows_[Direction::reply].is_due() ? Pause::rate : Pause::none;
+  return flows_[Direction::reply].is_full() ? Pause::rate : Pause::none;
 }
 
 size_t Relay::unread_replies() const {
@@ -229,14 +260,36 @@ size_t Relay::unread_replies() const {
 void Relay::check_frame_timeout(Direction direction) {
   const TimePoint deadline = after(flows_[direction].frame_started(), route_->settings.frame_timeout);
   if (owner().now() < deadline) return owner().wake_at(deadline);
-  refuse_frame(direction, {CloseReason::frame_timeout, Party::culvert,
-                           fmt::format("the {} at byte offset {} was not finished in time", name_of(direction),
-                                       flows_[direction].offset())});
+  close_early(direction, {CloseReason::frame_timeout, Party::culvert,
+                          fmt::format("the {} at byte offset {} was not finished in time", name_of(direction),
+                                      flows_[direction].offset())});
 }
 
-void Relay::refuse_frame(Direction direction, CloseCause cause) {
+void Relay::refuse_frame(Direction direction, const BadFrame& frame) {
+  FlowCounters& counters = stats().counters.flow(direction);
+  close_early(direction, {CloseReason::bad_frame, Party::culvert, note_bad_frame(counters, direction, frame)});
+}
+
+void Relay::close_early(Direction direction, CloseCause cause) {
   if (direction == Direction::reply) stop(Direction::reply);
   owner().close_after_replies(std::move(cause), false);
+}
+
+void Relay::count_steps(Direction direction, const RunResult& result) {
+  if ((result.dropped | result.not_copied | result.skipped | result.unset | result.keyless |
+       result.replies.sizes.size()) == 0)
+    return;
+  FlowCounters& counters = stats().counters.flow(direction);
+  counters.dropped += result.dropped;
+  counters.mirror_dropped += result.not_copied;
+  counters.bad_frames += result.skipped;
+  counters.answered += result.replies.sizes.size();
+  counters.unset += result.unset;
+  counters.keyless += result.keyless;
+  if (result.keyless > 0 && stats().keyless_warnings.allows(owner().now())) {
+    log::warn("listener {}: messages from {} lack their upstream's key, so they all go to one server",
+              route_->listener->name(), client_.address.to_string());
+  }
 }
 
 void Relay::count_bytes(Direction direction, size_t bytes) {

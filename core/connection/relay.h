@@ -41,6 +41,8 @@ class Relay {
   // Whether both directions have ended in order, with everything handed to the kernel, and how.
   bool is_complete() const;
   CloseCause completion() const;
+  bool resets_client() const { return resets_client_; }  // a step has asked for that in place of a FIN
+  bool is_owed_replies() const;                          // as far as that can be known
 
   void save(ConnectionRecord& record);
   void restore(ConnectionRecord& record);
@@ -53,12 +55,16 @@ class Relay {
   Outlet& outlet(uint32_t index) { return outlets_.get(owner(), route_->outlets[index]); }
 
   void send_requests(const RunResult& result);
+  void translate_replies(const OutletConfig& from, Bytes replies);
+  void accept_replies(const OutletConfig& from, const Batch& replies);
   void pass_replies(const Batch& replies);
   void send_own_replies(const Batch& replies);
   void release_replies();
   void end_replies();
   void check_frame_timeout(Direction direction);
-  void refuse_frame(Direction direction, CloseCause cause);
+  void refuse_frame(Direction direction, const BadFrame& frame);
+  void close_early(Direction direction, CloseCause cause);
+  void count_steps(Direction direction, const RunResult& result);
   void count_bytes(Direction direction, size_t bytes);
   void count_messages(Direction direction, const Batch& batch);
 
@@ -70,6 +76,7 @@ class Relay {
   ByDirection<bool> has_unsent_keep_alive_{};
   bool server_ended_first_ = false;
   bool server_truncated_ = false;
+  bool resets_client_ = false;
 };
 
 }  // namespace culvert

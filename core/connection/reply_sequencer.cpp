@@ -30,6 +30,21 @@ void ReplySequencer::add(uint32_t source, const Batch& replies) {
   from.early.push({replies.wire, replies.sizes});
 }
 
+void ReplySequencer::add_interim(uint32_t source, const Batch& reply) {
+  Source& from = sources_[source];
+  size_t answered = from.early.count();
+  for (ReplyRun& run : order_) {
+    if (run.source != source) continue;
+    if (answered < run.count) {
+      ++run.count;
+      ++from.owed;
+      break;
+    }
+    answered -= run.count;
+  }
+  add(source, reply);
+}
+
 // The source whose turn it is never has early replies for long, so it is never stopped.
 bool ReplySequencer::is_ahead(uint32_t source) const {
   const auto found = sources_.find(source);

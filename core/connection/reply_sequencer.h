@@ -15,6 +15,8 @@ class ReplySequencer {
   void expect(std::span<const ReplyRun> runs);
   // Keeps a copy. Replies that nobody asked for take their turn after all that were.
   void add(uint32_t source, const Batch& replies);
+  // The same for a reply that is not its request's last, and so leaves that request its turn.
+  void add_interim(uint32_t source, const Batch& reply);
 
   // Calls `deliver(source, batch)` with the replies whose turn has come, until it returns false and so leaves them.
   template <class Deliver>
@@ -33,6 +35,7 @@ class ReplySequencer {
   bool is_ahead(uint32_t source) const;
   // Whether no more requests should be read for now.
   bool is_full() const;
+  bool empty() const { return order_.empty(); }
   size_t held() const;
 
   SequencerRecord save() const;

@@ -1,6 +1,7 @@
 #include "core/connection/route.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/hash.h"
 #include "core/outlet/factory.h"
@@ -15,15 +16,47 @@ Pipeline make_pipeline(const ConnectionSpec& settings, const RouteSpec& route, D
   options.compile = environment.compile;
   // Named by what the route says, a rate limit stays the same one through reloads and upgrades.
   options.environment = [&](size_t stage) {
-    return StageEnvironment{.shared_bucket = [&, stage] {
-      return environment.listener->bucket(
-          fmt::format("{}/{}/{}", stable_hash(route.source), name_of(direction), stage));
-    }};
+    return StageEnvironment{.shared_bucket =
+                                [&, stage] {
+                                  return environment.listener->bucket(
+                                      fmt::format("{}/{}/{}", stable_hash(route.source), name_of(direction), stage));
+                                },
+                            .tallies = environment.tallies};
   };
   return Pipeline(route.pipeline(direction), options);
 }
 
 bool is_mirror(const OutletSpec& outlet) { return outlet.role == OutletSpec::Role::mirror; }
+
+bool answers_in_order(const OutletSpec& outlet) {
+  return outlet.answers() && (outlet.match == Match::order || outlet.mode == Mode::echo);
+}
+
+OutletConfig configure(const std::shared_ptr<Route>& route, const OutletSpec& outlet, bool has_one_source) {
+  const RouteSpec& spec = route->spec;
+  const auto index = static_cast<uint32_t>(route->outlets.size());
+  const std::optional<FramingSpec>& output = spec.requests_of(outlet);
+  OutletConfig config{.index = index,
+                      .spec = outlet,
+                      .traits = traits_of(outlet),
+                      .keepalive = route->settings.keepalive,
+                      .has_messages = spec.pipeline(outlet.source).decode.has_value(),
+                      .protocol = output ? protocol_of(*output) : nullptr,
+                      .filler = route->pipelines[outlet.source].filler(index),
+                      .cutter = make_reply_cutter(outlet, spec, has_one_source),
+                      .translator = make_reply_translator(outlet, spec),
+                      .is_ordered = route->orders_replies && answers_in_order(outlet),
+                      .route = route,
+                      .stats = &route->listener->stats(),
+                      .budget = &route->listener->budget()};
+  if (config.traits.shares_links) config.wire = WireProtocol::of(spec, outlet);
+  if (config.is_ordered && !outlet.last_reply.empty()) {
+    FieldSet fields(spec.requests.fields);
+    config.last_reply = Condition(outlet.last_reply, fields);
+    config.reply_codec.emplace(*spec.replies.decode, Direction::reply);
+  }
+  return config;
+}
 
 }  // namespace
 
@@ -31,15 +64,22 @@ PipelineOptions pipeline_options(const ConnectionSpec& settings, const RouteSpec
   const bool is_request = direction == Direction::request;
   PipelineOptions options{.direction = direction,
                           .skip_bad_frames = is_request && settings.skip_bad_frames,
-                          .reports_order = is_request && route.replies_in_order && !route.requests.stages.empty()};
+                          .reports_order = is_request && route.replies_in_order && !route.requests.stages.empty(),
+                          .reply_framing = route.replies.output()};
   for (const OutletSpec& outlet : route.outlets) {
     const OutletTraits traits = traits_of(outlet);
     options.shared_output |= traits.merges && !is_mirror(outlet);
     options.needs_line_ends |= is_request && traits.shares_links && !outlet.is_one_way();
-    options.outlets.push_back(
-        outlet.source == direction
-            ? OutletOptions{traits.shortest_frame, outlet.retry == Retry::idempotent, traits.merges}
-            : OutletOptions());
+    OutletOptions& own = options.outlets.emplace_back();
+    if (outlet.source != direction) continue;
+    own = {.shortest_frame = traits.shortest_frame,
+           .retries_idempotent = outlet.retry == Retry::idempotent,
+           .is_shared = traits.merges,
+           .encode = outlet.encode,
+           .keys_first_only = outlet.is_keyed,
+           .loses_none = outlet.role == OutletSpec::Role::copy,
+           .is_unordered = !answers_in_order(outlet),
+           .no_reply = outlet.no_reply};
   }
   return options;
 }
@@ -60,34 +100,30 @@ std::shared_ptr<const Route> Route::make(const ConnectionSpec& settings, const R
   const bool has_one_source = forwards == 1 && !route->pipelines[Direction::request].answers();
   route->orders_replies = spec.replies_in_order && !has_one_source;
   route->shares_links = sharing > 0;
-  route->is_abandoned = count_with(&OutletTraits::is_abandoned) + std::ranges::count_if(spec.outlets, is_mirror) ==
-                        std::ssize(spec.outlets);
-  const auto answers = [](const OutletSpec& outlet) { return traits_of(outlet).answers && !outlet.is_one_way(); };
-  route->is_one_way = std::ranges::none_of(spec.outlets, answers) && !route->pipelines[Direction::request].answers();
+  route->is_abandoned = !spec.outlets.empty() &&
+                        count_with(&OutletTraits::is_abandoned) + std::ranges::count_if(spec.outlets, is_mirror) ==
+                            std::ssize(spec.outlets);
+  route->is_one_way =
+      std::ranges::none_of(spec.outlets, &OutletSpec::answers) && !route->pipelines[Direction::request].answers();
   route->ends_early = count_with(&OutletTraits::ends_early) > 0;
 
+  std::set<const UpstreamSpec*> named;
+  bool has_forward = false;
   for (const OutletSpec& outlet : spec.outlets) {
-    const std::optional<FramingSpec>& output = spec.pipeline(outlet.source).output();
-    OutletConfig config{.index = static_cast<uint32_t>(route->outlets.size()),
-                        .spec = outlet,
-                        .traits = traits_of(outlet),
-                        .keepalive = settings.keepalive,
-                        .has_messages = spec.pipeline(outlet.source).decode.has_value(),
-                        .protocol = output ? protocol_of(*output) : nullptr,
-                        .filler = route->pipelines[outlet.source].filler(),
-                        .cutter = make_reply_cutter(outlet, spec, has_one_source),
-                        .migrates_with_link = sharing == 1,
-                        .route = route,
-                        .stats = &route->listener->stats(),
-                        .budget = &route->listener->budget()};
-    if (config.traits.shares_links) config.wire = WireProtocol::of(spec, outlet);
+    OutletConfig config = configure(route, outlet, has_one_source);
+    config.migrates_with_link = sharing == 1;
     if (!outlet.upstream.empty()) {
       auto [upstream, its_spec] = environment.upstream(outlet.upstream);
       config.upstream = std::move(upstream);
-      if (std::ranges::count(route->upstream_specs, its_spec) == 0) route->upstream_specs.push_back(its_spec);
+      if (named.insert(its_spec.get()).second) route->upstream_specs.push_back(its_spec);
     }
-    if (is_mirror(outlet) || (forwards == 1 && config.traits.answers)) route->opened_at_once.push_back(config.index);
-    route->descriptors = std::min<size_t>(route->descriptors + config.traits.descriptors, UINT8_MAX);
+    const bool is_only_forward = forwards == 1 && config.traits.answers;
+    if (is_mirror(outlet) || (is_only_forward && !outlet.is_keyed)) route->opened_at_once.push_back(config.index);
+    // Of many forwards, a client is expected to use one.
+    const bool is_alternative =
+        config.traits.answers && config.traits.descriptors > 0 && std::exchange(has_forward, true);
+    if (!is_alternative)
+      route->descriptors = std::min<size_t>(route->descriptors + config.traits.descriptors, UINT8_MAX);
     route->outlets.push_back(std::move(config));
   }
   for (const OutletConfig& config : route->outlets) {

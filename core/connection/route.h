@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/connection/first_message_test.h"
 #include "core/connection/listener.h"
 #include "core/connection/route_table.h"
 #include "core/outlet/outlet_config.h"
@@ -16,6 +17,7 @@ struct RouteEnvironment {
   // Finds an upstream by name, with its spec of the moment.
   std::function<std::pair<std::shared_ptr<Upstream>, std::shared_ptr<const UpstreamSpec>>(const std::string&)> upstream;
   StageCompiler compile = compile_stage;
+  Tallies* tallies = nullptr;
 };
 
 // A RouteSpec, ready to run. It is immutable, and a connection keeps its route for life.
@@ -48,6 +50,7 @@ struct Frontend {
   std::shared_ptr<const TlsContext> tls;
   RouteTable table;
   std::vector<std::shared_ptr<const Route>> routes;
+  std::map<size_t, FirstMessageTest> first_message_tests;  // of the routes that have `when`
   std::shared_ptr<const Route> fallback;
   uint8_t descriptors = 2;  // that a connection is expected to take
 };

@@ -52,8 +52,8 @@ uint64_t next_match(const Matches::value_type& lists, uint64_t from) {
 }
 
 // Each kind in turn skips ahead to its next match, until all agree.
-uint64_t first_of_shape(uint8_t shape, const Matches& matches) {
-  for (uint64_t candidate = filed_as(shape, 0);;) {
+uint64_t first_of_shape(uint8_t shape, size_t from, const Matches& matches) {
+  for (uint64_t candidate = filed_as(shape, from);;) {
     const uint64_t before = candidate;
     for (size_t kind = 0; kind < kConditionKinds; ++kind) {
       if (shape & 1 << kind) candidate = next_match(matches[kind], candidate);
@@ -72,8 +72,8 @@ RouteTable::RouteTable(std::span<const RouteConditions> routes) {
     const uint8_t shape = !route.sni.empty() << kBySni | !route.alpn.empty() << kByAlpn |
                           !route.source.empty() << kBySource | !route.prefix.empty() << kByPrefix;
     if (shape == 0) {
-      unconditional_ = position;
-      break;
+      unconditional_.push_back(position);
+      continue;
     }
     if (std::ranges::find(shapes_, shape) == shapes_.end()) shapes_.push_back(shape);
     reads_hello_ |= (shape & kHelloKinds) != 0;
@@ -105,9 +105,10 @@ RouteChoice RouteTable::choose(const RouteQuery& query) const {
   indexes_[kByPrefix].find(query.first_bytes, matches[kByPrefix]);
 
   const auto first_match = [&] {
-    uint64_t first = unconditional_ ? filed_as(0, *unconditional_) : kNoRoute;
+    const auto any = std::ranges::lower_bound(unconditional_, query.first_route);
+    uint64_t first = any != unconditional_.end() ? filed_as(0, *any) : kNoRoute;
     for (const uint8_t shape : shapes_)
-      first = std::ranges::min(first, first_of_shape(shape, matches), {}, position_of);
+      first = std::ranges::min(first, first_of_shape(shape, query.first_route, matches), {}, position_of);
     return first;
   };
   const uint64_t certain = first_match();

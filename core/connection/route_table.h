@@ -20,6 +20,7 @@ struct RouteQuery {
   const ClientHello* terminated = nullptr;  // the name and protocol of our own handshake; else read from first_bytes
   bool no_more_bytes = false;               // the stream ended or the deadline passed
   HelloProgress* progress = nullptr;        // kept by the caller from one query of a connection to the next
+  size_t first_route = 0;                   // the earlier ones have been ruled out
 };
 
 struct RouteChoice {
@@ -40,7 +41,7 @@ class RouteTable {
  private:
   std::array<PrefixIndex, 4> indexes_;  // one for each kind of condition
   std::vector<uint8_t> shapes_;         // the sets of kinds that routes use, as bits
-  std::optional<size_t> unconditional_;
+  std::vector<size_t> unconditional_;   // but for a `when`, which is for the caller to test
   bool reads_hello_ = false;
 };
 

@@ -53,6 +53,9 @@ struct FramingTraits {
   Bytes line_end = "\n";  // what an unended frame lacks
   // The line end is space between frames, not a part of one: each frame leaves with it, and max_length leaves it out.
   bool line_end_is_filler = false;
+
+  // The bytes at the end of each outgoing frame that only part it from the next.
+  size_t filler() const { return line_end_is_filler ? line_end.size() : 0; }
 };
 
 // The framer and encoder of one FramingSpec. Immutable. Each call handles many frames, so that none costs a virtual

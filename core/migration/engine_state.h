@@ -7,6 +7,7 @@
 #include "core/base/ip.h"
 #include "core/base/time.h"
 #include "core/stats/counters.h"
+#include "core/stats/tally.h"
 
 // What one engine tells the next, besides its connections.
 namespace culvert {
@@ -47,6 +48,7 @@ struct UpstreamTotals {
 struct Totals {
   std::map<std::string, ListenerCounters> listeners{};
   std::map<std::string, UpstreamTotals> upstreams{};
+  std::vector<Counted> counted{};
 };
 
 }  // namespace culvert

@@ -20,11 +20,9 @@ void Dedicated::advance() {
 // Each server is tried once.
 void Dedicated::connect() {
   if (!dialler_) {
-    dialler_ = std::make_unique<LinkSet>(client(), *config.upstream,
-                                         LinkPolicy{.payload = LinkPolicy::Payload::nothing,
-                                                    .origin = client().origin(*config.upstream),
-                                                    .rest = kOff,
-                                                    .retires = false});
+    dialler_ = std::make_unique<LinkSet>(
+        client(), *config.upstream,
+        LinkPolicy{.payload = LinkPolicy::Payload::nothing, .origin = origin(), .rest = kOff, .retires = false});
   }
   dialler_->advance();
   if (std::optional<CloseCause> failure = dialler_->connect()) return client().abort(std::move(*failure));

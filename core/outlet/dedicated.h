@@ -35,6 +35,7 @@ class Dedicated : public Outlet {
  protected:
   OutletClient& client() const { return static_cast<OutletClient&>(channel_.actor()); }
   bool is_connected() const { return static_cast<bool>(server_); }
+  virtual Origin origin() const { return client().origin(*config.upstream); }
   virtual void read_replies() { client().read_replies(channel_); }
 
   Channel channel_;

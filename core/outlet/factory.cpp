@@ -10,16 +10,8 @@
 
 namespace culvert {
 
-namespace {
-
-bool shares_links(const OutletSpec& spec) {
-  return spec.mode == Mode::multiplex || (spec.mode == Mode::spread && spec.is_one_way() && !spec.has_own_links);
-}
-
-}  // namespace
-
 OutletTraits traits_of(const OutletSpec& spec) {
-  const bool shares = shares_links(spec);
+  const bool shares = spec.shares_links();
   if (spec.role == OutletSpec::Role::mirror) {
     return {.descriptors = static_cast<uint8_t>(shares ? 0 : 1), .merges = shares, .shares_links = shares};
   }
@@ -27,7 +19,7 @@ OutletTraits traits_of(const OutletSpec& spec) {
   const bool is_spread = spec.mode == Mode::spread;
   return {.descriptors = static_cast<uint8_t>(shares || spec.mode == Mode::echo ? 0 : 1),
           .answers = answers,
-          .uses_keys = is_spread,
+          .uses_keys = shares || is_spread || spec.is_keyed,
           .merges = shares || is_spread,
           .shares_links = shares,
           .is_abandoned = answers && shares && !spec.is_one_way(),
@@ -38,18 +30,24 @@ OutletTraits traits_of(const OutletSpec& spec) {
 std::optional<Pipeline> make_reply_cutter(const OutletSpec& spec, const RouteSpec& route, bool is_only_source) {
   if (spec.role == OutletSpec::Role::mirror || spec.mode == Mode::echo) return std::nullopt;
   const bool answers = spec.role == OutletSpec::Role::forward;
-  if (spec.mode == Mode::connection && answers && is_only_source) return std::nullopt;
+  if (spec.mode == Mode::connection && answers && is_only_source && !spec.is_keyed && !spec.replies_as_encoded)
+    return std::nullopt;
   const bool needs_frames = !spec.is_one_way() && (answers || spec.mode == Mode::multiplex);
-  return Pipeline({.decode = needs_frames ? route.replies.decode : std::nullopt},
+  return Pipeline({.decode = needs_frames ? route.replies_of(spec) : std::nullopt},
                   {.direction = Direction::reply, .shared_output = true});
+}
+
+std::optional<Pipeline> make_reply_translator(const OutletSpec& spec, const RouteSpec& route) {
+  if (!spec.replies_as_encoded || !spec.answers()) return std::nullopt;
+  return Pipeline({.decode = spec.encode, .encode = route.replies.decode}, {.direction = Direction::reply});
 }
 
 std::unique_ptr<Outlet> make_outlet(OutletClient& client, const OutletConfig& config) {
   const OutletSpec& spec = config.spec;
-  if (shares_links(spec) && spec.is_one_way()) return std::make_unique<OneWay>(client, config);
-  if (shares_links(spec)) return std::make_unique<Multiplex>(client, config);
+  if (spec.shares_links() && spec.is_one_way()) return std::make_unique<OneWay>(client, config);
+  if (spec.shares_links()) return std::make_unique<Multiplex>(client, config);
   if (spec.role == OutletSpec::Role::mirror) return std::make_unique<Mirror>(client, config);
-  if (spec.mode == Mode::spread) return std::make_unique<Spread>(client, config);
+  if (spec.mode == Mode::spread || spec.role == OutletSpec::Role::copy) return std::make_unique<Spread>(client, config);
   if (spec.mode == Mode::echo) return std::make_unique<Echo>(client, config);
   if (config.cutter) return std::make_unique<FramedDedicated>(client, config);
   return std::make_unique<Dedicated>(client, config);

@@ -11,6 +11,9 @@ OutletTraits traits_of(const OutletSpec& spec);
 // `is_only_source`: nothing else in the route answers the client.
 std::optional<Pipeline> make_reply_cutter(const OutletSpec& spec, const RouteSpec& route, bool is_only_source);
 
+// For an outlet whose replies are in a framing of its own.
+std::optional<Pipeline> make_reply_translator(const OutletSpec& spec, const RouteSpec& route);
+
 std::unique_ptr<Outlet> make_outlet(OutletClient& client, const OutletConfig& config);
 
 }  // namespace culvert

@@ -12,6 +12,12 @@ void FramedDedicated::finish(bool close_notify) {
   if (waiting_.empty()) Dedicated::finish(close_notify);
 }
 
+Origin FramedDedicated::origin() const {
+  Origin origin = Dedicated::origin();
+  if (const FrameTag first = waiting_.view().tag_of(0); first.has_key) origin.key = first.key;
+  return origin;
+}
+
 void FramedDedicated::read_replies() {
   if (!waiting_.empty()) channel_.send(std::exchange(waiting_, {}).view().wire);
   if (!client().wants_replies() && config.traits.answers) replies_.stop();

@@ -4,8 +4,8 @@
 
 namespace culvert {
 
-// `mode: connection` for a client that has other outlets or sources of replies. It is dialled for its first request,
-// which waits meanwhile, and its replies reach the client only as whole frames.
+// `mode: connection` for a client that has other outlets or sources of replies, or whose first request picks its
+// server. It is dialled for that request, which waits meanwhile, and its replies reach the client only as whole frames.
 class FramedDedicated final : public Dedicated, private FlowSink {
  public:
   using Dedicated::Dedicated;
@@ -22,6 +22,7 @@ class FramedDedicated final : public Dedicated, private FlowSink {
   void restore(OutletRecord& record) override;
 
  private:
+  Origin origin() const override;
   void read_replies() override;
   Pause sink_blocked() override { return client().replies_blocked(config); }
   void take_output(size_t received, const RunResult& result) override;

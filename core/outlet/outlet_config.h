@@ -4,8 +4,9 @@
 #include <optional>
 
 #include "core/net/descriptor_budget.h"
+#include "core/pipeline/condition.h"
 #include "core/pipeline/pipeline.h"
-#include "core/protocol/protocol.h"
+#include "core/protocol/frame_codec.h"
 #include "core/spec/spec.h"
 #include "core/stats/listener_stats.h"
 #include "core/upstream/upstream.h"
@@ -33,10 +34,14 @@ struct OutletConfig {
   OutletTraits traits{};
   std::shared_ptr<Upstream> upstream{};  // null for echo
   Duration keepalive{};
-  bool has_messages = false;           // otherwise it gets runs of bytes
-  const Protocol* protocol = nullptr;  // of what it sends, if that has one
-  size_t filler = 0;                   // as Pipeline::filler()
-  std::optional<Pipeline> cutter{};    // finds the whole replies of one server; none if the client's flow reads them
+  bool has_messages = false;             // otherwise it gets runs of bytes
+  const Protocol* protocol = nullptr;    // of what it sends, if that has one
+  size_t filler = 0;                     // as Pipeline::filler()
+  std::optional<Pipeline> cutter{};      // finds the whole replies of one server; none if the client's flow reads them
+  std::optional<Pipeline> translator{};  // puts those into the framing that the reply pipeline decodes
+  bool is_ordered = false;               // its replies take their turn among those of the client's other sources
+  Condition last_reply{};
+  std::optional<FrameCodec> reply_codec{};  // for `last_reply`
   WireProtocol wire{};
   bool migrates_with_link = false;  // it is the only one of its route that shares links
 

@@ -49,8 +49,9 @@ Spread::~Spread() { close({CloseReason::local_error}, true); }
 
 LinkPolicy Spread::link_policy() {
   const bool is_one_way = config.spec.is_one_way();
-  return {.topology = LinkPolicy::Topology::per_server,
-          .spreads = true,
+  const bool spreads = config.spec.mode == Mode::spread;
+  return {.topology = spreads ? LinkPolicy::Topology::per_server : LinkPolicy::Topology::single,
+          .spreads = spreads,
           .origin = client_.origin(*config.upstream),
           .keepalive = config.keepalive,
           .linger = is_one_way ? LinkPolicy::kOneWayLinger : kOff,

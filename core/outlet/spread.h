@@ -6,7 +6,8 @@
 namespace culvert {
 
 // `mode: spread`: deals each message to a server, over links of this client's own, opened as they are needed.
-// It is for clients that get replies, or whose links must carry their PROXY header.
+// It is for clients that get replies, or whose links must carry their PROXY header. A `copy` in `connection` mode is
+// the same with one link, since it must outlast its server.
 class Spread final : public Outlet {
  public:
   Spread(OutletClient& client, const OutletConfig& its_config);

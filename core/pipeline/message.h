@@ -1,9 +1,9 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <string>
 
+#include "core/base/hash.h"
 #include "core/protocol/field.h"
 
 namespace culvert {
@@ -14,16 +14,24 @@ class Message {
  public:
   // Reused from one message to the next.
   struct Memory {
-    std::array<std::string, 2> drafts;
-    std::string field;
+    size_t capacity() const { return drafts[0].capacity() + drafts[1].capacity() + fields.scratch.capacity(); }
+
+    Random random{};
+    std::array<std::string, 2> drafts{};
+    FieldContext fields{};
   };
 
-  Message(Bytes bytes, Memory& memory) : bytes_(bytes), memory_(memory) {}
+  Message(Bytes bytes, Memory& memory, const StreamOwner* owner = nullptr) : bytes_(bytes), memory_(memory) {
+    memory.fields.owner = owner;
+  }
 
   Bytes bytes() const { return bytes_; }
 
   // Makes the message a part of itself, or any bytes that last as long as the stage.
-  void assign(Bytes bytes) { bytes_ = bytes; }
+  void assign(Bytes bytes) {
+    bytes_ = bytes;
+    last_field_ = nullptr;
+  }
 
   // An empty string in which to build a new message, while bytes() stays as it is. commit() makes that the message.
   std::string& draft() {
@@ -31,24 +39,33 @@ class Message {
     return memory_.drafts[next_draft_];
   }
   void commit() {
-    bytes_ = memory_.drafts[next_draft_];
+    assign(memory_.drafts[next_draft_]);
     next_draft_ ^= 1;
   }
 
-  // The value lasts until the next get() or change.
-  std::optional<Bytes> get(const Field& field) const { return field.get(bytes_, memory_.field); }
-
-  // Returns false, and changes nothing, if the message has no place for the value.
-  bool set(const Field& field, Bytes value) {
-    const bool has_place = field.set(bytes_, value, draft());
-    if (has_place) commit();
-    return has_place;
+  // The value lasts until another field is asked for, or the message changes. Asking again costs nothing.
+  const FieldValue& get(const Field& field) const {
+    if (&field != last_field_) last_value_ = field.get(bytes_, memory_.fields);
+    last_field_ = &field;
+    return last_value_;
   }
+
+  // It changes nothing unless it is done.
+  SetResult set(const Field& field, FieldValue value) {
+    const SetResult result = field.set(bytes_, value, draft());
+    if (result == SetResult::done) commit();
+    return result;
+  }
+
+  const StreamOwner* owner() const { return memory_.fields.owner; }
+  Random& random() const { return memory_.random; }
 
  private:
   Bytes bytes_;
   Memory& memory_;
   size_t next_draft_ = 0;
+  mutable const Field* last_field_ = nullptr;
+  mutable FieldValue last_value_;
 };
 
 }  // namespace culvert

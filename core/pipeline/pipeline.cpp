@@ -23,8 +23,12 @@ bool Pipeline::relays_bytes() const { return !plan_->spec.decode && plan_->steps
 
 bool Pipeline::only_cuts() const { return plan_->only_cuts; }
 
-size_t Pipeline::filler() const { return plan_->filler; }
+size_t Pipeline::filler(uint32_t outlet) const { return plan_->output(outlet).encoding->filler; }
 
-bool Pipeline::answers() const { return plan_->reply_encoder != nullptr; }
+bool Pipeline::delays() const { return plan_->delays; }
+
+const Field* Pipeline::defined_field(const std::string& name) const { return plan_->fields->defined(name); }
+
+bool Pipeline::answers() const { return plan_->reply_codec.has_value(); }
 
 }  // namespace culvert

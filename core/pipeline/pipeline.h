@@ -29,25 +29,25 @@ class Workspace {
 
   std::unique_ptr<Memory> memory_;
   size_t worker_;
-  uint64_t random_state_;
   TimePoint next_trim_{};
 };
 
-// What a run may ask of the connection that its stream belongs to.
-class StreamOwner {
- public:
-  virtual ClientInfo client() const { return {}; }
-  // The field that picks a server for the messages of this outlet, if one does.
-  virtual const Field* key(uint32_t /*outlet*/) const { return nullptr; }
+// One thing that a step did with a message.
+struct StepEvent {
+  enum class Kind : uint8_t { forwarded, copied, dropped, answered, closed };
 
- protected:
-  ~StreamOwner() = default;
+  Kind kind;
+  const StepSpec* step = nullptr;  // null for a message that passed them all
+  uint32_t outlet = 0;             // forwarded and copied
+  Bytes message{};                 // as it was then; of an answer, the request
+  Bytes frame{};                   // that left for the outlet or the client
 };
 
 // Sees each message as it leaves the stages; without `decode`, each run of bytes.
 class MessageObserver {
  public:
   virtual void observe(Bytes message) = 0;
+  virtual void trace(const StepEvent& /*event*/) {}
 
  protected:
   ~MessageObserver() = default;
@@ -55,9 +55,14 @@ class MessageObserver {
 
 // What one outlet needs of the frames that it gets.
 struct OutletOptions {
-  size_t shortest_frame = 0;        // one that is shorter has no room for its id, and is bad
-  bool retries_idempotent = false;  // requests that their protocol calls so are tagged with `may_retry`
-  bool is_shared = false;           // as `shared_output`, for this outlet alone
+  size_t shortest_frame = 0;            // one that is shorter has no room for its id, and is bad
+  bool retries_idempotent = false;      // requests that their protocol calls so are tagged with `may_retry`
+  bool is_shared = false;               // as `shared_output`, for this outlet alone
+  std::optional<FramingSpec> encode{};  // in place of the pipeline's
+  bool keys_first_only = false;         // only its first message picks a server
+  bool loses_none = false;              // a copy that cannot be encoded makes its message a bad frame
+  bool is_unordered = false;            // its requests take no place in RunResult::order
+  ConditionSpec no_reply{};             // nor do these
 };
 
 struct PipelineOptions {
@@ -69,6 +74,7 @@ struct PipelineOptions {
   std::vector<OutletOptions> outlets{};
   bool reports_order = false;  // in RunResult::order
   size_t workers = 1;
+  std::optional<FramingSpec> reply_framing{};  // of what stages answer, if it is not that of `decode`
 
   // These are called only while the pipeline is constructed.
   std::function<StageEnvironment(size_t stage)> environment{};
@@ -92,7 +98,10 @@ struct RunInput {
   TimePoint now{};
   const StreamOwner* owner = nullptr;
   MessageObserver* observer = nullptr;
+  std::optional<TimePoint> arrived{};  // when the last of the bytes did, if that was before `now`
 };
+
+enum class ClientEnd : uint8_t { none, close, reset };
 
 struct OutletBatch {
   uint32_t outlet = 0;
@@ -109,10 +118,13 @@ struct RunResult {
   size_t dropped = 0;                     // by stages, or as empty in a framing that has no empty message
   size_t skipped = 0;                     // bad frames passed over
   size_t not_copied = 0;                  // copies that the outgoing framing cannot carry
+  size_t unset = 0;                       // messages with no place for a field that a stage sets
+  size_t keyless = 0;                     // messages that lack their outlet's key
   // Set when the run stopped with work left: run again then, before reading more. A held message gives a later time; a
   // full workspace gives `now`.
   std::optional<TimePoint> resume_at{};
-  std::optional<BadFrame> bad{};  // follows everything above, and ends the stream
+  std::optional<BadFrame> bad{};    // follows everything above, and ends the stream
+  ClientEnd end = ClientEnd::none;  // so does this, which a stage asked for
 };
 
 struct PipelinePlan;
@@ -127,10 +139,12 @@ class Pipeline {
   RunResult run(const RunInput& input, PipelineState& state, Workspace& workspace) const;
 
   const PipelineSpec& spec() const;
-  bool relays_bytes() const;  // nothing to do: the caller may skip run(), and splice
-  bool only_cuts() const;     // whole frames come out exactly as they went in
-  size_t filler() const;      // the bytes at the end of each outgoing frame that only part it from the next
-  bool answers() const;       // a stage may reply
+  bool relays_bytes() const;                                  // nothing to do: the caller may skip run(), and splice
+  bool only_cuts() const;                                     // whole frames come out exactly as they went in
+  size_t filler(uint32_t outlet) const;                       // as FramingTraits::filler()
+  bool delays() const;                                        // as StageTraits::delays
+  bool answers() const;                                       // a stage may reply
+  const Field* defined_field(const std::string& name) const;  // by a `fields` step; or null
 
  private:
   std::shared_ptr<const PipelinePlan> plan_;

@@ -19,43 +19,77 @@ bool restores_frames(FramingSpec decode, FramingSpec encode) {
 
 PipelinePlan::PipelinePlan(PipelineSpec given, const PipelineOptions& options)
     : spec(std::move(given)),
-      outlets(options.outlets),
+      fields(std::make_shared<FieldSet>(spec.fields)),
+      longest_message(input().max_length),
+      carries_replies(options.direction == Direction::reply),
       skips_bad_frames(options.skip_bad_frames),
       reports_order(options.reports_order),
       stages_(spec.stages.empty() ? 0 : options.workers) {
-  size_t largest_piece = kLargestMaxLength;
-  bool answers = false;
-  for (const StageSpec& stage : spec.stages) {
-    const StageEnvironment environment = options.environment ? options.environment(steps.size()) : StageEnvironment();
-    const StageTraits& traits = steps.emplace_back(Step{options.compile(stage, environment), states}).factory.traits;
-    states += traits.has_state ? 1 : 0;
-    answers |= traits.answers;
-    largest_piece = std::min(largest_piece, traits.largest_piece);
+  const StageTraits stages = compile_steps(options);
+  delays = stages.delays;
+  decoder = make_framing(spec.decode.value_or(FramingSpec{RawSpec{}, stages.largest_piece}), options.direction);
+  if (stages.answers) {
+    const FramingSpec answers = options.reply_framing.value_or(input());
+    reply_codec.emplace(answers, Direction::reply);
+    const Protocol* protocol = protocol_of(answers);
+    answers_in_kind = answers.format == input().format && !(protocol && protocol->reply_framing);
   }
 
-  const Direction direction = options.direction;
-  const FramingSpec in = spec.decode.value_or(FramingSpec{RawSpec{}, kLargestMaxLength});
-  const FramingSpec& out = spec.encode ? *spec.encode : in;
-  protocol = protocol_of(in);
-  outgoing_protocol = protocol_of(out);
-  for (OutletOptions& outlet : outlets) outlet.retries_idempotent &= outgoing_protocol != nullptr;
-  decoder = make_framing(spec.decode.value_or(FramingSpec{RawSpec{}, largest_piece}), direction);
-  if (spec.encode) encoder = make_framing(out, direction);
-  if (answers) reply_encoder = make_framing(in, Direction::reply);
-
   const FramingTraits incoming = decoder->traits();
-  const FramingTraits outgoing = encoder ? encoder->traits() : incoming;
   head_size = incoming.head_size;
-  longest_message = std::max(in.max_length, out.max_length);
-  filler = outgoing.line_end_is_filler ? outgoing.line_end.size() : 0;
-  longest_frame = out.max_length + filler;
   line_end = incoming.line_end;
-  ends_lines = options.shared_output || incoming.line_end_is_filler;
-  carries_replies = direction == Direction::reply;
+  const bool ends_lines = options.shared_output || incoming.line_end_is_filler;
   // A server that is killed sends FIN as if it had finished. An ending or a length of ours would hide that.
-  takes_last_line = !options.needs_line_ends && !(carries_replies && (ends_lines || encoder));
-  keeps_framing = !spec.encode || restores_frames(generic_form(in, direction), generic_form(out, direction));
+  takes_last_line = !options.needs_line_ends && !(carries_replies && (ends_lines || spec.encode));
   only_cuts = spec.decode && !spec.encode && steps.empty() && !incoming.line_end_is_filler;
+
+  const Encoding& usual = add_encoding(spec.encode, options.direction);
+  const auto add_output = [&](const OutletOptions& outlet) {
+    const Encoding& encoding = outlet.encode ? add_encoding(outlet.encode, options.direction) : usual;
+    outputs_.push_back({.encoding = &encoding,
+                        .sizes = {outlet.shortest_frame, encoding.longest_frame},
+                        .ends_lines = ends_lines || outlet.is_shared,
+                        .is_shared = outlet.is_shared,
+                        .retries_idempotent = outlet.retries_idempotent && encoding.protocol != nullptr,
+                        .keys_first_only = outlet.keys_first_only,
+                        .loses_none = outlet.loses_none,
+                        .is_ordered = reports_order && !outlet.is_unordered,
+                        .no_reply = Condition(outlet.no_reply, *fields)});
+  };
+  std::ranges::for_each(options.outlets, add_output);
+  add_output({});
+}
+
+// Returns what is true of any of them.
+StageTraits PipelinePlan::compile_steps(const PipelineOptions& options) {
+  StageTraits all{.largest_piece = kLargestMaxLength};
+  std::vector<Condition> conditions;
+  for (const StepSpec& step : spec.stages) {
+    StageEnvironment environment = options.environment ? options.environment(steps.size()) : StageEnvironment();
+    environment.fields = fields;
+    environment.protocol = protocol_of(input());
+    const StageTraits& traits =
+        steps.emplace_back(Step{options.compile(step.stage, environment), states}).factory.traits;
+    conditions.emplace_back(step.when, *fields);
+    states += traits.has_state ? 1 : 0;
+    all.answers |= traits.answers;
+    all.delays |= traits.delays;
+    all.largest_piece = std::min(all.largest_piece, traits.largest_piece);
+  }
+  selector = StepSelector(std::move(conditions));
+  return all;
+}
+
+const Encoding& PipelinePlan::add_encoding(const std::optional<FramingSpec>& encode, Direction direction) {
+  const FramingSpec out = encode.value_or(input());
+  Encoding& encoding = encodings_.emplace_back();
+  if (encode) encoding.encoder = make_framing(out, direction);
+  encoding.protocol = protocol_of(out);
+  encoding.filler = (encode ? encoding.encoder : decoder)->traits().filler();
+  encoding.longest_frame = out.max_length + encoding.filler;
+  encoding.keeps_framing = !encode || restores_frames(generic_form(input(), direction), generic_form(out, direction));
+  longest_message = std::max(longest_message, out.max_length);
+  return encoding;
 }
 
 const PipelinePlan::Stages& PipelinePlan::stages_of(size_t worker) const {

@@ -1,9 +1,34 @@
 #pragma once
 
+#include <deque>
+
 #include "core/pipeline/pipeline.h"
-#include "core/protocol/protocol.h"
+#include "core/pipeline/step_selector.h"
+#include "core/protocol/frame_codec.h"
 
 namespace culvert {
+
+// How messages become frames on their way out.
+struct Encoding {
+  std::unique_ptr<const Framing> encoder;  // null if they leave as they came
+  const Protocol* protocol = nullptr;
+  size_t filler = 0;
+  size_t longest_frame = 0;
+  bool keeps_framing = false;  // a frame in the usual form can leave as it came
+};
+
+// What a plan knows of one outlet.
+struct OutputPlan {
+  const Encoding* encoding = nullptr;
+  SizeRange sizes{};
+  bool ends_lines = false;  // an unended frame gains its line end
+  bool is_shared = false;
+  bool retries_idempotent = false;
+  bool keys_first_only = false;
+  bool loses_none = false;
+  bool is_ordered = false;  // its requests take a place in RunResult::order
+  Condition no_reply{};     // but for these
+};
 
 // All that a Pipeline works out once, for its runs to follow.
 struct PipelinePlan {
@@ -18,32 +43,33 @@ struct PipelinePlan {
 
   // One for each step, made on first use. Only for that worker's thread.
   const Stages& stages_of(size_t worker) const;
-  OutletOptions outlet(uint32_t index) const { return index < outlets.size() ? outlets[index] : OutletOptions(); }
-  SizeRange frame_sizes(uint32_t index) const { return {outlet(index).shortest_frame, longest_frame}; }
+  const OutputPlan& output(uint32_t outlet) const { return outputs_[std::min<size_t>(outlet, outputs_.size() - 1)]; }
 
   PipelineSpec spec;
-  const Protocol* protocol = nullptr;  // of what comes in, if it has one
-  const Protocol* outgoing_protocol = nullptr;
-  std::unique_ptr<const Framing> decoder;        // without `decode`, it cuts the stream into pieces
-  std::unique_ptr<const Framing> encoder;        // null without `encode`
-  std::unique_ptr<const Framing> reply_encoder;  // null unless a stage answers
+  std::shared_ptr<FieldSet> fields;
+  std::unique_ptr<const Framing> decoder;  // without `decode`, it cuts the stream into pieces
+  std::optional<FrameCodec> reply_codec;   // if a stage answers
   std::vector<Step> steps;
+  StepSelector selector;
   size_t states = 0;
   size_t head_size = 0;        // the decoder's
   size_t longest_message = 0;  // that a stage may make
-  size_t filler = 0;
-  size_t longest_frame = 0;  // that may leave
-  std::vector<OutletOptions> outlets;
-  Bytes line_end;           // that an unended frame lacks
-  bool ends_lines = false;  // it gains that for every outlet, and not only for those that are shared
+  Bytes line_end;              // that an unended frame lacks
   bool takes_last_line = false;
   bool carries_replies = false;
-  bool keeps_framing = false;  // a frame in the usual form can leave as it came
+  bool answers_in_kind = false;  // an answer takes the form of its request, such as its line ending
+  bool delays = false;
   bool only_cuts = false;
   bool skips_bad_frames = false;
   bool reports_order = false;
 
  private:
+  StageTraits compile_steps(const PipelineOptions& options);
+  const Encoding& add_encoding(const std::optional<FramingSpec>& encode, Direction direction);
+  FramingSpec input() const { return spec.decode.value_or(FramingSpec{RawSpec{}, kLargestMaxLength}); }
+
+  std::deque<Encoding> encodings_;
+  std::vector<OutputPlan> outputs_;     // by outlet; the last is for any that the options do not describe
   mutable std::vector<Stages> stages_;  // by worker
 };
 

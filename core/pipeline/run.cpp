@@ -2,11 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <utility>
-
 #include <cassert>
-
-#include "core/base/hash.h"
+#include <utility>
 
 namespace culvert {
 namespace {
@@ -23,7 +20,8 @@ bool is_unchanged(const Frame& frame, Bytes message) {
 void PipelineRun::execute() {
   prepare();
   for (bool goes_on = state_.hold.frame_size == 0 || resume(); goes_on && !rest_.empty();) goes_on = advance();
-  if (input_.end != InputEnd::more && !result_.bad && !result_.resume_at) handle_end();
+  if (input_.end != InputEnd::more && !result_.bad && !result_.resume_at && result_.end == ClientEnd::none)
+    handle_end();
   publish();
 }
 
@@ -62,7 +60,7 @@ bool PipelineRun::advance() {
     result_.resume_at = input_.now;
     return false;
   }
-  if (plan_.keeps_framing && !looks_at_messages()) pass_unchanged();
+  if (memory_.first.plan->encoding->keeps_framing && !looks_at_messages()) pass_unchanged();
   if (rest_.empty()) return false;
   const Cuts cuts = plan_.decoder->cut(rest_, state_, memory_.frames);
   if (!handle(std::span(memory_.frames).first(cuts.count))) return false;
@@ -84,9 +82,10 @@ bool PipelineRun::skip_oversized() {
 void PipelineRun::pass_unchanged() {
   constexpr size_t kSizesAtOnce = 1024;
   Scratch<uint32_t>& sizes = memory_.first.frames.sizes();
+  const OutputPlan& output = *memory_.first.plan;
   Measured measured;
   do {
-    measured = plan_.decoder->measure(rest_, state_, plan_.frame_sizes(0), !plan_.encoder,
+    measured = plan_.decoder->measure(rest_, state_, output.sizes, !output.encoding->encoder,
                                       {sizes.prepare(kSizesAtOnce), kSizesAtOnce});
     sizes.commit(measured.count);
     memory_.first.frames.borrow(rest_.substr(0, measured.bytes));
@@ -143,7 +142,7 @@ void PipelineRun::publish() {
 [[gnu::flatten]] bool PipelineRun::handle(std::span<Frame> frames) {
   if (frames.empty()) return true;
   if (plan_.head_size > 0) join_messages(frames);
-  if (plan_.encoder && !looks_at_messages()) return translate(frames);
+  if (memory_.first.plan->encoding->encoder && !looks_at_messages()) return translate(frames);
   for (const Frame& frame : frames) {
     if (is_full()) {
       result_.resume_at = input_.now;
@@ -166,7 +165,7 @@ void PipelineRun::join_messages(std::span<Frame> frames) {
 
 bool PipelineRun::translate(std::span<const Frame> frames) {
   while (!frames.empty()) {
-    const auto [count, refusal] = plan_.encoder->encode(frames, memory_.first.frames);
+    const auto [count, refusal] = memory_.first.plan->encoding->encoder->encode(frames, memory_.first.frames);
     if (refusal == Refusal::none) break;
     if (!refuse(frames[count], frames[count].message, refusal)) return false;
     frames = frames.subspan(count + 1);
@@ -176,12 +175,13 @@ bool PipelineRun::translate(std::span<const Frame> frames) {
 
 bool PipelineRun::process(const Frame& frame, Bytes bytes, size_t first_stage) {
   frame_ = &frame;
-  Message message(bytes, memory_.message);
-  for (stage_ = first_stage; stage_ < stages_.size(); ++stage_) {
+  if (first_stage == 0) state_.postponed = {};
+  Message message(bytes, memory_.message, input_.owner);
+  for (stage_ = first_stage; (stage_ = plan_.selector.next(stage_, message)) < stages_.size(); ++stage_) {
     const Verdict verdict = stages_[stage_]->process(message, *this);
     if (verdict.action != Verdict::Action::pass) return conclude(frame, message, verdict);
   }
-  return forward(frame, message.bytes(), 0);
+  return forward(frame, message, 0);
 }
 
 [[gnu::noinline]] bool PipelineRun::conclude(const Frame& frame, Message& message, Verdict verdict) {
@@ -191,47 +191,58 @@ bool PipelineRun::process(const Frame& frame, Bytes bytes, size_t first_stage) {
       break;
     case Verdict::Action::drop:
       ++result_.dropped;
+      if (input_.observer) trace(StepEvent::Kind::dropped, message.bytes());
       return true;
     case Verdict::Action::reply:
       return reply(frame, message.bytes());
-    case Verdict::Action::reject:
-      return reject(frame, message);
+    case Verdict::Action::close:
+      return close(frame, message.bytes(), ClientEnd::close);
+    case Verdict::Action::reset:
+      return close(frame, message.bytes(), ClientEnd::reset);
     case Verdict::Action::hold:
       return hold(frame, message.bytes(), verdict.until);
     case Verdict::Action::too_long:
       return refuse(frame, frame.message, Refusal::over_max_length);
+    case Verdict::Action::cannot_carry:
+      return refuse(frame, "gives a field a value that it cannot hold");
+    case Verdict::Action::cannot_copy:
+      return refuse(frame, "copies a message that the copy's framing cannot carry");
+    case Verdict::Action::cannot_reject:
+      return refuse(frame, "rejects a message that is too malformed to be answered");
   }
-  return forward(frame, message.bytes(), verdict.outlet);
+  return forward(frame, message, verdict.outlet);
 }
 
-bool PipelineRun::forward(const Frame& frame, Bytes message, uint32_t outlet) {
-  if (const Refusal refusal = send(frame, message, outlet); refusal != Refusal::none) {
-    return refuse(frame, message, refusal);
+bool PipelineRun::forward(const Frame& frame, const Message& message, uint32_t outlet) {
+  RunOutput& output = output_of(outlet);
+  if (const Refusal refusal = send(frame, message, output); refusal != Refusal::none) {
+    return refuse(frame, message.bytes(), refusal);
   }
-  if (plan_.reports_order) note_order(outlet);
-  if (input_.observer != nullptr) input_.observer->observe(message);
+  const OutputPlan& plan = *output.plan;
+  if (plan.is_ordered && (plan.no_reply.empty() || !plan.no_reply.holds(message))) note_order(outlet);
+  if (input_.observer) {
+    input_.observer->observe(message.bytes());
+    trace(StepEvent::Kind::forwarded, message.bytes(), &output.frames, outlet);
+  }
   return true;
 }
 
 bool PipelineRun::reply(const Frame& frame, Bytes message) {
-  assert(plan_.reply_encoder && "the stage lacks StageTraits::answers");
-  const Frame outgoing{.message = message};
-  if (const Refusal refusal = plan_.reply_encoder->encode({&outgoing, 1}, memory_.replies).refusal;
-      refusal != Refusal::none) {
-    return refuse(frame, message, refusal);
-  }
+  assert(plan_.reply_codec && "the stage lacks StageTraits::answers");
+  const Refusal refusal = plan_.answers_in_kind ? plan_.reply_codec->rewrite(frame, message, memory_.replies)
+                                                : plan_.reply_codec->encode(message, memory_.replies);
+  if (refusal != Refusal::none) return refuse(frame, message, refusal);
   copied_elsewhere_ += message.size();
   if (plan_.reports_order) note_order(ReplyRun::kStages);
+  if (input_.observer) trace(StepEvent::Kind::answered, frame.message, &memory_.replies);
   return true;
 }
 
-bool PipelineRun::reject(const Frame& frame, Message& message) {
-  if (!plan_.protocol || !plan_.protocol->error_reply(message.bytes(), RequestError::refused, message.draft())) {
-    stop_before(frame);
-    return fail("a stage rejected the message, and its protocol has no reply that says so");
-  }
-  message.commit();
-  return reply(frame, message.bytes());
+bool PipelineRun::close(const Frame& frame, Bytes message, ClientEnd how) {
+  result_.end = how;
+  result_.dropped += plan_.spec.decode ? 1 : 0;
+  if (input_.observer) trace(StepEvent::Kind::closed, message);
+  return stop_before(frame);
 }
 
 bool PipelineRun::hold(const Frame& frame, Bytes message, TimePoint until) {
@@ -247,48 +258,63 @@ void PipelineRun::note_order(uint32_t source) {
   ++memory_.order.back().count;
 }
 
+// `frames` ends in the one that the message became.
+[[gnu::noinline]] void PipelineRun::trace(StepEvent::Kind kind, Bytes message, FrameWriter* frames,
+                                          uint32_t outlet) const {
+  const StepSpec* step = stage_ < stages_.size() ? &plan_.spec.stages[stage_] : nullptr;
+  const Bytes wire = frames ? frames->wire() : Bytes();
+  input_.observer->trace(
+      {kind, step, outlet, message, wire.substr(wire.size() - (frames ? frames->sizes().view().back() : 0))});
+}
+
 void PipelineRun::open(RunOutput& output, uint32_t outlet) const {
-  output.frames.reset(plan_.frame_sizes(outlet));
+  output.plan = &plan_.output(outlet);
+  output.frames.reset(output.plan->sizes);
   output.tags.truncate(0);
-  output.retries_idempotent = plan_.outlet(outlet).retries_idempotent;
-  output.ends_lines = plan_.ends_lines || plan_.outlet(outlet).is_shared;
   output.key = input_.owner ? input_.owner->key(outlet) : nullptr;
 }
 
-Refusal PipelineRun::send(const Frame& frame, Bytes message, uint32_t outlet) {
-  if (outlet == 0) return send(frame, message, memory_.first);
+RunOutput& PipelineRun::output_of(uint32_t outlet) {
+  if (outlet == 0) return memory_.first;
   if (memory_.others.size() <= outlet) memory_.others.resize(outlet + 1);
   RunOutput& output = memory_.others[outlet];
   if (!std::exchange(output.is_used, true)) {
     memory_.used.push_back({outlet});
     open(output, outlet);
   }
+  return output;
+}
+
+Refusal PipelineRun::send(const Frame& frame, const Message& message, RunOutput& output) {
   const size_t before = output.frames.copied();
-  const Refusal refusal = send(frame, message, output);
-  copied_elsewhere_ += output.frames.copied() - before;
+  const Refusal refusal = emit(frame, message.bytes(), output);
+  if (&output != &memory_.first) copied_elsewhere_ += output.frames.copied() - before;
+  if (refusal == Refusal::none && output.has_tags()) tag(message, output);
   return refusal;
 }
 
-Refusal PipelineRun::send(const Frame& frame, Bytes message, RunOutput& output) {
-  const Refusal refusal = emit(frame, message, output);
-  if (!output.has_tags() || refusal != Refusal::none) return refusal;
+void PipelineRun::tag(const Message& message, RunOutput& output) {
   FrameTag tag;
-  if (output.key)
-    tag = FrameTag::of_key(stable_hash(output.key->get(message, memory_.message.field).value_or(Bytes())));
-  tag.may_retry = output.retries_idempotent && plan_.outgoing_protocol->expects(message) == Expectation::idempotent;
+  if (output.key) {
+    const FieldValue& key = message.get(*output.key);
+    result_.keyless += key ? 0 : 1;
+    tag = FrameTag::of_key(stable_hash(key.bytes));
+    if (output.plan->keys_first_only) output.key = nullptr;
+  }
+  tag.may_retry = output.plan->retries_idempotent &&
+                  output.plan->encoding->protocol->expects(message.bytes()) == Expectation::idempotent;
   output.tags.push_back(tag);
-  return refusal;
 }
 
 Refusal PipelineRun::emit(const Frame& frame, Bytes message, RunOutput& output) const {
   FrameWriter& out = output.frames;
   const bool unchanged = is_unchanged(frame, message);
-  if (plan_.encoder) {
-    if (unchanged && plan_.keeps_framing && frame.form == Found::frame) return out.borrow_frame(frame.wire);
+  if (const Encoding& encoding = *output.plan->encoding; encoding.encoder) {
+    if (unchanged && encoding.keeps_framing && frame.form == Found::frame) return out.borrow_frame(frame.wire);
     const Frame outgoing{.message = message};
-    return plan_.encoder->encode({&outgoing, 1}, out).refusal;
+    return encoding.encoder->encode({&outgoing, 1}, out).refusal;
   }
-  const Bytes line_end = frame.form == Found::unended && output.ends_lines ? plan_.line_end : Bytes();
+  const Bytes line_end = frame.form == Found::unended && output.plan->ends_lines ? plan_.line_end : Bytes();
   if (unchanged && line_end.empty()) return out.borrow_frame(frame.wire);
   return out.write_frame([&] {
     Refusal refusal = Refusal::none;
@@ -311,6 +337,16 @@ Refusal PipelineRun::emit(const Frame& frame, Bytes message, RunOutput& output) 
   return fail(fmt::format("a message of {} bytes cannot be encoded: {}", message.size(), describe(refusal)));
 }
 
+// For what the current stage cannot do.
+bool PipelineRun::refuse(const Frame& frame, std::string_view cause) {
+  if (plan_.skips_bad_frames) {
+    ++result_.skipped;
+    return true;
+  }
+  stop_before(frame);
+  return fail(fmt::format("step {} {}", plan_.spec.stages[stage_].number, cause));
+}
+
 bool PipelineRun::stop_before(const Frame& frame) {
   rest_.remove_prefix(static_cast<size_t>(frame.wire.data() - rest_.data()));
   // The decoder had gone on to a later frame.
@@ -329,19 +365,27 @@ bool PipelineRun::looks_at_messages() const {
 
 bool PipelineRun::is_full() const { return memory_.first.frames.copied() + copied_elsewhere_ >= kFullOutput; }
 
-// SplitMix64.
-uint64_t PipelineRun::random() { return mix(workspace_.random_state_ += 0x9e3779b97f4a7c15); }
+TimePoint PipelineRun::postpone(Duration wait) {
+  return input_.arrived.value_or(input_.now) + (state_.postponed += wait);
+}
 
 size_t PipelineRun::frames_ahead() const {
   return static_cast<size_t>(rest_.end() - frame_->wire.begin()) / std::max<size_t>(frame_->wire.size(), 1);
 }
 
-void PipelineRun::copy_to(uint32_t outlet, const Message& message) {
+bool PipelineRun::copy_to(uint32_t outlet, const Message& message) {
   // With no ending it would run into another's line, and with one it would look whole.
   const bool is_cut_short = plan_.carries_replies && plan_.takes_last_line && frame_->form == Found::unended;
-  if ((is_cut_short && plan_.outlet(outlet).is_shared) || send(*frame_, message.bytes(), outlet) != Refusal::none) {
-    ++result_.not_copied;
+  RunOutput& output = output_of(outlet);
+  const bool is_left_out = is_cut_short && output.plan->is_shared;
+  const Refusal refusal = is_left_out ? Refusal::empty : send(*frame_, message, output);
+  if (refusal == Refusal::none) {
+    if (input_.observer) trace(StepEvent::Kind::copied, message.bytes(), &output.frames, outlet);
+    return true;
   }
+  if (refusal != Refusal::empty && output.plan->loses_none) return false;
+  ++result_.not_copied;
+  return true;
 }
 
 StageStateSlot& PipelineRun::state_slot() {

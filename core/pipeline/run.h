@@ -37,18 +37,21 @@ class PipelineRun final : private StageContext {
   bool translate(std::span<const Frame> frames);
   bool process(const Frame& frame, Bytes bytes, size_t first_stage);
   bool conclude(const Frame& frame, Message& message, Verdict verdict);
-  bool forward(const Frame& frame, Bytes message, uint32_t outlet);
+  bool forward(const Frame& frame, const Message& message, uint32_t outlet);
   bool reply(const Frame& frame, Bytes message);
-  bool reject(const Frame& frame, Message& message);
   bool hold(const Frame& frame, Bytes message, TimePoint until);
+  bool close(const Frame& frame, Bytes message, ClientEnd how);
   void note_order(uint32_t source);
+  void trace(StepEvent::Kind kind, Bytes message, FrameWriter* frames = nullptr, uint32_t outlet = 0) const;
 
   void open(RunOutput& output, uint32_t outlet) const;
-  Refusal send(const Frame& frame, Bytes message, uint32_t outlet);
-  Refusal send(const Frame& frame, Bytes message, RunOutput& output);
+  RunOutput& output_of(uint32_t outlet);
+  Refusal send(const Frame& frame, const Message& message, RunOutput& output);
+  void tag(const Message& message, RunOutput& output);
   Refusal emit(const Frame& frame, Bytes message, RunOutput& output) const;
 
   bool refuse(const Frame& frame, Bytes message, Refusal refusal);
+  bool refuse(const Frame& frame, std::string_view cause);
   bool stop_before(const Frame& frame);
   bool fail(std::string cause);
   bool looks_at_messages() const;
@@ -56,10 +59,12 @@ class PipelineRun final : private StageContext {
 
   TimePoint now() const override { return input_.now; }
   ClientInfo client() const override { return input_.owner ? input_.owner->client() : ClientInfo(); }
-  uint64_t random() override;
+  Bytes original() const override { return frame_->message; }
   size_t max_length() const override { return plan_.longest_message; }
   size_t frames_ahead() const override;
-  void copy_to(uint32_t outlet, const Message& message) override;
+  bool copy_to(uint32_t outlet, const Message& message) override;
+  void note_unset() override { ++result_.unset; }
+  TimePoint postpone(Duration wait) override;
   StageStateSlot& state_slot() override;
 
   const PipelinePlan& plan_;

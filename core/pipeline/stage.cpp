@@ -1,9 +1,15 @@
 #include "core/pipeline/stage.h"
 
+#include "core/pipeline/stages/answer.h"
+#include "core/pipeline/stages/constant.h"
 #include "core/pipeline/stages/copy.h"
+#include "core/pipeline/stages/count.h"
+#include "core/pipeline/stages/delay.h"
 #include "core/pipeline/stages/filter.h"
 #include "core/pipeline/stages/rate_limit.h"
 #include "core/pipeline/stages/replace.h"
+#include "core/pipeline/stages/restore.h"
+#include "core/pipeline/stages/set.h"
 
 namespace culvert {
 

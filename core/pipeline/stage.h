@@ -5,16 +5,31 @@
 #include <limits>
 #include <memory>
 
-#include "core/base/ip.h"
+#include "core/pipeline/field_set.h"
 #include "core/pipeline/message.h"
 #include "core/pipeline/state.h"
+#include "core/pipeline/stream_owner.h"
+#include "core/protocol/protocol.h"
 #include "core/spec/pipeline_spec.h"
+#include "core/stats/tally.h"
 
 namespace culvert {
 
 // What becomes of a message once a stage has seen it.
 struct Verdict {
-  enum class Action : uint8_t { pass, drop, forward, reply, reject, hold, too_long };
+  enum class Action : uint8_t {
+    pass,
+    drop,
+    forward,
+    reply,
+    close,
+    reset,
+    hold,
+    too_long,
+    cannot_carry,
+    cannot_copy,
+    cannot_reject
+  };
 
   // It goes on to the next stage, and after the last to the route's first outlet.
   static constexpr Verdict pass() { return {Action::pass}; }
@@ -24,24 +39,20 @@ struct Verdict {
   static constexpr Verdict forward(uint32_t outlet) { return {Action::forward, outlet}; }
   // The message, as the stage left it, goes back to the client in the client's framing.
   static constexpr Verdict reply() { return {Action::reply}; }
-  // The client gets its protocol's own refusal. Where there is none, the message is a bad frame.
-  static constexpr Verdict reject() { return {Action::reject}; }
+  // It is discarded, and the client is closed once the earlier messages have been dealt with.
+  static constexpr Verdict close(bool reset) { return {reset ? Action::reset : Action::close}; }
   // Its stream waits until then, and the message goes on to the next stage.
   static constexpr Verdict hold(TimePoint until) { return {Action::hold, 0, until}; }
-  // It would grow past StageContext::max_length(), and so is a bad frame.
+  // It is a bad frame, since it would grow past StageContext::max_length(), a field cannot hold its new value, its copy
+  // cannot be encoded, or it is too broken for its protocol to refuse it.
   static constexpr Verdict too_long() { return {Action::too_long}; }
+  static constexpr Verdict cannot_carry() { return {Action::cannot_carry}; }
+  static constexpr Verdict cannot_copy() { return {Action::cannot_copy}; }
+  static constexpr Verdict cannot_reject() { return {Action::cannot_reject}; }
 
   Action action;
   uint32_t outlet = 0;
   TimePoint until{};
-};
-
-// The client of a stream. The views last while a stage handles one message.
-struct ClientInfo {
-  uint64_t connection = 0;
-  Endpoint address{};
-  std::string_view listener{};
-  std::string_view server_name{};  // of a TLS session that culvert ended
 };
 
 // What a stage may use while it handles one message.
@@ -49,19 +60,23 @@ class StageContext {
  public:
   virtual TimePoint now() const = 0;
   virtual ClientInfo client() const = 0;
-  virtual uint64_t random() = 0;            // uniform, and not fit for secrets
+  virtual Bytes original() const = 0;       // the message as it came
   virtual size_t max_length() const = 0;    // of a message that the stage may make
   virtual size_t frames_ahead() const = 0;  // an estimate of those that have been read, this one included
 
-  // Sends the message, as it is now, by one of the route's outlets as well.
-  virtual void copy_to(uint32_t outlet, const Message& message) = 0;
+  // Sends the message, as it is now, by one of the route's outlets as well. Returns false if that outlet's framing
+  // cannot carry it, and the outlet may lose none.
+  virtual bool copy_to(uint32_t outlet, const Message& message) = 0;
+  // Counts a message that had no place for a field.
+  virtual void note_unset() = 0;
+  // Adds to the time that the message takes from its arrival, and returns when that is over. It needs
+  // StageTraits::delays.
+  virtual TimePoint postpone(Duration wait) = 0;
 
   // The stage's own state for this stream. It needs StageTraits::has_state, and always the same type.
   template <std::derived_from<StageState> State>
   State& state() {
-    StageStateSlot& slot = state_slot();
-    if (!slot.live) slot.live = std::make_unique<State>(Bytes(std::exchange(slot.saved, {})));
-    return static_cast<State&>(*slot.live);
+    return state_slot().as<State>();
   }
 
  protected:
@@ -81,7 +96,8 @@ class Stage {
 struct StageTraits {
   bool needs_messages = true;  // otherwise it also works with no `decode`, on pieces of the stream
   bool has_state = false;
-  bool answers = false;                                       // it may reply or reject
+  bool delays = false;   // its stream should be read on while it holds a message, so that waits overlap
+  bool answers = false;  // it may reply
   size_t largest_piece = std::numeric_limits<size_t>::max();  // of a stream with no `decode`
 };
 
@@ -103,6 +119,9 @@ using SharedBucket = std::atomic<TimePoint>;
 struct StageEnvironment {
   // The same bucket for the same stage of a listener, through reloads.
   std::function<std::shared_ptr<SharedBucket>()> shared_bucket = [] { return std::make_shared<SharedBucket>(); };
+  Tallies* tallies = nullptr;  // without them, what is counted is not reported
+  std::shared_ptr<FieldSet> fields = std::make_shared<FieldSet>();
+  const Protocol* protocol = nullptr;  // that the pipeline decodes
 };
 
 // Does the expensive work, such as compiling a regex. Throws std::invalid_argument, with words for the user.

@@ -3,6 +3,7 @@
 #include <boost/describe/class.hpp>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/base/buffer.h"
@@ -21,6 +22,12 @@ class StageState {
 
 // A stage's state, which is made when the stage first asks for it.
 struct StageStateSlot {
+  template <std::derived_from<StageState> State>
+  State& as() {
+    if (!live) live = std::make_unique<State>(Bytes(std::exchange(saved, {})));
+    return static_cast<State&>(*live);
+  }
+
   std::unique_ptr<StageState> live{};
   std::string saved{};
 };
@@ -56,6 +63,7 @@ struct PipelineState : ScanState {
 
   uint64_t offset = 0;  // in the stream, of the first byte not yet consumed
   Hold hold;
+  Duration postponed{};                // the sum of the held message's delays so far
   Buffer held_message;                 // if it was changed
   std::vector<StageStateSlot> stages;  // one for each stage that has state
 };

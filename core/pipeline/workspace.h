@@ -3,7 +3,7 @@
 #include <array>
 
 #include "core/framing/framing.h"
-#include "core/pipeline/pipeline.h"
+#include "core/pipeline/plan.h"
 
 namespace culvert {
 
@@ -12,11 +12,10 @@ struct RunOutput {
   FrameWriter frames;
   Scratch<FrameTag> tags;
   const Field* key = nullptr;
-  bool ends_lines = false;
-  bool retries_idempotent = false;
+  const OutputPlan* plan = nullptr;
   bool is_used = false;  // by this run
 
-  bool has_tags() const { return key != nullptr || retries_idempotent; }
+  bool has_tags() const { return key != nullptr || plan->retries_idempotent; }
   size_t capacity() const { return frames.capacity() + tags.capacity_in_bytes(); }
 };
 

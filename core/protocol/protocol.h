@@ -61,10 +61,12 @@ struct Protocol {
   // Appends a value that a template puts into a whole message, of which `out` is the start, so that it cannot be taken
   // for the protocol's syntax. `message` is the one in hand. Null if the protocol has no way to.
   void (*escape)(Bytes message, FieldValue value, std::string& out) = nullptr;
+  FieldValue::Type message_type = FieldValue::Type::text;  // what `escape` should take one of its own messages for
+  bool (*looks_like)(Bytes start) = nullptr;               // whether a template that starts so is written in it
 
   Expectation (*expects)(Bytes request) = [](Bytes) { return Expectation::reply; };
-  // Appends the protocol's own error reply to `out`, with `text` in it if that is not empty and there is a place for it.
-  // Returns false if it has none for this request. Null if it never has.
+  // Appends the protocol's own error reply to `out`, with `text` in it if that is not empty and there is a place for
+  // it. Returns false if it has none for this request. Null if it never has.
   bool (*error_reply)(Bytes request, RequestError error, Bytes text, std::string& out) = nullptr;
 };
 

@@ -37,17 +37,21 @@ std::shared_ptr<const Frontend> ListenerRegistry::make_frontend(const std::share
     frontend->descriptors = std::max(frontend->descriptors, made->descriptors);
     return made;
   };
-  for (const RouteSpec& route : spec->routes) frontend->routes.push_back(route_for(route));
+  for (size_t index = 0; index < spec->routes.size(); ++index) {
+    frontend->routes.push_back(route_for(spec->routes[index]));
+    const ConditionSpec& when = spec->conditions[index].when;
+    if (!when.empty()) frontend->first_message_tests.try_emplace(index, when, spec->routes[index].requests);
+  }
   if (spec->fallback) frontend->fallback = route_for(*spec->fallback);
   return frontend;
 }
 
 std::shared_ptr<const Route> ListenerRegistry::make_route(const std::shared_ptr<Listener>& listener,
-                                                          const ConnectionSpec& settings, const RouteSpec& spec) const {
+                                                          const ConnectionSpec& settings, const RouteSpec& spec) {
   const auto find = [this](const std::string& name) {
     return std::pair(upstreams_.upstream(name), upstreams_.spec_of(name));
   };
-  return Route::make(settings, spec, {listener, workers_, find, compile_});
+  return Route::make(settings, spec, {listener, workers_, find, compile_, &tallies_});
 }
 
 void ListenerRegistry::admit_all(MigrationBatch& batch) {

@@ -24,13 +24,14 @@ class ListenerRegistry {
   // In the order of frontends(). The counters are only those of earlier engines.
   std::vector<ListenerReport> report() const;
   void add_totals(const std::map<std::string, ListenerCounters>& totals);
+  Tallies& tallies() { return tallies_; }
 
  private:
   std::shared_ptr<Listener> listener_for(const std::string& name);
   std::shared_ptr<const Frontend> make_frontend(const std::shared_ptr<const ListenerSpec>& spec,
                                                 const TlsContexts& tls);
   std::shared_ptr<const Route> make_route(const std::shared_ptr<Listener>& listener, const ConnectionSpec& settings,
-                                          const RouteSpec& spec) const;
+                                          const RouteSpec& spec);
 
   size_t workers_;
   std::shared_ptr<DescriptorBudget> budget_;
@@ -38,6 +39,7 @@ class ListenerRegistry {
   StageCompiler compile_;
   std::map<std::string, std::weak_ptr<Listener>> listeners_;  // one that was removed lives on in its connections
   std::map<std::string, ListenerCounters> earlier_;
+  Tallies tallies_;
   std::shared_ptr<const Frontends> frontends_ = std::make_shared<Frontends>();
 };
 

@@ -222,6 +222,7 @@ Report Runtime::make_report(const std::function<void()>& wait) {
   }
   report.buffered_bytes = std::max<int64_t>(workers_.buffered, 0);
   report.memory_limit = workers_.memory_limit;
+  report.counted = listeners_.tallies().report();
   return report;
 }
 
@@ -313,7 +314,7 @@ Totals Runtime::totals() {
   wait_for_workers();  // since one that is stalled would not be asked
   queues_.wait_for_leaving(Clock::now() + kTimeToCloseQueues);
   const Report all = make_report([this] { wait_for_workers(); });
-  Totals totals;
+  Totals totals{.counted = all.counted};
   for (const ListenerReport& listener : all.listeners) totals.listeners[listener.name] = listener.counters;
   for (const UpstreamReport& upstream : all.upstreams) {
     UpstreamTotals& sums = totals.upstreams[upstream.name];
@@ -345,6 +346,7 @@ void Runtime::adopt(MigrationBatch batch) {
 void Runtime::add_totals(const Totals& totals) {
   assert(is_control_thread());
   listeners_.add_totals(totals.listeners);
+  listeners_.tallies().add(totals.counted);
   upstreams_.add_totals(totals.upstreams);
 }
 

@@ -7,8 +7,7 @@
 
 #include "core/base/hash.h"
 #include "core/base/text.h"
-#include "core/outlet/factory.h"
-#include "core/pipeline/message_key.h"
+#include "core/pipeline/field_set.h"
 
 namespace culvert {
 namespace {
@@ -33,7 +32,7 @@ LimitsByUpstream shared_limits_in(const Spec& spec) {
   const auto include = [&](const ConnectionSpec& settings, const RouteSpec& route) {
     std::vector<std::string> names;
     for (const OutletSpec& outlet : route.outlets) {
-      if (traits_of(outlet).shares_links) all[names.emplace_back(outlet.upstream)].include(settings, route, outlet);
+      if (outlet.shares_links()) all[names.emplace_back(outlet.upstream)].include(settings, route, outlet);
     }
     if (names.size() > 1) groups.push_back(std::move(names));
   };
@@ -203,7 +202,7 @@ ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<
   if (is_checked && std::ranges::all_of(members, is_unchecked)) {
     for (const Member& member : members) member.server->is_awaited = true;
   }
-  std::unique_ptr<const Field> key = spec->key ? make_key_field(*spec->key) : nullptr;
+  FieldPointer key = spec->key ? FieldSet().find_key(*spec->key) : nullptr;
   const auto queue = queues_.find(spec->name);
   entry.view.reset(new UpstreamView{std::move(spec), ServerSet(std::move(members), is_checked), std::move(key),
                                     entry.tls, std::move(limits), resolving, removed,

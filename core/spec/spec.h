@@ -80,6 +80,16 @@ enum class Match : uint8_t {
   none,  // messages are one-way, and what servers send is discarded
   order,
   id,
+  field,
+};
+
+// `match: {field: ...}`. A list is one key of several fields.
+struct FieldMatchSpec {
+  std::vector<std::string> fields{};
+  std::vector<std::string> reply_fields{};  // as many
+  bool rewrite = true;
+
+  bool operator==(const FieldMatchSpec&) const = default;
 };
 
 // Which messages are sent once more, when their connection ends and they would be lost.
@@ -92,6 +102,9 @@ struct MultiplexSpec {
   uint32_t max_in_flight = 1024;
   Duration request_gap{};
   Duration reply_timeout = 30s;
+  FieldMatchSpec by_field{};
+
+  bool operator==(const MultiplexSpec&) const = default;
 };
 
 enum class Mode : uint8_t { connection, spread, multiplex, echo };
@@ -113,8 +126,19 @@ struct OutletSpec {
   Duration queue_timeout = kOff;
   Role role = Role::forward;
   Direction source = Direction::request;  // the pipeline that feeds it
+  std::optional<FramingSpec> encode{};    // in place of that pipeline's
+  bool replies_as_encoded = false;        // its replies are in that framing too, and are translated
+  bool is_keyed = false;                  // in `connection` mode, its first message picks the server
+  ConditionSpec no_reply{};               // of requests
+  ConditionSpec last_reply{};             // of replies
 
   bool is_one_way() const { return match == Match::none; }
+  bool answers() const { return role == Role::forward && !is_one_way(); }
+  bool shares_links() const {
+    return mode == Mode::multiplex || (mode == Mode::spread && is_one_way() && !has_own_links);
+  }
+
+  bool operator==(const OutletSpec&) const = default;
 };
 
 // What happens to a connection once it is routed.
@@ -127,6 +151,15 @@ struct RouteSpec {
 
   const PipelineSpec& pipeline(Direction direction) const {
     return direction == Direction::request ? requests : replies;
+  }
+
+  // The framings in which an outlet's servers get messages, and reply.
+  const std::optional<FramingSpec>& requests_of(const OutletSpec& outlet) const {
+    return outlet.encode ? outlet.encode : pipeline(outlet.source).output();
+  }
+  const std::optional<FramingSpec>& replies_of(const OutletSpec& outlet) const {
+    if (outlet.replies_as_encoded) return outlet.encode;
+    return outlet.role != OutletSpec::Role::forward && !replies.decode ? requests_of(outlet) : replies.decode;
   }
 };
 
@@ -146,6 +179,7 @@ struct RouteConditions {
   std::vector<std::string> alpn{};
   std::vector<Cidr> source{};
   std::vector<std::string> prefix{};
+  ConditionSpec when{};  // of the first message, as the route's own pipeline reads it
 };
 
 struct ListenerSpec {

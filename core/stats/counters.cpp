@@ -15,6 +15,9 @@ FlowCounters& FlowCounters::operator+=(const FlowCounters& other) {
   messages += other.messages;
   bad_frames += other.bad_frames;
   dropped += other.dropped;
+  answered += other.answered;
+  unset += other.unset;
+  keyless += other.keyless;
   mirror_dropped += other.mirror_dropped;
   add_each(pauses, other.pauses);
   sizes += other.sizes;

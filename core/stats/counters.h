@@ -21,6 +21,9 @@ struct FlowCounters {
   uint64_t messages = 0;  // that left the stages
   uint64_t bad_frames = 0;
   uint64_t dropped = 0;         // by stages
+  uint64_t answered = 0;        // by stages
+  uint64_t unset = 0;           // messages that had no place for a field that a stage sets
+  uint64_t keyless = 0;         // messages that lacked their upstream's key
   uint64_t mirror_dropped = 0;  // messages; without `decode`, mirrors that were cut off
   std::array<uint64_t, kPauseNames.size()> pauses{};
   Histogram sizes{};  // of frames as they leave, in bytes

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/base/log.h"
 #include "core/stats/counters.h"
 #include "core/stats/tap.h"
 
@@ -14,6 +15,7 @@ class ListenerStats {
   struct PerWorker {
     ListenerCounters counters;
     std::vector<std::shared_ptr<Tap>> taps;
+    log::Throttle keyless_warnings;
   };
 
   explicit ListenerStats(size_t workers) : parts_(workers) {}

@@ -6,6 +6,7 @@
 
 #include "core/base/time.h"
 #include "core/stats/counters.h"
+#include "core/stats/tally.h"
 #include "core/tls/tls_context.h"
 
 // The state of the runtime at one moment, for `status` and the metrics.
@@ -51,6 +52,7 @@ struct Report {
   std::vector<CertificateInfo> certificates{};
   size_t buffered_bytes = 0;
   size_t memory_limit = 0;
+  std::vector<Counted> counted{};
 };
 
 }  // namespace culvert

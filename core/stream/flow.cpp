@@ -13,10 +13,12 @@ constexpr Duration kMemoryRetry = 2ms;
 
 void Flow::pump(Channel* source, const FlowContext& context) {
   if (!has_work(source)) return;
+  if (source && ahead()) read_ahead(*source, context);
   set_pause(reason_to_pause(context), context);
   if (pause_ != Pause::none) return;
 
   if (is_due_) {
+    if (ahead() && !ahead()->empty() && progress_->resume_at == TimePoint()) progress_->arrived = ahead()->pop(inbox_);
     process_inbox(0, InputEnd::more, context);
   } else if (source->can_read() && !splice(*source, context)) {
     read(*source, context);
@@ -26,6 +28,16 @@ void Flow::pump(Channel* source, const FlowContext& context) {
     conclude(source->input(), context);
   }
   if (has_work(source)) context.actor.wake();
+}
+
+void Flow::read_ahead(Channel& source, const FlowContext& context) {
+  Actor& actor = context.actor;
+  if (!source.can_read() || ahead()->is_full() || actor.context.memory_is_short()) return;
+  const MutableBytes scratch = actor.context.scratch().first(kStagedRead);
+  const size_t received = source.read(scratch);
+  ahead()->push({scratch.data(), received}, actor.now());
+  context.sink.take_output(received, {});
+  if (source.can_read()) actor.wake();
 }
 
 Pause Flow::reason_to_pause(const FlowContext& context) const {
@@ -90,10 +102,12 @@ void Flow::conclude(InputState input, const FlowContext& context) {
 
 void Flow::feed(Bytes bytes, const FlowContext& context) {
   if (over()) return;
+  if (ahead()) return ahead()->push(bytes, context.actor.now());
   if (inbox_.empty() && (!progress_ || progress_->resume_at <= context.actor.now())) {
     return process_borrowed(bytes, 0, context);
   }
   inbox_.append(bytes);
+  if (progress_) progress_->arrived = context.actor.now();
   is_due_ = true;
 }
 
@@ -119,25 +133,35 @@ void Flow::process_borrowed(Bytes input, size_t received, const FlowContext& con
 }
 
 size_t Flow::process(Bytes input, size_t received, InputEnd end, const FlowContext& context, bool continues_frame) {
-  is_due_ = false;
+  const bool was_due = std::exchange(is_due_, false);
   if (context.pipeline.relays_bytes()) {
     if (context.observer) context.observer->observe(input);
     context.sink.take_output(received, {.consumed = input.size(), .out = {.wire = input}});
     return input.size();
   }
   const TimePoint now = context.actor.now();
-  if (!progress_) progress_ = std::make_unique<Progress>(Progress{.frame_started = now});
+  if (!progress_) progress_ = std::make_unique<Progress>(Progress{.frame_started = now, .arrived = now});
+  if (!was_due) progress_->arrived = now;
   const bool was_skipping = progress_->state.skipping();
-  const RunResult result = context.pipeline.run(
-      {.bytes = input, .end = end, .now = now, .owner = context.owner, .observer = context.observer}, progress_->state,
-      context.workspace);
+  const RunResult result = context.pipeline.run({.bytes = input,
+                                                 .end = end,
+                                                 .now = now,
+                                                 .owner = context.owner,
+                                                 .observer = context.observer,
+                                                 .arrived = progress_->arrived},
+                                                progress_->state, context.workspace);
   const bool is_same_frame = was_skipping ? progress_->state.skipping() : continues_frame && result.consumed == 0;
   if (!is_same_frame) progress_->frame_started = now;
   progress_->resume_at = result.resume_at.value_or(TimePoint());
-  is_due_ = result.resume_at && result.consumed < input.size();
+  is_due_ = (result.resume_at && result.consumed < input.size()) || (ahead() && !ahead()->empty());
+  if (!is_due_) {
+    progress_->ahead.reset();
+  } else if (!ahead() && context.pipeline.delays()) {
+    progress_->ahead = std::make_unique<ReadAhead>();
+  }
   if (std::max(result.consumed, result.out.wire.size()) > kMiB) context.actor.context.tidy_soon();
   context.sink.take_output(received, result);
-  if (result.bad) stop();
+  if (result.bad || result.end != ClientEnd::none) stop();
   return result.consumed;
 }
 
@@ -150,7 +174,14 @@ void Flow::stop() {
   if (!over()) state_ = State::stopped;
   is_due_ = false;
   inbox_.clear();
-  if (progress_) progress_->state.held_message.clear();
+  if (!progress_) return;
+  progress_->state.held_message.clear();
+  progress_->ahead.reset();
+}
+
+size_t Flow::held() const {
+  return inbox_.capacity() + (progress_ ? progress_->state.held_message.capacity() : 0) +
+         (ahead() ? ahead()->held() : 0);
 }
 
 bool Flow::is_inside_frame() const { return !inbox_.empty() || (progress_ && progress_->state.skipping()); }
@@ -162,6 +193,7 @@ TimePoint Flow::frame_started() const {
 
 FlowRecord Flow::save(TimePoint now) const {
   FlowRecord record{.unread = std::string(inbox_.view()), .over = over()};
+  if (ahead()) record.unread += ahead()->bytes();
   if (progress_) {
     record.state = progress_->state.save();
     record.frame_age = (pause_ == Pause::none ? now : progress_->paused_since) - progress_->frame_started;
@@ -173,7 +205,7 @@ void Flow::restore(const FlowRecord& record, TimePoint now) {
   preload(Buffer(record.unread));
   if (record.state != PipelineRecord() || is_due_) {
     progress_ = std::make_unique<Progress>(
-        Progress{.state = PipelineState(record.state), .frame_started = now - record.frame_age});
+        Progress{.state = PipelineState(record.state), .frame_started = now - record.frame_age, .arrived = now});
   }
   if (record.over) end();
 }

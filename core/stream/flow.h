@@ -4,6 +4,7 @@
 
 #include "core/stats/counters.h"
 #include "core/stream/channel.h"
+#include "core/stream/read_ahead.h"
 
 namespace culvert {
 
@@ -45,6 +46,7 @@ class Flow {
   void preload(Buffer bytes);
 
   bool is_due() const { return is_due_; }  // it holds input that the pipeline has yet to see
+  bool is_full() const { return is_due_ && !(ahead() && !ahead()->is_full()); }  // it should be fed no more
   bool is_held_back() const { return !over() && (pause_ == Pause::rate || pause_ == Pause::memory); }  // by us alone
   bool over() const { return state_ != State::flowing; }
   bool ended() const { return state_ == State::ended; }  // in order, with everything delivered
@@ -53,10 +55,11 @@ class Flow {
 
   // When the unfinished frame began, moved on by our pauses. kNever if there is none or we are paused.
   TimePoint frame_started() const;
+  PipelineState* pipeline_state() const { return progress_ ? &progress_->state : nullptr; }
   uint64_t offset() const { return progress_ ? progress_->state.offset : 0; }
   bool is_inside_frame() const;
-  size_t unprocessed() const { return inbox_.size(); }
-  size_t held() const { return inbox_.capacity() + (progress_ ? progress_->state.held_message.capacity() : 0); }
+  size_t unprocessed() const { return inbox_.size() + (ahead() ? ahead()->bytes().size() : 0); }
+  size_t held() const;
 
   FlowRecord save(TimePoint now) const;
   void restore(const FlowRecord& record, TimePoint now);
@@ -70,7 +73,12 @@ class Flow {
     TimePoint resume_at{};
     TimePoint frame_started{};
     TimePoint paused_since{};
+    TimePoint arrived{};                 // of the end of the inbox
+    std::unique_ptr<ReadAhead> ahead{};  // follows the inbox, while a pipeline that delays is due
   };
+
+  ReadAhead* ahead() const { return progress_ ? progress_->ahead.get() : nullptr; }
+  void read_ahead(Channel& source, const FlowContext& context);
 
   Pause reason_to_pause(const FlowContext& context) const;
   void set_pause(Pause reason, const FlowContext& context);

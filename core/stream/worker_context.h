@@ -48,18 +48,25 @@ class Actor : public Task {
 // A worker's scratch memory for pipelines. One run's output can be the input of the next, so each has its own.
 struct Workspaces final : Task {
   Workspaces(size_t worker, uint64_t seed)
-      : by_direction{{Workspace(worker, mix(seed)), Workspace(worker, mix(~seed))}}, cutter(worker) {}
+      : by_direction{{Workspace(worker, mix(seed)), Workspace(worker, mix(~seed))}},
+        cutter(worker),
+        translator(worker),
+        inspection{.random = {mix(seed + 1)}} {}
 
   // A while after a very large message, gives back what it took.
   void run() override {
     for (Workspace& workspace : by_direction) workspace.trim();
     cutter.trim();
+    translator.trim();
+    inspection = {.random = inspection.random};
     Buffer::drop_spares();
   }
   void recover(const std::exception& /*error*/) override {}
 
   ByDirection<Workspace> by_direction;
   Workspace cutter;
+  Workspace translator;
+  Message::Memory inspection;  // for looking at one message outside a pipeline
 };
 
 enum class WorkerPhase : uint8_t {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/tls/certificate.h"
 #include "core/tls/failure.h"
 
 namespace culvert {
@@ -168,6 +169,17 @@ std::string_view TlsSession::alpn() const {
   unsigned size = 0;
   SSL_get0_alpn_selected(ssl_, &name, &size);
   return tls::as_bytes(name, size);
+}
+
+std::string_view TlsSession::peer_name() const {
+  if (peer_name_) return *peer_name_;
+  std::vector<std::string> names;
+  if (const X509* certificate = SSL_get0_peer_certificate(ssl_)) {
+    names = tls::alternative_names(certificate, {GEN_DNS, GEN_EMAIL, GEN_URI, GEN_IPADD});
+    if (names.empty()) names = tls::common_names(certificate);
+  }
+  peer_name_ = std::make_unique<std::string>(names.empty() ? "" : names.front());
+  return *peer_name_;
 }
 
 bool TlsSession::was_resumed() const { return SSL_session_reused(ssl_) == 1; }

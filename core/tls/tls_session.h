@@ -39,6 +39,8 @@ class TlsSession {
   std::string error() const { return peer_.refusal; }  // why it failed, printable
   std::string_view server_name() const { return peer_.server_name; }
   std::string_view alpn() const;
+  // Of the peer's verified certificate: its first alternative name, or else its common name. Empty if it has none.
+  std::string_view peer_name() const;
   bool was_resumed() const;
 
   // In TLS 1.3 a client's handshake is done before the server has seen its certificate. These are for connect().
@@ -61,6 +63,7 @@ class TlsSession {
   TlsWire wire_;
   Buffer waiting_;  // plaintext that OpenSSL cannot take while it has half of a handshake message
   ssl_st* ssl_;
+  mutable std::unique_ptr<std::string> peer_name_;  // once it has been asked for
   State state_ = State::handshaking;
   bool has_heard_ = false;
   bool has_written_ = false;

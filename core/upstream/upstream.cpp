@@ -9,16 +9,15 @@ namespace culvert {
 WireProtocol WireProtocol::of(const RouteSpec& route, const OutletSpec& outlet) {
   WireProtocol protocol{
       .one_way = outlet.is_one_way(), .id = outlet.multiplex.id, .spreads = outlet.mode == Mode::spread};
-  if (const auto& output = route.pipeline(outlet.source).output())
+  if (const auto& output = route.requests_of(outlet)) {
     protocol.requests = generic_form(*output, outlet.source);
-  if (protocol.requests) {
-    const FramingTraits traits = make_framing(*protocol.requests, Direction::request)->traits();
-    protocol.filler = traits.line_end_is_filler ? traits.line_end.size() : 0;
+    protocol.filler = make_framing(*output, outlet.source)->traits().filler();
   }
   // Each client's own pipeline has applied it.
   if (protocol.requests) protocol.requests->max_length = 0;
-  if (route.replies.decode && !protocol.one_way)
-    protocol.replies = generic_form(*route.replies.decode, Direction::reply);
+  if (const auto& replies = route.replies_of(outlet); replies && !protocol.one_way) {
+    protocol.replies = generic_form(*replies, Direction::reply);
+  }
   return protocol;
 }
 

@@ -45,7 +45,7 @@ struct SharedLimits {
 struct UpstreamView {
   std::shared_ptr<const UpstreamSpec> spec;
   ServerSet servers;
-  std::unique_ptr<const Field> key;
+  std::shared_ptr<const Field> key;  // null too if it is one that each pipeline defines
   std::shared_ptr<const TlsContext> tls;
   SharedLimits limits;
   bool resolving = false;               // a name has had no answer yet

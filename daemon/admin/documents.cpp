@@ -43,6 +43,9 @@ Json listener_document(const ListenerReport& listener) {
   document["reply_messages"] = replies.messages;
   document["bad_frames"] = requests.bad_frames + replies.bad_frames;
   document["dropped"] = requests.dropped + replies.dropped;
+  document["answered"] = requests.answered;
+  document["unset"] = requests.unset + replies.unset;
+  document["keyless"] = requests.keyless + replies.keyless;
   document["closed"] = counts_seen(kCloseReasonNames, listener.counters.closed);
   return document;
 }

@@ -159,7 +159,11 @@ class CommandLine {
     add_config_option(attempt);
     attempt.add_option("LISTENER", try_.listener, "The listener's name")->required()->type_name("");
     attempt.add_flag("--replies", try_.replies, "Take the input as replies from the server");
-    attempt.add_flag("--show", try_.show, "Print a readable line for each message");
+    attempt.add_flag("--show", try_.show, "Print a readable line for each message, with where it went and why");
+    attempt.add_option("--to", try_.to, "Write only what this upstream would get, or with client, the answers")
+        ->type_name("UPSTREAM");
+    attempt.add_option("--client", try_.client, "The value of client.ip (default: 127.0.0.1)")->type_name("IP");
+    attempt.add_option("--sni", try_.sni, "The value of tls.sni")->type_name("NAME");
     attempt.add_option("--route", try_.route, "Use this route, counted from 1")->type_name("N")->transform(kFromOne);
 
     add_command("schema", "Print the file's JSON Schema, for editors", [] {

@@ -9,11 +9,13 @@
 #include <stdexcept>
 
 #include "core/base/buffer.h"
+#include "core/base/host_name.h"
 #include "core/base/text.h"
 #include "core/connection/route.h"
 #include "core/framing/length_hints.h"
 #include "core/pipeline/pipeline.h"
 #include "core/protocol/protocol.h"
+#include "daemon/cli/trial_report.h"
 
 namespace culvert {
 namespace {
@@ -47,12 +49,25 @@ const RouteSpec& route_to_try(const ListenerSpec& listener, std::optional<size_t
       fmt::format(R"(listener "{}" has routes: pick one with --route, from 1 to {})", name, count));
 }
 
-Pipeline pipeline_to_try(const ListenerSpec& listener, const RouteSpec& route, Direction direction) {
-  PipelineSpec spec = route.pipeline(direction);
-  // A trial has no clock.
-  std::erase_if(spec.stages, [](const StageSpec& stage) { return std::holds_alternative<RateLimitSpec>(stage); });
-  return Pipeline(std::move(spec), pipeline_options(listener.connection, route, direction));
-}
+class TrialClient final : public StreamOwner {
+ public:
+  explicit TrialClient(const TryOptions& options)
+      : listener_(options.listener), sni_(canonical_host_name(options.sni)) {
+    const std::optional<IpAddress> ip = IpAddress::parse(options.client);
+    if (!ip)
+      throw std::runtime_error(fmt::format(R"(--client takes an IP address, not "{}")", printable(options.client)));
+    address_ = {*ip, kTrialPort};
+  }
+
+  ClientInfo client() const override { return {1, address_, listener_, sni_}; }
+
+ private:
+  static constexpr uint16_t kTrialPort = 50000;
+
+  std::string listener_;
+  std::string sni_;
+  Endpoint address_;
+};
 
 // Appends to `input`, and returns what it added: nothing at the end of the stream.
 Bytes read_standard_input(Buffer& input) {
@@ -74,13 +89,14 @@ void write_standard_output(Bytes bytes) {
   }
 }
 
-class Trial final : private MessageObserver {
+class Trial {
  public:
-  Trial(Pipeline pipeline, Direction direction, bool show)
-      : pipeline_(std::move(pipeline)),
+  Trial(const ListenerSpec& listener, const RouteSpec& route, Direction direction, const TryOptions& options)
+      : pipeline_(route.pipeline(direction), pipeline_options(listener.connection, route, direction)),
         framing_(generic_form(pipeline_.spec().decode.value_or(FramingSpec{RawSpec{}}), direction)),
         hints_(framing_),
-        show_(show) {}
+        client_(options),
+        report_(route, direction, options) {}
 
   // Throws std::runtime_error at a bad frame, once all before it has been written.
   void run() {
@@ -106,18 +122,17 @@ class Trial final : private MessageObserver {
     for (;;) {
       const RunResult result = pipeline_.run({.bytes = input_.view(),
                                               .end = has_ended_ ? InputEnd::clean : InputEnd::more,
-                                              .observer = show_ ? this : nullptr},
+                                              .now = now_,
+                                              .owner = &client_,
+                                              .observer = report_.needs_events() ? &report_ : nullptr},
                                              state_, workspace_);
-      write_standard_output(show_ ? shown_ : result.out.wire);
-      shown_.clear();
+      write_standard_output(report_.needs_events() ? report_.take_output() : result.out.wire);
+      has_ended_ |= result.end != ClientEnd::none;
+      now_ = result.resume_at.value_or(now_);
       skipped_ += result.skipped;
       input_.consume(result.consumed);
       if (!result.resume_at) return result.bad;
     }
-  }
-
-  void observe(Bytes message) override {
-    shown_ += fmt::format("{} byte{}: {}\n", message.size(), message.size() == 1 ? "" : "s", printable(message));
   }
 
   // Other settings that fit the whole input, or else all from the bad frame on.
@@ -148,12 +163,13 @@ class Trial final : private MessageObserver {
   Pipeline pipeline_;
   FramingSpec framing_;
   LengthHints hints_;
-  bool show_;
-  Workspace workspace_;
+  TrialClient client_;
+  TrialReport report_;
+  TimePoint now_{};  // jumps to the end of each wait
+  Workspace workspace_{0, static_cast<uint64_t>(Clock::now().time_since_epoch().count())};
   PipelineState state_;
   Buffer input_;
   bool has_ended_ = false;
-  std::string shown_;
   uint64_t skipped_ = 0;
 };
 
@@ -163,7 +179,7 @@ int try_pipeline(const Spec& spec, const TryOptions& options) {
   try {
     const ListenerSpec& listener = listener_to_try(spec, options.listener);
     const Direction direction = options.replies ? Direction::reply : Direction::request;
-    Trial(pipeline_to_try(listener, route_to_try(listener, options.route), direction), direction, options.show).run();
+    Trial(listener, route_to_try(listener, options.route), direction, options).run();
     return 0;
   } catch (const std::runtime_error& error) {
     fmt::print(stderr, "culvert: {}\n", error.what());

@@ -12,6 +12,9 @@ struct TryOptions {
   bool replies = false;
   bool show = false;
   std::optional<size_t> route;  // counted from 1
+  std::string to;               // an upstream, or "client"
+  std::string client = "127.0.0.1";
+  std::string sni;
 };
 
 // `culvert try`: runs standard input through a listener's pipeline to standard output. Returns the exit status.

@@ -17,12 +17,14 @@ BOOST_DESCRIBE_STRUCT(ServerState, (), (checked, healthy, down_until, last_error
 BOOST_DESCRIBE_STRUCT(UpstreamState, (), (servers, drained))
 BOOST_DESCRIBE_STRUCT(EngineState, (), (next_connection_id, upstreams, hosts, socket_files))
 BOOST_DESCRIBE_STRUCT(Histogram, (), (counts, sum))
-BOOST_DESCRIBE_STRUCT(FlowCounters, (), (bytes, messages, bad_frames, dropped, mirror_dropped, pauses, sizes))
+BOOST_DESCRIBE_STRUCT(FlowCounters, (),
+                      (bytes, messages, bad_frames, dropped, mirror_dropped, pauses, sizes, answered, unset, keyless))
 BOOST_DESCRIBE_STRUCT(ListenerCounters, (), (accepted, flows, closed))
 BOOST_DESCRIBE_STRUCT(UpstreamCounters, (), (connect_time, reply_time, unmatched_replies, lost, retried))
 BOOST_DESCRIBE_STRUCT(ServerTotals, (), (connects, connect_failures))
 BOOST_DESCRIBE_STRUCT(UpstreamTotals, (), (counters, servers))
-BOOST_DESCRIBE_STRUCT(Totals, (), (listeners, upstreams))
+BOOST_DESCRIBE_STRUCT(Counted, (), (name, value, count))
+BOOST_DESCRIBE_STRUCT(Totals, (), (listeners, upstreams, counted))
 BOOST_DESCRIBE_ENUM(ScanState::Within, frame, line, string, escape, stray_escape)
 
 namespace admin {

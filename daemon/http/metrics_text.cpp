@@ -6,6 +6,8 @@
 #include <numeric>
 #include <span>
 
+#include "core/base/text.h"
+
 namespace culvert::admin {
 namespace {
 
@@ -139,6 +141,12 @@ void write_flows(Exposition& out, const Labelled<FlowCounters>& flows) {
   write_counter(out, "bad_frames_total", "Frames that could not be decoded or encoded.", flows,
                 &FlowCounters::bad_frames);
   write_counter(out, "dropped_messages_total", "Messages that a stage dropped.", flows, &FlowCounters::dropped);
+  write_counter(out, "answered_messages_total", "Messages that reply or reject answered.", flows,
+                &FlowCounters::answered);
+  write_counter(out, "unset_messages_total", "Messages that had no place for a field of a set step.", flows,
+                &FlowCounters::unset);
+  write_counter(out, "keyless_messages_total", "Messages that lacked the key of their upstream.", flows,
+                &FlowCounters::keyless);
   write_counter(out, "mirror_dropped_total", "Messages that a slow mirror lost; without decode, mirrors cut off.",
                 flows, &FlowCounters::mirror_dropped);
   out.begin("pauses_total", "counter", "Times that reading paused, by reason.");
@@ -227,6 +235,13 @@ void write_upstreams(Exposition& out, const std::vector<UpstreamReport>& reports
   for (const auto& [labels, upstream] : upstreams) out.histogram(labels, upstream->counters.reply_time);
 }
 
+void write_counted(Exposition& out, const std::vector<Counted>& all) {
+  out.begin("counted_total", "counter", "Messages that count steps have seen, by the value of a field.");
+  for (const auto& [name, value, count] : all) {
+    out.sample(label("name", printable(name)) + ',' + label("value", printable(value)), count);
+  }
+}
+
 }  // namespace
 
 std::string metrics_text(const Report& report, const ServiceInfo& service, bool ready) {
@@ -235,6 +250,7 @@ std::string metrics_text(const Report& report, const ServiceInfo& service, bool 
   write_workers(out, report.workers);
   write_listeners(out, report.listeners);
   write_upstreams(out, report.upstreams);
+  write_counted(out, report.counted);
   return out.text();
 }
 

@@ -10,8 +10,7 @@ class Copy final : public Stage {
   explicit Copy(uint32_t outlet) : outlet_(outlet) {}
 
   Verdict process(Message& message, StageContext& context) override {
-    context.copy_to(outlet_, message);
-    return Verdict::pass();
+    return context.copy_to(outlet_, message) ? Verdict::pass() : Verdict::cannot_copy();
   }
 
  private:

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "core/pipeline/regex.h"
+#include "core/pipeline/template.h"
 
 namespace culvert {
 namespace {
@@ -28,12 +29,17 @@ class Replace final : public Stage {
 
 Replace::Replace(const std::string& regex, const std::string& with) : regex_(regex), parts_(1) {
   for (size_t at = 0; at < with.size(); ++at) {
+    if (const std::optional<char> byte = escaped_byte(Bytes(with).substr(at))) {
+      parts_.back().text += *byte;
+      at += 3;
+      continue;
+    }
     if (with[at] != '\\' || with[++at] == '\\') {
       parts_.back().text += with[at];
       continue;
     }
     if (with[at] < '0' || with[at] > '9') {
-      throw std::invalid_argument(R"(in "with", a backslash must be followed by a digit or another backslash)");
+      throw std::invalid_argument(R"(in "with", a backslash must be followed by a digit, xNN or another backslash)");
     }
     const auto group = static_cast<size_t>(with[at] - '0');
     if (group > regex_.groups()) {

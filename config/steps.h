@@ -1,0 +1,31 @@
+#pragma once
+
+#include "config/forward.h"
+
+namespace culvert::config {
+
+// A `pipeline` or a `reply_pipeline` whose steps are in order.
+struct Steps {
+  // A step that sends messages somewhere. Its stage has yet to be told which outlet that is.
+  struct Exit {
+    enum class Kind : uint8_t { forward, echo, copy, mirror };
+
+    Kind kind;
+    Value step;
+    Forward options{};
+    size_t stage = 0;
+
+    bool ends_way() const { return kind == Kind::forward || kind == Kind::echo; }
+  };
+
+  PipelineSpec spec{};
+  std::vector<Exit> exits{};
+  std::optional<Value> encoder{};  // the step `encode`
+  bool answers = false;            // by `reply` or `reject`
+};
+
+// The second also knows the fields that the first, just before it, has defined.
+Type<Steps> request_steps();
+Type<Steps> reply_steps();
+
+}  // namespace culvert::config

@@ -1,0 +1,50 @@
+#include "core/pipeline/field_set.h"
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+
+#include "core/base/text.h"
+#include "core/protocol/protocol.h"
+
+namespace culvert {
+
+FieldSet::FieldSet(std::span<const FieldSpec> defined) {
+  for (const FieldSpec& field : defined) defined_[field.name] = make_field(field.definition);
+}
+
+FieldPointer FieldSet::find(const std::string& name) {
+  if (const auto found = defined_.find(name); found != defined_.end()) return found->second;
+  FieldPointer& field = others_[name];
+  if (!field) field = make_builtin_field(name);
+  if (!field) field = find_field(name);
+  return field;
+}
+
+FieldPointer FieldSet::at(const std::string& name) {
+  if (FieldPointer field = find(name)) return field;
+  throw std::invalid_argument(fmt::format(R"(unknown field "{}")", printable(name)));
+}
+
+FieldPointer FieldSet::find_key(const MessageKeySpec& key) {
+  const auto* name = std::get_if<std::string>(&key);
+  return name ? find(*name) : make_field(std::get<FieldDefinition>(key));
+}
+
+const Field* FieldSet::defined(const std::string& name) const {
+  const auto found = defined_.find(name);
+  return found == defined_.end() ? nullptr : found->second.get();
+}
+
+std::vector<std::string> FieldSet::names() const {
+  std::vector<std::string> all(builtin_field_names().begin(), builtin_field_names().end());
+  for (const auto& entry : defined_) all.push_back(entry.first);
+  for (const Protocol& protocol : protocols()) {
+    for (const std::string_view name : protocol.field_names) {
+      all.push_back(fmt::format("{}.{}", protocol.field_prefix, name));
+    }
+  }
+  return all;
+}
+
+}  // namespace culvert

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "core/pipeline/condition.h"
+
+namespace culvert {
+
+// Finds the next step of a pipeline whose `when` holds. Neighbouring steps that each need some field to equal a value
+// form a block, which costs one lookup for each such field, however long it is. It is immutable.
+class StepSelector {
+ public:
+  StepSelector() = default;
+  explicit StepSelector(std::vector<Condition> conditions);  // one for each step
+
+  // The first step from this one on, or else the number of steps.
+  size_t next(size_t from, const Message& message) const {
+    return from == steps_.size() || steps_[from].when.empty() ? from : search(from, message);
+  }
+
+ private:
+  static constexpr size_t kNoBlock = SIZE_MAX;
+
+  struct Index {
+    const Field* field = nullptr;
+    size_t first_step = 0;
+    size_t last_step = 0;
+    ValueMap<std::vector<size_t>> steps{};  // that each value may satisfy, in order
+  };
+
+  struct Block {
+    size_t end = 0;
+    std::vector<Index> indexes{};  // in the order of their first steps
+  };
+
+  struct Step {
+    Condition when;
+    size_t block = kNoBlock;
+    bool is_decided_by_index = false;
+  };
+
+  void index(size_t step);
+  size_t search(size_t from, const Message& message) const;
+  static size_t first_candidate(const Block& block, size_t from, const Message& message);
+
+  std::vector<Step> steps_;
+  std::vector<Block> blocks_;
+};
+
+}  // namespace culvert

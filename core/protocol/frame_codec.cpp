@@ -1,0 +1,38 @@
+#include "core/protocol/frame_codec.h"
+
+namespace culvert {
+
+FrameCodec::FrameCodec(const FramingSpec& framing, Direction direction)
+    : framing_(make_framing(framing, direction)), head_size_(framing_->traits().head_size) {}
+
+Frame FrameCodec::first_frame(Bytes input, ScanState& state, std::string& joined) const {
+  Frame frame;
+  for (;;) {
+    const Cuts cuts = framing_->cut(input, state, {&frame, 1});
+    if (cuts.count > 0) break;
+    // The state counts from the frame's first byte, which is not the input's.
+    if (cuts.consumed > 0) state = {};
+    if (cuts.stop != Found::keep_alive) return {.form = cuts.stop};
+    input.remove_prefix(cuts.consumed + cuts.stop_size);
+  }
+  if (head_size_ > 0) frame.message = joined.assign(frame.wire.substr(0, head_size_)).append(frame.message);
+  return frame;
+}
+
+Frame FrameCodec::open(Bytes frame, std::string& joined) const {
+  ScanState fresh;
+  const Frame found = first_frame(frame, fresh, joined);
+  return found.form <= Found::unended ? found : Frame{frame, frame, Found::unended};  // a last line
+}
+
+Refusal FrameCodec::encode(Bytes message, FrameWriter& out) const {
+  const Frame frame{.message = message};
+  return framing_->encode({&frame, 1}, out).refusal;
+}
+
+Refusal FrameCodec::rewrite(const Frame& original, Bytes message, FrameWriter& out) const {
+  if (original.form == Found::unended) return encode(message, out);
+  return out.write_frame([&] { return framing_->rewrite(original, message, out); });
+}
+
+}  // namespace culvert
