@@ -15,7 +15,7 @@ constexpr uint64_t mix(uint64_t value) {
 }
 
 // SplitMix64: uniform, and not fit for secrets.
-struct Random {
+struct RandomSource {
   uint64_t next() { return mix(state += 0x9e3779b97f4a7c15); }
   double fraction() { return static_cast<double>(next() >> 11) * 0x1p-53; }  // at least 0, and under 1
 

@@ -16,7 +16,7 @@ class Message {
   struct Memory {
     size_t capacity() const { return drafts[0].capacity() + drafts[1].capacity() + fields.scratch.capacity(); }
 
-    Random random{};
+    RandomSource random{};
     std::array<std::string, 2> drafts{};
     FieldContext fields{};
   };
@@ -58,7 +58,7 @@ class Message {
   }
 
   const StreamOwner* owner() const { return memory_.fields.owner; }
-  Random& random() const { return memory_.random; }
+  RandomSource& random() const { return memory_.random; }
 
  private:
   Bytes bytes_;

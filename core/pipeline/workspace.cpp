@@ -10,7 +10,7 @@ Workspace::~Workspace() = default;
 void Workspace::trim() {
   constexpr size_t kMostKept = 4 * kMiB;
   if (capacity() <= kMostKept) return;
-  const Random random = memory_->message.random;
+  const RandomSource random = memory_->message.random;
   memory_ = std::make_unique<Memory>();
   memory_->message.random = random;
 }

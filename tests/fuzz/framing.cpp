@@ -59,7 +59,7 @@ FramingSpec choose_framing(Choices& choose) {
   return framing;
 }
 
-std::vector<StageSpec> choose_stages(Choices& choose) {
+std::vector<StepSpec> choose_stages(Choices& choose) {
   static const std::array<StageSpec, 6> kStages{
       FilterSpec{FilterSpec::Action::drop, "^D"},
       ReplaceSpec{"X", ""},
@@ -69,9 +69,9 @@ std::vector<StageSpec> choose_stages(Choices& choose) {
       RateLimitSpec{3},
   };
   const size_t chosen = choose.below(1 << kStages.size());
-  std::vector<StageSpec> stages;
+  std::vector<StepSpec> stages;
   for (size_t index = 0; index < kStages.size(); ++index) {
-    if ((chosen >> index & 1) != 0) stages.push_back(kStages[index]);
+    if ((chosen >> index & 1) != 0) stages.emplace_back(kStages[index]);
   }
   return stages;
 }

@@ -6,7 +6,7 @@
 #include <random>
 #include <stdexcept>
 
-#include "core/pipeline/message_key.h"
+#include "core/pipeline/field_set.h"
 #include "core/pipeline/pipeline.h"
 
 namespace culvert {
@@ -72,18 +72,18 @@ void copy_input(benchmark::State& bench, const Sizes& sizes) {
 struct Keyed final : StreamOwner {
   const Field* key(uint32_t /*outlet*/) const override { return field.get(); }
 
-  std::unique_ptr<const Field> field;
+  FieldPointer field;
 };
 
 // Hands the input over `read_size` bytes at a time.
 void run_pipeline(benchmark::State& bench, const PipelineSpec& spec, const Sizes& sizes, size_t read_size,
-                  const std::optional<MessageKeySpec>& key) {
+                  const std::optional<FieldDefinition>& key) {
   const Input input = input_of(*spec.decode, sizes);
   const Pipeline pipeline(spec);
   Workspace workspace;
   PipelineState state;
   Keyed owner;
-  if (key) owner.field = make_key_field(*key);
+  if (key) owner.field = make_field(*key);
   RunInput run{.now = Clock::now(), .owner = &owner};
   for ([[maybe_unused]] auto iteration : bench) {
     for (size_t consumed = 0, received = 0; consumed < input.wire.size();) {
@@ -100,7 +100,7 @@ void run_pipeline(benchmark::State& bench, const PipelineSpec& spec, const Sizes
 }
 
 void add_case(const std::string& name, const PipelineSpec& spec, const Sizes& sizes, size_t read_size = SIZE_MAX,
-              const std::optional<MessageKeySpec>& key = {}) {
+              const std::optional<FieldDefinition>& key = {}) {
   benchmark::RegisterBenchmark((name + '/' + sizes.name).c_str(), run_pipeline, spec, sizes, read_size, key);
 }
 
@@ -146,8 +146,8 @@ void add_stages(const Sizes& sizes) {
       {"mirror", CopySpec{1}},
   };
   for (const auto& [name, stage] : stages) add_case("stage/" + name, {.decode = kPrefixed, .stages = {stage}}, sizes);
-  add_case("key/range", {.decode = kPrefixed}, sizes, SIZE_MAX, MessageKeySpec{.offset = 9, .bytes = 3});
-  add_case("key/regex", {.decode = kPrefixed}, sizes, SIZE_MAX, MessageKeySpec{.regex = R"(^([^,]+))"});
+  add_case("key/range", {.decode = kPrefixed}, sizes, SIZE_MAX, SliceSpec{.offset = 9, .bytes = 3});
+  add_case("key/regex", {.decode = kPrefixed}, sizes, SIZE_MAX, CaptureSpec{.regex = R"(^([^,]+))"});
 }
 
 }  // namespace

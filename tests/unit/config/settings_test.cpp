@@ -84,7 +84,7 @@ upstreams:
   EXPECT_EQ(upstream.servers.at(1).weight, 2);
   EXPECT_TRUE(upstream.servers.at(2).backup);
   EXPECT_EQ(upstream.balance, Balance::hash);
-  EXPECT_EQ(upstream.key, (MessageKeySpec{.offset = 6, .bytes = 1}));
+  EXPECT_EQ(upstream.key, MessageKeySpec(SliceSpec{.offset = 6, .bytes = 1, .may_be_short = true}));
   EXPECT_EQ(upstream.connect_timeout, 1500ms);
   EXPECT_EQ(upstream.health, (HealthSpec{1h, 3s, 4, 5, "PING\r\n", "\xff\r\n"}));
   EXPECT_TRUE(upstream.close_on_down);

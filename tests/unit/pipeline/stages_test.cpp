@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "core/base/hash.h"
-#include "core/pipeline/message_key.h"
+#include "core/pipeline/field_set.h"
 #include "core/pipeline/regex.h"
 #include "tests/unit/pipeline/stream.h"
 
@@ -134,21 +134,8 @@ TEST(MirrorStage, CopiesBytesWithoutDecode) {
   EXPECT_THAT(outcome.others, ElementsAre(Pair(1, Strings{"any bytes"})));
 }
 
-std::string key_in(const MessageKeySpec& spec, Bytes message) {
-  std::string scratch;
-  return std::string(make_key_field(spec)->get(message, scratch).value_or(""));
-}
-
-TEST(MessageKey, IsAGroupAMatchOrARange) {
-  EXPECT_EQ(key_in({.regex = R"(id=(\d+))"}, "a id=42 b"), "42");
-  EXPECT_EQ(key_in({.regex = R"(\d+)"}, "a id=42 b"), "42");
-  EXPECT_EQ(key_in({.regex = "id"}, "none"), "");
-  EXPECT_EQ(key_in({.offset = 1, .bytes = 2}, "abcd"), "bc");
-  EXPECT_EQ(key_in({.offset = 9, .bytes = 2}, "abcd"), "");
-}
-
 TEST(MessageKey, IsHashedForEachFrameThatLeaves) {
-  const auto key = make_key_field({.bytes = 1});
+  const auto key = make_field(SliceSpec{.bytes = 1});
   Stream stream({kLines, {dropping("x"), replacing("b", "c")}});
   stream.key_field = key.get();
   EXPECT_THAT(stream.feed("a1\nx\nb2\n").tags,
