@@ -1,5 +1,7 @@
 #include "core/protocol/modbus/modbus.h"
 
+#include "core/protocol/modbus/fields.h"
+
 // A message is a Modbus TCP frame less its length:
 //
 //   | id (2) | protocol (2) | unit | function | data |
@@ -7,19 +9,10 @@
 namespace culvert {
 namespace {
 
-constexpr size_t kUnitAt = 4;
-constexpr size_t kFunctionAt = 5;
-
-std::unique_ptr<const Field> modbus_field(std::string_view name) {
-  if (name == "id") return std::make_unique<NumberField>(0, 2);
-  if (name == "unit") return std::make_unique<NumberField>(kUnitAt, 1);
-  if (name == "function") return std::make_unique<NumberField>(kFunctionAt, 1);
-  return nullptr;
-}
-
 // Functions 1 to 4 read coils, inputs and registers.
 Expectation modbus_expects(Bytes request) {
-  const bool only_reads = request.size() > kFunctionAt && request[kFunctionAt] >= 1 && request[kFunctionAt] <= 4;
+  const bool only_reads =
+      request.size() > kModbusFunctionAt && request[kModbusFunctionAt] >= 1 && request[kModbusFunctionAt] <= 4;
   return only_reads ? Expectation::idempotent : Expectation::reply;
 }
 
@@ -38,9 +31,9 @@ char exception_code(RequestError error) {
 }
 
 bool modbus_exception(Bytes request, RequestError error, Bytes /*text*/, std::string& out) {
-  if (request.size() <= kFunctionAt) return false;
-  out += request.substr(0, kFunctionAt);
-  out += static_cast<char>(request[kFunctionAt] | 0x80);
+  if (request.size() <= kModbusFunctionAt) return false;
+  out += request.substr(0, kModbusFunctionAt);
+  out += static_cast<char>(request[kModbusFunctionAt] | 0x80);
   out += exception_code(error);
   return true;
 }
@@ -56,6 +49,7 @@ Protocol modbus_protocol() {
           .has_gateways = true,
           .has_idempotent_requests = true,
           .field_prefix = "modbus",
+          .field_names = kModbusFieldNames,
           .field = modbus_field,
           .repeated_field = "unit",
           .expects = modbus_expects,
