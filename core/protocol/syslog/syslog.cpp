@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "core/framing/line.h"
+#include "core/protocol/syslog/fields.h"
 
 // A frame is a line, or is counted (RFC 6587).
 //
@@ -127,6 +128,9 @@ Protocol syslog_protocol() {
           .description = "RFC 6587: reads both forms, and writes the counted one.",
           .framing = framing_of<SyslogFormat>,
           .is_one_way = true,
+          .field_prefix = "syslog",
+          .field_names = kSyslogFieldNames,
+          .field = syslog_field,
           .expects = syslog_expects};
 }
 
