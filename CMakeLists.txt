@@ -72,6 +72,8 @@ culvert_library(core/stats culvert_base)
 culvert_library(core/framing culvert_base)
 culvert_library(core/tls culvert_base OpenSSL::SSL)
 culvert_library(core/protocol culvert_framing simdjson::simdjson)
+# simdjson's header is large, and its macros and pragmas should reach no other source.
+set_source_files_properties(core/protocol/json/index.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 culvert_library(core/pipeline culvert_protocol PkgConfig::re2)
 culvert_library(core/stream culvert_net culvert_pipeline culvert_stats culvert_tls)
 culvert_library(core/upstream culvert_stream)

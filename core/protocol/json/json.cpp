@@ -5,6 +5,8 @@
 
 #include "core/framing/format.h"
 #include "core/framing/search.h"
+#include "core/protocol/json/fields.h"
+#include "core/protocol/json/text.h"
 
 // A frame ends where its first bracket closes. Nothing else about the JSON is checked.
 namespace culvert {
@@ -150,7 +152,13 @@ class JsonFormat : public FrameFormat {
 }  // namespace
 
 Protocol json_protocol() {
-  return {.name = "json", .description = "Each frame is a JSON object or array.", .framing = framing_of<JsonFormat>};
+  return {.name = "json",
+          .description = "Each frame is a JSON object or array.",
+          .framing = framing_of<JsonFormat>,
+          .field_prefix = "json",
+          .field_names = kJsonFieldNames,
+          .field = json_field,
+          .escape = escape_for_json};
 }
 
 }  // namespace culvert

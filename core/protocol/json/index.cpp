@@ -1,0 +1,141 @@
+#include "core/protocol/json/index.h"
+
+#include <simdjson.h>
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+#include <new>
+#include <utility>
+
+#include "core/protocol/json/text.h"
+
+// simdjson's first stage finds the tokens, with the processor's best instructions, and the grammar is checked here. Its
+// own second stages do not fit: DOM forgets where values were and refuses long numbers, and On Demand does not check
+// what it skips.
+namespace culvert {
+namespace {
+
+// Room for more than this is given back after so many messages in a row that had little use for it.
+constexpr size_t kJsonRoomKept = 64 * kKiB;
+constexpr size_t kJsonRoomPatience = 256;
+
+class JsonIndexer {
+ public:
+  const JsonIndex* index(Bytes message) {
+    // The bytes are compared, since one address holds many messages in turn.
+    if (message != Bytes(copy_.get(), size_)) is_valid_ = parse(message);
+    index_.message = message;
+    return is_valid_ ? &index_ : nullptr;
+  }
+
+ private:
+  bool parse(Bytes message) {
+    make_room(message.size());
+    size_ = message.copy(copy_.get(), message.size());
+    copy_[size_] = '\0';  // simdjson ends the tokens with one that starts here
+    index_.message = {copy_.get(), size_};
+    index_.has_escapes = message.find('\\') != Bytes::npos;
+    if (index_.has_escapes && !json_escapes_are_valid(message)) return false;
+    const simdjson::error_code error = find_tokens();
+    if (error == simdjson::UTF8_ERROR) return parse_other_encoding(message);
+    return error == simdjson::SUCCESS && follows_grammar();
+  }
+
+  // A stray byte of Latin-1 in a log's text should not cost the event its route. A name is another matter: a parser
+  // that drops such bytes would take it for a different one.
+  bool parse_other_encoding(Bytes message) {
+    std::replace_if(
+        copy_.get(), copy_.get() + size_, [](char byte) { return (byte & 0x80) != 0; }, '?');
+    const bool is_valid = find_tokens() == simdjson::SUCCESS && follows_grammar();
+    message.copy(copy_.get(), size_);
+    if (!is_valid) return false;
+    for (uint32_t token = 1; token < tokens_->n_structural_indexes; ++token) {
+      if (index_.first_byte(token) != ':') continue;
+      const Bytes name = index_.inside_quotes(token - 1);
+      if (!simdjson::validate_utf8(name.data(), name.size())) return false;
+    }
+    return true;
+  }
+
+  simdjson::error_code find_tokens() {
+    return tokens_->stage1(reinterpret_cast<const uint8_t*>(copy_.get()), size_, simdjson::stage1_mode::regular);
+  }
+
+  // Fills after_. Until a bracket closes, its entry names the bracket around it, which saves a stack.
+  bool follows_grammar() {
+    const JsonIndex index = index_;
+    const auto byte_of = [&](uint32_t token) { return index.message.data()[index.starts[token]]; };
+    uint32_t* const after = after_.get();
+    uint32_t token = 0;
+    uint32_t open = 0;
+    size_t depth = 0;
+    char closer = 0;
+    if ((byte_of(0) | 0x20) != '{') return false;
+    while (true) {
+      if (closer == '}') {
+        if (byte_of(token) != '"' || byte_of(token + 1) != ':') return false;
+        token += 2;
+      }
+      const char first = byte_of(token);
+      if ((first | 0x20) == '{') {
+        if (++depth > kDeepestJson) return false;
+        after[token] = open;
+        open = token++;
+        closer = closer_of(first);
+        if (byte_of(token) != closer) continue;
+      } else {
+        if (first != '"' && (first <= ' ' || !is_atom(index.between(token, token + 1)))) return false;
+        after[token] = token + 1;
+        ++token;
+      }
+      while (byte_of(token) != ',') {
+        if (byte_of(token) != closer) return false;
+        open = std::exchange(after[open], ++token);
+        if (--depth == 0) return token == tokens_->n_structural_indexes;
+        closer = closer_of(byte_of(open));
+      }
+      ++token;
+    }
+  }
+
+  static char closer_of(char opener) { return static_cast<char>(opener + 2); }
+
+  static bool is_atom(Bytes text) {
+    return text[0] <= '9' ? is_json_number(text) : text == "true" || text == "false" || text == "null";
+  }
+
+  void make_room(size_t size) {
+    spare_for_ = room_ > kJsonRoomKept && size < room_ / 8 ? spare_for_ + 1 : 0;
+    if (size < room_ && spare_for_ < kJsonRoomPatience) return;
+    *this = {};
+    const size_t room = std::bit_ceil(std::max(size + 1, 4 * kKiB));
+    if (simdjson::get_active_implementation()->create_dom_parser_implementation(room, 1, tokens_)) {
+      throw std::bad_alloc();
+    }
+    // Not cleared, so that only the pages in use take memory.
+    copy_.reset(new char[room + simdjson::SIMDJSON_PADDING]);
+    after_.reset(new uint32_t[room]);
+    room_ = room;
+    index_.starts = tokens_->structural_indexes.get();
+    index_.after = after_.get();
+  }
+
+  std::unique_ptr<simdjson::internal::dom_parser_implementation> tokens_;
+  std::unique_ptr<char[]> copy_;  // of the last message, with the padding that simdjson may read
+  std::unique_ptr<uint32_t[]> after_;
+  size_t size_ = 0;
+  size_t room_ = 0;
+  size_t spare_for_ = 0;
+  bool is_valid_ = false;
+  JsonIndex index_;
+};
+
+}  // namespace
+
+const JsonIndex* index_json(Bytes message) {
+  thread_local JsonIndexer indexer;
+  return indexer.index(message);
+}
+
+}  // namespace culvert
