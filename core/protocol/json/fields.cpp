@@ -38,6 +38,9 @@ bool json_escaped_name_is(Bytes written, Bytes name) {
 void visit_json_members(const JsonIndex& index, uint32_t object, Bytes name, auto visit) {
   const uint32_t closer = index.after[object] - 1;
   for (uint32_t token = object + 1; token < closer; token = index.after[token + 2] + 1) {
+    // Most names differ in their first byte, which is quicker to reach than their size.
+    const char first = index.message[index.starts[token] + 1];
+    if (first != name[0] && first != '\\') continue;
     const Bytes written = index.inside_quotes(token);
     const bool is_escaped = index.has_escapes && written.find('\\') != Bytes::npos;
     if (is_escaped ? json_escaped_name_is(written, name) : written == name) visit(token + 2);

@@ -76,6 +76,12 @@ class JsonIndexer {
       if (closer == '}') {
         if (byte_of(token) != '"' || byte_of(token + 1) != ':') return false;
         token += 2;
+        // The commonest member goes straight on to the next.
+        if (byte_of(token) == '"' && byte_of(token + 1) == ',') {
+          after[token] = token + 1;
+          token += 2;
+          continue;
+        }
       }
       const char first = byte_of(token);
       if ((first | 0x20) == '{') {

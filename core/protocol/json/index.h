@@ -8,6 +8,8 @@ namespace culvert {
 
 inline constexpr size_t kDeepestJson = 1024;
 
+inline bool is_json_space(char byte) { return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t'; }
+
 // Where the tokens of a valid JSON object or array are. A token is a bracket, a comma, a colon, a string, a number or a
 // literal, and is known by its place in their order, from 0.
 struct JsonIndex {
@@ -17,7 +19,7 @@ struct JsonIndex {
   Bytes between(uint32_t token, uint32_t next) const {
     const char* const start = message.data() + starts[token];
     const char* end = message.data() + starts[next];
-    while (static_cast<uint8_t>(end[-1]) <= ' ') --end;
+    while (is_json_space(end[-1])) --end;
     return {start, static_cast<size_t>(end - start)};
   }
 

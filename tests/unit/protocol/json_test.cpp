@@ -40,8 +40,8 @@ TEST(JsonFields, AreUnescapedAndTheLastNameCounts) {
 
 TEST(JsonFields, AreMissingUnlessAllOfTheMessageIsValid) {
   for (const char* value :
-       {"tru",   "truex", "01",     "1.",      "-",         "+1",      "1e", "NaN", "[1,]", "[}",
-        "{1:2}", "1 2",   "\"\t\"", R"("\x")", R"("\u12")", R"("a"b)", "1,", "1}",  "",     "\xff"}) {
+       {"tru", "truex", "true\1", "1\v",    "01",      "1.",        "-",       "+1", "1e", "NaN", "[1,]",
+        "[}",  "{1:2}", "1 2",    "\"\t\"", R"("\x")", R"("\u12")", R"("a"b)", "1,", "1}", "",    "\xff"}) {
     EXPECT_EQ(probe::get("json.a", R"({"a":1,"b":)"s + value + "}"), "(missing)") << value;
   }
   for (const std::string& end : {"x"s, "{}"s, "\0"s, ","s})
@@ -116,7 +116,7 @@ TEST(JsonFields, AgreeWithAnotherParser) {
   FieldContext context;
   std::mt19937 random(1);
   for (size_t round = 0; round < 20000; ++round) {
-    const std::string message = probe::damaged(seeds[round % seeds.size()], "{}[]\",:\\ \n\f\x1a-+.01eabtu", random);
+    const std::string message = probe::damaged(seeds[round % seeds.size()], "{}[]\",:\\ \n\f\1\x1a-+.01eabtu", random);
     SCOPED_TRACE(message);
     json expected = json::parse(message, nullptr, false);
     const FieldValue value = field->get(message, context);
