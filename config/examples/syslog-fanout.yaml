@@ -17,8 +17,7 @@ listeners:
     pipeline:
       # Both forms of RFC 6587, counted and line by line. A message leaves in the form that it came in.
       - decode: {syslog: {max_length: 64KiB}}
-      # The priority is 8 * facility + severity, and debug is severity 7.
-      - drop: '^<(7|15|23|31|39|47|55|63|71|79|87|95|103|111|119|127|135|143|151|159|167|175|183|191)>'
+      - {when: {syslog.severity: debug}, drop: true}
       - replace: {regex: '(?i)\b(password|token|secret)=\S+', with: '\1=***'}
       # Card numbers keep their last four digits.
       - replace: {regex: '\b\d{12}(\d{4})\b', with: '************\1'}

@@ -63,11 +63,13 @@ Regex::Regex(const std::string& pattern) : compiled_(std::make_shared<Copies>(pa
   if (!compiled_->first().ok()) throw std::invalid_argument("bad regex: " + printable(compiled_->first().error()));
   if (may_factor_high_bytes(pattern)) compiled_ = std::make_shared<Copies>(kVainAlternative + pattern);
   starts_ = literal_starts(pattern);
+  if (std::optional<ByteRuns> runs = ByteRuns::of(pattern)) runs_ = std::make_shared<ByteRuns>(std::move(*runs));
 }
 
 size_t Regex::groups() const { return static_cast<size_t>(compiled_->first().NumberOfCapturingGroups()); }
 
 bool Regex::found_in(Bytes text) const {
+  if (runs_) return runs_->match(text, {});
   size_t first = starts_.empty() ? 0 : Bytes::npos;
   for (const LiteralStart& start : starts_) {
     const size_t at = start.find_in(text, 0);
@@ -86,6 +88,7 @@ size_t Regex::first_candidate(Bytes text, size_t from) const {
 }
 
 bool Regex::find(Bytes text, size_t from, std::span<Bytes> groups) const {
+  if (runs_) return from == 0 && runs_->match(text, groups);
   const size_t at = first_candidate(text, from);
   if (at == Bytes::npos) return false;
   if (starts_.size() == 1 && starts_[0].is_whole_match && groups.size() == 1) {

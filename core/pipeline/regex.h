@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/base/bytes.h"
+#include "core/pipeline/byte_runs.h"
 #include "core/pipeline/literal_starts.h"
 
 namespace culvert {
@@ -30,6 +31,7 @@ class Regex {
   std::shared_ptr<Copies> compiled_;
   // Searching for these costs a fraction of a call to RE2, and often settles the matter.
   std::vector<LiteralStart> starts_;
+  std::shared_ptr<const ByteRuns> runs_;  // if it is that simple, RE2 is not called at all
 };
 
 }  // namespace culvert

@@ -2,11 +2,12 @@
 
 #include <re2/re2.h>
 
+#include <array>
 #include <optional>
 
 #include "tests/fuzz/target.h"
 
-// The input is a pattern, an LF and a text. Our search for a pattern's literal starts must never change RE2's answer.
+// The input is a pattern, an LF and a text. Our short cuts for simple patterns must never change RE2's answer.
 namespace culvert::fuzz {
 
 void test_one(Bytes input) {
@@ -29,11 +30,14 @@ void test_one(Bytes input) {
   if (!plain.ok()) return;  // \Q took the bracket
   assert(ours->found_in(text) == RE2::PartialMatch(text, plain));
   for (const size_t from : {size_t{0}, text.size() / 2, text.size()}) {
-    Bytes match;
-    re2::StringPiece expected;
-    const bool found = ours->find(text, from, {&match, 1});
-    assert(found == plain.Match(text, from, text.size(), RE2::UNANCHORED, &expected, 1));
-    assert(!found || (match.data() == expected.data() && match.size() == expected.size()));
+    const size_t count = std::min<size_t>(ours->groups() + 1, from == 0 ? 3 : 1);
+    std::array<Bytes, 3> groups;
+    std::array<re2::StringPiece, 3> expected;
+    const bool found = ours->find(text, from, std::span(groups).first(count));
+    assert(found == plain.Match(text, from, text.size(), RE2::UNANCHORED, expected.data(), static_cast<int>(count)));
+    for (size_t group = 0; found && group < count; ++group) {
+      assert(groups[group].data() == expected[group].data() && groups[group].size() == expected[group].size());
+    }
   }
 }
 

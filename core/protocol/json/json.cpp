@@ -149,6 +149,12 @@ class JsonFormat : public FrameFormat {
   }
 };
 
+// An object, or an array of objects or strings.
+bool starts_like_json(Bytes start) {
+  const size_t quote = start.find_first_not_of("{[ \t\r\n");
+  return quote != Bytes::npos && start[quote] == '"' && start.find_first_of("{[") < quote;
+}
+
 }  // namespace
 
 Protocol json_protocol() {
@@ -158,7 +164,9 @@ Protocol json_protocol() {
           .field_prefix = "json",
           .field_names = kJsonFieldNames,
           .field = json_field,
-          .escape = escape_for_json};
+          .escape = escape_for_json,
+          .message_type = FieldValue::Type::json,
+          .looks_like = starts_like_json};
 }
 
 }  // namespace culvert

@@ -146,6 +146,17 @@ void add_stages(const Sizes& sizes) {
       {"mirror", CopySpec{1}},
   };
   for (const auto& [name, stage] : stages) add_case("stage/" + name, {.decode = kPrefixed, .stages = {stage}}, sizes);
+  add_case("stage/set", {kPrefixed, {SetSpec{{{"head", {{"", "client.ip"}}}}}}, {}, {{"head", SplitSpec{",", 0}}}},
+           sizes);
+  add_case("stage/count", {kPrefixed, {CountSpec{"n", "head"}}, {}, {{"head", SplitSpec{",", 0}}}}, sizes);
+  for (const size_t count : {2, 2000}) {
+    PipelineSpec spec{.decode = kPrefixed, .fields = {{"head", SplitSpec{",", 0}}}};
+    while (spec.stages.size() < count) {
+      const TestSpec test{.values = {std::to_string(spec.stages.size())}};
+      spec.stages.emplace_back(DropSpec(), ConditionSpec{{{{"head", test}}}});
+    }
+    add_case("when/" + std::to_string(count) + "_steps", spec, sizes);
+  }
   add_case("key/range", {.decode = kPrefixed}, sizes, SIZE_MAX, SliceSpec{.offset = 9, .bytes = 3});
   add_case("key/regex", {.decode = kPrefixed}, sizes, SIZE_MAX, CaptureSpec{.regex = R"(^([^,]+))"});
 }

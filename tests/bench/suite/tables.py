@@ -10,8 +10,8 @@ from .groups import GROUPS
 Results = dict[str, dict[str, Any]]  # by part, then by job or group
 NAMES = {
     "culvert": "culvert", "haproxy": "HAProxy", "haproxy-tuned": "HAProxy, tuned", "nginx": "nginx",
-    "nginx-tuned": "nginx, tuned", "nginx-half": "nginx, half-close", "netty": "Netty", "rsyslog": "rsyslog, disk",
-    "rsyslog-assisted": "rsyslog, disk-assisted",
+    "nginx-tuned": "nginx, tuned", "nginx-half": "nginx, half-close", "netty": "Netty", "rsyslog": "rsyslog",
+    "rsyslog-assisted": "rsyslog, disk-assisted", "carbon-c-relay": "carbon-c-relay",
 }
 HEADLINES = {
     "versus": {
@@ -23,6 +23,11 @@ HEADLINES = {
         "rpc": "Round trips on 256 connections",
         "latency": "Round trips on one connection",
         "churn": "A new connection",
+    },
+    "messages": {
+        "route": "Syslog, routed by facility and severity",
+        "json": "JSON events, routed by a member",
+        "graphite": "Graphite metrics, hashed by name",
     },
     "tls": {
         "full": "TLS: a full handshake",
@@ -90,9 +95,10 @@ def safeguards(heading: str, table: Table, unit: str) -> str:
 
 
 def queue(heading: str, table: Table) -> str:
+    names = NAMES | {"rsyslog": "rsyslog, disk"}
     columns = {"fill": "Fill, s", "drain": "Drain, s", "cpu": "CPU, s", "peak": "Peak memory, MiB"}
     return markdown([heading, *columns.values(), "Time / culvert's"], (
-        [f"{job}, {NAMES[name]}", *(number(figures[key]) for key in columns),
+        [f"{job}, {names[name]}", *(number(figures[key]) for key in columns),
          times(figures["ratio"]) if "ratio" in figures else ""]
         for job, row in table.items() for name, figures in row.items()))
 
