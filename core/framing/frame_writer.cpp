@@ -24,6 +24,12 @@ std::string_view describe(Refusal refusal) {
       return "it is not of the fixed length";
     case Refusal::not_json:
       return "it is not one JSON object or array";
+    case Refusal::not_fix:
+      return "it is not one FIX message: 8=FIX and a version, then TAG=VALUE fields, each ended by SOH";
+    case Refusal::not_redis_command:
+      return "it is not exactly one Redis command";
+    case Refusal::not_redis_reply:
+      return "it is not exactly one Redis reply, such as +OK";
     case Refusal::empty:
       return "it is empty";
   }

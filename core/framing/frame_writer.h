@@ -20,6 +20,9 @@ enum class Refusal : uint8_t {
   holds_delimiter,
   wrong_length,
   not_json,
+  not_fix,
+  not_redis_command,
+  not_redis_reply,
   empty,  // no fault: there is nothing to send
 };
 

@@ -1,9 +1,11 @@
 #include "core/protocol/dns/dns.h"
+#include "core/protocol/fix/fix.h"
 #include "core/protocol/hl7/hl7.h"
 #include "core/protocol/json/json.h"
 #include "core/protocol/modbus/modbus.h"
 #include "core/protocol/mqtt/mqtt.h"
 #include "core/protocol/protocol.h"
+#include "core/protocol/redis/redis.h"
 #include "core/protocol/syslog/syslog.h"
 
 namespace culvert {
@@ -14,6 +16,8 @@ std::span<const Protocol> protocols() {
       syslog_protocol(),
       syslog_lf_protocol(),
       mllp_protocol(),
+      fix_protocol(),
+      redis_protocol(),
       mqtt_protocol(),
       dns_protocol(),
       modbus_protocol(),
