@@ -9,6 +9,7 @@ function(culvert_fuzzer name)
 endfunction()
 
 culvert_fuzzer(framing SOURCES tests/unit/pipeline/stream.cpp LIBRARIES culvert_pipeline GTest::gmock)
+culvert_fuzzer(fields LIBRARIES culvert_protocol)
 culvert_fuzzer(regex LIBRARIES culvert_pipeline)
 culvert_fuzzer(proxy_header LIBRARIES culvert_framing)
 culvert_fuzzer(client_hello LIBRARIES culvert_connection)

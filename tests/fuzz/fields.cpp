@@ -1,0 +1,110 @@
+#include <array>
+#include <stdexcept>
+
+#include "core/protocol/protocol.h"
+#include "tests/fuzz/target.h"
+
+// The input is a byte with the size of a value, the value, and a message. Every protocol gets them.
+namespace culvert::fuzz {
+namespace {
+
+using Fields = std::vector<std::unique_ptr<const Field>>;
+
+Fields every_field() {
+  Fields fields;
+  for (const Protocol& protocol : protocols()) {
+    for (const std::string_view name : protocol.field_names) {
+      fields.push_back(protocol.field(name));
+      assert(fields.back());
+    }
+  }
+  return fields;
+}
+
+bool means_the_same(const Field& field, FieldValue got, Bytes given) {
+  if (got.bytes == given) return true;  // an empty value may be a missing one
+  if (got.type == FieldValue::Type::number) return parse_number(got.bytes) == parse_number(given);
+  try {
+    return got.bytes == field.canonical(given);
+  } catch (const std::invalid_argument&) {
+    return false;
+  }
+}
+
+// As a template of one value does it.
+void check_set(const Field& field, Bytes message, FieldValue value) {
+  std::string text;
+  field.escape(message, value, text);
+  std::string changed;
+  if (field.set(message, FieldValue::text(text), changed) != SetResult::done) return;
+  FieldContext context;
+  const FieldValue got = field.get(changed, context);
+  assert(value.type != FieldValue::Type::text || means_the_same(field, got, value.bytes));
+}
+
+void check_field(const Field& field, Bytes message, Bytes value) {
+  FieldContext context;
+  const FieldValue found = field.get(message, context);
+  const std::string copy(found.bytes);  // so that ASan sees every byte
+  const FieldTraits traits = field.traits();
+  if (found && traits.is_number) assert(parse_number(copy));
+  if (found && traits.is_switch) assert(copy == "true" || copy == "false");
+  if (!traits.can_be_set) return;
+  check_set(field, message, FieldValue::text(value));
+  if (found) check_set(field, message, {copy, found.type});
+  std::string changed;
+  field.set(message, FieldValue::text(value), changed);
+}
+
+// What a framing agrees to write, it reads as one frame.
+Refusal check_written(const Protocol& protocol, Direction direction, Bytes message) {
+  const auto framing = make_framing({ProtocolSpec{std::string(protocol.name)}, kMiB}, direction);
+  FrameWriter out;
+  out.reset({0, kMiB});
+  std::array<Frame, 2> frames{{{message, message}}};
+  const Refusal refusal = framing->encode(std::span(frames).first(1), out).refusal;
+  if (refusal != Refusal::none) return refusal;
+  ScanState state;
+  const Cuts cuts = framing->cut(out.wire(), state, frames);
+  assert(cuts.count <= 1 && cuts.consumed == out.wire().size());
+  return refusal;
+}
+
+void check_protocol(const Protocol& protocol, Bytes message, Bytes value) {
+  protocol.expects(message);
+  for (const Direction direction : {Direction::request, Direction::reply}) check_written(protocol, direction, message);
+  if (protocol.escape) {
+    for (const FieldValue::Type type : {FieldValue::Type::text, FieldValue::Type::json, FieldValue::Type::hl7}) {
+      for (const Bytes start : {Bytes(), message.substr(0, value.size())}) {
+        std::string out(start);
+        protocol.escape(message, {value, type}, out);
+        assert(out.starts_with(start));
+      }
+    }
+  }
+  if (!protocol.error_reply) return;
+  for (const RequestError error : {RequestError::refused, RequestError::no_reply}) {
+    std::string with_text;
+    std::string without;
+    if (!protocol.error_reply(message, error, value, with_text)) continue;
+    protocol.error_reply(message, error, {}, without);
+    // No text makes a reply one that cannot be sent.
+    if (check_written(protocol, Direction::reply, without) != Refusal::none) continue;
+    assert(check_written(protocol, Direction::reply, with_text) == Refusal::none);
+  }
+}
+
+}  // namespace
+
+void test_one(Bytes input) {
+  static const Fields kFields = every_field();
+  if (input.empty()) return;
+  const Bytes value = input.substr(1, static_cast<uint8_t>(input[0]));
+  const Bytes message = input.substr(1 + value.size());
+  for (const auto& field : kFields) check_field(*field, message, value);
+  for (const Protocol& protocol : protocols()) {
+    if (protocol.field) check_protocol(protocol, message, value);
+  }
+}
+
+}  // namespace culvert::fuzz
