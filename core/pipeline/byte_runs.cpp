@@ -38,7 +38,9 @@ std::optional<ByteRuns> ByteRuns::of(Bytes pattern) {
   size_t groups = 0;
   bool is_in_group = false;
   for (std::string open, atom, repeat, close; RE2::Consume(&rest, kRun, &open, &atom, &repeat, &close);) {
-    if (made.runs_.size() == kMostRuns || (!open.empty() && std::exchange(is_in_group, true))) return std::nullopt;
+    const bool is_cut_short = atom == "[^]";  // that bracket is a member of the class
+    if (is_cut_short || made.runs_.size() == kMostRuns || (!open.empty() && std::exchange(is_in_group, true)))
+      return std::nullopt;
     groups += open.size();
     Run& run = made.runs_.emplace_back(
         Run{.accepts = bytes_matching(atom), .group = is_in_group ? groups : 0, .opens_group = !open.empty()});

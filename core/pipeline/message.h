@@ -45,10 +45,12 @@ class Message {
 
   // The value lasts until another field is asked for, or the message changes. Asking again costs nothing.
   const FieldValue& get(const Field& field) const {
-    if (&field != last_field_) last_value_ = field.get(bytes_, memory_.fields);
+    // Made in place, since copying what was only just stored stalls the processor.
+    if (&field != last_field_) new (&last_value_) FieldValue(field.get(bytes_, memory_.fields));
     last_field_ = &field;
     return last_value_;
   }
+  bool has_got(const Field& field) const { return &field == last_field_; }
 
   // It changes nothing unless it is done.
   SetResult set(const Field& field, FieldValue value) {

@@ -35,7 +35,9 @@ void StepSelector::index(size_t step) {
   for (const Condition::Alternative& alternative : steps_[step].when.alternatives()) {
     const ValueTest& test = *equality_in(alternative);
     const auto known = std::ranges::find(block.indexes, &test.field(), &Index::field);
-    Index& index = known != block.indexes.end() ? *known : block.indexes.emplace_back(Index{&test.field(), step});
+    Index& index = known != block.indexes.end()
+                       ? *known
+                       : block.indexes.emplace_back(Index{&test.field(), step, test.field().traits().is_costly});
     index.last_step = step;
     for (const std::string& value : test.required_values()) {
       index.steps.update(value, [step](std::vector<size_t>& steps) { steps.push_back(step); });
@@ -62,6 +64,8 @@ size_t StepSelector::first_candidate(const Block& block, size_t from, const Mess
   for (const Index& index : block.indexes) {
     if (first <= std::max(index.first_step, from)) break;
     if (index.last_step < from) continue;
+    if (index.is_costly && !message.has_got(*index.field) && !index.steps.may_have(*index.field, message.bytes()))
+      continue;
     const std::vector<size_t>* steps = index.steps.find(message.get(*index.field));
     if (!steps) continue;
     if (const auto found = std::ranges::lower_bound(*steps, from); found != steps->end())

@@ -22,6 +22,7 @@ class StepSelector {
   struct Index {
     const Field* field = nullptr;
     size_t first_step = 0;
+    bool is_costly = false;
     size_t last_step = 0;
     ValueMap<std::vector<size_t>> steps{};  // that each value may satisfy, in order
   };

@@ -51,7 +51,7 @@ Template Template::for_field(const TemplateSpec& spec, FieldSet& fields, FieldPo
           }};
 }
 
-// JSON and HL7 also travel in framings that say nothing of them, so there the template's own start tells.
+// JSON, HL7 and FIX also travel in framings that say nothing of them, so there the template's own start tells.
 Template Template::for_message(const TemplateSpec& spec, FieldSet& fields, const Protocol* protocol) {
   if (protocol && protocol->escape) {
     Template made(spec, fields, protocol->escape);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <optional>
 #include <string>
@@ -18,13 +19,19 @@ bool is_canonical_integer(Bytes text);
 template <class T>
 class ValueMap {
  public:
-  bool empty() const { return texts_.empty(); }
-
   // Calls `change` on each entry that stands for this value.
   template <class Change>
   void update(const std::string& value, const Change& change) {
     change(texts_[value]);
     if (const std::optional<std::string> number = canonical_number(value)) change(numbers_[*number]);
+  }
+
+  // Whether the field may have any of the values. A few searches cost less than getting a costly field, and most
+  // messages are not the ones that a step looks for.
+  bool may_have(const Field& field, Bytes message) const {
+    constexpr size_t kMostSearches = 3;
+    if (texts_.size() > kMostSearches || !numbers_.empty()) return true;
+    return std::ranges::any_of(texts_, [&](const auto& entry) { return field.may_be(message, entry.first); });
   }
 
   const T* find(const FieldValue& value) const {

@@ -52,6 +52,7 @@ struct FieldTraits {
   bool needs_message = true;
   bool is_number = false;                     // always, so that a test for anything else is a mistake
   bool is_switch = false;                     // always true or false
+  bool is_costly = false;                     // it has may_be()
   std::span<const std::string_view> names{};  // if it prints the number N as names[N]
 };
 
@@ -74,6 +75,9 @@ class Field {
   // What get() gives for a value that a user wrote, such as GET for get, or crit for 2. Throws std::invalid_argument,
   // with words for the user, for one that the field can never have.
   virtual std::string canonical(Bytes written) const { return std::string(written); }
+
+  // For a field that is costly to get: false if one look at the message shows that get() cannot give this text.
+  virtual bool may_be(Bytes /*message*/, Bytes /*text*/) const { return true; }
 
   virtual FieldTraits traits() const { return {}; }
 };

@@ -1,6 +1,7 @@
 #include "core/upstream/server_set.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -70,10 +71,23 @@ double ServerSet::preference(uint16_t bucket, size_t index) const {
   return equal_weights_ ? uniform : -static_cast<double>(member.weight) / std::log(uniform);
 }
 
+// It has no branch on the scores, which the processor could not foresee.
+size_t ServerSet::find_favourite(uint16_t bucket) const {
+  size_t best = 0;
+  uint64_t best_score = 0;
+  for (size_t index = 0; index < members_.size(); ++index) {
+    const auto score = std::bit_cast<uint64_t>(preference(bucket, index));  // positive, so it keeps its order
+    best = score > best_score ? index : best;
+    best_score = std::max(score, best_score);
+  }
+  return best;
+}
+
 size_t ServerSet::favourite(uint16_t bucket) const {
+  if (favourites_.empty()) return find_favourite(bucket);
   uint32_t known = favourites_[bucket].load(std::memory_order_relaxed);
   if (known == 0) {
-    known = static_cast<uint32_t>(*most_preferred(bucket, [](size_t) { return true; })) + 1;
+    known = static_cast<uint32_t>(find_favourite(bucket)) + 1;
     favourites_[bucket].store(known, std::memory_order_relaxed);
   }
   return known - 1;

@@ -124,9 +124,8 @@ class ServerSet {
   template <class Accepts>
   std::optional<size_t> hash(uint64_t key, const Accepts& accepts) const {
     const auto bucket = static_cast<uint16_t>(key);
-    if (!favourites_.empty()) {
-      if (const size_t index = favourite(bucket); accepts(index)) return index;
-    }
+    if (members_.empty()) return std::nullopt;
+    if (const size_t index = favourite(bucket); accepts(index)) return index;
     return most_preferred(bucket, accepts);
   }
 
@@ -146,6 +145,7 @@ class ServerSet {
   bool awaits_first_checks() const;
   double preference(uint16_t bucket, size_t index) const;
   size_t favourite(uint16_t bucket) const;
+  size_t find_favourite(uint16_t bucket) const;
 
   std::vector<Member> members_;
   bool checked_;

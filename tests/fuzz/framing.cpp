@@ -1,5 +1,6 @@
 #include <fuzzer/FuzzedDataProvider.h>
 
+#include "core/pipeline/template.h"
 #include "tests/fuzz/target.h"
 #include "tests/unit/pipeline/stream.h"
 
@@ -59,14 +60,21 @@ FramingSpec choose_framing(Choices& choose) {
   return framing;
 }
 
+ConditionSpec when(const std::string& field, const TestSpec& test) { return {{.tests = {{field, test}}}}; }
+
 std::vector<StepSpec> choose_stages(Choices& choose) {
-  static const std::array<StageSpec, 6> kStages{
+  static const std::array<StepSpec, 10> kStages{
       FilterSpec{FilterSpec::Action::drop, "^D"},
       ReplaceSpec{"X", ""},
       CopySpec{1},
       ReplaceSpec{"N", "\n"},
       ReplaceSpec{"G(.*)", R"(\1\1)"},
       RateLimitSpec{3},
+      StepSpec(SetSpec{{{"json.b", parse_template("%{json.a}%{syslog.app}")}}}, when("size", {.min = "7"})),
+      StepSpec(ReplySpec{parse_template(R"({"a":%{json.a},"m":"%{message}"})")},
+               when("json.a", {.values = {"1", "x"}})),
+      StepSpec(ForwardSpec{2}, when("message", {.prefixes = {"F"}})),
+      StepSpec(CloseSpec(), when("message", {.parts = {"Q"}})),
   };
   const size_t chosen = choose.below(1 << kStages.size());
   std::vector<StepSpec> stages;
@@ -111,12 +119,14 @@ Strings essence(Strings messages, const FramingSpec& framing) {
   return messages;
 }
 
-void check_decodes_again(const PipelineSpec& spec, const Outcome& sent) {
+void check_decodes_again(const PipelineSpec& spec, Direction direction, const Outcome& sent) {
   FramingSpec framing = spec.encode.value_or(*spec.decode);
   if (is_any_of<RawSpec>(framing)) return;
   if (auto* field = std::get_if<LengthFieldSpec>(&framing.format); field && spec.encode) field->strip.reset();
-  const Outcome received = run(Pipeline({.decode = framing}), sent.wire, {&Bytes::npos, 1}, InputEnd::clean, true);
+  const Outcome received =
+      run(Pipeline({.decode = framing}, {.direction = direction}), sent.wire, {&Bytes::npos, 1}, InputEnd::clean, true);
   EXPECT_EQ(received.cause, "");
+  if (framing.format == test::protocol("fix").format) return;  // which corrects the length and the checksum
   EXPECT_EQ(essence(received.messages, framing), essence(sent.messages, framing));
 }
 
@@ -137,7 +147,9 @@ void test_one(Bytes input) {
   }
   if (is_any_of<RawSpec>(*spec.decode)) return;
   if (choose.ConsumeBool()) spec.stages = choose_stages(choose);
-  const Pipeline pipeline(spec, {.skip_bad_frames = choose.ConsumeBool(),
+  const Direction direction = spec.stages.empty() && choose.ConsumeBool() ? Direction::reply : Direction::request;
+  const Pipeline pipeline(spec, {.direction = direction,
+                                 .skip_bad_frames = choose.ConsumeBool(),
                                  .shared_output = choose.ConsumeBool(),
                                  .outlets = {{.shortest_frame = choose.below(8)}}});
   const InputEnd end = choose.ConsumeBool() ? InputEnd::cut : InputEnd::clean;
@@ -145,7 +157,7 @@ void test_one(Bytes input) {
 
   // Observing takes the slowest way through a pipeline, so this also compares the ways.
   Outcome whole = run(pipeline, input, {&Bytes::npos, 1}, end, true);
-  check_decodes_again(spec, whole);
+  check_decodes_again(spec, direction, whole);
   const bool observes = choose.ConsumeBool();
   if (!observes) whole.messages.clear();
   EXPECT_EQ(run(pipeline, input, sizes, end, observes), whole);

@@ -107,7 +107,8 @@ Protocol fix_protocol() {
           .field_prefix = "fix",
           .field_names = fix::kExampleTags,
           .field = fix::make_field,
-          .escape = fix::escape_in_message};
+          .escape = fix::escape_in_message,
+          .looks_like = [](Bytes start) { return start.starts_with("8=FIX"); }};
 }
 
 }  // namespace culvert

@@ -78,6 +78,7 @@ Protocol mllp_protocol() {
           .field_names = hl7::kExampleNames,
           .field = hl7::make_field,
           .escape = hl7::escape_in_message,
+          .looks_like = [](Bytes start) { return start.starts_with("MSH|"); },
           .error_reply = hl7::reject};
 }
 

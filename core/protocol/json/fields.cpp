@@ -4,6 +4,7 @@
 #include <charconv>
 #include <vector>
 
+#include "core/framing/search.h"
 #include "core/protocol/json/index.h"
 #include "core/protocol/json/text.h"
 
@@ -122,7 +123,12 @@ class JsonField final : public Field {
     return SetResult::done;
   }
 
-  FieldTraits traits() const override { return {.can_be_set = true}; }
+  // With no escapes, every value stands in the message as it is.
+  bool may_be(Bytes message, Bytes text) const override {
+    return text.empty() || find_bytes(message, text) != Bytes::npos || message.find('\\') != Bytes::npos;
+  }
+
+  FieldTraits traits() const override { return {.can_be_set = true, .is_costly = true}; }
 
  private:
   // Whoever sets tags.0 where there are no tags does not mean {"0": ...}.

@@ -46,7 +46,7 @@ TEST(OneWay, HasNoReplyPipelineInAnyMode) {
     EXPECT_EQ(route_in(yaml).outlets.size(), 1);
   }
   EXPECT_TRUE(outlet_in(with_steps("forward: {to: u, match: none}")).is_one_way());
-  EXPECT_THAT(errors(forwarding("line", "mode: spread, match: order")), says("only for mode: multiplex"));
+  EXPECT_THAT(errors(forwarding("line", "mode: spread, match: order")), says("connection or multiplex"));
 }
 
 TEST(OneWay, SpreadSharesLinksUnlessEachNamesItsClient) {

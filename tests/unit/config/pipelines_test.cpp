@@ -46,9 +46,9 @@ TEST(Pipelines, OrderOfSteps) {
   EXPECT_THAT(errors(with_steps("decode: line")), says("forward"));
   EXPECT_THAT(errors(with_steps("echo, decode: line")), says("first step"));
   EXPECT_THAT(errors(with_steps("decode: line, decode: line, echo")), says("only one decode"));
-  EXPECT_THAT(errors(with_steps("decode: line, echo, drop: a")), says("must come before"));
+  EXPECT_THAT(errors(with_steps("decode: line, echo, drop: a")), says("no message gets here"));
   EXPECT_THAT(errors(with_steps("decode: line, echo, encode: line, encode: line")), says("only one encode"));
-  EXPECT_THAT(errors(with_steps("echo, forward: {to: u}")), says("only one forward"));
+  EXPECT_THAT(errors(with_steps("echo, forward: {to: u}")), says("use copy"));
   EXPECT_THAT(errors(with_listener("pipeline: [echo], reply_pipeline: [echo]")), says("no place"));
 }
 
@@ -106,12 +106,12 @@ TEST(Pipelines, AnAddressMakesOneUpstream) {
   EXPECT_THAT(errors(with_steps("forward: {to: 7001}")), says("127.0.0.1:7001"));
 }
 
-TEST(Pipelines, MessageKeysOnlySpread) {
+TEST(Pipelines, MessageKeysAreForEveryModeButNotForMirrors) {
   const std::string keyed = "balance: hash, key: {regex: a}";
   EXPECT_THAT(errors(with_steps("decode: line, forward: {to: u, mode: spread}", keyed)), IsEmpty());
-  EXPECT_THAT(errors(with_steps("decode: line, forward: {to: u}", keyed)), says("only mode: spread"));
-  EXPECT_THAT(errors(with_steps("mirror: {to: u}, echo", keyed)), says("only mode: spread"));
-  EXPECT_THAT(errors(multiplexing("line", "match: order", keyed)), says("only mode: spread"));
+  EXPECT_THAT(errors(with_steps("decode: line, forward: {to: u}", keyed)), IsEmpty());
+  EXPECT_THAT(errors(multiplexing("line", "match: order", keyed)), IsEmpty());
+  EXPECT_THAT(errors(with_steps("mirror: {to: u}, echo", keyed)), says("use copy"));
 }
 
 TEST(Multiplex, DefaultsFollowTheFraming) {

@@ -12,7 +12,7 @@ TEST(ByteRuns, TakeUsualFieldsButNothingThatNeedsASecondTry) {
     EXPECT_TRUE(ByteRuns::of(pattern)) << pattern;
   }
   for (const char* pattern :
-       {R"((\S+))", R"(^(\S+)\.)", "^(a*)b?a", "^(a+?)", "^(a)+", "^(a|b)", "^(?i)(a)", "^(a(b))"}) {
+       {R"((\S+))", R"(^(\S+)\.)", "^(a*)b?a", "^(a+?)", "^(a)+", "^(a|b)", "^(?i)(a)", "^(a(b))", "^([^]a])"}) {
     EXPECT_FALSE(ByteRuns::of(pattern)) << pattern;
   }
 }

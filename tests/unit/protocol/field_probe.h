@@ -16,7 +16,7 @@ inline std::string get(std::string_view field, Bytes message) {
   const std::vector<char> block(message.begin(), message.end());
   FieldContext context{.scratch = "left over"};
   const FieldValue value = find_field(field)->get({block.data(), block.size()}, context);
-  return value ? std::string(value.bytes) : "(missing)";
+  return value ? (value.type == FieldValue::Type::hl7 ? "hl7 " : "") + std::string(value.bytes) : "(missing)";
 }
 
 inline std::string set(std::string_view field, Bytes message, Bytes value,

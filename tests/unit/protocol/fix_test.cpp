@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tests/unit/protocol/probe.h"
+#include "tests/unit/protocol/framing_probe.h"
 
 namespace culvert::probe {
 namespace {
@@ -63,9 +63,9 @@ TEST(Fix, AFieldIsTheFirstWithItsTag) {
   EXPECT_EQ(get("fix.10", kFixLogon), "062");
   EXPECT_EQ(get("fix.49", kFixLogon), "SERVER");
   EXPECT_EQ(get("fix.108", kFixLogon), "30");
-  EXPECT_EQ(get("fix.4", kFixLogon), "missing");
+  EXPECT_EQ(get("fix.4", kFixLogon), "(missing)");
   EXPECT_EQ(get("fix.55", fix_frame("155=x|055=a=b|55=c|")), "a=b");
-  EXPECT_EQ(get("fix.49", fix_soh("49=A|")), "missing");
+  EXPECT_EQ(get("fix.49", fix_soh("49=A|")), "(missing)");
   for (const char* name : {"fix.", "fix.0", "fix.049", "fix.4x", "fix.99999999999"})
     EXPECT_EQ(find_field(name), nullptr);
 }
@@ -77,8 +77,8 @@ TEST(Fix, DataCannotFakeATag) {
   EXPECT_EQ(get("fix.89", message), fix_soh("||"));
   for (const char* body :
        {"96=a|55=X|", "95=6|1=b|96=a|55=X|", "95=2|96=a|55=X|", "95=99|96=a|55=X|", "95=|96=|55=X|"}) {
-    EXPECT_EQ(get("fix.55", fix_frame(body)), "missing") << body;
-    EXPECT_EQ(set("fix.55", fix_frame(body), "Y"), "no place") << body;
+    EXPECT_EQ(get("fix.55", fix_frame(body)), "(missing)") << body;
+    EXPECT_EQ(set("fix.55", fix_frame(body), "Y"), "(no place)") << body;
   }
 }
 
@@ -92,9 +92,9 @@ TEST(Fix, SettingReplacesOrAddsToTheRightSection) {
   EXPECT_EQ(set("fix.35", fix_frame("49=A|"), "0"), fix_frame("35=0|49=A|"));
   EXPECT_EQ(set("fix.8", fix_frame("35=0|"), "FIXT.1.1"), fix_frame("35=0|", "FIXT.1.1"));
 
-  EXPECT_EQ(set("fix.58", message, fix_soh("a|54=2")), "cannot carry");
-  EXPECT_EQ(set("fix.58", message, ""), "cannot carry");
-  EXPECT_EQ(set("fix.8", message, "4.4"), "cannot carry");
+  EXPECT_EQ(set("fix.58", message, fix_soh("a|54=2")), "(cannot carry)");
+  EXPECT_EQ(set("fix.58", message, ""), "(cannot carry)");
+  EXPECT_EQ(set("fix.8", message, "4.4"), "(cannot carry)");
   for (const char* name : {"fix.9", "fix.10", "fix.95"}) EXPECT_FALSE(find_field(name)->traits().can_be_set);
 }
 

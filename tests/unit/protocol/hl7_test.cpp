@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "tests/unit/protocol/probe.h"
+#include "tests/unit/protocol/framing_probe.h"
 
 namespace culvert::probe {
 namespace {
@@ -45,7 +45,7 @@ TEST(Hl7, FieldsAreNumberedAsInTheStandard) {
 
 TEST(Hl7, WhatIsEmptyIsMissingButANullIsNot) {
   for (const char* name : {"hl7.PID.2", "hl7.PID.3.2", "hl7.PID.3.5", "hl7.PID.7", "hl7.PID.99", "hl7.OBX.1"}) {
-    EXPECT_EQ(get(name, kHl7Admission), "missing") << name;
+    EXPECT_EQ(get(name, kHl7Admission), "(missing)") << name;
   }
   EXPECT_EQ(get("hl7.PID.8", kHl7Admission), "\"\"");
 }
@@ -70,8 +70,8 @@ TEST(Hl7, AMessageHasItsOwnSeparatorsAndLineEnds) {
   EXPECT_EQ(get("hl7.MSH.3", "MSH|^~\\&#|a\\P\\"), "a#");
   EXPECT_EQ(get("hl7.MSH.3", "FHS|^~\\&|F\rBHS|^~\\&|B\rMSH|^~\\&|M"), "M");
   for (const char* bad : {"", "MSH", "MSH|^~|a", "MSH|^^\\&|a", "MSH|^~E&|a", "MSH|^~\\&#!|a", "PID|1\rMSH|^~\\&|a"}) {
-    EXPECT_EQ(get("hl7.MSH.3", bad), "missing") << bad;
-    EXPECT_EQ(set("hl7.MSH.3", bad, "x"), "no place") << bad;
+    EXPECT_EQ(get("hl7.MSH.3", bad), "(missing)") << bad;
+    EXPECT_EQ(set("hl7.MSH.3", bad, "x"), "(no place)") << bad;
   }
 }
 
@@ -88,14 +88,14 @@ TEST(Hl7, SettingReplacesOrPads) {
   EXPECT_EQ(set("hl7.PID.1.2", start + "PID|a~b^c|d", "x&y"), start + "PID|a^x&y~b^c|d");
   EXPECT_EQ(set("hl7.MSH.3", start, ""), "MSH|^~\\&|\r");
   EXPECT_EQ(set("hl7.MSH.9.2", start, ""), start);
-  EXPECT_EQ(set("hl7.PID.1", start, "x"), "no place");
-  EXPECT_EQ(set("hl7.MSH.3.1.2", "MSH|^~\\|a", "x"), "no place");
+  EXPECT_EQ(set("hl7.PID.1", start, "x"), "(no place)");
+  EXPECT_EQ(set("hl7.MSH.3.1.2", "MSH|^~\\|a", "x"), "(no place)");
 }
 
 TEST(Hl7, AValueCannotLeaveItsLevel) {
-  for (const char* value : {"a|b", "a\rb", "a\nb"}) EXPECT_EQ(set("hl7.PID.3", kHl7Admission, value), "cannot carry");
-  for (const char* value : {"a^b", "a~b"}) EXPECT_EQ(set("hl7.PID.3.1", kHl7Admission, value), "cannot carry");
-  EXPECT_EQ(set("hl7.PID.3.1.1", kHl7Admission, "a&b"), "cannot carry");
+  for (const char* value : {"a|b", "a\rb", "a\nb"}) EXPECT_EQ(set("hl7.PID.3", kHl7Admission, value), "(cannot carry)");
+  for (const char* value : {"a^b", "a~b"}) EXPECT_EQ(set("hl7.PID.3.1", kHl7Admission, value), "(cannot carry)");
+  EXPECT_EQ(set("hl7.PID.3.1.1", kHl7Admission, "a&b"), "(cannot carry)");
 
   const std::string start = "MSH|^~\\&|";
   EXPECT_EQ(hl7_set_escaped("hl7.MSH.3", start, FieldValue::text("|^~\\&\r\x1c")),

@@ -1,4 +1,4 @@
-#include "tests/unit/protocol/probe.h"
+#include "tests/unit/protocol/framing_probe.h"
 
 namespace culvert::probe {
 namespace {

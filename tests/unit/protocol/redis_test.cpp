@@ -1,5 +1,5 @@
 #include "core/protocol/redis/commands.h"
-#include "tests/unit/protocol/probe.h"
+#include "tests/unit/protocol/framing_probe.h"
 
 namespace culvert::probe {
 namespace {
@@ -26,7 +26,7 @@ TEST(Redis, TheCommandIsWhatTheServerWouldRun) {
   }
   EXPECT_EQ(get("redis.command", "json.get a"), "JSON.GET");
   for (const char* bad : {"", "*0\r\n", "*2\r\n$3\r\nGET\r\n", "GET a\r\nDEL a\r\n", "GET \"a"}) {
-    EXPECT_EQ(get("redis.command", bad), "missing") << bad;
+    EXPECT_EQ(get("redis.command", bad), "(missing)") << bad;
     EXPECT_EQ(get("redis.is_write", bad), "true") << bad;
   }
   EXPECT_EQ(find_field("redis.command")->canonical("flushAll"), "FLUSHALL");
@@ -42,8 +42,8 @@ TEST(Redis, TheKeyIsTheFirst) {
   }
   for (const char* command : {"GET", "PING k", "EVAL s 0 k", "EVAL s -1 k", "OBJECT HELP k", "OBJECT", "KEYS k",
                               "NEW k", "SPUBLISH k m", "OBJECT|ENCODING a k", "XREAD STREAMS"}) {
-    EXPECT_EQ(get("redis.key", command), "missing") << command;
-    EXPECT_EQ(set("redis.key", command, "x"), "no place") << command;
+    EXPECT_EQ(get("redis.key", command), "(missing)") << command;
+    EXPECT_EQ(set("redis.key", command, "x"), "(no place)") << command;
   }
   EXPECT_EQ(get("redis.key", redis_array({"GET", "a\r\n\"\0"s})), "a\r\n\"\0"s);
   EXPECT_EQ(get("redis.key", redis_array({"GET", ""})), "");
@@ -56,7 +56,7 @@ TEST(Redis, TheKeyCanBeSet) {
   EXPECT_EQ(set("redis.key", redis_array({"SET", "k", "v"}), "tenant:\r\nk"),
             redis_array({"SET", "tenant:\r\nk", "v"}));
   EXPECT_EQ(set("redis.key", "SET 'k' v\r\n", "a \"\\\n"), "SET \"a \\x22\\x5c\\x0a\" v\r\n");
-  EXPECT_EQ(set("redis.key", "MIGRATE h 1 k 0 5", ""), "cannot carry");
+  EXPECT_EQ(set("redis.key", "MIGRATE h 1 k 0 5", ""), "(cannot carry)");
 }
 
 TEST(Redis, OnlyKnownReadsAreNotWrites) {

@@ -4,26 +4,12 @@
 
 #include <vector>
 
-#include "core/protocol/protocol.h"
+#include "tests/unit/protocol/field_probe.h"
 
-// Fields and framings, with their results as text.
+// Framings, with their results as text.
 namespace culvert::probe {
 
 using Strings = std::vector<std::string>;
-
-inline std::string get(std::string_view name, Bytes message) {
-  FieldContext context{.scratch = "stale"};
-  const FieldValue value = find_field(name)->get(message, context);
-  if (!value) return "missing";
-  return (value.type == FieldValue::Type::hl7 ? "hl7 " : "") + std::string(value.bytes);
-}
-
-inline std::string set(std::string_view name, Bytes message, Bytes value) {
-  std::string out;
-  const SetResult result = find_field(name)->set(message, FieldValue::text(value), out);
-  if (result == SetResult::done) return out;
-  return result == SetResult::no_place ? "no place" : "cannot carry";
-}
 
 class Framer {
  public:
