@@ -109,7 +109,7 @@ OutletSpec outlet_of(const Forward& forward, const PipelineSpec& pipeline, Match
   OutletSpec outlet{.mode = forward.mode,
                     .upstream = forward.to.name,
                     .match = match,
-                    .encode = forward.encode != pipeline.output() ? forward.encode : std::nullopt,
+                    .encode = forward.encode != pipeline.encode ? forward.encode : std::nullopt,
                     .no_reply = forward.no_reply,
                     .last_reply = forward.last_reply};
   check_key(forward.to, pipeline);

@@ -117,7 +117,7 @@ class RouteBuilder {
     for (OutletSpec& outlet : route_.outlets) {
       if (!outlet.answers()) continue;
       are_merged |= outlet.mode != Mode::connection;
-      outlet.replies_as_encoded = outlet.encode && !is_own;
+      outlet.replies_as_encoded = outlet.encode && outlet.encode != route_.requests.output() && !is_own;
       if (outlet.replies_as_encoded) default_replies({.decode = route_.requests.decode, .encode = outlet.encode}, true);
       must_cut |= outlet.replies_as_encoded;
     }

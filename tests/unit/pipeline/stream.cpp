@@ -57,7 +57,7 @@ void Stream::resume() {
 }
 
 void Stream::run() {
-  while (!outcome.bad_at) {
+  while (!outcome.bad_at && outcome.end == ClientEnd::none) {
     // A string's spare room would hide a read past the input from the sanitizer.
     const std::span spare(unread.data() + unread.size(), unread.capacity() - unread.size() + 1);
     ASAN_POISON_MEMORY_REGION(spare.data(), spare.size());
@@ -75,6 +75,7 @@ void Stream::run() {
     outcome.dropped += result.dropped;
     outcome.skipped += result.skipped;
     outcome.not_copied += result.not_copied;
+    outcome.end = result.end;
     if (result.bad) {
       outcome.bad_at = result.bad->offset;
       outcome.cause = result.bad->cause;

@@ -28,6 +28,7 @@ struct Outcome {
   size_t dropped = 0;
   size_t skipped = 0;
   size_t not_copied = 0;
+  ClientEnd end = ClientEnd::none;
   std::optional<uint64_t> bad_at;
   std::string cause;
 
