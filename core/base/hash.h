@@ -27,6 +27,7 @@ struct RandomSource {
 // it is several times quicker than the library's.
 struct BytesHash {
   using is_transparent = void;  // NOLINT(readability-identifier-naming)
+  using is_avalanching = void;  // NOLINT(readability-identifier-naming)
 
   size_t operator()(Bytes bytes) const {
     const size_t size = bytes.size();

@@ -35,9 +35,7 @@ void StepSelector::index(size_t step) {
   for (const Condition::Alternative& alternative : steps_[step].when.alternatives()) {
     const ValueTest& test = *equality_in(alternative);
     const auto known = std::ranges::find(block.indexes, &test.field(), &Index::field);
-    Index& index = known != block.indexes.end()
-                       ? *known
-                       : block.indexes.emplace_back(Index{&test.field(), step, test.field().traits().is_costly});
+    Index& index = known != block.indexes.end() ? *known : block.indexes.emplace_back(test.field(), step);
     index.last_step = step;
     for (const std::string& value : test.required_values()) {
       index.steps.update(value, [step](std::vector<size_t>& steps) { steps.push_back(step); });

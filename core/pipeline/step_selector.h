@@ -20,11 +20,14 @@ class StepSelector {
   static constexpr size_t kNoBlock = SIZE_MAX;
 
   struct Index {
-    const Field* field = nullptr;
-    size_t first_step = 0;
-    bool is_costly = false;
+    Index(const Field& its_field, size_t step)
+        : field(&its_field), is_costly(field->traits().is_costly), first_step(step), steps(field->traits()) {}
+
+    const Field* field;
+    bool is_costly;
+    size_t first_step;
     size_t last_step = 0;
-    ValueMap<std::vector<size_t>> steps{};  // that each value may satisfy, in order
+    ValueMap<std::vector<size_t>> steps;  // that each value may satisfy, in order
   };
 
   struct Block {

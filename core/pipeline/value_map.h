@@ -4,6 +4,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/base/hash.h"
 #include "core/protocol/field.h"
@@ -19,9 +20,15 @@ bool is_canonical_integer(Bytes text);
 template <class T>
 class ValueMap {
  public:
+  explicit ValueMap(const FieldTraits& traits) : names_(traits.names), named_(names_.size()) {}
+
   // Calls `change` on each entry that stands for this value.
   template <class Change>
   void update(const std::string& value, const Change& change) {
+    if (const auto name = std::ranges::find(names_, value); name != names_.end()) {
+      std::optional<T>& entry = named_[name - names_.begin()];
+      return change(entry ? *entry : entry.emplace());
+    }
     change(texts_[value]);
     if (const std::optional<std::string> number = canonical_number(value)) change(numbers_[*number]);
   }
@@ -36,6 +43,10 @@ class ValueMap {
 
   const T* find(const FieldValue& value) const {
     if (!value) return nullptr;
+    if (!names_.empty()) {
+      const std::optional<T>& entry = named_[value.ordinal];
+      return entry ? &*entry : nullptr;
+    }
     if (value.type != FieldValue::Type::number) return find_in(texts_, value.bytes);
     if (is_canonical_integer(value.bytes)) return find_in(numbers_, value.bytes);
     return find_in(numbers_, canonical_number(value.bytes).value_or(""));
@@ -49,6 +60,8 @@ class ValueMap {
     return found == table.end() ? nullptr : &found->second;
   }
 
+  std::span<const std::string_view> names_;
+  std::vector<std::optional<T>> named_;  // by ordinal
   Table texts_;
   Table numbers_;
 };

@@ -30,6 +30,7 @@ std::string canonical_switch(Bytes written) {
 ValueTest::ValueTest(const std::string& name, const TestSpec& spec, FieldSet& fields)
     : field_(fields.at(name)),
       traits_(field_->traits()),
+      listed_(traits_),
       has_details_(!spec.prefixes.empty() || !spec.parts.empty() || spec.regex || spec.min || spec.max),
       prefixes_(spec.prefixes),
       parts_(spec.parts),
@@ -71,7 +72,7 @@ bool ValueTest::holds(const Message& message) const {
   const FieldValue& value = message.get(*field_);
   if (exists_ && *exists_ != static_cast<bool>(value)) return false;
   if (!values_.empty() && !is_listed(value, message)) return false;
-  if (has_details_ && !(value && has_details(value.bytes))) return false;
+  if (has_details_ && !(value && has_details(value))) return false;
   return negated_.empty() || !negated_.front().holds(message);
 }
 
@@ -79,14 +80,15 @@ bool ValueTest::is_listed(const FieldValue& value, const Message& message) const
   return listed_.find(value) || (value && !ranges_.empty() && ranges_.contains(message.owner()->client().address.ip));
 }
 
-bool ValueTest::has_details(Bytes value) const {
+bool ValueTest::has_details(const FieldValue& found) const {
+  const Bytes value = found.bytes;
   const auto is_prefix = [value](Bytes prefix) { return value.starts_with(prefix); };
   const auto is_part = [value](Bytes part) { return find_bytes(value, part) != Bytes::npos; };
   if (!prefixes_.empty() && std::ranges::none_of(prefixes_, is_prefix)) return false;
   if (!parts_.empty() && std::ranges::none_of(parts_, is_part)) return false;
   if (regex_ && !regex_->found_in(value)) return false;
   if (!min_ && !max_) return true;
-  const std::optional<long double> number = number_in(value);
+  const std::optional<long double> number = traits_.names.empty() ? parse_number(value) : found.ordinal;
   return number && *number >= min_.value_or(*number) && *number <= max_.value_or(*number);
 }
 

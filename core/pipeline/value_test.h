@@ -28,7 +28,7 @@ class ValueTest {
   std::optional<long double> number_in(Bytes value) const;
   long double bound(const std::string& written) const;
   bool is_listed(const FieldValue& value, const Message& message) const;
-  bool has_details(Bytes value) const;
+  bool has_details(const FieldValue& found) const;
 
   FieldPointer field_;
   FieldTraits traits_;

@@ -21,6 +21,9 @@ struct FieldValue {
   static FieldValue text(Bytes bytes) { return {bytes, Type::text}; }
   static FieldValue number(Bytes digits) { return {digits, Type::number}; }
   static FieldValue number(uint64_t value, std::string& scratch);
+  static FieldValue named(std::span<const std::string_view> names, uint8_t number) {
+    return {names[number], Type::text, number};
+  }
   static FieldValue boolean(bool value) { return {value ? "true" : "false", Type::json}; }
 
   explicit operator bool() const { return type != Type::missing; }
@@ -28,6 +31,7 @@ struct FieldValue {
 
   Bytes bytes{};
   Type type = Type::missing;
+  uint8_t ordinal = 0;  // its place in FieldTraits::names, if its field has those
 };
 
 // The number that this text is, in decimal or after 0x, if it is one.
@@ -53,7 +57,7 @@ struct FieldTraits {
   bool is_number = false;                     // always, so that a test for anything else is a mistake
   bool is_switch = false;                     // always true or false
   bool is_costly = false;                     // it has may_be()
-  std::span<const std::string_view> names{};  // if it prints the number N as names[N]
+  std::span<const std::string_view> names{};  // if every value is FieldValue::named(), from these
 };
 
 // A part of a message, which is looked for only when it is asked for. A field is immutable, and all workers share it.

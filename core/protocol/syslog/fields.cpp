@@ -35,7 +35,7 @@ class SyslogPriorityField final : public Field {
 
   FieldValue get(Bytes message, FieldContext& /*context*/) const override {
     const SyslogPriority priority = syslog_priority(message);
-    return priority.size == 0 ? FieldValue() : FieldValue::text(names_[(priority.value & mask_) >> shift_]);
+    return priority.size == 0 ? FieldValue() : FieldValue::named(names_, (priority.value & mask_) >> shift_);
   }
 
   SetResult set(Bytes message, FieldValue value, std::string& out) const override {

@@ -18,6 +18,14 @@ FramingSpec random_length_field(std::mt19937& random) {
   return {field};
 }
 
+// A protocol with a framer of its own may change a message as it encodes it, and has its own tests.
+FramingSpec random_preset(std::mt19937& random) {
+  for (;;) {
+    const Protocol& drawn = protocols()[random() % protocols().size()];
+    if (const auto* format = std::get_if<FramingSpec::Format>(&drawn.framing)) return {*format};
+  }
+}
+
 FramingSpec random_framing(std::mt19937& random) {
   const std::vector<FramingSpec> framings{
       random_length_field(random),
@@ -28,7 +36,7 @@ FramingSpec random_framing(std::mt19937& random) {
       {VarintSpec{random() % 3}},
       {ProtocolSpec{"json"}},
       {ProtocolSpec{"syslog"}},
-      generic_form(protocol(protocols()[random() % protocols().size()].name), Direction::request),
+      random_preset(random),
   };
   return framings[random() % framings.size()];
 }
