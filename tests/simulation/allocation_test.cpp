@@ -117,6 +117,26 @@ std::vector<Case> cases() {
       {"EmptyQueue", one_way + "}", "", "round_robin, queue: {path: /pool.queue}", false},
       {"Echo", "echo"},
   };
+  const std::string named = "decode: line, fields: {key: {split: ' ', index: 0}}, ";
+  const std::string answer = "{when: {key: key9}, reply: 'no %{key}'}, ";
+  const std::string to_mirror = "{to: " + kMirror;
+  const std::string second = "{when: {key: [key0, key5]}, forward: " + to_mirror;
+  const std::vector<Case> steps{
+      {"When", "{when: [{key: key9}, {message: {contains: ends}, size: {max: 99}}], drop: true}, " + forward},
+      // It keeps no memory for a value of over 64 KiB.
+      {"Set", "{when: {size: {max: 999}}, set: {message: '%{client.ip} %{message}'}}, " + forward,
+       "decode: line, set: {key: '%{key}!'}"},
+      {"Count", "count: {name: keys, by: key, max_values: 3}, " + forward},
+      {"Reply", answer + forward},
+      {"ReplyInOrder", answer + "forward: {to: pool, match: order}"},
+      {"ReplyAlone", "reply: '%{message}'"},
+      {"Copy", "copy: " + to_mirror + "}, " + forward},
+      {"SharedCopy", "copy: " + to_mirror + ", mode: spread}, " + forward},
+      {"Forwards", second + "}}, " + spread},
+      {"ForwardsInOrder", second + ", match: order, encode: " + prefixed + "}}, " + answer + multiplex + "order}"},
+  };
+  for (const Case& step : steps) all.push_back({step.name, named + step.steps, step.reply_steps});
+  all.push_back({"KeyedConnection", named + forward, "", "hash, key: key"});
   for (const Case& mode : modes) {
     all.push_back({mode.name, "decode: line, " + mode.steps, "", mode.balance, mode.has_replies});
     all.push_back({mode.name + "WithStages", "decode: line, drop: DEBUG, " + stages + ", " + mode.steps,

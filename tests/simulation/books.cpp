@@ -30,8 +30,8 @@ bool contains(const std::vector<const Arrival*>& all, const Arrival& one) {
 
 }  // namespace
 
-Extension Books::watch_mirrors(const Plan& plan, History& history) {
-  return {.compile = [&plan, &history](const StageSpec& spec, const StageEnvironment& environment) {
+StageCompiler Books::watch_mirrors(const Plan& plan, History& history) {
+  return [&plan, &history](const StageSpec& spec, const StageEnvironment& environment) {
     StageFactory factory = compile_stage(spec, environment);
     const auto* copy = std::get_if<CopySpec>(&spec);
     if (!copy || !plan.pipeline_of(copy->outlet).decodes) return factory;
@@ -39,7 +39,7 @@ Extension Books::watch_mirrors(const Plan& plan, History& history) {
       return std::make_unique<WatchedMirror>(make(), outlet, history);
     };
     return factory;
-  }};
+  };
 }
 
 // A connection counts the messages that pass its stages, and they pass in order. A stage of our own would keep routes

@@ -13,7 +13,7 @@ class Books {
   Books(const Plan& plan, World& world, History& history) : plan_(plan), world_(world), history_(history) {}
 
   // Wraps the mirrors' stages, to note in `history` what they take.
-  static Extension watch_mirrors(const Plan& plan, History& history);
+  static StageCompiler watch_mirrors(const Plan& plan, History& history);
 
   void check_outage();  // while no server is connected or listens; it lets 100 ms pass
   void note_crash();    // just before it, once the servers have read all that they have

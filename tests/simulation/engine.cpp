@@ -161,6 +161,10 @@ EngineState HandOver::transfer(EngineState state) {
   return receive<handover::Sockets>(handover::encode(handover::Sockets{.state = std::move(state)})).state;
 }
 
+std::vector<Counted> HandOver::transfer(std::vector<Counted> counted) {
+  return receive<handover::Finish>(handover::encode(handover::Finish{{.counted = std::move(counted)}})).totals.counted;
+}
+
 void HandOver::transfer(MigrationBatch batch) {
   handover::Routes unsent;
   const handover::Message offer = handover::Offer{std::move(batch)};  // the frame borrows its descriptors
@@ -174,9 +178,7 @@ void HandOver::transfer(MigrationBatch batch) {
   });
   const auto routes = receive<handover::Routes>(handover::encode(std::move(unsent)));
   for (const std::string& excerpt : routes.excerpts) {
-    Spec spec = config::load_excerpt(excerpt);
-    amend_(spec);
-    revived_.push_back(to_.revive_route(spec));
+    revived_.push_back(to_.revive_route(config::load_excerpt(excerpt)));
   }
   to_.adopt(receive<handover::Offer>(frame, revived_).batch);
 }

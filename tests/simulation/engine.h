@@ -20,6 +20,7 @@ class Engine final : public Coordinator {
   void set_drain(const std::string& upstream, const std::string& server, Drain drain);
   EngineState state() const;
   UpstreamCounters counters(const std::string& upstream) const;
+  Tallies& tallies() { return listeners_.tallies(); }
   void crash();  // before it is destroyed
 
   void deliver_mail();
@@ -69,17 +70,16 @@ class Engine final : public Coordinator {
 // The batches of one upgrade. Each goes through the real codec, with its routes as excerpts of the file.
 class HandOver {
  public:
-  HandOver(Engine& from, Engine& to, std::function<void(Spec&)> amend)
-      : from_(from), to_(to), amend_(std::move(amend)) {}
+  HandOver(Engine& from, Engine& to) : from_(from), to_(to) {}
 
   static EngineState transfer(EngineState state);
+  static std::vector<Counted> transfer(std::vector<Counted> counted);
   void transfer(MigrationBatch batch);
   Engine& from() const { return from_; }
 
  private:
   Engine& from_;
   Engine& to_;
-  std::function<void(Spec&)> amend_;
   std::map<std::shared_ptr<const Route>, size_t> numbers_;
   std::vector<std::shared_ptr<const Route>> revived_;
 };

@@ -24,6 +24,25 @@ inline std::string lines_to(const std::string& servers, const std::string& optio
       servers, upstream, options, listener);
 }
 
+// A listener with these steps. The upstreams `u` and `v` are the first server and the second.
+inline std::string with_steps(const std::string& steps, const std::string& reply_steps = "") {
+  return fmt::format(
+      "upstreams: {{u: {{servers: [{}]}}, v: {{servers: [{}]}}}}\n"
+      "listeners: {{main: {{listen: 127.0.0.1:9000, pipeline: [{}]{}}}}}",
+      kFirst, kSecond, steps, reply_steps.empty() ? "" : ", reply_pipeline: [" + reply_steps + "]");
+}
+
+// One client of such a listener, and both servers listening.
+struct Stepped : World {
+  explicit Stepped(const std::string& steps, const std::string& reply_steps = "")
+      : World(with_steps(steps, reply_steps)) {
+    listen(kFirst);
+    listen(kSecond);
+  }
+
+  Peer& client = connect();
+};
+
 inline Peer& accept_one_way(World& world, const std::string& address) {
   world.advance(kProbation);
   return world.accept(address);

@@ -29,10 +29,10 @@ void add_closed(Engine& engine, std::vector<ConnectionInfo>& all) {
 
 }  // namespace
 
-World::World(std::string yaml, size_t workers, Extension extension)
+World::World(std::string yaml, size_t workers, StageCompiler compile)
     : lease_file_(memfd_create("leases", MFD_CLOEXEC)),
       yaml_(std::move(yaml)),
-      extension_(std::move(extension)),
+      compile_(std::move(compile)),
       held_before_(Buffer::held_by_thread()) {
   Buffer::drop_spares();  // an earlier world's would change the sizes of this one's buffers
   start(workers);
@@ -41,7 +41,7 @@ World::World(std::string yaml, size_t workers, Extension extension)
 void World::start(size_t workers) {
   const LoadedSpec spec = load();
   engines_.push_back(
-      std::make_unique<Engine>(kernel, spec, queues_, workers, lease_file_.get(), EngineState(), extension_.compile));
+      std::make_unique<Engine>(kernel, spec, queues_, workers, lease_file_.get(), EngineState(), compile_));
 }
 
 World::~World() = default;
@@ -49,7 +49,6 @@ World::~World() = default;
 // Afresh each time: certificates remember TLS sessions, so a seed would otherwise depend on those before it.
 LoadedSpec World::load() {
   LoadedSpec spec = config::load_text(yaml_, "/simulated.yaml");
-  extension_.amend(spec);
   queues_.clear();
   for (const auto& upstream : spec.upstreams) {
     counted_by_retired_.try_emplace(upstream->name);
@@ -101,8 +100,8 @@ void World::begin_upgrade(size_t workers) {
   log::debug("an upgrade begins");
   Engine& old = engine();
   engines_.push_back(std::make_unique<Engine>(kernel, load(), QueueStores(), workers, lease_file_.get(),
-                                              HandOver::transfer(old.state()), extension_.compile));
-  hand_over_ = std::make_unique<HandOver>(old, engine(), extension_.amend);
+                                              HandOver::transfer(old.state()), compile_));
+  hand_over_ = std::make_unique<HandOver>(old, engine());
   set_migrating(old, true);
   run_turns();
 }
@@ -212,6 +211,7 @@ void World::retire_old_engines() {
     log::debug("an old engine exits");
     old->each(&Proxy::reset_all);
     keep_records(*old);
+    engine().tallies().add(HandOver::transfer(old->tallies().report()));
     return true;
   });
 }
@@ -300,6 +300,16 @@ UpstreamCounters World::counters(const std::string& upstream) const {
 uint64_t World::lost(const std::string& upstream) const {
   const auto by_reason = counters(upstream).lost;
   return std::reduce(by_reason.begin(), by_reason.end());
+}
+
+std::map<std::string, uint64_t> World::counted(const std::string& name) const {
+  std::map<std::string, uint64_t> sums;
+  for (const auto& engine : engines_) {
+    for (const Counted& counted : engine->tallies().report()) {
+      if (counted.name == name && counted.count > 0) sums[counted.value] += counted.count;
+    }
+  }
+  return sums;
 }
 
 int64_t World::buffered() const {

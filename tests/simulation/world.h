@@ -16,16 +16,10 @@ namespace culvert::sim {
 class Engine;
 class HandOver;
 
-// For routes that a file cannot describe: a change to each Spec that is loaded, and other stages.
-struct Extension {
-  std::function<void(Spec&)> amend = [](Spec&) {};
-  StageCompiler compile = compile_stage;
-};
-
 // The service, its peers and a clock that moves only when told. Tests reach the service through this alone.
 class World {
  public:
-  explicit World(std::string yaml, size_t workers = 1, Extension extension = {});
+  explicit World(std::string yaml, size_t workers = 1, StageCompiler compile = compile_stage);
   ~World();
 
   Peer& connect(const std::string& listener = "main", const std::string& ip = "127.0.0.1");
@@ -68,7 +62,8 @@ class World {
   int64_t held() const;          // as the buffers count it
   UpstreamCounters counters(const std::string& upstream) const;
   uint64_t lost(const std::string& upstream) const;
-  size_t overdue_stops() const { return overdue_stops_; }  // that were not finished at their deadline
+  std::map<std::string, uint64_t> counted(const std::string& name) const;  // by the `count` steps, by value
+  size_t overdue_stops() const { return overdue_stops_; }                  // that were not finished at their deadline
 
   TimePoint now = TimePoint(1h);
   FakeKernel kernel{now};
@@ -85,7 +80,7 @@ class World {
 
   Descriptor lease_file_;
   std::string yaml_;
-  Extension extension_;
+  StageCompiler compile_;
   std::map<std::string, TlsVersion> server_tls_;
   QueueStores queues_;
   int64_t held_before_;

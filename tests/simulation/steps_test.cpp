@@ -1,0 +1,65 @@
+// What the seeds of conversation.h cannot show of `close`, `set`, `reject` and `chance`.
+
+#include <gmock/gmock.h>
+
+#include "tests/simulation/fixtures.h"
+
+namespace culvert::sim {
+namespace {
+
+const std::string kCloseAtBye = "decode: line, {when: {message: bye}, close: true}, ";
+
+TEST(CloseStep, TakesNothingAfterItsMessageAndEndsThoughTheServerDoesNot) {
+  Stepped world(kCloseAtBye + "forward: {to: u}");
+  world.client.send("one\nbye\ntwo\n");
+  Peer& server = world.accept(kFirst);
+  server.send("1\n");
+  world.advance(2s);
+  EXPECT_EQ(server.received, "one\n");
+  EXPECT_EQ(server.end, Peer::End::fin);
+  EXPECT_EQ(world.client.received, "1\n");
+  EXPECT_EQ(world.client.end, Peer::End::fin);
+  EXPECT_EQ(world.last_closed().ending->reason, CloseReason::close_step);
+}
+
+std::string modbus_frame(char id, char unit, const std::string& rest) {
+  return std::string{0, id, 0, 0, 0, static_cast<char>(1 + rest.size()), unit} + rest;
+}
+
+TEST(SetStep, AModbusReplyGetsItsClientsUnitBack) {
+  const std::string read{3, 0, 0, 0, 1};
+  const std::string write{6, 0, 0, 0, 1};
+  const std::string value{3, 2, 0, 7};
+  for (const std::string options : {"match: order", "mode: multiplex", "mode: multiplex, max_in_flight: 8"}) {
+    for (const bool upgrades : {false, true}) {
+      SCOPED_TRACE(options + (upgrades ? ", with upgrades" : ""));
+      Stepped world(
+          "decode: modbus, set: {modbus.unit: 1}, {when: {modbus.is_write: true}, reject: true}, "
+          "forward: {to: u, " +
+          options + "}");
+      world.client.send(modbus_frame(1, 10, write) + modbus_frame(2, 20, read) + modbus_frame(3, 30, read));
+      Peer& server = world.accept(kFirst);
+      for (int count = 0; count < 2; ++count) {
+        if (upgrades) world.upgrade();
+        const std::string request = server.received.substr(12 * count, 12);
+        ASSERT_EQ(request.substr(6), '\1' + read);
+        server.send(request.substr(0, 2) + modbus_frame(0, 1, value).substr(2));
+        world.settle();
+      }
+      EXPECT_EQ(world.client.received,
+                modbus_frame(1, 10, "\x86\x01") + modbus_frame(2, 20, value) + modbus_frame(3, 30, value));
+    }
+  }
+}
+
+// The bounds are seven standard deviations away, so any source of chance passes.
+TEST(Chance, TakesItsShareAndLeavesTheRest) {
+  Stepped world("decode: line, {when: {chance: 25%}, reply: a}, reply: b");
+  for (int count = 0; count < 4000; ++count) world.client.send("x\n");
+  world.settle();
+  EXPECT_EQ(world.client.received.size(), 8000U);
+  EXPECT_THAT(std::ranges::count(world.client.received, 'a'), testing::AllOf(testing::Gt(800), testing::Lt(1200)));
+}
+
+}  // namespace
+}  // namespace culvert::sim
