@@ -206,6 +206,8 @@ void Flow::restore(const FlowRecord& record, TimePoint now) {
   if (record.state != PipelineRecord() || is_due_) {
     progress_ = std::make_unique<Progress>(
         Progress{.state = PipelineState(record.state), .frame_started = now - record.frame_age, .arrived = now});
+    // The held message's next delay follows on from this one.
+    if (record.state.hold.frame_size > 0) progress_->state.postponed = record.state.hold.until - now;
   }
   if (record.over) end();
 }

@@ -83,5 +83,17 @@ TEST(DelayStep, HoldsABoundedAmountAndStopsItsSender) {
   }
 }
 
+TEST(DelayStep, AnUpgradeBetweenTwoChangesNeither) {
+  Stepped world(kSlowLines + ", delay: 100ms, reply: late");
+  world.client.send("x\n");
+  const TimePoint due = world.now + 200ms;
+  world.advance(30ms);
+  world.upgrade();
+  world.advance(due - world.now - 1ms);
+  EXPECT_EQ(world.client.received, "");
+  world.advance(2ms);
+  EXPECT_EQ(world.client.received, "late\n");
+}
+
 }  // namespace
 }  // namespace culvert::sim
