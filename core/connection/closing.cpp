@@ -6,6 +6,7 @@ namespace culvert {
 namespace {
 
 constexpr Duration kLastReplies = 1s;
+constexpr Duration kLastHeldReplies = 30s;  // a server may go on talking after our FIN
 
 // A server of `spread` that replies after we have closed is reset, with whatever it has not yet read. So it gets a FIN
 // first. Returns whether each has answered that with its own.
@@ -29,6 +30,14 @@ bool Closing::escalate(bool reset, Duration stall_timeout, TimePoint now) {
   return true;
 }
 
+// An end that is nobody's fault does not count the time for which the client or a step keeps replies waiting.
+bool Closing::awaits_replies(const Channel& client, const Relay& relay) const {
+  if (cause_.reason != CloseReason::close_step && cause_.reason != CloseReason::closed) return false;
+  if (cause_.reason == CloseReason::close_step && relay.is_owed_replies()) return true;
+  const bool are_held = relay.flow(Direction::reply).is_due() || client.backlog() > 0;
+  return are_held && client.actor().now() < began_ + kLastHeldReplies;
+}
+
 // A close discards what the kernel has not delivered, and the kernel sends no event for that, so this looks again after
 // a wait that grows.
 bool Closing::advance(Channel& client, Relay& relay) {
@@ -43,9 +52,8 @@ bool Closing::advance(Channel& client, Relay& relay) {
   const size_t for_server = relay.outlets().undelivered();
   const size_t for_client = client.undelivered();
   const bool has_delivered_requests = requests_are_over && for_server == 0;
-  const bool awaits_replies = cause_.reason == CloseReason::close_step && relay.is_owed_replies();
-  if (has_delivered_requests && !reset_ && !is_shutdown && !awaits_replies)
-    replies_until_ = std::min(replies_until_, now + kLastReplies);
+  if (has_delivered_requests && !reset_ && !is_shutdown)
+    replies_until_ = awaits_replies(client, relay) ? kNever : std::min(replies_until_, now + kLastReplies);
   if (now >= replies_until_) relay.stop(Direction::reply);
   if (has_delivered_requests && relay.flow(Direction::reply).over() && for_client == 0 && !awaits_fin) return true;
 

@@ -26,6 +26,8 @@ class Closing {
   bool advance(Channel& client, Relay& relay);
 
  private:
+  bool awaits_replies(const Channel& client, const Relay& relay) const;
+
   CloseCause cause_;
   bool reset_;
   Duration stall_timeout_;

@@ -158,8 +158,7 @@ CloseCause Relay::completion() const {
 }
 
 bool Relay::is_owed_replies() const {
-  return (outlets_.sequencer() && !outlets_.sequencer()->empty()) || outlets_.placement().is_attached ||
-         flows_[Direction::reply].is_due();
+  return (outlets_.sequencer() && !outlets_.sequencer()->empty()) || outlets_.placement().is_attached;
 }
 
 void Relay::send_requests(const RunResult& result) {

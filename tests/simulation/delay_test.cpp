@@ -95,5 +95,16 @@ TEST(DelayStep, AnUpgradeBetweenTwoChangesNeither) {
   EXPECT_EQ(world.client.received, "late\n");
 }
 
+TEST(DelayStep, ALastReplyOutlastsItsServer) {
+  Stepped world(kEveryOtherAnswered + "forward: {to: u}", "decode: line, delay: 3s");
+  world.client.send("1\n");
+  Peer& server = world.accept(kFirst);
+  server.send("last\n");
+  server.finish();
+  world.advance(5s);
+  EXPECT_EQ(world.client.received, "last\n");
+  EXPECT_EQ(world.client.end, Peer::End::fin);
+}
+
 }  // namespace
 }  // namespace culvert::sim

@@ -22,6 +22,31 @@ TEST(CloseStep, TakesNothingAfterItsMessageAndEndsThoughTheServerDoesNot) {
   EXPECT_EQ(world.last_closed().ending->reason, CloseReason::close_step);
 }
 
+TEST(CloseStep, WaitsForASlowClientToReadItsReplies) {
+  Stepped world(kCloseAtBye + "forward: {to: u}");
+  world.client.reads = false;
+  world.client.send("one\nbye\n");
+  Peer& server = world.accept(kFirst);
+  server.send(std::string(2 * kMiB, 'x'));
+  server.finish();
+  world.advance(5s);
+  world.client.reads = true;
+  world.advance(1s);
+  EXPECT_EQ(world.client.received.size(), 2 * kMiB);
+  EXPECT_EQ(world.client.end, Peer::End::fin);
+}
+
+TEST(CloseStep, EndsThoughDelayedRepliesNeverDo) {
+  Stepped world(kCloseAtBye + "forward: {to: u}", "delay: 2s");
+  world.client.send("bye\n");
+  Peer& server = world.accept(kFirst);
+  for (int count = 0; count < 80; ++count) {
+    server.send("tick\n");
+    world.advance(500ms);
+  }
+  EXPECT_EQ(world.client.end, Peer::End::fin);
+}
+
 std::string modbus_frame(char id, char unit, const std::string& rest) {
   return std::string{0, id, 0, 0, 0, static_cast<char>(1 + rest.size()), unit} + rest;
 }
