@@ -29,6 +29,11 @@ void check_echoes(const PipelineSpec& requests, const PipelineSpec& replies) {
 
 bool has_steps(const PipelineSpec& pipeline) { return pipeline.decode || !pipeline.stages.empty(); }
 
+bool closes(const PipelineSpec& pipeline) {
+  const auto is_close = [](const StepSpec& step) { return std::holds_alternative<CloseSpec>(step.stage); };
+  return pipeline.decode && std::ranges::any_of(pipeline.stages, is_close);
+}
+
 bool must_be_safe(const Value& value) { return value.context().origin == Origin::file; }
 
 OutletSpec outlet_of(const Exit& exit, const PipelineSpec& pipeline, Direction direction, bool expects_replies) {
@@ -119,7 +124,7 @@ class RouteBuilder {
       are_merged |= outlet.mode != Mode::connection;
       outlet.replies_as_encoded = outlet.encode && !is_own;
       if (outlet.replies_as_encoded) default_replies({.decode = route_.requests.decode, .encode = outlet.encode}, true);
-      must_cut |= outlet.replies_as_encoded;
+      must_cut |= outlet.replies_as_encoded || (outlet.match == Match::order && closes(route_.requests));
     }
     PipelineSpec replies = given_.spec;
     if (!fields_.has("reply_pipeline") || (must_cut && !replies.decode)) {

@@ -97,7 +97,11 @@ std::shared_ptr<const Route> Route::make(const ConnectionSpec& settings, const R
   };
   const auto forwards = count_with(&OutletTraits::answers);
   const auto sharing = count_with(&OutletTraits::shares_links);
-  const bool has_one_source = forwards == 1 && !route->pipelines[Direction::request].answers();
+  // `close` waits for the replies that are owed, which only the keeping of their order can tell.
+  const auto closes = [](const StepSpec& step) { return std::holds_alternative<CloseSpec>(step.stage); };
+  const bool counts_replies =
+      spec.replies_in_order && spec.replies.decode && std::ranges::any_of(spec.requests.stages, closes);
+  const bool has_one_source = forwards == 1 && !route->pipelines[Direction::request].answers() && !counts_replies;
   route->orders_replies = spec.replies_in_order && !has_one_source;
   route->shares_links = sharing > 0;
   route->is_abandoned = !spec.outlets.empty() &&

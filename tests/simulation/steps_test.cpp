@@ -22,6 +22,19 @@ TEST(CloseStep, TakesNothingAfterItsMessageAndEndsThoughTheServerDoesNot) {
   EXPECT_EQ(world.last_closed().ending->reason, CloseReason::close_step);
 }
 
+TEST(CloseStep, WaitsForAReplyThatIsOwed) {
+  for (const std::string mode : {"connection", "multiplex"}) {
+    Stepped world(kCloseAtBye + "forward: {to: u, match: order, mode: " + mode + "}");
+    world.client.send("one\nbye\n");
+    Peer& server = world.accept(kFirst);
+    world.advance(5s);
+    server.send("1\n");
+    world.advance(2s);
+    EXPECT_EQ(world.client.received, "1\n") << mode;
+    EXPECT_EQ(world.client.end, Peer::End::fin) << mode;
+  }
+}
+
 TEST(CloseStep, WaitsForASlowClientToReadItsReplies) {
   Stepped world(kCloseAtBye + "forward: {to: u}");
   world.client.reads = false;
