@@ -4,6 +4,7 @@ namespace culvert {
 namespace {
 
 constexpr size_t kMostGathered = 64 * kKiB;
+constexpr size_t kMostBeforeConnect = 64 * kKiB;
 
 }  // namespace
 
@@ -98,7 +99,12 @@ void Spread::pass_on_gathered() {
   if (!gathered_.empty()) client_.take_replies(config, std::exchange(gathered_, {}).view());
 }
 
-Pause Spread::blocked() const { return links_.queue().empty() ? Pause::none : links_.pause(); }
+// Each dial takes over the whole queue, which does not mean that there is room for more.
+Pause Spread::blocked() const {
+  if (!links_.queue().empty()) return links_.pause();
+  const bool is_full = links_.pause() == Pause::connecting && links_.backlog() >= kMostBeforeConnect;
+  return is_full ? Pause::connecting : Pause::none;
+}
 
 void Spread::take(const Batch& requests) {
   links_.send(requests, {.may_retry = config.spec.retry == Retry::always});

@@ -67,6 +67,12 @@ class CopyToADownServer : public testing::TestWithParam<std::string> {
   const std::string lines_ = kilobyte_lines(4096);
 };
 
+TEST_P(CopyToADownServer, MakesTheClientWait) {
+  Stepped world(copy_ + ", drop: true");
+  world.kernel.set_port(kSecond, FakeKernel::Port::refusing);
+  expect_wait(world, world.client);
+}
+
 INSTANTIATE_TEST_SUITE_P(Modes, CopyToADownServer, testing::Values("connection", "spread", "multiplex"));
 
 // Which of the two servers gets each of twelve keys, as the first message of a client of its own.
