@@ -24,6 +24,16 @@ Pause OutletSet::blocked() const {
   return reason;
 }
 
+Pause OutletSet::reply_copies_blocked() const {
+  Pause reason = Pause::none;
+  each([&reason](const Outlet& outlet) {
+    const OutletSpec& spec = outlet.config.spec;
+    if (reason == Pause::none && spec.source == Direction::reply && spec.role == OutletSpec::Role::copy)
+      reason = outlet.blocked();
+  });
+  return reason;
+}
+
 bool OutletSet::await_server() const {
   bool any = false;
   each([&any](const Outlet& outlet) { any = any || (outlet.config.traits.answers && outlet.awaits_server()); });

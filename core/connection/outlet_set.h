@@ -34,6 +34,7 @@ class OutletSet {
   Channel* channel() const { return first_ ? first_->channel() : nullptr; }
 
   Pause blocked() const;
+  Pause reply_copies_blocked() const;
   bool await_server() const;
   bool have_replied() const;    // those that answer
   bool have_delivered() const;  // once they have replied, nothing is left to do

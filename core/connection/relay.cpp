@@ -31,7 +31,7 @@ class Relay::Sink final : public FlowSink, public ClientFields, public MessageOb
     if (has_unsent) return Pause::backlog;
     const bool writes_to_client = !is_request() || relay_.route_->pipelines[direction_].answers();
     if (writes_to_client && relay_.client_.channel.backlog() > 0) return Pause::backlog;
-    return is_request() ? relay_.outlets_.blocked() : Pause::none;
+    return is_request() ? relay_.outlets_.blocked() : relay_.outlets_.reply_copies_blocked();
   }
 
   void take_output(size_t received, const RunResult& result) override {
@@ -102,7 +102,10 @@ void Relay::advance() {
   Flow& requests = flows_[Direction::request];
   Flow& replies = flows_[Direction::reply];
   Channel& client = client_.channel;
+  const bool awaited_copy = outlets_.reply_copies_blocked() != Pause::none;
   outlets_.each([](Outlet& outlet) { outlet.advance(); });
+  // The servers may have had their step before the copy made room.
+  if (awaited_copy && outlets_.reply_copies_blocked() == Pause::none) owner().wake();
   if (requests.has_work(&client)) requests.pump(&client, Sink(*this, Direction::request, &client).context());
   if (replies.is_due() && !outlets_.channel()) {
     replies.pump(nullptr, Sink(*this, Direction::reply, nullptr).context());
@@ -248,7 +251,7 @@ Pause Relay::replies_blocked(const OutletConfig& from) const {
   if (!from.traits.answers || from.spec.is_one_way()) return Pause::none;
   const ReplySequencer* sequencer = outlets_.sequencer();
   if (client_.channel.backlog() > 0 || (sequencer && sequencer->is_ahead(from.index))) return Pause::backlog;
-  return flows_[Direction::reply].is_full() ? Pause::rate : Pause::none;
+  return flows_[Direction::reply].is_full() ? Pause::rate : outlets_.reply_copies_blocked();
 }
 
 size_t Relay::unread_replies() const {

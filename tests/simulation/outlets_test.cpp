@@ -73,6 +73,12 @@ TEST_P(CopyToADownServer, MakesTheClientWait) {
   expect_wait(world, world.client);
 }
 
+TEST_P(CopyToADownServer, OfRepliesMakesTheServerWait) {
+  Stepped world("decode: line, forward: {to: u}", copy_);
+  world.kernel.set_port(kSecond, FakeKernel::Port::refusing);
+  expect_wait(world, world.accept(kFirst));
+}
+
 INSTANTIATE_TEST_SUITE_P(Modes, CopyToADownServer, testing::Values("connection", "spread", "multiplex"));
 
 // Which of the two servers gets each of twelve keys, as the first message of a client of its own.
