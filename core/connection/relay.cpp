@@ -208,8 +208,13 @@ void Relay::accept_replies(const OutletConfig& from, const Batch& replies) {
     if (flows_[Direction::reply].is_due()) owner().wake();
     return;
   }
-  ReplySequencer& sequencer = *outlets_.sequencer();
+  sequence_replies(from, replies);
+  if (route_->pipelines[Direction::reply].delays()) outlets_.sequencer()->note_arrival(from.index, owner().now());
   owner().wake();
+}
+
+void Relay::sequence_replies(const OutletConfig& from, const Batch& replies) {
+  ReplySequencer& sequencer = *outlets_.sequencer();
   if (from.last_reply.empty()) return sequencer.add(from.index, replies);
   Message::Memory& memory = owner().context.workspaces.inspection;
   for (Batch rest = replies; !rest.sizes.empty(); rest = tail_of(rest, 1)) {
@@ -220,13 +225,13 @@ void Relay::accept_replies(const OutletConfig& from, const Batch& replies) {
   }
 }
 
-void Relay::pass_replies(const Batch& replies) {
+void Relay::pass_replies(const Batch& replies, std::optional<TimePoint> arrived) {
   Sink sink(*this, Direction::reply, nullptr);
   const Pipeline& pipeline = route_->pipelines[Direction::reply];
   const bool is_unchanged = pipeline.only_cuts() || pipeline.relays_bytes();
   if (is_unchanged && stats().taps.empty()) return sink.take_output(replies.wire.size(), {.out = replies});
   count_bytes(Direction::reply, replies.wire.size());
-  flows_[Direction::reply].feed(replies.wire, sink.context());
+  flows_[Direction::reply].feed(replies.wire, arrived.value_or(owner().now()), sink.context());
 }
 
 // They skip the reply pipeline.
@@ -239,9 +244,11 @@ void Relay::send_own_replies(const Batch& replies) {
 // Nothing may overtake a reply that the reply pipeline holds.
 void Relay::release_replies() {
   const Flow& flow = flows_[Direction::reply];
-  outlets_.sequencer()->release([&](uint32_t source, const Batch& replies) {
+  ReplySequencer& sequencer = *outlets_.sequencer();
+  sequencer.release([&](uint32_t source, const Batch& replies) {
     if (flow.over() || (source == ReplyRun::kStages ? flow.is_due() : flow.is_full())) return false;
-    source == ReplyRun::kStages ? send_own_replies(replies) : pass_replies(replies);
+    source == ReplyRun::kStages ? send_own_replies(replies)
+                                : pass_replies(replies, sequencer.arrival(source, replies.sizes.size()));
     owner().wake();  // for a source that was too far ahead
     return true;
   });

@@ -57,7 +57,8 @@ class Relay {
   void send_requests(const RunResult& result);
   void translate_replies(const OutletConfig& from, Bytes replies);
   void accept_replies(const OutletConfig& from, const Batch& replies);
-  void pass_replies(const Batch& replies);
+  void sequence_replies(const OutletConfig& from, const Batch& replies);
+  void pass_replies(const Batch& replies, std::optional<TimePoint> arrived = {});
   void send_own_replies(const Batch& replies);
   void release_replies();
   void end_replies();

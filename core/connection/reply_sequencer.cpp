@@ -45,6 +45,25 @@ void ReplySequencer::add_interim(uint32_t source, const Batch& reply) {
   add(source, reply);
 }
 
+void ReplySequencer::note_arrival(uint32_t source, TimePoint now) {
+  Source& from = sources_[source];
+  if (!from.early.empty()) push_back(from.arrivals, {from.released + from.early.count(), now});
+}
+
+std::optional<TimePoint> ReplySequencer::arrival(uint32_t source, size_t count) const {
+  const Source& from = sources_.at(source);
+  for (const Arrival& noted : from.arrivals) {
+    if (noted.through >= from.released + count) return noted.time;
+  }
+  return std::nullopt;
+}
+
+void ReplySequencer::Source::pop(size_t count) {
+  early.pop(count);
+  released += count;
+  while (!arrivals.empty() && arrivals.front().through <= released) arrivals.pop_front();
+}
+
 // The source whose turn it is never has early replies for long, so it is never stopped.
 bool ReplySequencer::is_ahead(uint32_t source) const {
   const auto found = sources_.find(source);

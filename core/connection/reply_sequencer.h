@@ -3,6 +3,7 @@
 #include <boost/circular_buffer.hpp>
 #include <map>
 
+#include "core/base/ring.h"
 #include "core/stream/frame_queue.h"
 
 namespace culvert {
@@ -18,15 +19,21 @@ class ReplySequencer {
   // The same for a reply that is not its request's last, and so leaves that request its turn.
   void add_interim(uint32_t source, const Batch& reply);
 
+  // Notes when the replies that were just added came, for a `delay` that they reach only in their turn.
+  void note_arrival(uint32_t source, TimePoint now);
+  // When the last of a source's next `count` replies came, if that was noted.
+  std::optional<TimePoint> arrival(uint32_t source, size_t count) const;
+
   // Calls `deliver(source, batch)` with the replies whose turn has come, until it returns false and so leaves them.
   template <class Deliver>
   void release(const Deliver& deliver) {
     while (!order_.empty()) {
       ReplyRun& run = order_.front();
-      FrameQueue& early = sources_[run.source].early;
+      Source& from = sources_[run.source];
+      const FrameQueue& early = from.early;
       const auto count = static_cast<uint32_t>(std::min<size_t>(run.count, early.count()));
       if (count == 0 || !deliver(run.source, head_of(early.view(), count))) return;
-      early.pop(count);
+      from.pop(count);
       if ((run.count -= count) == 0) order_.pop_front();
     }
   }
@@ -42,9 +49,18 @@ class ReplySequencer {
   void restore(const SequencerRecord& record);
 
  private:
+  struct Arrival {
+    uint64_t through = 0;  // the number of the source's replies so far
+    TimePoint time{};
+  };
+
   struct Source {
+    void pop(size_t count);
+
     FrameQueue early;
     size_t owed = 0;  // replies that are expected, and have not come
+    uint64_t released = 0;
+    Ring<Arrival> arrivals;  // of the early ones
   };
 
   boost::circular_buffer<ReplyRun> order_;

@@ -100,14 +100,15 @@ void Flow::conclude(InputState input, const FlowContext& context) {
   if (!over() && (!is_due_ || inbox_.empty())) end();
 }
 
-void Flow::feed(Bytes bytes, const FlowContext& context) {
+void Flow::feed(Bytes bytes, TimePoint arrived, const FlowContext& context) {
   if (over()) return;
-  if (ahead()) return ahead()->push(bytes, context.actor.now());
-  if (inbox_.empty() && (!progress_ || progress_->resume_at <= context.actor.now())) {
+  if (ahead()) return ahead()->push(bytes, arrived);
+  const TimePoint now = context.actor.now();
+  if (inbox_.empty() && (!progress_ || (progress_->resume_at <= now && arrived == now))) {
     return process_borrowed(bytes, 0, context);
   }
+  if (progress_) progress_->arrived = inbox_.empty() ? arrived : std::max(progress_->arrived, arrived);
   inbox_.append(bytes);
-  if (progress_) progress_->arrived = context.actor.now();
   is_due_ = true;
 }
 

@@ -41,8 +41,8 @@ class Flow {
   }
   // One read's worth at most. Wakes the actor if more can be done.
   void pump(Channel* source, const FlowContext& context);
-  // Takes bytes that were read elsewhere.
-  void feed(Bytes bytes, const FlowContext& context);
+  // Takes bytes that were read elsewhere, and perhaps earlier.
+  void feed(Bytes bytes, TimePoint arrived, const FlowContext& context);
   void preload(Buffer bytes);
 
   bool is_due() const { return is_due_; }  // it holds input that the pipeline has yet to see

@@ -22,7 +22,7 @@ class ReadAhead {
     bytes_.append(bytes);
     const auto tick = [](TimePoint time) { return time.time_since_epoch() / 1ms; };
     if (empty() || tick(arrivals_.back().time) != tick(now)) push_back(arrivals_, {});
-    arrivals_.back() = {arrivals_.back().size + bytes.size(), now};
+    arrivals_.back() = {arrivals_.back().size + bytes.size(), std::max(arrivals_.back().time, now)};
   }
 
   // Moves the first part to the end of `into`, and says when it arrived.

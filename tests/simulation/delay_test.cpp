@@ -55,7 +55,8 @@ INSTANTIATE_TEST_SUITE_P(
         SlowLine{"NoForward", kSlowLines + ", reply: '%{message}'", ""},
         SlowLine{"BothWays", kSlowLines + ", forward: {to: u}", kSlowLines, 200ms},
         SlowLine{"Spread", kSlowLines + ", forward: {to: u, mode: spread}", kSlowLines, 200ms},
-        SlowLine{"Multiplex", kSlowLines + ", forward: {to: u, mode: multiplex, match: order}", kSlowLines, 200ms}),
+        SlowLine{"Multiplex", kSlowLines + ", forward: {to: u, mode: multiplex, match: order}", kSlowLines, 200ms},
+        SlowLine{"AmongOwnReplies", kEveryOtherAnswered + "forward: {to: u, match: order}", kSlowLines, 0ms, 100ms}),
     testing::PrintToStringParamName());
 
 TEST(DelayStep, HoldsABoundedAmountAndStopsItsSender) {
