@@ -24,7 +24,8 @@ class OutletSet {
   void each(const Visit& visit) const {
     if (first_) visit(*first_);
     if (!rest_) return;
-    for (const auto& entry : rest_->outlets) visit(*entry.second);
+    // By position, since a reply may open the outlet of its `copy` meanwhile. One may then be visited twice.
+    for (size_t index = 0; index < rest_->outlets.size(); ++index) visit(*rest_->outlets.nth(index)->second);
   }
 
   void order_replies() { rest().sequencer = std::make_unique<ReplySequencer>(); }

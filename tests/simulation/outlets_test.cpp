@@ -81,6 +81,23 @@ TEST_P(CopyToADownServer, OfRepliesMakesTheServerWait) {
 
 INSTANTIATE_TEST_SUITE_P(Modes, CopyToADownServer, testing::Values("connection", "spread", "multiplex"));
 
+// Its outlet is opened while the others are being gone through.
+TEST(CopyOfReplies, MayBeginAmongSeveralForwards) {
+  Stepped world(
+      "decode: line, {when: {message: a}, forward: {to: u, match: order}}, "
+      "{when: {message: b}, forward: {to: u, mode: spread}}, forward: {to: u}",
+      "decode: line, copy: {to: v}");
+  for (const Bytes line : {"c\n", "b\n", "a\n"}) world.client.send(line);
+  world.settle();
+  std::vector<Peer*> servers;
+  while (Peer* server = world.try_accept(kFirst)) servers.push_back(server);
+  world.settle();
+  for (Peer* server : servers) server->send(server->received == "c\n" ? "" : "x\n");
+  world.advance(kProbation);
+  EXPECT_EQ(world.client.received, "x\nx\n");
+  EXPECT_EQ(gather(world, kSecond), "x\nx\n");
+}
+
 // Which of the two servers gets each of twelve keys, as the first message of a client of its own.
 std::string servers_of_keys(const std::string& mode, bool upgrades) {
   World world(fmt::format("upstreams: {{u: {{servers: [{}], balance: hash, key: device}}}}\n"
