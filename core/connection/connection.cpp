@@ -69,7 +69,9 @@ Connection& Connection::resume(WorkerContext& context, ConnectionRecord record,
   log::debug("connection {}: goes on, on worker {}", record.id, context.worker);
   if (record.route) {
     connection->state_ = State::relaying;
+    if (record.closed_by_step) record.requests.over = false;  // they are stopped below, and have not ended
     connection->relay_.restore(record);
+    if (record.closed_by_step) connection->close_after_replies({CloseReason::close_step}, false);
   } else if (frontend && record.handshake) {
     connection->handshake_ = std::make_unique<ClientHandshake>(frontend, *record.handshake, record.requests.unread);
   } else {
@@ -79,12 +81,13 @@ Connection& Connection::resume(WorkerContext& context, ConnectionRecord record,
 }
 
 ConnectionRecord Connection::suspend() {
-  assert(state_ != State::closing);
+  assert(state_ != State::closing || can_move_while_closing());
   ConnectionRecord record{.id = id,
                           .listener = client_.admission.listener().name(),
                           .client = client_.address,
                           .started = started,
-                          .active = active};
+                          .active = active,
+                          .closed_by_step = state_ == State::closing};
   if (client_.dialled) record.dialled = *client_.dialled;
   if (state_ == State::handshaking) {
     record.handshake = handshake_->save();
@@ -94,7 +97,7 @@ ConnectionRecord Connection::suspend() {
   }
   record.channel = client_.channel.release();
   // A handshake admits its client again.
-  if (state_ == State::relaying) record.admission = std::make_shared<Admission>(std::move(client_.admission));
+  if (state_ != State::handshaking) record.admission = std::make_shared<Admission>(std::move(client_.admission));
   return record;
 }
 
@@ -110,11 +113,9 @@ void Connection::run() {
     check_client();
     if (context.reads_until != kNever) wind_down();
   }
-  if (state_ == State::closing) {
-    if (closing_->advance(client_.channel, relay_)) end(closing_->cause(), closing_->resets());
-  } else if (state_ == State::relaying && relay_.route()->shares_links) {
-    move_home();
-  }
+  if (state_ == State::closing && closing_->advance(client_.channel, relay_))
+    return end(closing_->cause(), closing_->resets());
+  if ((state_ == State::relaying || can_move_while_closing()) && relay_.route()->shares_links) move_home();
 }
 
 void Connection::shake_hands() {
@@ -201,6 +202,13 @@ void Connection::move_home() {
   batch.connections.push_back(suspend());
   context.coordinator.relocate(*placement.home, std::move(batch));
   delete this;
+}
+
+// The messages before a `close` may wait for a shared link that another worker or engine has.
+bool Connection::can_move_while_closing() const {
+  if (state_ != State::closing || closing_->cause().reason != CloseReason::close_step) return false;
+  const Flow& replies = relay_.flow(Direction::reply);
+  return !closing_->resets() && (!replies.over() || replies.ended());
 }
 
 void Connection::take_replies(const OutletConfig& from, const Batch& replies) {
@@ -301,7 +309,8 @@ Mobility Connection::own_mobility() const {
   if (is_encrypted()) return Mobility::never;
   const auto was_stopped = [this](Direction way) { return relay_.flow(way).over() && !relay_.flow(way).ended(); };
   const bool is_ending = state_ == State::closing || was_stopped(Direction::request) || was_stopped(Direction::reply);
-  return std::max(is_ending ? Mobility::soon : Mobility::now, outlets().placement().mobility);
+  return std::max(is_ending && !can_move_while_closing() ? Mobility::soon : Mobility::now,
+                  outlets().placement().mobility);
 }
 
 // Attached, it moves with its link, or once it has its replies.

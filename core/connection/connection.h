@@ -68,6 +68,7 @@ class Connection final : public OutletClient {
   void check_peers();
   void wind_down();
   void move_home();
+  bool can_move_while_closing() const;
   void begin_closing(CloseCause cause, bool reset, Duration stall_timeout);
   void end(const CloseCause& cause, bool reset);
 

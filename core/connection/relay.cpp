@@ -322,6 +322,7 @@ void Relay::count_messages(Direction direction, const Batch& batch) {
 void Relay::save(ConnectionRecord& record) {
   record.route = route_;
   record.server_ended_first = server_ended_first_;
+  record.resets_client = resets_client_;
   record.requests = flows_[Direction::request].save(owner().now());
   record.replies = flows_[Direction::reply].save(owner().now());
   record.request_traffic = traffic_[Direction::request];
@@ -334,6 +335,7 @@ void Relay::save(ConnectionRecord& record) {
 
 void Relay::restore(ConnectionRecord& record) {
   server_ended_first_ = record.server_ended_first;
+  resets_client_ = record.resets_client;
   flows_[Direction::request].restore(record.requests, owner().now());
   flows_[Direction::reply].restore(record.replies, owner().now());
   traffic_ = {{record.request_traffic, record.reply_traffic}};

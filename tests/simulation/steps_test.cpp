@@ -35,6 +35,24 @@ TEST(CloseStep, WaitsForAReplyThatIsOwed) {
   }
 }
 
+TEST(CloseStep, DeliversOverASharedLinkThatAnotherWorkerHas) {
+  World world(with_steps("decode: line, {when: {message: bye}, close: reset}, {when: {message: v}, forward: {to: v}}, "
+                         "forward: {to: u, mode: multiplex, match: order, connections: 1}"),
+              3);
+  world.listen(kFirst);
+  for (int count = 0; count < 3; ++count) world.connect().send("one\nbye\n");
+  Peer& server = world.accept(kFirst);
+  EXPECT_EQ(server.received, "one\none\none\n");
+  world.upgrade();
+  server.send("1\n1\n1\n");
+  world.advance(2s);
+  for (const Peer& client : world.peers) {
+    if (&client == &server) continue;
+    EXPECT_EQ(client.received, "1\n");
+    EXPECT_EQ(client.end, Peer::End::reset);
+  }
+}
+
 TEST(CloseStep, WaitsForASlowClientToReadItsReplies) {
   Stepped world(kCloseAtBye + "forward: {to: u}");
   world.client.reads = false;
