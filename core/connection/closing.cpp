@@ -20,6 +20,15 @@ bool finish_own_links(const OutletSet& outlets) {
   return all;
 }
 
+// The same holds for the server of a `copy`.
+bool has_open_copy(const OutletSet& outlets) {
+  bool any = false;
+  outlets.each([&any](const Outlet& outlet) {
+    any = any || (outlet.config.spec.role == OutletSpec::Role::copy && !outlet.has_replied());
+  });
+  return any;
+}
+
 }  // namespace
 
 bool Closing::escalate(bool reset, Duration stall_timeout, TimePoint now) {
@@ -55,7 +64,9 @@ bool Closing::advance(Channel& client, Relay& relay) {
   if (has_delivered_requests && !reset_ && !is_shutdown)
     replies_until_ = awaits_replies(client, relay) ? kNever : std::min(replies_until_, now + kLastReplies);
   if (now >= replies_until_) relay.stop(Direction::reply);
-  if (has_delivered_requests && relay.flow(Direction::reply).over() && for_client == 0 && !awaits_fin) return true;
+  const bool awaits_copy = !reset_ && !is_shutdown && now < replies_until_ && has_open_copy(relay.outlets());
+  if (has_delivered_requests && relay.flow(Direction::reply).over() && for_client == 0 && !awaits_fin && !awaits_copy)
+    return true;
 
   const Traffic& traffic = relay.traffic(has_delivered_requests ? Direction::reply : Direction::request);
   const std::array<uint64_t, 2> progress{has_delivered_requests ? for_client : for_server,

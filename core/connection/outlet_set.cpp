@@ -3,6 +3,13 @@
 #include "core/outlet/factory.h"
 
 namespace culvert {
+namespace {
+
+bool copies_replies(const Outlet& outlet) {
+  return outlet.config.spec.source == Direction::reply && outlet.config.spec.role == OutletSpec::Role::copy;
+}
+
+}  // namespace
 
 OutletSet::Rest& OutletSet::rest() {
   if (!rest_) rest_ = std::make_unique<Rest>();
@@ -16,6 +23,12 @@ Outlet& OutletSet::get_other(OutletClient& client, const OutletConfig& config) {
   return *outlets.emplace(config.index, make_outlet(client, config)).first->second;
 }
 
+void OutletSet::finish(Direction ended, bool close_notify) const {
+  each([&](Outlet& outlet) {
+    if (copies_replies(outlet) == (ended == Direction::reply)) outlet.finish(close_notify);
+  });
+}
+
 Pause OutletSet::blocked() const {
   Pause reason = sequencer() && sequencer()->is_full() ? Pause::in_flight : Pause::none;
   each([&reason](const Outlet& outlet) {
@@ -27,9 +40,7 @@ Pause OutletSet::blocked() const {
 Pause OutletSet::reply_copies_blocked() const {
   Pause reason = Pause::none;
   each([&reason](const Outlet& outlet) {
-    const OutletSpec& spec = outlet.config.spec;
-    if (reason == Pause::none && spec.source == Direction::reply && spec.role == OutletSpec::Role::copy)
-      reason = outlet.blocked();
+    if (reason == Pause::none && copies_replies(outlet)) reason = outlet.blocked();
   });
   return reason;
 }

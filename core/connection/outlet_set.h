@@ -34,6 +34,9 @@ class OutletSet {
   // The socket of a raw outlet, which is the only source of replies if there is one.
   Channel* channel() const { return first_ ? first_->channel() : nullptr; }
 
+  // A `copy` in the reply pipeline goes on until the replies end, and every other outlet until the requests do.
+  void finish(Direction ended, bool close_notify) const;
+
   Pause blocked() const;
   Pause reply_copies_blocked() const;
   bool await_server() const;

@@ -113,14 +113,12 @@ void Relay::advance() {
   }
   if (outlets_.sequencer()) release_replies();
 
-  if (requests.ended()) {
-    outlets_.each([&client](Outlet& outlet) { outlet.finish(client.input() == InputState::ended); });
-  }
+  if (requests.ended()) outlets_.finish(Direction::request, client.input() == InputState::ended);
   end_replies();
 }
 
 void Relay::finish_requests() {
-  outlets_.each([](Outlet& outlet) { outlet.finish(true); });
+  outlets_.finish(Direction::request, true);
   end_replies();
 }
 
@@ -128,6 +126,7 @@ void Relay::end_replies() {
   const Flow& requests = flows_[Direction::request];
   Flow& replies = flows_[Direction::reply];
   if (requests.over() && !replies.over() && !replies.is_due() && outlets_.have_replied()) replies.end();
+  if (replies.over()) outlets_.finish(Direction::reply, true);
   if (replies.ended() && !client_.channel.is_finished() && !resets_client_) {
     server_ended_first_ = server_ended_first_ || !requests.over();
     client_.channel.finish(!server_truncated_);

@@ -98,6 +98,19 @@ TEST(CopyOfReplies, MayBeginAmongSeveralForwards) {
   EXPECT_EQ(gather(world, kSecond), "x\nx\n");
 }
 
+TEST(CopyOfReplies, KeepsItsLinkAfterTheClientsFin) {
+  Stepped world("decode: line, forward: {to: u}", "decode: line, copy: {to: v}");
+  world.client.finish();
+  Peer& server = world.accept(kFirst);
+  server.send("1\n");
+  const Peer& copy = accept_one_way(world, kSecond);
+  server.send("2\n");
+  server.finish();
+  world.advance(kProbation);
+  EXPECT_EQ(copy.received, "1\n2\n");
+  EXPECT_EQ(copy.end, Peer::End::fin);
+}
+
 // Which of the two servers gets each of twelve keys, as the first message of a client of its own.
 std::string servers_of_keys(const std::string& mode, bool upgrades) {
   World world(fmt::format("upstreams: {{u: {{servers: [{}], balance: hash, key: device}}}}\n"

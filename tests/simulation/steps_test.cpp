@@ -53,6 +53,17 @@ TEST(CloseStep, DeliversOverASharedLinkThatAnotherWorkerHas) {
   }
 }
 
+TEST(CloseStep, LetsTheServerOfACopyFinish) {
+  Stepped world(kCloseAtBye + "copy: {to: v}, drop: true");
+  world.client.send("one\nbye\n");
+  Peer& server = accept_one_way(world, kSecond);
+  world.advance(500ms);
+  EXPECT_EQ(server.received, "one\n");
+  EXPECT_FALSE(server.is_orphaned());
+  world.advance(1s);
+  EXPECT_TRUE(world.open_connections().empty());
+}
+
 TEST(CloseStep, WaitsForASlowClientToReadItsReplies) {
   Stepped world(kCloseAtBye + "forward: {to: u}");
   world.client.reads = false;
