@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "core/base/log.h"
+#include "tests/simulation/conversation.h"
 #include "tests/simulation/scenario.h"
 
 namespace culvert::sim {
@@ -26,32 +27,30 @@ uint64_t from_environment(const char* name, uint64_t fallback) {
 // Prints the log and every call to the kernel, each with the scenario's time.
 class PrintedLog {
  public:
-  explicit PrintedLog(const Scenario& scenario) {
-    scenario_ = &scenario;
+  explicit PrintedLog(std::function<TimePoint()> clock) {
+    clock_ = std::move(clock);
     log::set_level(log::Level::debug);
-    log::set_backend([](log::Level, std::string_view line) {
-      fmt::print("{:.3f} {}\n", scenario_->now().time_since_epoch() / 1.0s, line);
-    });
+    log::set_backend(
+        [](log::Level, std::string_view line) { fmt::print("{:.3f} {}\n", clock_().time_since_epoch() / 1.0s, line); });
   }
   PrintedLog(const PrintedLog&) = delete;
   ~PrintedLog() { log::set_backend(nullptr); }
 
  private:
-  static inline const Scenario* scenario_ = nullptr;
+  static inline std::function<TimePoint()> clock_;
 };
 
-class Simulation : public testing::TestWithParam<uint64_t> {};
-
 // CULVERT_FIRST_SEED and CULVERT_SEEDS choose others. A single seed also shows its log.
-TEST_P(Simulation, KeepsEveryPromise) {
+template <class Run>
+void run_seeds(uint64_t shard, uint64_t usual_count) {
   const uint64_t first = from_environment("CULVERT_FIRST_SEED", 0);
-  const uint64_t count = from_environment("CULVERT_SEEDS", kSeeds);
+  const uint64_t count = from_environment("CULVERT_SEEDS", usual_count);
   const uint64_t most_failures = from_environment("CULVERT_FAILURES", 5);
   size_t failures = 0;
-  for (uint64_t seed = first + GetParam(); seed < first + count && failures < most_failures; seed += kShards) {
-    Scenario scenario(seed);
+  for (uint64_t seed = first + shard; seed < first + count && failures < most_failures; seed += kShards) {
+    Run scenario(seed);
     std::optional<PrintedLog> printed;
-    if (count == 1) printed.emplace(scenario);
+    if (count == 1) printed.emplace([&scenario] { return scenario.now(); });
     try {
       scenario.run();
     } catch (const std::exception& broken) {
@@ -60,6 +59,12 @@ TEST_P(Simulation, KeepsEveryPromise) {
     }
   }
 }
+
+class Simulation : public testing::TestWithParam<uint64_t> {};
+
+TEST_P(Simulation, KeepsEveryPromise) { run_seeds<Scenario>(GetParam(), kSeeds); }
+
+TEST_P(Simulation, StepsKeepEveryPromise) { run_seeds<Conversation>(GetParam(), kSeeds / 5); }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Simulation, testing::Range<uint64_t>(0, kShards));
 
