@@ -22,6 +22,16 @@ TEST(CloseStep, TakesNothingAfterItsMessageAndEndsThoughTheServerDoesNot) {
   EXPECT_EQ(world.last_closed().ending->reason, CloseReason::close_step);
 }
 
+TEST(CloseStep, ResetsOnlyTheClient) {
+  Stepped world("decode: line, {when: {message: bye}, close: reset}, forward: {to: u}");
+  world.client.send("one\nbye\n");
+  Peer& server = world.accept(kFirst);
+  world.advance(2s);
+  EXPECT_EQ(world.client.end, Peer::End::reset);
+  EXPECT_EQ(server.received, "one\n");
+  EXPECT_TRUE(server.is_orphaned());
+}
+
 TEST(CloseStep, WaitsForAReplyThatIsOwed) {
   for (const std::string mode : {"connection", "multiplex"}) {
     Stepped world(kCloseAtBye + "forward: {to: u, match: order, mode: " + mode + "}");
