@@ -31,7 +31,7 @@ class Relay::Sink final : public FlowSink, public ClientFields, public MessageOb
     if (has_unsent) return Pause::backlog;
     const bool writes_to_client = !is_request() || relay_.route_->pipelines[direction_].answers();
     if (writes_to_client && relay_.client_.channel.backlog() > 0) return Pause::backlog;
-    return is_request() ? relay_.outlets_.blocked() : Pause::none;
+    return is_request() ? relay_.outlets_.blocked() : relay_.outlets_.reply_copies_blocked();
   }
 
   void take_output(size_t received, const RunResult& result) override {
@@ -102,7 +102,10 @@ void Relay::advance() {
   Flow& requests = flows_[Direction::request];
   Flow& replies = flows_[Direction::reply];
   Channel& client = client_.channel;
+  const bool awaited_copy = outlets_.reply_copies_blocked() != Pause::none;
   outlets_.each([](Outlet& outlet) { outlet.advance(); });
+  // The servers may have had their step before the copy made room.
+  if (awaited_copy && outlets_.reply_copies_blocked() == Pause::none) owner().wake();
   if (requests.has_work(&client)) requests.pump(&client, Sink(*this, Direction::request, &client).context());
   if (replies.is_due() && !outlets_.channel()) {
     replies.pump(nullptr, Sink(*this, Direction::reply, nullptr).context());
@@ -110,14 +113,12 @@ void Relay::advance() {
   }
   if (outlets_.sequencer()) release_replies();
 
-  if (requests.ended()) {
-    outlets_.each([&client](Outlet& outlet) { outlet.finish(client.input() == InputState::ended); });
-  }
+  if (requests.ended()) outlets_.finish(Direction::request, client.input() == InputState::ended);
   end_replies();
 }
 
 void Relay::finish_requests() {
-  outlets_.each([](Outlet& outlet) { outlet.finish(true); });
+  outlets_.finish(Direction::request, true);
   end_replies();
 }
 
@@ -125,6 +126,7 @@ void Relay::end_replies() {
   const Flow& requests = flows_[Direction::request];
   Flow& replies = flows_[Direction::reply];
   if (requests.over() && !replies.over() && !replies.is_due() && outlets_.have_replied()) replies.end();
+  if (replies.over()) outlets_.finish(Direction::reply, true);
   if (replies.ended() && !client_.channel.is_finished() && !resets_client_) {
     server_ended_first_ = server_ended_first_ || !requests.over();
     client_.channel.finish(!server_truncated_);
@@ -158,8 +160,7 @@ CloseCause Relay::completion() const {
 }
 
 bool Relay::is_owed_replies() const {
-  return (outlets_.sequencer() && !outlets_.sequencer()->empty()) || outlets_.placement().is_attached ||
-         flows_[Direction::reply].is_due();
+  return (outlets_.sequencer() && !outlets_.sequencer()->empty()) || outlets_.placement().is_attached;
 }
 
 void Relay::send_requests(const RunResult& result) {
@@ -206,8 +207,13 @@ void Relay::accept_replies(const OutletConfig& from, const Batch& replies) {
     if (flows_[Direction::reply].is_due()) owner().wake();
     return;
   }
-  ReplySequencer& sequencer = *outlets_.sequencer();
+  sequence_replies(from, replies);
+  if (route_->pipelines[Direction::reply].delays()) outlets_.sequencer()->note_arrival(from.index, owner().now());
   owner().wake();
+}
+
+void Relay::sequence_replies(const OutletConfig& from, const Batch& replies) {
+  ReplySequencer& sequencer = *outlets_.sequencer();
   if (from.last_reply.empty()) return sequencer.add(from.index, replies);
   Message::Memory& memory = owner().context.workspaces.inspection;
   for (Batch rest = replies; !rest.sizes.empty(); rest = tail_of(rest, 1)) {
@@ -218,13 +224,13 @@ void Relay::accept_replies(const OutletConfig& from, const Batch& replies) {
   }
 }
 
-void Relay::pass_replies(const Batch& replies) {
+void Relay::pass_replies(const Batch& replies, std::optional<TimePoint> arrived) {
   Sink sink(*this, Direction::reply, nullptr);
   const Pipeline& pipeline = route_->pipelines[Direction::reply];
   const bool is_unchanged = pipeline.only_cuts() || pipeline.relays_bytes();
   if (is_unchanged && stats().taps.empty()) return sink.take_output(replies.wire.size(), {.out = replies});
   count_bytes(Direction::reply, replies.wire.size());
-  flows_[Direction::reply].feed(replies.wire, sink.context());
+  flows_[Direction::reply].feed(replies.wire, arrived.value_or(owner().now()), sink.context());
 }
 
 // They skip the reply pipeline.
@@ -237,9 +243,11 @@ void Relay::send_own_replies(const Batch& replies) {
 // Nothing may overtake a reply that the reply pipeline holds.
 void Relay::release_replies() {
   const Flow& flow = flows_[Direction::reply];
-  outlets_.sequencer()->release([&](uint32_t source, const Batch& replies) {
+  ReplySequencer& sequencer = *outlets_.sequencer();
+  sequencer.release([&](uint32_t source, const Batch& replies) {
     if (flow.over() || (source == ReplyRun::kStages ? flow.is_due() : flow.is_full())) return false;
-    source == ReplyRun::kStages ? send_own_replies(replies) : pass_replies(replies);
+    source == ReplyRun::kStages ? send_own_replies(replies)
+                                : pass_replies(replies, sequencer.arrival(source, replies.sizes.size()));
     owner().wake();  // for a source that was too far ahead
     return true;
   });
@@ -249,7 +257,7 @@ Pause Relay::replies_blocked(const OutletConfig& from) const {
   if (!from.traits.answers || from.spec.is_one_way()) return Pause::none;
   const ReplySequencer* sequencer = outlets_.sequencer();
   if (client_.channel.backlog() > 0 || (sequencer && sequencer->is_ahead(from.index))) return Pause::backlog;
-  return flows_[Direction::reply].is_full() ? Pause::rate : Pause::none;
+  return flows_[Direction::reply].is_full() ? Pause::rate : outlets_.reply_copies_blocked();
 }
 
 size_t Relay::unread_replies() const {
@@ -313,6 +321,7 @@ void Relay::count_messages(Direction direction, const Batch& batch) {
 void Relay::save(ConnectionRecord& record) {
   record.route = route_;
   record.server_ended_first = server_ended_first_;
+  record.resets_client = resets_client_;
   record.requests = flows_[Direction::request].save(owner().now());
   record.replies = flows_[Direction::reply].save(owner().now());
   record.request_traffic = traffic_[Direction::request];
@@ -325,6 +334,7 @@ void Relay::save(ConnectionRecord& record) {
 
 void Relay::restore(ConnectionRecord& record) {
   server_ended_first_ = record.server_ended_first;
+  resets_client_ = record.resets_client;
   flows_[Direction::request].restore(record.requests, owner().now());
   flows_[Direction::reply].restore(record.replies, owner().now());
   traffic_ = {{record.request_traffic, record.reply_traffic}};
