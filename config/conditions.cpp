@@ -16,8 +16,12 @@ Type<std::string> test_value() {
     const bool is_switch = (value.is_word("true") || value.is_word("false")) && read != lower(read);
     return is_switch && value.is_unquoted() ? lower(read) : read;
   });
-  return {schema::any_of(any.schema, R"({"type":["boolean","null"]})"),
-          [read = any.read](const Value& value) { return value.is(Node::Kind::null) ? "null" : read(value); }};
+  return {schema::any_of(any.schema, R"({"type":["boolean","null"]})"), [read = any.read](const Value& value) {
+            if (value.is(Node::Kind::map) && value.entry().node->find("hex") == nullptr) {
+              value.fail("a list holds only values; for one of several tests, make when a list of maps");
+            }
+            return value.is(Node::Kind::null) ? "null" : read(value);
+          }};
 }
 
 const Type<TestSpec>& value_test();
@@ -67,13 +71,19 @@ AlternativeSpec read_alternative(const Value& map) {
   AlternativeSpec alternative;
   read_each(members, [&](const Value& member) {
     const std::string name(member.name());
-    if (name == "chance") {
+    if (name == "not") member.fail("goes inside a field's test, as in {json.level: {not: debug}}");
+    if (lower(name) == "chance") {
       alternative.chance = read_chance(member);
       return;
     }
     const bool is_known = check_field(name, member, member.entry().at);
-    const TestSpec& test = alternative.tests.emplace_back(name, value_test().read(member)).second;
-    if (is_known) const ValueTest checked(name, test, fields_in_scope(member));
+    TestSpec& test = alternative.tests.emplace_back(name, value_test().read(member)).second;
+    if (!is_known) return;
+    FieldSet& fields = fields_in_scope(member);
+    if (const std::optional<bool> flag = member.flag(); flag && fields.at(name)->traits().is_switch) {
+      test.values = {std::string(FieldValue::boolean(*flag).bytes)};
+    }
+    const ValueTest checked(name, test, fields);
   });
   return alternative;
 }

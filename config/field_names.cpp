@@ -57,7 +57,7 @@ void check_own_name(const Value& member) {
   if (name.empty() || name.find_first_of(".{}") != std::string_view::npos) {
     member.fail("the name of a field of your own has no dot or brace");
   }
-  if (make_builtin_field(name) || name == "chance" || name == "source") {
+  if (make_builtin_field(name) || lower(name) == "chance" || name == "not" || name == "source") {
     member.fail("this name has a meaning already; choose another");
   }
 }
@@ -109,6 +109,9 @@ FieldSet& fields_in_scope(const Value& value) { return *value.context().scope.fi
 
 bool check_field(const std::string& name, const Value& value, Position at) {
   Context& context = value.context();
+  if (name.ends_with(']') || name.find("].") != std::string::npos) {
+    context.faults.warn(at, "brackets are taken as part of a name; an element is written as in json.items.0");
+  }
   if (context.scope.fields->find(name)) return true;
   if (!context.scope.is_pipeline && name.find('.') == std::string::npos) return false;
   if (!context.scope.is_complete) throw Reported{};

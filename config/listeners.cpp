@@ -77,6 +77,12 @@ Type<RouteDraft> route(const Type<Steps>& requests, const Type<Steps>& replies) 
       });
 }
 
+bool tests_tls(const ConditionSpec& condition) {
+  const auto is_of_tls = [](const auto& test) { return test.first.starts_with("tls."); };
+  return std::ranges::any_of(condition,
+                             [&](const AlternativeSpec& one) { return std::ranges::any_of(one.tests, is_of_tls); });
+}
+
 // Refuses a route that no client could take.
 void check_routes(const ListenerDraft& listener, Fields& fields) {
   if (listener.route_drafts.empty()) return;
@@ -88,6 +94,10 @@ void check_routes(const ListenerDraft& listener, Fields& fields) {
       if (when.sni.empty() && when.alpn.empty() && when.source.empty() && when.prefix.empty() && when.when.empty() &&
           i + 1 < places.size()) {
         places[i].fail("this route has no condition, so those after it would never be used");
+      }
+      if (!listener.tls && fields.sound("tls") && tests_tls(when.when)) {
+        places[i].warn(
+            "tls.sni and tls.client_name are missing on a listener without tls; the route key sni works there");
       }
       if (!listener.tls || when.alpn.empty()) return;
       if (std::ranges::find_first_of(when.alpn, listener.tls->alpn) != when.alpn.end()) return;

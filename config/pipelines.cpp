@@ -7,6 +7,7 @@
 #include "config/outlets.h"
 #include "config/safety.h"
 #include "core/pipeline/default_replies.h"
+#include "core/protocol/frame_codec.h"
 
 namespace culvert::config {
 namespace {
@@ -63,6 +64,7 @@ class RouteBuilder {
       if (restore) add_restore(*restore);
     }
     for (size_t index = 0; index < route_.outlets.size(); ++index) check_outlet(route_.outlets[index], steps_[index]);
+    for (const auto& [step, stage] : requests_.answers) check_answer(requests_.spec.stages[stage].stage, step);
     const auto takes_turns = [](const OutletSpec& outlet) { return outlet.answers() && outlet.match == Match::order; };
     route_.replies_in_order = std::ranges::any_of(route_.outlets, takes_turns);
     route_.source = source_of(fields_, {"pipeline", "reply_pipeline"});
@@ -116,7 +118,7 @@ class RouteBuilder {
 
   PipelineSpec replies(bool looks_inside) {
     const auto forwards = std::ranges::count(route_.outlets, OutletSpec::Role::forward, &OutletSpec::role);
-    bool must_cut = looks_inside || requests_.answers || forwards > 1;
+    bool must_cut = looks_inside || !requests_.answers.empty() || forwards > 1;
     bool are_merged = false;
     const bool is_own = given_.spec.decode && given_.spec.decode != route_.requests.output();
     for (OutletSpec& outlet : route_.outlets) {
@@ -143,6 +145,21 @@ class RouteBuilder {
       if (outlet.mode == Mode::multiplex) check_replies(outlet, route_.replies_of(outlet));
       if (must_be_safe(step)) refuse_unsafe_replies(outlet, route_);
     });
+  }
+
+  // A reply with no field in it can be framed now.
+  void check_answer(const StageSpec& stage, const Value& step) const {
+    const auto* reply = std::get_if<ReplySpec>(&stage);
+    const std::optional<FramingSpec>& framing =
+        route_.replies.decode ? route_.replies.output() : route_.requests.decode;
+    if (!reply || reply->text.size() > 1 || !framing) return;
+    const auto* field = std::get_if<LengthFieldSpec>(&framing->format);
+    if (field && field->strip) return;  // it takes the request's header
+    FrameWriter frames;
+    frames.reset({0, framing->max_length + 1});
+    const Refusal refusal = FrameCodec(*framing, Direction::reply).encode(reply->text.front().text, frames);
+    if (refusal == Refusal::none) return;
+    step.fail(fmt::format("culvert frames this message itself, and cannot: {}", describe(refusal)));
   }
 
   std::optional<RestoreSpec> field_to_restore() const {

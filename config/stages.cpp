@@ -29,18 +29,31 @@ Type<CheckedStage> filter(FilterSpec::Action action) {
   return stage(regex(), [action](const std::string& pattern) { return FilterSpec{action, pattern}; });
 }
 
-Type<CheckedStage> drop() {
-  const Type<CheckedStage> matching = filter(FilterSpec::Action::drop);
-  return {schema::any_of(matching.schema, R"({"const":true})"), [read = matching.read](const Value& value) {
-            return value.is_word("true") && value.is_unquoted() ? CheckedStage{DropSpec()} : read(value);
+// A value that may also be the switch `true`.
+template <class T>
+Type<T> or_true(T meaning, Type<T> other) {
+  return {schema::any_of(other.schema, R"({"const":true})"), [meaning, read = other.read](const Value& value) {
+            if (!value.flag() || !value.is_unquoted()) return read(value);
+            if (value.flag() == false)
+              value.fail("cannot be switched off; remove the step, or quote the word to mean it as text");
+            return meaning;
           }};
 }
 
+// Its other words for a switch have always been regexes.
+Type<CheckedStage> drop() {
+  const Type<CheckedStage> matching = filter(FilterSpec::Action::drop);
+  return {
+      or_true({}, matching).schema, [read = matching.read](const Value& value) {
+        if (!value.flag() || !value.is_unquoted()) return read(value);
+        if (value.is_word("true")) return CheckedStage{DropSpec()};
+        value.warn("this is a regex, and only the word true drops every message; put it in quotes if that is meant");
+        return read(value);
+      }};
+}
+
 Type<CheckedStage> close() {
-  const Type<CloseSpec> how = one_of<CloseSpec>({{"true", {false}}, {"reset", {true}}});
-  return stage(Type<CloseSpec>{schema::any_of(how.schema, R"({"const":true})"), [read = how.read](const Value& value) {
-                                 return value.flag() == true ? CloseSpec() : read(value);
-                               }});
+  return stage(or_true(CloseSpec(), one_of<CloseSpec>({{"true", {false}}, {"reset", {true}}})));
 }
 
 Type<CheckedStage> reply() {
@@ -48,12 +61,7 @@ Type<CheckedStage> reply() {
 }
 
 Type<CheckedStage> reject() {
-  const Type<TemplateSpec> text = template_text();
-  return stage(
-      Type<RejectSpec>{schema::any_of(text.schema, R"({"const":true})"), [read = text.read](const Value& value) {
-                         if (value.is_word("false") && value.is_unquoted()) value.fail_expecting("true, or a text");
-                         return RejectSpec{value.is_word("true") ? TemplateSpec() : read(value)};
-                       }});
+  return stage(or_true(TemplateSpec(), template_text()), [](const TemplateSpec& text) { return RejectSpec{text}; });
 }
 
 Assignment::Type type_of(const Value& value) {

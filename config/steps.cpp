@@ -149,6 +149,11 @@ class StepList {
       first_on_messages_->fail(
           "this works on messages, so the pipeline must start with decode, as in \"- decode: line\"");
     }
+    if (certain_close_ && !steps_.spec.decode) {
+      certain_close_->fail(
+          "acts only once there is traffic, so without decode it needs a chance; to keep clients out, use deny, allow "
+          "or routes");
+    }
     if (direction_ == Direction::reply || last_) return std::move(steps_);
     if (!last_conditional_) list.fail("needs a step \"- forward: {to: ...}\" or \"- echo\"");
     last_conditional_->fail(
@@ -171,7 +176,10 @@ class StepList {
     if (ends_way(step)) (step.when.empty() ? last_ : last_conditional_) = step.value;
     if (step.exit) steps_.exits.emplace_back(*step.exit).stage = steps_.spec.stages.size();
     steps_.spec.stages.emplace_back(step.stage.spec, step.when, number);
-    steps_.answers |= step.stage.traits.answers;
+    if (step.stage.traits.answers) steps_.answers.emplace_back(step.value, steps_.spec.stages.size() - 1);
+    const auto has_chance = [](const AlternativeSpec& one) { return one.chance.has_value(); };
+    const bool is_random = !step.when.empty() && std::ranges::all_of(step.when, has_chance);
+    if (std::holds_alternative<CloseSpec>(step.stage.spec) && !is_random) certain_close_ = step.value;
   }
 
   Direction direction_;
@@ -179,6 +187,7 @@ class StepList {
   std::optional<Value> first_on_messages_;
   std::optional<Value> last_;  // the step that takes all that is left
   std::optional<Value> last_conditional_;
+  std::optional<Value> certain_close_;
   bool has_begun_ = false;
 };
 

@@ -20,8 +20,8 @@ struct Steps {
 
   PipelineSpec spec{};
   std::vector<Exit> exits{};
-  std::optional<Value> encoder{};  // the step `encode`
-  bool answers = false;            // by `reply` or `reject`
+  std::optional<Value> encoder{};                   // the step `encode`
+  std::vector<std::pair<Value, size_t>> answers{};  // each `reply` and `reject`, and its stage
 };
 
 // The second also knows the fields that the first, just before it, has defined.

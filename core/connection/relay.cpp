@@ -214,13 +214,17 @@ void Relay::accept_replies(const OutletConfig& from, const Batch& replies) {
 
 void Relay::sequence_replies(const OutletConfig& from, const Batch& replies) {
   ReplySequencer& sequencer = *outlets_.sequencer();
-  if (from.last_reply.empty()) return sequencer.add(from.index, replies);
+  const auto is_push = from.protocol ? from.protocol->is_push : nullptr;
+  if (from.last_reply.empty() && !is_push) return sequencer.add(from.index, replies);
   Message::Memory& memory = owner().context.workspaces.inspection;
+  const auto ends_turn = [&](Bytes frame) {
+    if (is_push && is_push(frame)) return false;
+    return from.last_reply.empty() ||
+           from.last_reply.holds(Message(from.reply_codec->open(frame, memory.drafts[0]).message, memory));
+  };
   for (Batch rest = replies; !rest.sizes.empty(); rest = tail_of(rest, 1)) {
     const Batch one = head_of(rest, 1);
-    const bool is_last =
-        from.last_reply.holds(Message(from.reply_codec->open(one.wire, memory.drafts[0]).message, memory));
-    is_last ? sequencer.add(from.index, one) : sequencer.add_interim(from.index, one);
+    ends_turn(one.wire) ? sequencer.add(from.index, one) : sequencer.add_interim(from.index, one);
   }
 }
 

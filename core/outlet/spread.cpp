@@ -4,7 +4,7 @@ namespace culvert {
 namespace {
 
 constexpr size_t kMostGathered = 64 * kKiB;
-constexpr size_t kMostBeforeConnect = 64 * kKiB;
+constexpr size_t kMostUnwritten = 64 * kKiB;
 
 }  // namespace
 
@@ -99,11 +99,12 @@ void Spread::pass_on_gathered() {
   if (!gathered_.empty()) client_.take_replies(config, std::exchange(gathered_, {}).view());
 }
 
-// Each dial takes over the whole queue, which does not mean that there is room for more.
+// Each dial takes over the whole queue, and a single link takes all that it is given, so neither shows that there is
+// room.
 Pause Spread::blocked() const {
   if (!links_.queue().empty()) return links_.pause();
-  const bool is_full = links_.pause() == Pause::connecting && links_.backlog() >= kMostBeforeConnect;
-  return is_full ? Pause::connecting : Pause::none;
+  const bool takes_all = !links_.policy().spreads || links_.pause() == Pause::connecting;
+  return takes_all && links_.backlog() >= kMostUnwritten ? links_.pause() : Pause::none;
 }
 
 void Spread::take(const Batch& requests) {

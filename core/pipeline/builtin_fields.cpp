@@ -3,9 +3,7 @@
 
 #include <algorithm>
 #include <array>
-#include <stdexcept>
 
-#include "core/base/cidr.h"
 #include "core/base/host_name.h"
 #include "core/pipeline/field_set.h"
 #include "core/pipeline/stream_owner.h"
@@ -63,11 +61,6 @@ FieldValue time_now(Bytes /*message*/, FieldContext& context) {
 
 std::string as_written(Bytes written) { return std::string(written); }
 
-std::string canonical_address(Bytes written) {
-  const Cidr range = Cidr::parse(written);
-  return range.first == range.last ? range.first.to_string() : std::string(written);
-}
-
 std::string canonical_sni(Bytes written) { return canonical_host_name(written); }
 
 struct Builtin {
@@ -80,10 +73,10 @@ struct Builtin {
 constexpr std::array kBuiltins{
     Builtin{kMessageField, whole_message, {.can_be_set = true}},
     Builtin{"size", message_size, {.is_number = true}},
-    Builtin{.name = kClientIpField, .get = client_ip, .canonical = canonical_address},
+    Builtin{"client.ip", client_ip, {.needs_message = false, .is_client_ip = true}},
     Builtin{"client.port", client_port, {.needs_message = false, .is_number = true}},
     Builtin{"listener", listener_name},
-    Builtin{.name = "tls.sni", .get = tls_sni, .canonical = canonical_sni},
+    Builtin{"tls.sni", tls_sni, {.needs_message = false, .letters = FieldTraits::Case::lower}, canonical_sni},
     Builtin{"tls.client_name", tls_client_name},
     Builtin{"time", time_now},
 };

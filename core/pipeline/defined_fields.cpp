@@ -97,7 +97,14 @@ class SplitField final : public PartField {
   }
 
  private:
-  bool can_carry(Bytes value) const override { return value.find(spec_.separator) == Bytes::npos; }
+  // Nor may its end and the start of the next separator make one.
+  bool can_carry(Bytes value) const override {
+    const Bytes separator = spec_.separator;
+    for (size_t shared = 1; shared < separator.size(); ++shared) {
+      if (value.ends_with(separator.substr(0, shared)) && separator.starts_with(separator.substr(shared))) return false;
+    }
+    return value.find(separator) == Bytes::npos;
+  }
 
   SplitSpec spec_;
 };

@@ -11,7 +11,6 @@ namespace culvert {
 using FieldPointer = std::shared_ptr<const Field>;
 
 inline constexpr std::string_view kMessageField = "message";
-inline constexpr std::string_view kClientIpField = "client.ip";
 
 // All the fields that one pipeline can name. Each is made once, when it is first asked for, so that a message can tell
 // that two steps ask for the same.

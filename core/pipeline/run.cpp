@@ -203,12 +203,8 @@ bool PipelineRun::process(const Frame& frame, Bytes bytes, size_t first_stage) {
       return hold(frame, message.bytes(), verdict.until);
     case Verdict::Action::too_long:
       return refuse(frame, frame.message, Refusal::over_max_length);
-    case Verdict::Action::cannot_carry:
-      return refuse(frame, "gives a field a value that it cannot hold");
-    case Verdict::Action::cannot_copy:
-      return refuse(frame, "copies a message that the copy's framing cannot carry");
-    case Verdict::Action::cannot_reject:
-      return refuse(frame, "rejects a message that is too malformed to be answered");
+    case Verdict::Action::bad:
+      return refuse(frame, fmt::format("step {} {}", plan_.spec.stages[stage_].number, memory_.refusal));
   }
   return forward(frame, message, verdict.outlet);
 }
@@ -298,7 +294,9 @@ void PipelineRun::tag(const Message& message, RunOutput& output) {
   if (output.key) {
     const FieldValue& key = message.get(*output.key);
     result_.keyless += key ? 0 : 1;
-    tag = FrameTag::of_key(stable_hash(key.bytes));
+    const bool has_spellings = key.type == FieldValue::Type::number && !is_canonical_integer(key.bytes);
+    tag = FrameTag::of_key(has_spellings ? stable_hash(canonical_number(key.bytes).value_or(""))
+                                         : stable_hash(key.bytes));
     if (output.plan->keys_first_only) output.key = nullptr;
   }
   tag.may_retry = output.plan->retries_idempotent &&
@@ -329,22 +327,25 @@ Refusal PipelineRun::emit(const Frame& frame, Bytes message, RunOutput& output) 
 }
 
 [[gnu::noinline]] bool PipelineRun::refuse(const Frame& frame, Bytes message, Refusal refusal) {
-  if (refusal == Refusal::empty || plan_.skips_bad_frames) {
-    ++(refusal == Refusal::empty ? result_.dropped : result_.skipped);
-    return true;
+  if (refusal != Refusal::empty) {
+    return refuse(frame, fmt::format("a message of {} bytes cannot be encoded: {}", message.size(), describe(refusal)));
   }
-  stop_before(frame);
-  return fail(fmt::format("a message of {} bytes cannot be encoded: {}", message.size(), describe(refusal)));
+  ++result_.dropped;
+  return true;
 }
 
-// For what the current stage cannot do.
-bool PipelineRun::refuse(const Frame& frame, std::string_view cause) {
+bool PipelineRun::refuse(const Frame& frame, std::string cause) {
   if (plan_.skips_bad_frames) {
     ++result_.skipped;
     return true;
   }
   stop_before(frame);
-  return fail(fmt::format("step {} {}", plan_.spec.stages[stage_].number, cause));
+  return fail(std::move(cause));
+}
+
+Verdict PipelineRun::refuse_message(std::string cause) {
+  memory_.refusal = std::move(cause);
+  return {Verdict::Action::bad};
 }
 
 bool PipelineRun::stop_before(const Frame& frame) {
@@ -373,7 +374,7 @@ size_t PipelineRun::frames_ahead() const {
   return static_cast<size_t>(rest_.end() - frame_->wire.begin()) / std::max<size_t>(frame_->wire.size(), 1);
 }
 
-bool PipelineRun::copy_to(uint32_t outlet, const Message& message) {
+Verdict PipelineRun::copy_to(uint32_t outlet, const Message& message) {
   // With no ending it would run into another's line, and with one it would look whole.
   const bool is_cut_short = plan_.carries_replies && plan_.takes_last_line && frame_->form == Found::unended;
   RunOutput& output = output_of(outlet);
@@ -381,11 +382,12 @@ bool PipelineRun::copy_to(uint32_t outlet, const Message& message) {
   const Refusal refusal = is_left_out ? Refusal::empty : send(*frame_, message, output);
   if (refusal == Refusal::none) {
     if (input_.observer) trace(StepEvent::Kind::copied, message.bytes(), &output.frames, outlet);
-    return true;
+  } else if (refusal != Refusal::empty && output.plan->loses_none) {
+    return refuse_message(fmt::format("cannot encode its copy: {}", describe(refusal)));
+  } else {
+    ++result_.not_copied;
   }
-  if (refusal != Refusal::empty && output.plan->loses_none) return false;
-  ++result_.not_copied;
-  return true;
+  return Verdict::pass();
 }
 
 StageStateSlot& PipelineRun::state_slot() {

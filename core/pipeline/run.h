@@ -51,7 +51,7 @@ class PipelineRun final : private StageContext {
   Refusal emit(const Frame& frame, Bytes message, RunOutput& output) const;
 
   bool refuse(const Frame& frame, Bytes message, Refusal refusal);
-  bool refuse(const Frame& frame, std::string_view cause);
+  bool refuse(const Frame& frame, std::string cause);
   bool stop_before(const Frame& frame);
   bool fail(std::string cause);
   bool looks_at_messages() const;
@@ -62,7 +62,8 @@ class PipelineRun final : private StageContext {
   Bytes original() const override { return frame_->message; }
   size_t max_length() const override { return plan_.longest_message; }
   size_t frames_ahead() const override;
-  bool copy_to(uint32_t outlet, const Message& message) override;
+  Verdict copy_to(uint32_t outlet, const Message& message) override;
+  Verdict refuse_message(std::string cause) override;
   void note_unset() override { ++result_.unset; }
   TimePoint postpone(Duration wait) override;
   StageStateSlot& state_slot() override;

@@ -17,19 +17,7 @@ namespace culvert {
 
 // What becomes of a message once a stage has seen it.
 struct Verdict {
-  enum class Action : uint8_t {
-    pass,
-    drop,
-    forward,
-    reply,
-    close,
-    reset,
-    hold,
-    too_long,
-    cannot_carry,
-    cannot_copy,
-    cannot_reject
-  };
+  enum class Action : uint8_t { pass, drop, forward, reply, close, reset, hold, too_long, bad };
 
   // It goes on to the next stage, and after the last to the route's first outlet.
   static constexpr Verdict pass() { return {Action::pass}; }
@@ -43,12 +31,8 @@ struct Verdict {
   static constexpr Verdict close(bool reset) { return {reset ? Action::reset : Action::close}; }
   // Its stream waits until then, and the message goes on to the next stage.
   static constexpr Verdict hold(TimePoint until) { return {Action::hold, 0, until}; }
-  // It is a bad frame, since it would grow past StageContext::max_length(), a field cannot hold its new value, its copy
-  // cannot be encoded, or it is too broken for its protocol to refuse it.
+  // It would grow past StageContext::max_length(), and so is a bad frame.
   static constexpr Verdict too_long() { return {Action::too_long}; }
-  static constexpr Verdict cannot_carry() { return {Action::cannot_carry}; }
-  static constexpr Verdict cannot_copy() { return {Action::cannot_copy}; }
-  static constexpr Verdict cannot_reject() { return {Action::cannot_reject}; }
 
   Action action;
   uint32_t outlet = 0;
@@ -64,9 +48,11 @@ class StageContext {
   virtual size_t max_length() const = 0;    // of a message that the stage may make
   virtual size_t frames_ahead() const = 0;  // an estimate of those that have been read, this one included
 
-  // Sends the message, as it is now, by one of the route's outlets as well. Returns false if that outlet's framing
-  // cannot carry it, and the outlet may lose none.
-  virtual bool copy_to(uint32_t outlet, const Message& message) = 0;
+  // Sends the message, as it is now, by one of the route's outlets as well. It passes, unless that outlet may lose none
+  // and cannot carry it.
+  virtual Verdict copy_to(uint32_t outlet, const Message& message) = 0;
+  // Makes the message a bad frame. `cause` follows the step's number in the log, and never quotes payload.
+  virtual Verdict refuse_message(std::string cause) = 0;
   // Counts a message that had no place for a field.
   virtual void note_unset() = 0;
   // Adds to the time that the message takes from its arrival, and returns when that is over. It needs

@@ -20,14 +20,9 @@ class StepSelector {
   static constexpr size_t kNoBlock = SIZE_MAX;
 
   struct Index {
-    Index(const Field& its_field, size_t step)
-        : field(&its_field), is_costly(field->traits().is_costly), first_step(step), steps(field->traits()) {}
-
-    const Field* field;
-    bool is_costly;
-    size_t first_step;
-    size_t last_step = 0;
     ValueMap<std::vector<size_t>> steps;  // that each value may satisfy, in order
+    size_t first_step = 0;
+    size_t last_step = 0;
   };
 
   struct Block {
@@ -41,7 +36,10 @@ class StepSelector {
     bool is_decided_by_index = false;
   };
 
-  void index(size_t step);
+  // How many steps ask for each value of each field.
+  using Demand = std::map<std::pair<const Field*, Bytes>, size_t>;
+
+  void index(size_t step, const Demand& demand);
   size_t search(size_t from, const Message& message) const;
   static size_t first_candidate(const Block& block, size_t from, const Message& message);
 

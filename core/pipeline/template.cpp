@@ -5,6 +5,18 @@
 #include <stdexcept>
 
 namespace culvert {
+namespace {
+
+// JSON, HL7 and FIX also travel in framings and fields that say nothing of them, so there the template's start tells.
+const Protocol* protocol_written_in(const TemplateSpec& spec) {
+  const auto begins = [&spec](const Protocol& known) {
+    return known.looks_like && !spec.empty() && known.looks_like(spec.front().text);
+  };
+  const auto found = std::ranges::find_if(protocols(), begins);
+  return found == protocols().end() ? nullptr : &*found;
+}
+
+}  // namespace
 
 std::optional<char> escaped_byte(Bytes text) {
   uint8_t byte = 0;
@@ -46,29 +58,32 @@ Template::Template(const TemplateSpec& spec, FieldSet& fields, Escape escape) : 
 Template Template::plain(const TemplateSpec& spec, FieldSet& fields) { return {spec, fields, {}}; }
 
 Template Template::for_field(const TemplateSpec& spec, FieldSet& fields, FieldPointer target) {
-  return {spec, fields, [field = std::move(target)](Bytes message, FieldValue value, std::string& out) {
-            field->escape(message, value, out);
+  const Protocol* inner = protocol_written_in(spec);
+  return {spec, fields,
+          [inner, field = std::move(target), plain = std::string()](Bytes message, FieldValue value,
+                                                                    std::string& out) mutable {
+            if (!inner) return field->escape(message, value, out);
+            const size_t start = out.size();
+            inner->escape(message, value, out);
+            plain.assign(out, start);
+            out.resize(start);
+            field->escape(message, FieldValue::text(plain), out);
           }};
 }
 
-// JSON, HL7 and FIX also travel in framings that say nothing of them, so there the template's own start tells.
 Template Template::for_message(const TemplateSpec& spec, FieldSet& fields, const Protocol* protocol) {
-  if (protocol && protocol->escape) {
-    Template made(spec, fields, protocol->escape);
-    made.message_type_ = protocol->message_type;
-    return made;
-  }
-  const auto begins = [&spec](const Protocol& known) {
-    return known.looks_like && !spec.empty() && known.looks_like(spec.front().text);
-  };
-  const auto written_in = std::ranges::find_if(protocols(), begins);
-  return {spec, fields, written_in == protocols().end() ? Escape() : written_in->escape};
+  const bool is_own = protocol && protocol->escape;
+  if (!is_own) protocol = protocol_written_in(spec);
+  Template made(spec, fields, protocol ? protocol->escape : Escape());
+  if (is_own) made.message_type_ = protocol->message_type;
+  return made;
 }
 
 bool Template::render(const Message& message, size_t max_length, std::string& out) const {
   for (const Part& part : parts_) {
     out += part.text;
-    if (FieldValue value = part.field ? message.get(*part.field) : FieldValue()) {
+    if (part.field) {
+      FieldValue value = message.get(*part.field);
       if (part.is_whole_message) value.type = message_type_;
       escape_ ? escape_(message.bytes(), value, out) : void(out += value.bytes);
     }

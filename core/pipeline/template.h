@@ -14,7 +14,7 @@ TemplateSpec parse_template(Bytes text);
 // The byte that `text` starts with, if that is \xNN.
 std::optional<char> escaped_byte(Bytes text);
 
-// Text with the values of fields in it, each escaped for where the text goes. It is immutable.
+// Text with the values of fields in it, each escaped for where the text goes. Each thread needs a copy of its own.
 class Template {
  public:
   // These throw std::invalid_argument for an unknown field.

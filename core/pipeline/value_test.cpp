@@ -3,12 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <stdexcept>
 
 #include "core/base/text.h"
 #include "core/framing/search.h"
-#include "core/pipeline/stream_owner.h"
 
 namespace culvert {
 namespace {
@@ -17,12 +16,12 @@ namespace {
   throw std::invalid_argument(fmt::format(R"(expected {}, not "{}")", expected, printable(written.substr(0, 80))));
 }
 
-std::string canonical_switch(Bytes written) {
-  for (const auto& [word, meaning] :
-       {std::pair("true", true), {"yes", true}, {"on", true}, {"false", false}, {"no", false}, {"off", false}}) {
-    if (boost::algorithm::iequals(written, word)) return std::string(FieldValue::boolean(meaning).bytes);
+std::vector<std::string> in_case(std::vector<std::string> texts, FieldTraits::Case letters) {
+  for (std::string& text : texts) {
+    if (letters == FieldTraits::Case::upper) boost::algorithm::to_upper(text);
+    if (letters == FieldTraits::Case::lower) boost::algorithm::to_lower(text);
   }
-  refuse_value("true or false", written);
+  return texts;
 }
 
 }  // namespace
@@ -30,20 +29,15 @@ std::string canonical_switch(Bytes written) {
 ValueTest::ValueTest(const std::string& name, const TestSpec& spec, FieldSet& fields)
     : field_(fields.at(name)),
       traits_(field_->traits()),
-      listed_(traits_),
+      listed_(*field_),
       has_details_(!spec.prefixes.empty() || !spec.parts.empty() || spec.regex || spec.min || spec.max),
-      prefixes_(spec.prefixes),
-      parts_(spec.parts),
+      prefixes_(in_case(spec.prefixes, traits_.letters)),
+      parts_(in_case(spec.parts, traits_.letters)),
       exists_(spec.exists) {
-  std::vector<Cidr> ranges;
   for (const std::string& written : spec.values) {
-    const std::string value = canonical(written);
-    if (name == kClientIpField && value.find('/') != std::string::npos) ranges.push_back(Cidr::parse(value));
-    listed_.update(value, [](bool& /*entry*/) {});
-    values_.push_back(value);
+    listed_.update(values_.emplace_back(canonical(written)), [](bool& /*entry*/) {});
   }
-  ranges_ = CidrSet(ranges);
-  if (spec.regex) regex_.emplace(*spec.regex);
+  if (spec.regex) regex_.emplace((traits_.letters == FieldTraits::Case::any ? "" : "(?i)") + *spec.regex);
   if (spec.min) min_ = bound(*spec.min);
   if (spec.max) max_ = bound(*spec.max);
   if (min_ && max_ && *min_ > *max_) throw std::invalid_argument("min is above max, so this never holds");
@@ -51,7 +45,8 @@ ValueTest::ValueTest(const std::string& name, const TestSpec& spec, FieldSet& fi
 }
 
 std::string ValueTest::canonical(const std::string& written) const {
-  std::string value = traits_.is_switch ? canonical_switch(written) : field_->canonical(written);
+  std::string value = field_->canonical(written);
+  if (traits_.is_switch && value != "true" && value != "false") refuse_value("true or false", written);
   if (traits_.is_number && !number_in(value)) refuse_value("a number", written);
   return value;
 }
@@ -69,15 +64,13 @@ long double ValueTest::bound(const std::string& written) const {
 }
 
 bool ValueTest::holds(const Message& message) const {
-  const FieldValue& value = message.get(*field_);
-  if (exists_ && *exists_ != static_cast<bool>(value)) return false;
-  if (!values_.empty() && !is_listed(value, message)) return false;
-  if (has_details_ && !(value && has_details(value))) return false;
+  if (!values_.empty() && !listed_.find(message)) return false;
+  if (exists_ || has_details_) {
+    const FieldValue& value = message.get(*field_);
+    if (exists_ && *exists_ != static_cast<bool>(value)) return false;
+    if (has_details_ && !(value && has_details(value))) return false;
+  }
   return negated_.empty() || !negated_.front().holds(message);
-}
-
-bool ValueTest::is_listed(const FieldValue& value, const Message& message) const {
-  return listed_.find(value) || (value && !ranges_.empty() && ranges_.contains(message.owner()->client().address.ip));
 }
 
 bool ValueTest::has_details(const FieldValue& found) const {

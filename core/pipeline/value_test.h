@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/base/cidr.h"
 #include "core/pipeline/field_set.h"
 #include "core/pipeline/message.h"
 #include "core/pipeline/regex.h"
@@ -17,24 +16,20 @@ class ValueTest {
   bool holds(const Message& message) const;
 
   const Field& field() const { return *field_; }
-  // The field must equal one of these, as it prints them. None if it need not, or may also lie in a range of addresses.
-  std::span<const std::string> required_values() const {
-    return ranges_.empty() ? values_ : std::span(values_).first(0);
-  }
+  // The field must have one of these, if there are any.
+  std::span<const std::string> required_values() const { return values_; }
   bool asks_no_more() const { return !has_details_ && exists_ != false && negated_.empty(); }
 
  private:
   std::string canonical(const std::string& written) const;
   std::optional<long double> number_in(Bytes value) const;
   long double bound(const std::string& written) const;
-  bool is_listed(const FieldValue& value, const Message& message) const;
   bool has_details(const FieldValue& found) const;
 
   FieldPointer field_;
   FieldTraits traits_;
   std::vector<std::string> values_;
   ValueMap<bool> listed_;
-  CidrSet ranges_;
   bool has_details_;  // any of the next five
   std::vector<std::string> prefixes_;
   std::vector<std::string> parts_;

@@ -29,6 +29,7 @@ struct Workspace::Memory {
   FrameWriter replies;
   std::vector<ReplyRun> order;
   std::string keep_alives;
+  std::string refusal;  // why a stage has made its message a bad frame
 };
 
 }  // namespace culvert

@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <stdexcept>
 
 #include "core/framing/wire_reader.h"
 
@@ -29,8 +30,12 @@ std::optional<long double> parse_number(Bytes text) {
   if (text.starts_with("0x")) return parse_all<uint64_t>(text.substr(2), 16);
   if (const auto whole = parse_all<uint64_t>(text)) return *whole;
   if (const auto negative = parse_all<int64_t>(text)) return *negative;
-  const std::optional<double> real = parse_all<double>(text);
-  return real && std::isfinite(*real) ? real : std::nullopt;
+  double real = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), real);
+  if (end != text.end() || error == std::errc::invalid_argument || !std::isfinite(real)) return std::nullopt;
+  if (error == std::errc()) return real;
+  // One that is too large for a double must still be above any bound.
+  return std::strtod(std::string(text).c_str(), nullptr);
 }
 
 std::optional<uint64_t> whole_number(FieldValue value, uint64_t largest) {
@@ -51,12 +56,18 @@ FieldValue NumberField::get(Bytes message, FieldContext& context) const {
   return FieldValue::number(WireReader(message.substr(offset_)).number(size_), context.scratch);
 }
 
+std::string NumberField::canonical(Bytes written) const {
+  if (whole_number(FieldValue::text(written), largest())) return std::string(written);
+  throw std::invalid_argument("expected a number from 0 to " + std::to_string(largest()));
+}
+
 SetResult NumberField::set(Bytes message, FieldValue value, std::string& out) const {
   if (message.size() < offset_ + size_) return SetResult::no_place;
-  const std::optional<uint64_t> number = whole_number(value, (uint64_t{1} << (8 * size_)) - 1);
+  const std::optional<uint64_t> number = whole_number(value, largest());
   if (!number) return SetResult::cannot_carry;
   out += message;
-  for (size_t byte = 0; byte < size_; ++byte) out[offset_ + size_ - 1 - byte] = static_cast<char>(*number >> (8 * byte));
+  for (size_t byte = 0; byte < size_; ++byte)
+    out[offset_ + size_ - 1 - byte] = static_cast<char>(*number >> (8 * byte));
   return SetResult::done;
 }
 

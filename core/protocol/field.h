@@ -52,10 +52,14 @@ enum class SetResult : uint8_t {
 };
 
 struct FieldTraits {
+  enum class Case : uint8_t { any, upper, lower };
+
   bool can_be_set = false;
   bool needs_message = true;
   bool is_number = false;                     // always, so that a test for anything else is a mistake
   bool is_switch = false;                     // always true or false
+  bool is_client_ip = false;                  // tests take ranges
+  Case letters = Case::any;                   // that it prints in, and so is tested in any
   bool is_costly = false;                     // it has may_be()
   std::span<const std::string_view> names{};  // if every value is FieldValue::named(), from these
 };
@@ -93,9 +97,12 @@ class NumberField final : public Field {
 
   FieldValue get(Bytes message, FieldContext& context) const override;
   SetResult set(Bytes message, FieldValue value, std::string& out) const override;
+  std::string canonical(Bytes written) const override;
   FieldTraits traits() const override { return {.can_be_set = true, .is_number = true}; }
 
  private:
+  uint64_t largest() const { return (uint64_t{1} << (8 * size_)) - 1; }
+
   size_t offset_;
   size_t size_;
 };

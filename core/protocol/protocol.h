@@ -65,6 +65,8 @@ struct Protocol {
   bool (*looks_like)(Bytes start) = nullptr;               // whether a template that starts so is written in it
 
   Expectation (*expects)(Bytes request) = [](Bytes) { return Expectation::reply; };
+  // Whether a server sent this unasked, so that it takes no request's turn. Null if that cannot be told.
+  bool (*is_push)(Bytes frame) = nullptr;
   // Appends the protocol's own error reply to `out`, with `text` in it if that is not empty and there is a place for
   // it. Returns false if it has none for this request. Null if it never has.
   bool (*error_reply)(Bytes request, RequestError error, Bytes text, std::string& out) = nullptr;

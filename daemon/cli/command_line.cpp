@@ -163,6 +163,7 @@ class CommandLine {
     attempt.add_option("--to", try_.to, "Write only what this upstream would get, or with client, the answers")
         ->type_name("UPSTREAM");
     attempt.add_option("--client", try_.client, "The value of client.ip (default: 127.0.0.1)")->type_name("IP");
+    attempt.add_option("--client-name", try_.client_name, "The value of tls.client_name")->type_name("NAME");
     attempt.add_option("--sni", try_.sni, "The value of tls.sni")->type_name("NAME");
     attempt.add_option("--route", try_.route, "Use this route, counted from 1")->type_name("N")->transform(kFromOne);
 

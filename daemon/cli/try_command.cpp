@@ -52,7 +52,7 @@ const RouteSpec& route_to_try(const ListenerSpec& listener, std::optional<size_t
 class TrialClient final : public StreamOwner {
  public:
   explicit TrialClient(const TryOptions& options)
-      : listener_(options.listener), sni_(canonical_host_name(options.sni)) {
+      : listener_(options.listener), sni_(canonical_host_name(options.sni)), name_(options.client_name) {
     const std::optional<IpAddress> ip = IpAddress::parse(options.client);
     if (!ip)
       throw std::runtime_error(fmt::format(R"(--client takes an IP address, not "{}")", printable(options.client)));
@@ -60,12 +60,14 @@ class TrialClient final : public StreamOwner {
   }
 
   ClientInfo client() const override { return {1, address_, listener_, sni_}; }
+  std::string_view client_name() const override { return name_; }
 
  private:
   static constexpr uint16_t kTrialPort = 50000;
 
   std::string listener_;
   std::string sni_;
+  std::string name_;
   Endpoint address_;
 };
 

@@ -15,6 +15,7 @@ struct TryOptions {
   std::string to;               // an upstream, or "client"
   std::string client = "127.0.0.1";
   std::string sni;
+  std::string client_name;
 };
 
 // `culvert try`: runs standard input through a listener's pipeline to standard output. Returns the exit status.

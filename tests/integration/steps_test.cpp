@@ -94,6 +94,21 @@ TEST(Steps, ACopyWaitsForItsServer) {
   EXPECT_TRUE(eventually([&] { return late.received() == lines && archive.received() == lines; }));
 }
 
+TEST(Steps, ACopyThatIsNotReadPausesItsSender) {
+  Acceptor stalled;
+  const Server archive([](Socket& socket) { socket.wait_end(); });
+  const Culvert culvert(
+      config_with({.servers = {archive.address()},
+                   .pipeline = "[decode: line, copy: {to: " + stalled.address() + "}, forward: {to: pool}]",
+                   .top = "memory_limit: 16MiB"}));
+  const std::string lines = numbered_lines(1000, 100);
+  Socket client = culvert.connect();
+  const size_t sent = client.fill(lines);
+  client.finish();
+  EXPECT_EQ(stalled.accept().read(sent / 100 * 100).size(), sent / 100 * 100);
+  EXPECT_EQ(culvert.status("/upstreams/" + stalled.address() + "/lost"), "0");
+}
+
 TEST(Steps, AResetIsForTheClientAlone) {
   Acceptor acceptor;
   const Culvert culvert(

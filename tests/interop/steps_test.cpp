@@ -83,6 +83,22 @@ TEST(Recipes, RedisPingsAreAnsweredInTheirTurnAndNeverReachTheServer) {
   EXPECT_EQ(output_of(redis_cli(edge, {"ping", "x"})), "x\n");
 }
 
+TEST(Redis, APushDoesNotTakeTheTurnOfARejectedCommand) {
+  const TempDir dir;
+  const Peer redis = start_redis(dir);
+  const Culvert culvert(config_with(
+      {.servers = {redis.address},
+       .pipeline = "[decode: redis, {when: {redis.command: flushall}, reject: never}, forward: {to: pool}]"}));
+  Socket client = culvert.connect();
+  client.send("hello 3\r\nsubscribe c\r\n");
+  ASSERT_TRUE(client.read_until("c\r\n:1\r\n").ends_with("c\r\n:1\r\n"));
+  client.send("publish c m\r\nflushall\r\necho end\r\n");
+  const std::string replies = client.read_until("end\r\n");
+  EXPECT_CONTAINS(replies, "message");
+  EXPECT_LT(replies.find(":1\r\n"), replies.find("-ERR never"));
+  EXPECT_CONTAINS(replies, "-ERR never");
+}
+
 TEST(Recipes, ABadLineIsSlowAndLosesSomeButKeepsTheOrder) {
   const Server server(echo);
   const Example culvert("bad-line.yaml", {{"SLOW_SERVER", server.address()}, {"RESETS", "0%"}, {"LOSS", "20%"}});

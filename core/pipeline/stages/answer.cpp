@@ -33,7 +33,7 @@ class Reject final : public Stage {
     if (!text_.render(message, context.max_length(), text)) return Verdict::too_long();
     message.commit();
     if (!protocol_->error_reply(context.original(), RequestError::refused, text, message.draft())) {
-      return Verdict::cannot_reject();
+      return context.refuse_message("rejects a message that is too malformed to be answered");
     }
     message.commit();
     return Verdict::reply();

@@ -9,9 +9,7 @@ class Copy final : public Stage {
  public:
   explicit Copy(uint32_t outlet) : outlet_(outlet) {}
 
-  Verdict process(Message& message, StageContext& context) override {
-    return context.copy_to(outlet_, message) ? Verdict::pass() : Verdict::cannot_copy();
-  }
+  Verdict process(Message& message, StageContext& context) override { return context.copy_to(outlet_, message); }
 
  private:
   uint32_t outlet_;

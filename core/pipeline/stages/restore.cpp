@@ -56,6 +56,7 @@ class Restore final : public Stage {
       const std::optional<uint32_t> value = whole_number(message.get(*field_), UINT32_MAX);
       if (value) context.state<Originals>().note(*id, *value);
     } else if (PipelineState* requests = id && message.owner() ? message.owner()->request_state() : nullptr) {
+      // RestoreSpec makes the other half the first stage there.
       const auto value = requests->stages.empty() ? std::nullopt : requests->stages.front().as<Originals>().take(*id);
       if (value) message.set(*field_, FieldValue::number(*value, digits_));
     }

@@ -17,6 +17,7 @@ class Set final : public Stage {
 
  private:
   struct Change {
+    std::string name;
     FieldPointer field;
     Template value;
     FieldValue::Type type;
@@ -38,7 +39,9 @@ Set::Set(const SetSpec& spec, const StageEnvironment& environment) {
   for (const auto& [name, value, type] : spec.assignments) {
     const FieldPointer field = fields.at(name);
     if (!field->traits().can_be_set) throw std::invalid_argument(fmt::format("{} cannot be set", printable(name)));
-    changes_.push_back({field,
+    // A value with no field in it can be checked now.
+    if (value.size() == 1) field->canonical(value.front().text);
+    changes_.push_back({name, field,
                         name == kMessageField ? Template::for_message(value, fields, environment.protocol)
                                               : Template::for_field(value, fields, field),
                         value_type(type)});
@@ -62,7 +65,8 @@ Verdict Set::apply(Message& message, StageContext& context) {
   bool has_place = true;
   for (const Change& change : changes_) {
     const SetResult result = message.set(*change.field, {change.rendered, change.type});
-    if (result == SetResult::cannot_carry) return Verdict::cannot_carry();
+    if (result == SetResult::cannot_carry)
+      return context.refuse_message(fmt::format("gives {} a value that it cannot hold", printable(change.name)));
     if (message.bytes().size() > context.max_length()) return Verdict::too_long();
     has_place &= result == SetResult::done;
   }

@@ -126,7 +126,7 @@ class DnsName final : public Field {
     return name;
   }
 
-  FieldTraits traits() const override { return {.can_be_set = true}; }
+  FieldTraits traits() const override { return {.can_be_set = true, .letters = FieldTraits::Case::lower}; }
 };
 
 class DnsType final : public Field {

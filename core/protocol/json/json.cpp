@@ -149,10 +149,12 @@ class JsonFormat : public FrameFormat {
   }
 };
 
-// An object, or an array of objects or strings.
+// A bracket and then a quote, perhaps after a mark such as @cee:.
 bool starts_like_json(Bytes start) {
-  const size_t quote = start.find_first_not_of("{[ \t\r\n");
-  return quote != Bytes::npos && start[quote] == '"' && start.find_first_of("{[") < quote;
+  const size_t quote = start.find('"');
+  if (quote == Bytes::npos) return false;
+  const size_t before = start.substr(0, quote).find_last_not_of(" \t\r\n");
+  return before != Bytes::npos && opens_json(start[before]);
 }
 
 }  // namespace

@@ -125,8 +125,8 @@ void escape_for_json(Bytes /*message*/, FieldValue value, std::string& out) {
   if (in_escape) out += '\\';
   if (in_string) {
     append_json_escaped(value.bytes, out);
-  } else if (value) {
-    append_json_value(value, out);
+  } else {
+    append_json_value(value ? value : FieldValue{"null", FieldValue::Type::json}, out);
   }
 }
 

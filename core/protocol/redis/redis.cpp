@@ -1,5 +1,7 @@
 #include "core/protocol/redis/redis.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <stdexcept>
@@ -32,6 +34,8 @@ class CommandField final : public Field {
     std::ranges::transform(name, name.begin(), upper_case);
     return name;
   }
+
+  FieldTraits traits() const override { return {.letters = FieldTraits::Case::upper}; }
 };
 
 class KeyField final : public Field {
@@ -88,6 +92,32 @@ Bytes words_for(RequestError error) {
   return "the server did not reply";
 }
 
+// In RESP a value stays on its line. In an inline command it stays in its argument, in quotes if need be.
+void escape_in_message(Bytes message, FieldValue value, std::string& out) {
+  const auto is_line_end = [](char byte) { return byte == '\r' || byte == '\n'; };
+  const auto is_special = [](unsigned char byte) { return byte <= ' ' || byte == '"' || byte == '\'' || byte == '\\'; };
+  if (out.empty() && value.bytes == message) {
+    out += message;
+  } else if (!out.empty() && Bytes("*$+-:_,#!=(%~|>").find(out.front()) != Bytes::npos) {
+    std::ranges::replace_copy_if(value.bytes, std::back_inserter(out), is_line_end, ' ');
+  } else {
+    const bool adds_quotes = std::ranges::any_of(value.bytes, is_special) && std::ranges::count(out, '"') % 2 == 0;
+    out.append(adds_quotes ? 1 : 0, '"');
+    for (const unsigned char byte : value.bytes) {
+      is_special(byte) ? void(fmt::format_to(std::back_inserter(out), "\\x{:02x}", byte))
+                       : out.push_back(static_cast<char>(byte));
+    }
+    out.append(adds_quotes ? 1 : 0, '"');
+  }
+}
+
+// What confirms a subscription is a push too, but stands for its command's reply.
+bool is_push(Bytes reply) {
+  if (!reply.starts_with('>')) return false;
+  const size_t kind = reply.find('\n', reply.find('\n') + 1) + 1;
+  return !reply.substr(kind, reply.find('\r', kind) - kind).ends_with("subscribe");
+}
+
 bool error_reply(Bytes /*request*/, RequestError error, Bytes text, std::string& out) {
   out += "-ERR ";
   for (const char byte : text.empty() ? words_for(error) : text) out += byte == '\r' || byte == '\n' ? ' ' : byte;
@@ -108,6 +138,8 @@ Protocol redis_protocol() {
           .field_prefix = "redis",
           .field_names = redis::kFieldNames,
           .field = redis::make_field,
+          .escape = redis::escape_in_message,
+          .is_push = redis::is_push,
           .error_reply = redis::error_reply};
 }
 

@@ -107,13 +107,17 @@ class SyslogPartField final : public Field {
     if (!is_text() && part.empty()) out += part_ == &SyslogParts::host ? " " : ": ";
     out += body.substr(start + part.size());
 
-    // RFC 3164 has no escapes, so the one sure test of a value is to read the result.
+    // RFC 3164 has no escapes, so the one sure test of a word is to read the result. A text may be anything.
     part = written;
-    const std::optional<SyslogParts> result = syslog_parts(out);
+    const std::optional<SyslogParts> result = is_text() ? parts : syslog_parts(out);
     if (!result || result->is_rfc5424 != parts->is_rfc5424 || result->host != parts->host ||
         result->app != parts->app || result->text != parts->text) {
+      // A word that suits a usual message is not at fault.
+      constexpr Bytes kUsual = "<13>Jan  2 08:00:00 host app: text";
       out.clear();
-      return SetResult::cannot_carry;
+      const bool is_sound = message != kUsual && set(kUsual, value, out) == SetResult::done;
+      out.clear();
+      return is_sound ? SetResult::no_place : SetResult::cannot_carry;
     }
     out += message.substr(body.size());
     return SetResult::done;

@@ -77,6 +77,36 @@ TEST(When, TheClientIsTestedByAddressRangeAndName) {
   EXPECT_EQ(run("a\n"), " a\n,") << "the client of a Unix socket is in no range";
 }
 
+TEST(When, RangesOfAddressesMayOverlap) {
+  std::string steps = "decode: line, ";
+  int port = 0;
+  for (const char* range : {"10.1.0.0/16", "0.0.0.0/0", "10.1.2.3", "10.0.0.0/8", "::/0", "10.1.2.4/31"}) {
+    steps += fmt::format("{{when: {{client.ip: '{}'}}, copy: {{to: '127.0.0.1:{}'}}}}, ", range, ++port);
+  }
+  StepRun run(steps + "drop: true");
+  for (const auto& [client, ports] : {std::pair("10.1.2.3", "1234"),
+                                      {"10.1.2.5", "1246"},
+                                      {"10.1.2.6", "124"},
+                                      {"10.2.0.0", "24"},
+                                      {"255.255.255.255", "2"},
+                                      {"::", "5"},
+                                      {"ffff::", "5"}}) {
+    run.address.ip = *IpAddress::parse(client);
+    std::string reached = run("a\n");
+    std::erase_if(reached, [](char byte) { return std::isdigit(byte) == 0; });
+    EXPECT_EQ(reached, ports) << client;
+  }
+}
+
+TEST(When, AGuardIsNotPassedByLetterCaseOrAHugeNumber) {
+  for (const char* test : {"flushall", "{prefix: flush}", "{contains: Shal}", "{regex: '^flush'}"}) {
+    EXPECT_EQ(StepRun("decode: redis, {when: {redis.command: "s + test + "}, drop: true}, echo")("flushALL\r\n"),
+              "dropped,");
+  }
+  EXPECT_EQ(passing_values("{min: 1000}", {"1e999", "-1e999", "1e-999"}), "1e999 ");
+  EXPECT_EQ(passing_values("error", {R"("\u0065rror")", R"("errors")", R"(["error"])"}), R"("\u0065rror" )");
+}
+
 TEST(When, ChanceHoldsSoOften) {
   for (const auto& [chance, share] : {std::pair("0%", 0), {"1%", 100}, {"50 %", 5000}, {"100%", 10000}}) {
     StepRun run(fmt::format("decode: line, {{when: {{chance: {}}}, drop: true}}, echo", chance));

@@ -111,13 +111,45 @@ TEST(Set, PassesAndCountsAMessageWithNoPlaceButRefusesAValueThatDoesNotFit) {
   StepRun run("decode: line, set: {json.a: 1, json.b: 2}, " + to_port(1));
   EXPECT_EQ(run("text\n"), "1 text\n,");
   EXPECT_EQ(run.result.unset, 1);
-  for (const char* assignment : {"{part: 'a|b'}", "{pair: abc}", "{syslog.severity: loud}"}) {
-    EXPECT_EQ(after_set("line", assignment, "<1>a|b\n"), "bad: step 3 gives a field a value that it cannot hold");
+  for (const char* assignment : {"{part: 'a|b'}", "{pair: abc}", "{syslog.severity: '%{part}'}"}) {
+    EXPECT_THAT(after_set("line", assignment, "<1>a|b\n"),
+                testing::MatchesRegex("bad: step 3 gives [a-z.]+ a value that it cannot hold"));
   }
   EXPECT_THAT(after_set("{line: {max_length: 9}}", "{message: '%{message}%{message}'}", "12345\n"),
               HasSubstr("max_length"));
   EXPECT_THAT(errors(with_steps("decode: line, set: {size: 1}, echo")), says("cannot be set"));
   EXPECT_THAT(errors(with_steps("decode: line, set: {message: a, json.a: 1}, echo")), says("a step of its own"));
+}
+
+TEST(Set, DoesNotLetAValueRunIntoTheNextSeparator) {
+  StepRun run("decode: line, fields: {a: {split: '||', index: 0}, b: {split: '||', index: 1}}, set: {a: '%{b}'}, " +
+              to_port(1));
+  EXPECT_EQ(run("x|||y\n"), "1 |y|||y\n,");
+  EXPECT_THAT(run("x||y|\n"), StartsWith("bad: "));
+}
+
+TEST(Templates, AreEscapedForWhatTheyAreWrittenIn) {
+  EXPECT_EQ(StepRun(R"(decode: json, reply: '{"id":%{json.id},"s":"%{json.id}"}')")("{}"),
+            "client {\"id\":null,\"s\":\"\"}\n,");
+  EXPECT_EQ(after_set("syslog", R"({syslog.text: '@cee: {"t":"%{syslog.text}"}'})", "<13>a: x\",\"y\n"),
+            R"(1 <13>a: @cee: {"t":"x\",\"y"})"
+            "\n,");
+  const Bytes request = "*2\r\n$3\r\nGET\r\n$6\r\na b\r\n+\r\n";
+  EXPECT_EQ(after_set("redis", R"({message: "INCR seen:%{redis.key}\r\n"})", request),
+            R"(1 INCR seen:"a\x20b\x0d\x0a+")"
+            "\r\n,");
+  EXPECT_EQ(StepRun(R"(decode: redis, reply: "*2\r\n+%{redis.key}\r\n+x\r\n")")(request),
+            "client *2\r\n+a b  +\r\n+x\r\n,");
+}
+
+TEST(Steps, ThatCouldNeverWorkAreRefusedOrWarnedOf) {
+  EXPECT_THAT(errors(with_steps("decode: syslog, set: {syslog.severity: warnign}, echo")), says("warning"));
+  EXPECT_THAT(errors(with_steps("decode: modbus, set: {modbus.unit: 300}, echo")), says("0 to 255"));
+  EXPECT_THAT(errors(with_steps(R"(decode: line, reply: "PONG\n")")), says("frames this message itself"));
+  EXPECT_THAT(errors(with_steps("decode: redis, reject: no")), says("cannot be switched off"));
+  EXPECT_THAT(errors(with_steps("{when: {client.ip: 10.0.0.0/8}, close: true}, echo")), says("use deny"));
+  EXPECT_THAT(load(with_steps("decode: line, drop: yes, echo")).warnings, says("this is a regex"));
+  EXPECT_THAT(load(with_steps("decode: line, reply: '%{json.a[0]}'")).warnings, says("json.items.0"));
 }
 
 TEST(Reject, AnswersTheRequestAsTheClientSentIt) {

@@ -103,7 +103,7 @@ TEST(JsonFields, ATemplatesValueStaysAValue) {
   EXPECT_EQ(json_escaped("[", FieldValue::number("1e3")), "[1e3");
   EXPECT_EQ(json_escaped("[", object), R"([{"a":  1})");
   EXPECT_EQ(json_escaped("[\"", object), R"(["{\"a\":\r\n1})");
-  EXPECT_EQ(json_escaped("[", {}), "[");
+  EXPECT_EQ(json_escaped("[", {}), "[null");
 }
 
 TEST(JsonFields, AgreeWithAnotherParser) {

@@ -87,7 +87,8 @@ TEST(SyslogFields, AValueCannotChangeHowTheMessageParses) {
     EXPECT_EQ(probe::set("syslog.host", message, word), "(cannot carry)") << word;
     EXPECT_EQ(probe::set("syslog.app", message, word), "(cannot carry)") << word;
   }
-  EXPECT_EQ(probe::set("syslog.text", "<13>x", "sshd: x"), "(cannot carry)");
+  EXPECT_EQ(probe::set("syslog.text", "<13>x", "sshd: x"), "<13>sshd: x");
+  EXPECT_EQ(probe::set("syslog.host", "<14>Jan  2 08:00:00 : x", "10.0.0.1"), "(no place)");
   EXPECT_EQ(probe::set("syslog.app", "<13>1 - - - - - -", std::string(49, 'x')), "(cannot carry)");
 }
 
