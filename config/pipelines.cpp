@@ -38,7 +38,8 @@ bool closes(const PipelineSpec& pipeline) {
 bool must_be_safe(const Value& value) { return value.context().origin == Origin::file; }
 
 OutletSpec outlet_of(const Exit& exit, const PipelineSpec& pipeline, Direction direction, bool expects_replies) {
-  OutletSpec outlet{.mode = Mode::echo};
+  if (exit.kind == Exit::Kind::echo) return {.mode = Mode::echo};
+  OutletSpec outlet;
   blame(exit.step, [&] {
     if (exit.kind == Exit::Kind::forward) outlet = forward_outlet(exit.options, pipeline, expects_replies);
     if (exit.kind == Exit::Kind::copy) outlet = copy_outlet(exit.options, pipeline, direction);

@@ -105,7 +105,7 @@ TEST(Steps, ACopyThatIsNotReadPausesItsSender) {
   Socket client = culvert.connect();
   const size_t sent = client.fill(lines);
   client.finish();
-  EXPECT_EQ(stalled.accept().read(sent / 100 * 100).size(), sent / 100 * 100);
+  EXPECT_GE(stalled.accept().read_all().size(), sent);  // a last half line gains its ending
   EXPECT_EQ(culvert.status("/upstreams/" + stalled.address() + "/lost"), "0");
 }
 

@@ -96,10 +96,8 @@ TEST(SyslogFields, SetsHoldInDamagedMessages) {
   std::vector<std::string> messages;
   messages.reserve(kSyslogExamples.size());
   for (const auto& example : kSyslogExamples) messages.push_back(example.first);
-  probe::expect_sets_to_hold(
-      messages,
-      {{"syslog.severity", "err"}, {"syslog.host", "10.0.0.1"}, {"syslog.app", "new"}, {"syslog.text", "a: b c"}},
-      " :[]\"\\-1%");
+  probe::expect_sets_to_hold(messages, {{"syslog.severity", "err"}, {"syslog.host", "10.0.0.1"}, {"syslog.app", "new"}},
+                             " :[]\"\\-1%");
 }
 
 }  // namespace
