@@ -104,6 +104,24 @@ void check_key(const Target& to, const PipelineSpec& pipeline) {
   }
 }
 
+// A shared connection knows a message by its bytes alone.
+void check_matching(const OutletSpec& outlet) {
+  std::vector<std::string> names = outlet.multiplex.by_field.fields;
+  names.insert(names.end(), outlet.multiplex.by_field.reply_fields.begin(),
+               outlet.multiplex.by_field.reply_fields.end());
+  for (const ConditionSpec* condition : {&outlet.no_reply, &outlet.last_reply}) {
+    for (const AlternativeSpec& alternative : *condition) {
+      if (alternative.chance) throw std::invalid_argument("no_reply and last_reply cannot be left to chance");
+      for (const auto& test : alternative.tests) names.push_back(test.first);
+    }
+  }
+  for (const std::string& name : names) {
+    if (const FieldPointer builtin = make_builtin_field(name); !builtin || builtin->traits().needs_message) continue;
+    throw std::invalid_argument(
+        fmt::format("{} is no part of a message, so a shared connection cannot match replies by it", quote(name)));
+  }
+}
+
 OutletSpec outlet_of(const Forward& forward, const PipelineSpec& pipeline, Match match) {
   const PipelineSpec requests = framings_for(forward, pipeline);
   OutletSpec outlet{.mode = forward.mode,
@@ -130,6 +148,7 @@ OutletSpec outlet_of(const Forward& forward, const PipelineSpec& pipeline, Match
       forward.queue_timeout.value_or(outlet.mode == Mode::multiplex && !outlet.is_one_way() ? kQueueTimeout : kOff);
   if (outlet.shares_links()) {
     outlet.multiplex = multiplex_spec(forward, match, wire);
+    check_matching(outlet);
   } else if (forward.connections) {
     throw std::invalid_argument(
         "\"connections\" counts shared connections, which spread has only with match: none and no proxy_protocol");

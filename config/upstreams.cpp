@@ -6,6 +6,7 @@
 #include "config/context.h"
 #include "config/field_names.h"
 #include "config/json.h"
+#include "config/link.h"
 #include "config/section.h"
 #include "config/tls.h"
 
@@ -110,6 +111,7 @@ Type<UpstreamSpec> upstream() {
           {"tls", &Draft::tls, upstream_tls(), "Encrypts towards the servers. true uses the system's roots."},
           {"proxy_protocol", &Draft::proxy_protocol, version, "Sends a PROXY header of this version. Default: off."},
           {"queue", &Draft::queue, queue(), "Keeps one-way messages on disk while no server can take them."},
+          {"link", &Draft::link, link(), "Sign-on, heartbeats and limits for the connections that clients share."},
       },
       finish_upstream);
 }

@@ -50,6 +50,8 @@ OutletConfig configure(const std::shared_ptr<Route>& route, const OutletSpec& ou
                       .stats = &route->listener->stats(),
                       .budget = &route->listener->budget()};
   if (config.traits.shares_links) config.wire = WireProtocol::of(spec, outlet);
+  if (MatchRules::are_needed(config.wire)) config.matching = std::make_shared<MatchRules>(config.wire);
+  config.skips_bad_frames = route->settings.skip_bad_frames && outlet.source == Direction::request;
   if (config.is_ordered && !outlet.last_reply.empty()) {
     FieldSet fields(spec.requests.fields);
     config.last_reply = Condition(outlet.last_reply, fields);

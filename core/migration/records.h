@@ -89,8 +89,9 @@ struct LinkRecord {
   TimePoint heard{};
   SendLogRecord written{};
   bool proven = false;  // the server has taken its traffic
+  std::string own{};    // culvert's own frames, which wait for the end of one that is begun
 };
-BOOST_DESCRIBE_STRUCT(LinkRecord, (), (server, channel, frames, replies, retiring, lease, heard, written, proven))
+BOOST_DESCRIBE_STRUCT(LinkRecord, (), (server, channel, frames, replies, retiring, lease, heard, written, proven, own))
 
 // One of a connection's outlets that it has opened.
 struct OutletRecord {
@@ -155,10 +156,35 @@ struct RequestRecord {
   uint64_t id = 0;
   uint64_t original_id = 0;
   bool abandoned = false;
-  uint64_t number = 0;  // among its link's frames, from 1; 0 if that is not known
-  std::string retry{};  // the frame as its client sent it, if it may be sent once more
+  uint64_t number = 0;            // among its link's frames, from 1; 0 if that is not known
+  std::string retry{};            // the frame as its client sent it, if it may be sent once more
+  std::string original{};         // the same, if a field of it was rewritten and `retry` is empty
+  std::optional<uint16_t> key{};  // that picked its server
+  bool own = false;               // it keeps the place of the session's question
 };
-BOOST_DESCRIBE_STRUCT(RequestRecord, (), (connection, sent, deadline, id, original_id, abandoned, number, retry))
+BOOST_DESCRIBE_STRUCT(RequestRecord, (),
+                      (connection, sent, deadline, id, original_id, abandoned, number, retry, original, key, own))
+
+// What culvert itself has asked a server.
+struct QuestionRecord {
+  enum class Topic : uint8_t { heartbeat, check, sign_on };
+  BOOST_DESCRIBE_NESTED_ENUM(Topic, heartbeat, check, sign_on)
+
+  Topic topic = Topic::heartbeat;
+  std::string expect{};
+  TimePoint deadline{};
+};
+BOOST_DESCRIBE_STRUCT(QuestionRecord, (), (topic, expect, deadline))
+
+// Where a shared link stands with its upstream's `link`.
+struct SessionRecord {
+  uint64_t sign_on = 0;  // a hash of the `open` that it went through; 0 for none
+  TimePoint opened{};
+  TimePoint used{};  // by a client
+  TimePoint beat{};  // when the last heartbeat was sent
+  std::optional<QuestionRecord> question{};
+};
+BOOST_DESCRIBE_STRUCT(SessionRecord, (), (sign_on, opened, used, beat, question))
 
 // A connection to a server that clients share.
 struct SharedLinkRecord {
@@ -168,8 +194,10 @@ struct SharedLinkRecord {
   std::vector<RequestRecord> requests{};
   uint64_t next_id = 0;
   TimePoint quiet_until{};  // request_gap
+  uint64_t answered = 0;    // the highest number of a request that has had a reply, where some get none or several
+  SessionRecord session{};
 };
-BOOST_DESCRIBE_STRUCT(SharedLinkRecord, (), (route, outlet, link, requests, next_id, quiet_until))
+BOOST_DESCRIBE_STRUCT(SharedLinkRecord, (), (route, outlet, link, requests, next_id, quiet_until, answered, session))
 
 // One-way messages that wait for a shared link, and no longer belong to a client.
 struct QueueRecord {

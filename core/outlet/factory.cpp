@@ -24,7 +24,7 @@ OutletTraits traits_of(const OutletSpec& spec) {
           .shares_links = shares,
           .is_abandoned = answers && shares && !spec.is_one_way(),
           .ends_early = is_spread || spec.is_one_way(),
-          .shortest_frame = spec.multiplex.id.request_offset + spec.multiplex.id.bytes};
+          .shortest_frame = spec.no_reply.empty() ? spec.multiplex.id.request_offset + spec.multiplex.id.bytes : 0};
 }
 
 std::optional<Pipeline> make_reply_cutter(const OutletSpec& spec, const RouteSpec& route, bool is_only_source) {

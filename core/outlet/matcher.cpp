@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kMostAbandoned = 32768;
 
-uint64_t read_id(MutableBytes field) {
+uint64_t read_id(std::span<const char> field) {
   uint64_t id = 0;
   for (const char byte : field) id = id << 8 | static_cast<uint8_t>(byte);
   return id;
@@ -20,10 +20,16 @@ void write_id(MutableBytes field, uint64_t id) {
 
 }  // namespace
 
-Matcher::Matcher(const IdLayout& layout)
+Matcher::Matcher(const IdLayout& layout, std::optional<uint64_t> last_id)
     : layout_(layout),
-      id_mask_(by_id() ? ~uint64_t{0} >> (64 - 8 * layout.bytes) : ~uint64_t{0}),
-      id_count_(std::min<uint64_t>(id_mask_, UINT32_MAX) + 1) {}
+      by_ids_(last_id.has_value()),
+      last_id_(last_id.value_or(UINT64_MAX)),
+      id_count_(std::min<uint64_t>(last_id_, UINT32_MAX) + 1) {}
+
+Matcher::Matcher(const IdLayout& layout)
+    : Matcher(layout, layout.bytes > 0 ? std::optional(UINT64_MAX >> (64 - 8 * layout.bytes)) : std::nullopt) {}
+
+Matcher Matcher::with_ids_up_to(uint64_t last) { return {{}, last}; }
 
 template <class Self, class Visit>
 void Matcher::for_each(Self& self, const Visit& visit) {
@@ -33,21 +39,27 @@ void Matcher::for_each(Self& self, const Visit& visit) {
 
 bool Matcher::worn_out() const { return abandoned_ >= std::min(id_count_ / 2, kMostAbandoned); }
 
-void Matcher::add(Requester* from, MutableBytes frame, TimePoint now, TimePoint deadline, uint64_t number) {
-  Request request{.from = from, .sent = now, .deadline = deadline, .number = number};
+// Ids go round the whole field, so that a reply that a server repeats finds its id unused.
+uint64_t Matcher::take_id() {
+  for (;;) {
+    const uint64_t id = std::exchange(next_id_, next_id_ == last_id_ ? 0 : next_id_ + 1);
+    if (!by_id_.contains(id)) return id;
+  }
+}
+
+void Matcher::add(Requester* from, MutableBytes frame, TimePoint now, TimePoint deadline, uint64_t number,
+                  std::optional<uint16_t> key) {
+  Request request{.from = from, .sent = now, .deadline = deadline, .key = key, .number = number};
   if (by_id()) {
-    // Ids go round the whole field, so that a reply that a server repeats finds its id unused.
-    do {
-      request.id = std::exchange(next_id_, (next_id_ + 1) & id_mask_);
-    } while (by_id_.contains(request.id));
+    request.id = take_id();
     const MutableBytes field = frame.subspan(layout_.request_offset, layout_.bytes);
     request.original_id = read_id(field);
     write_id(field, request.id);
   }
-  restore(request);
+  insert(request);
 }
 
-void Matcher::restore(const Request& request) {
+void Matcher::insert(const Request& request) {
   next_deadline_ = std::min(next_deadline_, request.deadline);
   if (by_id()) {
     if (by_id_.emplace(request.id, request).second && request.abandoned) ++abandoned_;
@@ -56,26 +68,57 @@ void Matcher::restore(const Request& request) {
   push_back(in_order_, request);
 }
 
-std::optional<Request> Matcher::match(MutableBytes reply) {
+std::optional<uint64_t> Matcher::id_in(Bytes request) const {
+  if (layout_.bytes == 0 || request.size() < layout_.request_offset + layout_.bytes) return std::nullopt;
+  return read_id(request.substr(layout_.request_offset, layout_.bytes));
+}
+
+const Request* Matcher::find(uint64_t id) const {
+  const auto found = by_id_.find(id);
+  return found == by_id_.end() ? nullptr : &found->second;
+}
+
+std::optional<Request> Matcher::match(MutableBytes reply, TimePoint interim) {
   if (!by_id()) {
     if (in_order_.empty()) return std::nullopt;
     const Request request = in_order_.front();
-    in_order_.pop_front();
+    interim == kNever ? in_order_.pop_front() : restart(in_order_.front(), last_interim_ = interim);
     return request;
   }
   if (reply.size() < layout_.reply_offset + layout_.bytes) return std::nullopt;
   const MutableBytes field = reply.subspan(layout_.reply_offset, layout_.bytes);
-  const auto found = by_id_.find(read_id(field));
-  if (found == by_id_.end()) return std::nullopt;
-  const Request request = found->second;
-  by_id_.erase(found);
-  if (request.abandoned) --abandoned_;
-  write_id(field, request.original_id);
+  const std::optional<Request> request = match_id(read_id(field), interim);
+  if (request) write_id(field, request->original_id);
   return request;
 }
 
+std::optional<Request> Matcher::match_id(uint64_t id, TimePoint interim) {
+  const auto found = by_id_.find(id);
+  if (found == by_id_.end()) return std::nullopt;
+  const Request request = found->second;
+  if (interim != kNever) {
+    restart(found->second, interim);
+  } else {
+    by_id_.erase(found);
+    if (request.abandoned) --abandoned_;
+  }
+  return request;
+}
+
+bool Matcher::awaits_reply(uint64_t written) const {
+  if (!by_id()) return !in_order_.empty() && in_order_.front().number <= written;
+  return std::any_of(by_id_.begin(), by_id_.end(), [written](const auto& entry) {
+    return !entry.second.abandoned && !entry.second.is_own && entry.second.number <= written;
+  });
+}
+
+void Matcher::remove_own() {
+  if (!in_order_.empty() && in_order_.front().is_own) in_order_.pop_front();
+  erase_if(by_id_, [](const auto& entry) { return entry.second.is_own; });
+}
+
 void Matcher::restore_id(const Request& request, MutableBytes frame) const {
-  if (by_id() && frame.size() >= layout_.request_offset + layout_.bytes) {
+  if (layout_.bytes > 0 && frame.size() >= layout_.request_offset + layout_.bytes) {
     write_id(frame.subspan(layout_.request_offset, layout_.bytes), request.original_id);
   }
 }
@@ -91,6 +134,7 @@ std::vector<Request> Matcher::expire(TimePoint now, uint64_t written) {
   if (now < next_deadline_) return overdue;
   next_deadline_ = kNever;
   for_each(*this, [&](Request& request) {
+    if (request.sent < last_interim_) restart(request, last_interim_);
     if (request.deadline > now) {
       next_deadline_ = std::min(next_deadline_, request.deadline);
       return;
@@ -106,10 +150,13 @@ std::vector<Request> Matcher::expire(TimePoint now, uint64_t written) {
 
 void Matcher::restart(uint64_t from, uint64_t to, TimePoint now) {
   for_each(*this, [&](Request& request) {
-    if (request.number <= from || request.number > to) return;
-    request.deadline = after(request.deadline, now - std::exchange(request.sent, now));
-    next_deadline_ = std::min(next_deadline_, request.deadline);
+    if (request.number > from && request.number <= to) restart(request, now);
   });
+}
+
+void Matcher::restart(Request& request, TimePoint now) {
+  request.deadline = after(request.deadline, now - std::exchange(request.sent, now));
+  next_deadline_ = std::min(next_deadline_, request.deadline);
 }
 
 std::vector<Request> Matcher::requests() const {

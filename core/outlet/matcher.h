@@ -19,18 +19,22 @@ struct Request {
   Requester* from = nullptr;  // null once it has left
   TimePoint sent{};
   TimePoint deadline = kNever;
-  uint64_t id = 0;           // ours
-  uint64_t original_id = 0;  // the client's
-  bool abandoned = false;    // timed out; its id stays out of use until the late reply comes
-  uint64_t number = 0;       // among the frames of its link
+  uint64_t id = 0;                // ours
+  uint64_t original_id = 0;       // the client's
+  bool abandoned = false;         // timed out; its id stays out of use until the late reply comes
+  bool is_own = false;            // it keeps the place of a question of culvert's, and has no number
+  std::optional<uint16_t> key{};  // that picked its server
+  uint64_t number = 0;            // among the frames of its link
 };
 
 // The requests in flight on one upstream connection.
 class Matcher {
  public:
   explicit Matcher(const IdLayout& layout);
+  // For ids that the caller writes and reads.
+  static Matcher with_ids_up_to(uint64_t last);
 
-  bool by_id() const { return layout_.bytes > 0; }
+  bool by_id() const { return by_ids_; }
   size_t in_flight() const { return in_order_.size() + by_id_.size() - abandoned_; }
   bool has_abandoned() const { return abandoned_ > 0; }
   size_t free_ids() const { return id_count_ - by_id_.size(); }
@@ -38,9 +42,20 @@ class Matcher {
   bool worn_out() const;
 
   // Puts our id in the frame, which has room for it. Needs a free id.
-  void add(Requester* from, MutableBytes frame, TimePoint now, TimePoint deadline, uint64_t number = 0);
-  // Puts the client's id back. Nothing if nobody asked for this reply.
-  std::optional<Request> match(MutableBytes reply);
+  void add(Requester* from, MutableBytes frame, TimePoint now, TimePoint deadline, uint64_t number = 0,
+           std::optional<uint16_t> key = {});
+  void insert(const Request& request);  // that has its id
+  uint64_t take_id();                   // needs a free one
+  std::optional<uint64_t> id_in(Bytes request) const;
+  const Request* find(uint64_t id) const;
+
+  // Puts the client's id back. Nothing if nobody asked for this reply. With `interim`, which is now, the request stays
+  // and its wait starts again.
+  std::optional<Request> match(MutableBytes reply, TimePoint interim = kNever);
+  std::optional<Request> match_id(uint64_t id, TimePoint interim = kNever);
+  // Whether a request with a number up to `written` awaits a reply. In order, culvert's own counts.
+  bool awaits_reply(uint64_t written) const;
+  void remove_own();                                                  // in order, only if it is the oldest
   void restore_id(const Request& request, MutableBytes frame) const;  // in a request that add() has changed
   void forget(const Requester* from);
 
@@ -53,20 +68,24 @@ class Matcher {
   void restart(uint64_t from, uint64_t to, TimePoint now);
 
   std::vector<Request> requests() const;
-  void restore(const Request& request);
   uint64_t next_id() const { return next_id_; }
-  void set_next_id(uint64_t id) { next_id_ = id & id_mask_; }
+  void set_next_id(uint64_t id) { next_id_ = id <= last_id_ ? id : id % (last_id_ + 1); }
 
  private:
   template <class Self, class Visit>
   static void for_each(Self& self, const Visit& visit);
 
+  Matcher(const IdLayout& layout, std::optional<uint64_t> last_id);
+  void restart(Request& request, TimePoint now);
+
   IdLayout layout_;
-  uint64_t id_mask_;
+  bool by_ids_;
+  uint64_t last_id_;
   size_t id_count_;
   uint64_t next_id_ = 0;
   size_t abandoned_ = 0;
   TimePoint next_deadline_ = kNever;
+  TimePoint last_interim_{};  // in order, which those behind its request wait for too
   Ring<Request> in_order_;
   boost::unordered_flat_map<uint64_t, Request> by_id_;
 };

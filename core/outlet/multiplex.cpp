@@ -10,6 +10,8 @@ namespace {
 
 // A shared link never pauses for one client, so a client that does not read must be stopped some other way.
 constexpr size_t kMostUnreadReplies = 64 * kMiB;
+// The link may have room for only a few, so servers are not picked for many more.
+constexpr size_t kLongestKeyedRun = 32;
 
 }  // namespace
 
@@ -19,11 +21,70 @@ bool Multiplex::is_held_back() const {
 }
 
 size_t Multiplex::send(const Batch& requests) {
+  awaits_turn_ = false;
   if (is_held_back() || (link_ && !pool().links().keeps_using(*link_))) return 0;
-  auto* link = link_ ? link_ : static_cast<SharedLink*>(pool().links().pick(key_));
   // Waiting requests have their tags, and one that has been retried has lost its own.
   const bool retries_all = config.spec.retry == Retry::always && waiting_.empty();
-  return link ? link->submit(*this, requests, retries_all) : 0;
+  const size_t all = requests.sizes.size();
+  size_t sent = 0;
+  for (Batch rest = requests; sent < all;) {
+    const auto [link, count] = link_for(rest);
+    if (!link) break;
+    const SharedLink::Submitted result = link->submit(*this, head_of(rest, count), retries_all);
+    const bool is_refused = !result.refusal.empty();
+    const size_t passed = result.count + (is_refused ? 1 : 0);
+    sent += passed;
+    awaits_turn_ = result.awaits_turn;
+    if (is_refused) refuse(result.refusal);
+    if (is_refused && !config.skips_bad_frames) {
+      pool().links().count_lost(all - sent, LossReason::client_closed);
+      return all;
+    }
+    if (sent == all || (passed < count && !is_refused)) break;
+    rest = tail_of(rest, passed);
+  }
+  return sent;
+}
+
+std::pair<SharedLink*, size_t> Multiplex::link_for(const Batch& requests) {
+  LinkSet& links = pool().links();
+  const bool hashes = links.view().spec->balance == Balance::hash;
+  const bool has_keys = hashes && requests.tag_of(0).has_key;
+  size_t count = requests.sizes.size();
+  if (link_ && !has_keys) return {link_, count};
+  const auto member_at = [&](size_t index) {
+    const FrameTag tag = requests.tag_of(index);
+    return links.pick_member(tag.has_key ? tag.key : key_);
+  };
+  const std::optional<size_t> member = member_at(0);
+  if (!member) return {hashes || link_ ? nullptr : busy_link(nullptr), count};
+  if (has_keys) {
+    const size_t most = std::min(count, kLongestKeyedRun);
+    for (count = 1; count < most && member_at(count) == member;) ++count;
+  }
+  const Server* server = links.view().servers[*member].server.get();
+  if (link_) return {&link_->server() == server ? link_ : nullptr, count};
+  Link* link = links.link_to(*member);
+  return {link ? static_cast<SharedLink*>(link) : busy_link(server), count};
+}
+
+// A request that gets no reply can use a link that is at `max_in_flight`.
+SharedLink* Multiplex::busy_link(const Server* server) const {
+  if (config.spec.no_reply.empty()) return nullptr;
+  const LinkSet& links = pool().links();
+  for (const auto& link : links.links()) {
+    const bool suits =
+        server ? &link->server() == server : !links.view().servers.is_down(link->server(), client_.now());
+    if (suits && links.keeps_using(*link)) return static_cast<SharedLink*>(link.get());
+  }
+  return nullptr;
+}
+
+void Multiplex::refuse(std::string_view cause) {
+  ++config.counters(client_.context.worker, config.spec.source).bad_frames;
+  if (config.skips_bad_frames) return;
+  is_finished_ = true;
+  client_.close_after_replies({CloseReason::bad_frame, Party::culvert, fmt::format("bad request: {}", cause)}, false);
 }
 
 void Multiplex::time_out() { fail({CloseReason::queue_timeout, Party::culvert, "no server took the request in time"}); }
@@ -39,9 +100,9 @@ void Multiplex::detach() {
   if (link_) std::exchange(link_, nullptr)->remove_client(*this, std::exchange(in_flight_, 0) > 0);
 }
 
-void Multiplex::answer(const Batch& replies) {
-  assert(replies.sizes.size() <= in_flight_);
-  in_flight_ -= replies.sizes.size();
+void Multiplex::answer(const Batch& replies, size_t completed) {
+  assert(completed <= in_flight_);
+  in_flight_ -= completed;
   if (in_flight_ == 0) detach();
   if (client_.unread_replies() > kMostUnreadReplies) {
     client_.abort({CloseReason::slow_client, Party::culvert, "over 64 MiB of replies are unread"});

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/net/descriptor_budget.h"
+#include "core/outlet/match_rules.h"
 #include "core/pipeline/condition.h"
 #include "core/pipeline/pipeline.h"
 #include "core/protocol/frame_codec.h"
@@ -43,6 +44,8 @@ struct OutletConfig {
   Condition last_reply{};
   std::optional<FrameCodec> reply_codec{};  // for `last_reply`
   WireProtocol wire{};
+  std::shared_ptr<const MatchRules> matching{};  // if its shared links must look inside messages
+  bool skips_bad_frames = false;
   bool migrates_with_link = false;  // it is the only one of its route that shares links
 
   // The route keeps these alive, and whatever outlives a client keeps the route.

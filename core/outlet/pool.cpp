@@ -63,7 +63,8 @@ LinkPolicy Pool::link_policy() {
   const SharedLimits& limits = view().limits;
   const bool has_routes = limits.max_in_flight != SharedLimits().max_in_flight;
   const auto make_link = [this](LinkSet& set) -> std::unique_ptr<Link> {
-    return wire_.one_way ? std::make_unique<PooledLink>(set) : std::make_unique<SharedLink>(set, *config_);
+    return wire_.one_way ? std::make_unique<PooledLink>(set, rules_)
+                         : std::make_unique<SharedLink>(set, rules_, *config_);
   };
   const auto settled = [this](std::span<const FrameTag> tags) {
     if (spool_) spool_->note_settled(tags);
@@ -76,10 +77,30 @@ LinkPolicy Pool::link_policy() {
           .filler = wire_.filler,
           .is_patient = is_one_way,
           .is_queued = has_disk_queue(),
-          .queue_timeout = has_routes && is_one_way && !has_disk_queue() ? limits.queue_timeout : kOff,
+          .queue_timeout = has_routes && holds_messages() && !has_disk_queue() ? limits.queue_timeout : kOff,
           .settled = settled,
           .make_link = make_link,
-          .may_dial = [this] { return context.phase != WorkerPhase::migrating || !can_migrate(); }};
+          .may_dial = [this] { return may_dial(); }};
+}
+
+// Messages wait rather than go to a server that we cannot sign on to.
+bool Pool::may_dial() const {
+  const std::optional<LinkSpec>& link = view().spec->link;
+  if (link && !link->open.empty() && !rules_) return false;
+  return context.phase != WorkerPhase::migrating || !can_migrate();
+}
+
+// Clients of an earlier configuration may lack what a new `link` needs, and then keep the rules that they have.
+void Pool::follow_link_rules() {
+  const auto before = std::exchange(rules_view_, upstream_->view(context.worker));
+  if (before == rules_view_) return;
+  if (!LinkRules::are_needed(*view().spec, view().limits)) return rules_.reset();
+  try {
+    rules_ = std::make_shared<LinkRules>(*view().spec, view().limits, wire_);
+  } catch (const std::invalid_argument& error) {
+    if (view().spec->link && is_at_home_)
+      log::warn("upstream {}: cannot follow its link: {}", upstream_->name, error.what());
+  }
 }
 
 size_t Pool::home_count() const {
@@ -126,6 +147,7 @@ void Pool::review() {
   // A second link to one server would let one-way messages overtake each other.
   const size_t quota = wire_.one_way ? 1 : limit / workers + (rank < limit % workers ? 1 : 0);
   follow_disk_queue();
+  follow_link_rules();
   links_.set_policy(link_policy());
   links_.set_quota(is_at_home_ ? quota : 0);
   links_.review();
@@ -221,7 +243,9 @@ void Pool::serve(Queue& queue) {
       proper.push_back(client);
     }
   }
-  queue.splice(queue.end(), served);
+  // Where messages have keys, a client's next one may be for another server.
+  Queue& next_queue = view().spec->key && !wire_.one_way ? queue_ : queue;
+  next_queue.splice(next_queue.end(), served);
 }
 
 void Pool::join(const PooledOutlet& client) {
@@ -272,11 +296,11 @@ void Pool::terminate() {
 }
 
 bool Pool::has_undelivered() const {
-  if (!wire_.one_way) return false;
+  if (!holds_messages()) return false;
   // A server that writes after we have closed is reset, with whatever it has not yet read.
   const auto is_unfinished = [this](const auto& link) {
     const bool is_ending = link->state() != Link::State::open || context.phase == WorkerPhase::stopping;
-    return link->undelivered() > 0 || (link->may_write() && is_ending);
+    return link->undelivered() > 0 || (wire_.one_way && link->may_write() && is_ending);
   };
   const bool has_queued = !links_.queue().empty() || (spool_ && spool_->has_tail());
   return (has_queued && !leaves_rest_on_disk()) || std::ranges::any_of(links_.links(), is_unfinished);
@@ -305,7 +329,8 @@ std::vector<OutletClient*> Pool::save_one(MigrationBatch& batch) {
     if (link == links_.links().end()) break;
     SharedLinkRecord record{.route = config_->route.lock(),
                             .outlet = config_->index,
-                            .quiet_until = static_cast<PooledLink&>(**link).quiet_until};
+                            .quiet_until = static_cast<PooledLink&>(**link).quiet_until,
+                            .session = static_cast<PooledLink&>(**link).save_session()};
     if (!wire_.one_way) clients = static_cast<SharedLink&>(**link).save_requests(record);
     if (std::optional<LinkRecord> saved = links_.save(**link)) {
       record.link = std::move(*saved);
@@ -325,6 +350,7 @@ void Pool::save_queue(MigrationBatch& batch) {
 void Pool::restore(SharedLinkRecord& record, const SharedLink::ClientFinder& find_client) {
   Link& link = links_.restore(record.link);
   static_cast<PooledLink&>(link).quiet_until = record.quiet_until;
+  static_cast<PooledLink&>(link).restore_session(record.session);
   if (!wire_.one_way) static_cast<SharedLink&>(link).restore_requests(record, find_client);
   review();
 }

@@ -41,7 +41,7 @@ class Pool final : public Actor {
   // takes all, from a client that cannot wait.
   size_t send(const Batch& messages, FrameTag common);
   void adopt(const Batch& messages, FrameTag common);
-  bool has_undelivered() const;  // one-way messages that an exit now could lose
+  bool has_undelivered() const;  // messages with no reply that an exit now could lose
 
   // In an upgrade, links stay for the clients that cannot move, and the others stop using them so that they can.
   bool can_migrate() const;
@@ -61,6 +61,9 @@ class Pool final : public Actor {
   bool has_route();
   size_t home_count() const;
   LinkPolicy link_policy();
+  void follow_link_rules();
+  bool may_dial() const;
+  bool holds_messages() const { return wire_.one_way || !wire_.no_reply.empty(); }  // that no client waits for
   bool has_disk_queue() const;
   bool awaits_disk_queue() const;
   void follow_disk_queue();
@@ -73,6 +76,8 @@ class Pool final : public Actor {
   std::shared_ptr<Upstream> upstream_;
   WireProtocol wire_;
   std::shared_ptr<const OutletConfig> config_;  // of an outlet that uses it, if any has; it keeps the route alive
+  std::shared_ptr<const LinkRules> rules_;
+  std::shared_ptr<const UpstreamView> rules_view_;  // that they were made from
   std::optional<Spool> spool_;
   LinkSet links_;
   Queue queue_;

@@ -9,8 +9,8 @@ size_t PooledLink::room() const {
   // Or else the first link to open would get the shares of all.
   const bool takes_early = state() == State::dialling && policy.spreads && !policy.is_queued && is_about_to_open();
   if ((state() != State::open && !takes_early) || Link::room() == 0) return 0;
-  if (policy.spreads || set_.view().limits.request_gap == Duration::zero()) return SIZE_MAX;
-  return actor().now() < quiet_until ? 0 : 1;
+  if (policy.spreads || set_.view().limits.request_gap == Duration::zero()) return allowance();
+  return actor().now() < quiet_until ? 0 : std::min<size_t>(allowance(), 1);
 }
 
 size_t PooledLink::push(const Batch& frames, FrameTag common) {
@@ -21,7 +21,14 @@ size_t PooledLink::push(const Batch& frames, FrameTag common) {
 
 void PooledLink::start_gap() { quiet_until = after(actor().now(), set_.view().limits.request_gap); }
 
+bool PooledLink::make_way(Bytes /*frame*/) {
+  if (actor().now() < quiet_until) return false;
+  start_gap();
+  return true;
+}
+
 void PooledLink::after_write() {
+  SessionLink::after_write();
   if (quiet_until > actor().now()) actor().wake_at(quiet_until);
 }
 

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "core/upstream/link.h"
+#include "core/outlet/session_link.h"
 
 namespace culvert {
 
 // A link that a Pool's clients share. By itself it carries one-way messages.
-class PooledLink : public Link {
+class PooledLink : public SessionLink {
  public:
-  using Link::Link;
+  using SessionLink::SessionLink;
 
   size_t room() const override;
   size_t push(const Batch& frames, FrameTag common) override;
@@ -16,6 +16,7 @@ class PooledLink : public Link {
 
  protected:
   void after_write() override;
+  bool make_way(Bytes frame) override;
   void start_gap();
 };
 

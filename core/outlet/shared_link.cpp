@@ -5,49 +5,160 @@
 #include "core/upstream/link_set.h"
 
 namespace culvert {
+namespace {
 
-SharedLink::SharedLink(LinkSet& set, const OutletConfig& config)
-    : PooledLink(set), config_(config), matcher_(config.wire.id) {}
+constexpr size_t kMostKeptScratch = 1 * kMiB;
+
+std::optional<uint16_t> key_in(FrameTag tag) { return tag.has_key ? std::optional(tag.key) : std::nullopt; }
+
+void start_over(FrameWriter& frames) {
+  if (frames.capacity() > kMostKeptScratch) frames = {};
+  frames.reset({0, SIZE_MAX});
+}
+
+}  // namespace
+
+SharedLink::SharedLink(LinkSet& set, const std::shared_ptr<const LinkRules>& rules, const OutletConfig& config)
+    : PooledLink(set, rules),
+      config_(config),
+      matching_(config.matching.get()),
+      matcher_(make_matcher()),
+      recall_(!config.wire.no_reply.empty()) {}
 
 SharedLink::~SharedLink() {
   while (!clients_.empty()) clients_.front().detach();
 }
 
-size_t SharedLink::room() const {
+Matcher SharedLink::make_matcher() const {
+  return matching_ && matching_->by_field() ? Matcher::with_ids_up_to(matching_->last_id()) : Matcher(config_.wire.id);
+}
+
+size_t SharedLink::free_places() const {
   const size_t limit = set_.view().limits.max_in_flight;
-  return is_silent_
-             ? 0
-             : std::min({PooledLink::room(), limit - std::min(matcher_.in_flight(), limit), matcher_.free_ids()});
+  return is_silent_ ? 0 : std::min(limit - std::min(matcher_.in_flight(), limit), matcher_.free_ids());
 }
 
-size_t SharedLink::held() const {
-  size_t bytes = PooledLink::held();
-  for (const auto& entry : retries_) bytes += entry.second.capacity();
-  return bytes;
-}
-
-size_t SharedLink::submit(Multiplex& from, const Batch& requests, bool retries_all) {
-  // One client leaves room for the others, even if the server never answers it.
+// One client leaves room for the others, even if the server never answers it.
+size_t SharedLink::places_for(const Multiplex& client) const {
   const size_t share = std::max<size_t>(set_.view().limits.max_in_flight / 2, 1);
-  const Batch taken =
-      head_of(requests, std::min({room(), share - std::min(from.in_flight(), share), requests.sizes.size()}));
+  return std::min(free_places(), share - std::min(client.in_flight(), share));
+}
+
+size_t SharedLink::room() const { return std::min(PooledLink::room(), free_places()); }
+
+size_t SharedLink::held() const { return PooledLink::held() + recall_.held(); }
+
+// Only a new connection is sure to free the id of a request that has timed out.
+bool SharedLink::is_in_use(uint64_t id) {
+  const Request* holder = matcher_.find(id);
+  if (holder && holder->abandoned && !std::exchange(is_blocked_, true)) actor().wake();
+  return holder != nullptr;
+}
+
+// Requests.
+
+// No client should be able to guess the value that another's request has in its field.
+void SharedLink::seed_ids() {
+  if (frames_taken() > 0 || matcher_.next_id() != 0) return;
+  const uint64_t id = server().next_request_id;
+  const bool draws = id == 0 && matching_ && matching_->rewrites();
+  matcher_.set_next_id(draws ? mix(server().hash + actor().now().time_since_epoch().count()) : id);
+}
+
+SharedLink::Submitted SharedLink::submit(Multiplex& from, const Batch& requests, bool retries_all) {
+  seed_ids();
+  const Submitted result =
+      matching_ ? submit_each(from, requests, retries_all) : Submitted{submit_unread(from, requests, retries_all)};
+  if (result.count > 0) actor().context.scheduler.wake_last(actor());
+  return result;
+}
+
+size_t SharedLink::submit_unread(Multiplex& from, const Batch& requests, bool retries_all) {
+  const Batch taken = head_of(requests, std::min({PooledLink::room(), places_for(from), requests.sizes.size()}));
   if (taken.sizes.empty()) return 0;
   const TimePoint now = actor().now();
   const TimePoint deadline = after(now, from.config.spec.multiplex.reply_timeout);
   uint64_t number = frames_taken();
-  if (number == 0 && matcher_.next_id() == 0) matcher_.set_next_id(server().next_request_id);
   MutableBytes copies = frames_.push({taken.wire, taken.sizes});
   for (size_t index = 0; index < taken.sizes.size(); ++index) {
     const MutableBytes frame = copies.first(taken.sizes[index]);
+    const FrameTag tag = taken.tag_of(index);
     ++number;
-    if (retries_all || taken.tag_of(index).may_retry) retries_.emplace(number, Buffer({frame.data(), frame.size()}));
-    matcher_.add(&from, frame, now, deadline, number);
+    if (retries_all || tag.may_retry) recall_.keep(number, {frame.data(), frame.size()}, true);
+    matcher_.add(&from, frame, now, deadline, number, key_in(tag));
     copies = copies.subspan(frame.size());
   }
   from.attach(*this, taken.sizes.size());
   start_gap();
-  actor().context.scheduler.wake_last(actor());
   return taken.sizes.size();
+}
+
+SharedLink::Submitted SharedLink::submit_each(Multiplex& from, const Batch& requests, bool retries_all) {
+  size_t count = 0;
+  for (Bytes rest = requests.wire; count < requests.sizes.size() && PooledLink::room() > 0; ++count) {
+    const Bytes frame = rest.substr(0, requests.sizes[count]);
+    rest.remove_prefix(frame.size());
+    const FrameTag tag = merged(requests.tag_of(count), {.may_retry = retries_all});
+    const MatchRules::Reading reading = matching_->read_request(frame, memory(Direction::request));
+    if (!reading.refusal.empty()) return {.count = count, .refusal = reading.refusal};
+    if (!reading.gets_reply) {
+      // It may outlive its client, so it takes the client's key along.
+      const bool hashes = set_.view().spec->balance == Balance::hash;
+      frames_.push(frame, hashes ? merged(tag, FrameTag::of_key(from.key())) : tag);
+      if (from.in_flight() > 0) recall_.note_sender(frames_taken(), from.client().id);
+    } else if (places_for(from) == 0) {
+      break;
+    } else if (reading.id && is_in_use(*reading.id)) {
+      return {.count = count, .awaits_turn = true};
+    } else if (!add_request(from, frame, reading, tag)) {
+      return {.count = count, .refusal = matching_->no_room_for_id()};
+    }
+    start_gap();
+  }
+  return {count};
+}
+
+bool SharedLink::add_request(Multiplex& from, Bytes frame, const MatchRules::Reading& reading, FrameTag tag) {
+  const TimePoint now = actor().now();
+  Request request{.from = &from,
+                  .sent = now,
+                  .deadline = after(now, from.config.spec.multiplex.reply_timeout),
+                  .id = matching_->rewrites() ? matcher_.take_id() : reading.id.value_or(0),
+                  .key = key_in(tag),
+                  .number = frames_taken() + 1};
+  if (tag.may_retry || matching_->rewrites()) recall_.keep(request.number, frame, tag.may_retry, reading.value);
+  if (matching_->rewrites()) {
+    start_over(requests_out_);
+    if (!matching_->put_id(reading, request.id, memory(Direction::request), requests_out_)) {
+      recall_.drop(request.number);
+      return false;
+    }
+    frame = requests_out_.wire();
+  }
+  const auto size = static_cast<uint32_t>(frame.size());
+  const MutableBytes copy = frames_.push(Batch{frame, {&size, 1}});
+  matching_->by_field() ? matcher_.insert(request)
+                        : matcher_.add(&from, copy, now, request.deadline, request.number, request.key);
+  from.attach(*this, 1);
+  return true;
+}
+
+// A question goes as it was written. If that gives it an id, no request may have the same meanwhile.
+bool SharedLink::make_way(Bytes frame) {
+  const bool by_field = matching_ && matching_->by_field();
+  const std::optional<uint64_t> id =
+      by_field ? matching_->id_as_sent(frame, memory(Direction::request)) : matcher_.id_in(frame);
+  if (free_places() == 0 || is_inside_stray_ || (id && is_in_use(*id)) || !PooledLink::make_way(frame)) return false;
+  seed_ids();
+  const uint64_t place = id ? *id : matcher_.by_id() ? matcher_.take_id() : 0;
+  matcher_.insert({.sent = actor().now(), .id = place, .original_id = place, .is_own = true});
+  return is_asking_ = true;
+}
+
+void SharedLink::after_question() {
+  if (!std::exchange(is_asking_, false)) return;
+  matcher_.remove_own();
+  start_gap();
 }
 
 void SharedLink::remove_client(Multiplex& client, bool leaves_requests) {
@@ -55,12 +166,14 @@ void SharedLink::remove_client(Multiplex& client, bool leaves_requests) {
   if (leaves_requests) matcher_.forget(&client);
 }
 
+// Replies.
+
 void SharedLink::take_output(size_t received, const RunResult& result) {
   if (received > 0) {
     heard_ = actor().now();
     is_silent_ = false;
   }
-  route_replies(result.out);
+  if (!result.out.sizes.empty()) matching_ || listens() ? route_each(result.out) : route_unread(result.out);
   echo(result.keep_alives);
   if (!result.bad) return;
   std::string cause =
@@ -69,13 +182,8 @@ void SharedLink::take_output(size_t received, const RunResult& result) {
   if (channel_.input() == InputState::open) fail(std::move(cause));
 }
 
-size_t SharedLink::requests_written() const {
-  return matcher_.in_flight() - std::min<size_t>(matcher_.in_flight(), frames_taken() - frames_begun());
-}
-
 // Neighbouring replies to one client go to it together.
-void SharedLink::route_replies(const Batch& batch) {
-  if (batch.sizes.empty()) return;
+void SharedLink::route_unread(const Batch& batch) {
   const TimePoint now = actor().now();
   UpstreamCounters& counters = set_.upstream().counters(actor().context.worker);
   // The bytes are the worker's or the flow's own, and ids are restored in place.
@@ -84,22 +192,20 @@ void SharedLink::route_replies(const Batch& batch) {
   Batch run;
   bool has_answered = false;
   const auto deliver = [&] {
-    if (client) static_cast<Multiplex*>(client)->answer(run);
+    if (client) static_cast<Multiplex*>(client)->answer(run, run.sizes.size());
   };
   for (const uint32_t& size : batch.sizes) {
-    const bool is_expected = matcher_.by_id() || requests_written() > 0;
+    const bool is_expected = matcher_.by_id() || (!is_inside_stray_ && matcher_.awaits_reply(frames_begun()));
     const std::optional<Request> request = is_expected ? matcher_.match({at, size}) : std::nullopt;
     if (request && !request->abandoned) {
       has_answered = true;
-      if (!retries_.empty()) retries_.erase(request->number);
+      recall_.drop(request->number);
       counters.reply_time.add(microseconds_in(now - request->sent));
     } else {
       ++counters.unmatched_replies;
     }
     if (!is_expected) {
-      constexpr std::string_view kCause = "a reply came that nobody asked for";
-      fail(std::string(kCause));
-      log::warn("upstream {}: closing the shared connection to {}: {}", set_.upstream().name, server().name, kCause);
+      refuse_stray_reply();
       break;
     }
     if (Requester* from = request ? request->from : nullptr; from != client || !from) {
@@ -111,25 +217,99 @@ void SharedLink::route_replies(const Batch& batch) {
     at += size;
   }
   deliver();
+  after_replies(has_answered);
+}
+
+void SharedLink::route_each(const Batch& batch) {
+  const TimePoint now = actor().now();
+  UpstreamCounters& counters = set_.upstream().counters(actor().context.worker);
+  Multiplex* client = nullptr;
+  size_t completed = 0;
+  bool has_answered = false;
+  const auto deliver = [&] {
+    const Batch run{replies_out_.wire(), replies_out_.sizes().view()};
+    if (client && !run.sizes.empty()) client->answer(run, std::exchange(completed, 0));
+    start_over(replies_out_);
+  };
+  start_over(replies_out_);
+  char* at = const_cast<char*>(batch.wire.data());
+  for (const uint32_t size : batch.sizes) {
+    const MutableBytes writable(std::exchange(at, at + size), size);
+    const Bytes frame(writable.data(), size);
+    const bool is_stray = std::exchange(is_inside_stray_, false);
+    if (has_failed()) break;
+    if (intercept(frame)) continue;
+    if (takes_turns() && (is_stray || !matcher_.awaits_reply(frames_begun()))) {
+      ++counters.unmatched_replies;
+      refuse_stray_reply();
+      break;
+    }
+    const MatchRules::Reading reading =
+        matching_ ? matching_->read_reply(frame, memory(Direction::reply)) : MatchRules::Reading();
+    const TimePoint interim = reading.is_last ? kNever : now;
+    const std::optional<Request> request = !matching_ || !matching_->by_field() ? matcher_.match(writable, interim)
+                                           : reading.id ? matcher_.match_id(*reading.id, interim)
+                                                        : std::nullopt;
+    if (!request || request->is_own) {
+      if (!hear(frame, request && reading.is_last) && !request) ++counters.unmatched_replies;
+      continue;
+    }
+    if (takes_turns()) postpone_question();
+    if (matching_) recall_.note_reply(request->number);
+    has_answered |= !request->abandoned;
+    if (request->abandoned) ++counters.unmatched_replies;
+    if (reading.is_last && !request->abandoned) counters.reply_time.add(microseconds_in(now - request->sent));
+
+    if (request->from && request->from != client) {
+      deliver();
+      client = static_cast<Multiplex*>(request->from);
+    }
+    if (request->from && pass_on(*request, frame, reading)) {
+      completed += reading.is_last ? 1 : 0;
+    } else if (request->from) {
+      deliver();
+      client->fail({CloseReason::bad_frame, Party::server, "bad reply: it cannot hold the value that its request had"});
+    }
+    if (reading.is_last) recall_.drop(request->number);
+  }
+  deliver();
+  if (has_answered) after_replies(true);
+}
+
+bool SharedLink::pass_on(const Request& request, Bytes frame, const MatchRules::Reading& reading) {
+  if (!matching_ || !matching_->rewrites()) return replies_out_.borrow_frame(frame) == Refusal::none;
+  const FieldValue value = recall_.value_of(request.number);
+  return value && matching_->put_value(reading, value, memory(Direction::reply), replies_out_);
+}
+
+void SharedLink::refuse_stray_reply() {
+  constexpr std::string_view kCause = "a reply came that nobody asked for";
+  fail(std::string(kCause));
+  log::warn("upstream {}: closing the shared connection to {}: {}", set_.upstream().name, server().name, kCause);
+}
+
+void SharedLink::after_replies(bool has_answered) {
   if (has_answered) note_proof();
   if (matcher_.in_flight() > 0) return;
   start_gap();
-  if (!matcher_.has_abandoned()) note_all_answered();
+  if (!matcher_.has_abandoned() && !recall_.is_unsure_of(frames_taken())) note_all_answered();
 }
 
 void SharedLink::after_read() {
-  if (!matcher_.by_id() && replies_.is_inside_frame() && !replies_.is_due() && requests_written() == 0) {
-    fail("a reply began that nobody asked for");
+  if (takes_turns() && replies_.is_inside_frame() && !replies_.is_due() && !matcher_.awaits_reply(frames_begun())) {
+    has_unsolicited() ? void(is_inside_stray_ = true) : fail("a reply began that nobody asked for");
   }
+  if (!replies_.is_inside_frame()) is_inside_stray_ = false;
   for (const Request& request : matcher_.expire(actor().now(), frames_begun())) time_out(request);
-  if (is_silent_ && requests_written() == 0) fail("it was silent for a whole reply_timeout");
+  if (is_silent_ && !matcher_.awaits_reply(frames_begun())) fail("it was silent for a whole reply_timeout");
   if (actor().now() >= after(left_over_since_, set_.view().limits.queue_timeout)) {
     fail("it took no request for a whole queue_timeout");
   }
+  PooledLink::after_read();
 }
 
 void SharedLink::time_out(const Request& request) {
-  retries_.erase(request.number);
+  recall_.drop(request.number);
   if (request.from) {
     static_cast<Multiplex*>(request.from)
         ->fail({CloseReason::reply_timeout, Party::culvert, fmt::format("{} did not reply in time", server().name)});
@@ -151,47 +331,26 @@ void SharedLink::after_write() {
   actor().wake_at(std::min(matcher_.next_deadline(), after(left_over_since_, set_.view().limits.queue_timeout)));
 }
 
-// A client goes on only if all of its unanswered requests can be sent again.
+// Ending and migrating.
+
 void SharedLink::settle(Settlement& settlement, const CloseCause& cause) {
   if (matcher_.next_id() != 0) server().next_request_id = matcher_.next_id();
-  std::vector<Request> requests = matcher_.requests();
-  std::ranges::sort(requests, {}, &Request::number);
-  const auto is_unread = [&](const Request& request) { return request.number >= settlement.first_unread; };
-
   CloseCause for_clients = cause;
   if (cause.reason == CloseReason::shared_link_failed) for_clients.detail.insert(0, server().name + ": ");
-  boost::unordered_flat_map<Requester*, FrameQueue> again;
-  const bool goes_on = cause.reason != CloseReason::memory_limit && cause.reason != CloseReason::shutdown;
-  for (Multiplex& client : clients_) again[&client];
-  for (const Request& request : requests) {
-    if (!goes_on || !(is_unread(request) || retries_.contains(request.number))) again.erase(request.from);
+  Recall::Returns again;
+  if (cause.reason != CloseReason::memory_limit && cause.reason != CloseReason::shutdown) {
+    for (Multiplex& client : clients_) again[&client].client = client.client().id;
   }
-
-  FrameQueue unread = std::exchange(settlement.again, {});
-  uint64_t first = settlement.first_unread;
-  settlement.lost = 0;
-  for (const Request& request : requests) {
-    const auto client = again.find(request.from);
-    const auto retry = retries_.find(request.number);
-    if (client == again.end()) {
-      settlement.lost += request.number >= settlement.first_doubtful ? 1 : 0;
-    } else if (retry != retries_.end()) {
-      client->second.push(retry->second.view(), {.may_retry = is_unread(request)});
-      settlement.retried += is_unread(request) ? 0 : 1;
-    } else if (request.number - first < unread.count()) {
-      unread.pop(request.number - std::exchange(first, request.number));
-      matcher_.restore_id(request, client->second.push(head_of(unread.view(), 1)));
-    }
-  }
+  recall_.sort_out(matcher_, settlement, again);
 
   if (cause.reason == CloseReason::shared_link_failed && again.size() < clients_.size()) {
     log::warn("upstream {}: lost the shared connection to {} ({}), and with it the clients that await its replies",
               set_.upstream().name, server().name, cause.detail);
   }
-  matcher_ = Matcher(config_.wire.id);
+  matcher_ = make_matcher();
   while (!clients_.empty()) {
     const auto client = again.find(&clients_.front());
-    client == again.end() ? clients_.front().fail(for_clients) : clients_.front().take_back(client->second);
+    client == again.end() ? clients_.front().fail(for_clients) : clients_.front().take_back(client->second.frames);
   }
 }
 
@@ -206,13 +365,21 @@ Mobility SharedLink::mobility() const {
 
 std::vector<OutletClient*> SharedLink::save_requests(SharedLinkRecord& record) {
   record.next_id = matcher_.next_id();
+  record.answered = recall_.answered();
   for (const Request& request : matcher_.requests()) {
     const uint64_t from = request.from ? static_cast<Multiplex*>(request.from)->client().id : 0;
-    const auto retry = retries_.find(request.number);
-    record.requests.push_back({from, request.sent, request.deadline, request.id, request.original_id, request.abandoned,
-                               request.number, retry == retries_.end() ? "" : std::string(retry->second.view())});
+    record.requests.push_back({.connection = from,
+                               .sent = request.sent,
+                               .deadline = request.deadline,
+                               .id = request.id,
+                               .original_id = request.original_id,
+                               .abandoned = request.abandoned,
+                               .number = request.number,
+                               .key = request.key,
+                               .own = request.is_own});
+    recall_.save(record.requests.back());
   }
-  matcher_ = Matcher(config_.wire.id);
+  matcher_ = make_matcher();
   std::vector<OutletClient*> clients;
   while (!clients_.empty()) {
     clients.push_back(&clients_.front().client());
@@ -223,14 +390,20 @@ std::vector<OutletClient*> SharedLink::save_requests(SharedLinkRecord& record) {
 
 void SharedLink::restore_requests(const SharedLinkRecord& record, const ClientFinder& find) {
   matcher_.set_next_id(record.next_id);
+  if (record.answered > 0) recall_.note_reply(record.answered);
   begun_ = frames_begun();
   if (begun_ < frames_taken()) left_over_since_ = actor().now();
   for (const RequestRecord& request : record.requests) {
     Multiplex* outlet = find(request.connection);
     if (outlet) outlet->attach(*this, 1);
-    matcher_.restore(
-        {outlet, request.sent, request.deadline, request.id, request.original_id, request.abandoned, request.number});
-    if (!request.retry.empty()) retries_.emplace(request.number, Buffer(request.retry));
+    matcher_.insert({outlet, request.sent, request.deadline, request.id, request.original_id, request.abandoned,
+                     request.own, request.key, request.number});
+    is_asking_ |= request.own;
+    const Bytes frame = request.retry.empty() ? request.original : request.retry;
+    if (frame.empty()) continue;
+    const FieldValue value =
+        matching_ ? matching_->read_request(frame, memory(Direction::request)).value : FieldValue();
+    recall_.keep(request.number, frame, !request.retry.empty(), value);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/outlet/multiplex.h"
 #include "core/outlet/pooled_link.h"
+#include "core/outlet/recall.h"
 
 namespace culvert {
 
@@ -13,16 +14,23 @@ class SharedLink final : public PooledLink {
   // Finds a client's outlet among those that migrated with a link, or returns null.
   using ClientFinder = std::function<Multiplex*(uint64_t connection)>;
 
+  // How many requests a link took, and what is wrong with the next one, if it is not a lack of room.
+  struct Submitted {
+    size_t count = 0;
+    bool awaits_turn = false;
+    std::string_view refusal{};  // why it is a bad frame
+  };
+
   // `config` is of any outlet that may use it.
-  SharedLink(LinkSet& set, const OutletConfig& config);
+  SharedLink(LinkSet& set, const std::shared_ptr<const LinkRules>& rules, const OutletConfig& config);
   ~SharedLink() override;
 
   size_t room() const override;
   size_t load() override { return matcher_.in_flight(); }
   size_t held() const override;
 
-  // Takes as many as it has room for, and says how many. `retries_all` stands for `may_retry` in each tag.
-  size_t submit(Multiplex& from, const Batch& requests, bool retries_all);
+  // `retries_all` stands for `may_retry` in each tag.
+  Submitted submit(Multiplex& from, const Batch& requests, bool retries_all);
   void add_client(Multiplex& client) { clients_.push_back(client); }
   void remove_client(Multiplex& client, bool leaves_requests);
 
@@ -36,21 +44,46 @@ class SharedLink final : public PooledLink {
   void take_output(size_t received, const RunResult& result) override;
   void after_read() override;
   void after_write() override;
-  bool awaits_replies() const override { return matcher_.in_flight() > 0; }
-  bool is_worn_out() const override { return matcher_.worn_out(); }
+  bool awaits_replies() const override { return matcher_.in_flight() > (is_asking_ ? 1 : 0); }
+  bool is_worn_out() const override { return is_blocked_ || matcher_.worn_out() || PooledLink::is_worn_out(); }
   void settle(Settlement& settlement, const CloseCause& cause) override;
+  bool make_way(Bytes frame) override;
+  void after_question() override;
+  bool has_replies() const override { return true; }
+  bool takes_turns() const override { return !matcher_.by_id(); }
 
-  void route_replies(const Batch& batch);
+  Matcher make_matcher() const;
+  MatchRules::Memory memory(Direction way) { return {actor().context.workspaces.inspection, joined_[way]}; }
+  size_t free_places() const;
+  size_t places_for(const Multiplex& client) const;
+  bool is_in_use(uint64_t id);
+  void seed_ids();
+
+  // Each direction has a quick way, and one for messages that must be looked into.
+  size_t submit_unread(Multiplex& from, const Batch& requests, bool retries_all);
+  Submitted submit_each(Multiplex& from, const Batch& requests, bool retries_all);
+  bool add_request(Multiplex& from, Bytes frame, const MatchRules::Reading& reading, FrameTag tag);
+  void route_unread(const Batch& batch);
+  void route_each(const Batch& batch);
+  bool pass_on(const Request& request, Bytes frame, const MatchRules::Reading& reading);
+  void refuse_stray_reply();
+  void after_replies(bool has_answered);
   void time_out(const Request& request);
-  size_t requests_written() const;
 
   const OutletConfig& config_;
+  const MatchRules* const matching_;
   Matcher matcher_;
-  boost::unordered_flat_map<uint64_t, Buffer> retries_;  // the requests that may be sent once more, by number
+  Recall recall_;
+  FrameWriter requests_out_;
+  FrameWriter replies_out_;
+  ByDirection<std::string> joined_;
   IntrusiveList<Multiplex, &Multiplex::on_link> clients_;
   uint64_t begun_ = 0;                  // the frames that had been, after the last write
   TimePoint left_over_since_ = kNever;  // since a write last got on, if it left a request unbegun
   bool is_silent_ = false;              // it has said nothing for a whole timeout
+  bool is_asking_ = false;              // the matcher keeps the place of the session's question
+  bool is_blocked_ = false;             // an id is wanted whose late reply may never come
+  bool is_inside_stray_ = false;        // in order: a message has begun while no reply was due
 };
 
 }  // namespace culvert

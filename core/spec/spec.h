@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -12,6 +13,7 @@
 #include "core/base/log.h"
 #include "core/base/time.h"
 #include "core/net/address.h"
+#include "core/spec/link_spec.h"
 #include "core/spec/pipeline_spec.h"
 #include "core/spec/tls_spec.h"
 
@@ -62,6 +64,7 @@ struct UpstreamSpec {
   std::optional<TlsClientSpec> tls{};
   std::optional<ProxyVersion> proxy_protocol{};
   std::optional<QueueSpec> queue{};
+  std::optional<LinkSpec> link{};
   std::string source{};
 };
 
@@ -160,6 +163,15 @@ struct RouteSpec {
   const std::optional<FramingSpec>& replies_of(const OutletSpec& outlet) const {
     if (outlet.replies_as_encoded) return outlet.encode;
     return outlet.role != OutletSpec::Role::forward && !replies.decode ? requests_of(outlet) : replies.decode;
+  }
+
+  // The user's own fields, as an outlet's matching and its upstream's `link` know them.
+  std::vector<FieldSpec> fields_of(const OutletSpec& outlet) const {
+    std::vector<FieldSpec> all = pipeline(outlet.source).fields;
+    for (const FieldSpec& field : requests.fields) {
+      if (std::ranges::count(all, field.name, &FieldSpec::name) == 0) all.push_back(field);
+    }
+    return all;
   }
 };
 

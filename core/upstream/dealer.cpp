@@ -44,6 +44,7 @@ Link* Dealer::chosen(size_t member) const {
 Link* Dealer::choose(size_t member, size_t expected_bytes) {
   Link* link = set_.link_to(member);
   if (!link) return nullptr;
+  if (link->allowance() != SIZE_MAX) return link;  // it must be asked for each frame
   link->frames_.reserve(expected_bytes);
   LinkSet::Slot& slot = set_.slot_of(member);
   slot.deal = number_;
@@ -55,7 +56,8 @@ size_t Dealer::spread(const Batch& frames) {
   // A large batch takes its whole rounds in runs, each of which is one copy. Every server's share stays the same.
   const size_t count = frames.sizes.size();
   const size_t round = std::max<size_t>(view.servers.round_length(), 1);
-  const bool takes_turns = view.spec->balance == Balance::round_robin;
+  const bool counts_frames = view.spec->link && view.spec->link->max_requests;
+  const bool takes_turns = view.spec->balance == Balance::round_robin && !counts_frames;
   const size_t run = takes_turns ? std::clamp<size_t>(count / (kFewestRounds * round), 1, kLongestRun) : 1;
   const size_t in_runs = run == 1 ? 0 : count - count % (run * round);
   const size_t share = frames.wire.size() / std::max<size_t>(view.servers.members().size(), 1);
@@ -98,7 +100,7 @@ size_t Dealer::overfill(const Batch& frames) {
     if (!member) return index;
     Link* open = nullptr;
     for (Link& link : set_.slot_of(*member).links) open = link.state() == Link::State::open ? &link : open;
-    if (!open) return index;
+    if (!open || open->allowance() == 0) return index;
     open->frames_.push({frame, frames.sizes[index]}, tag);
   }
   return frames.sizes.size();

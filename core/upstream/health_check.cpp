@@ -1,6 +1,11 @@
 #include "core/upstream/health_check.h"
 
 namespace culvert {
+namespace {
+
+constexpr Duration kSharedCheckWatch = 10ms;
+
+}  // namespace
 
 HealthCheck::HealthCheck(WorkerContext& home, std::shared_ptr<Upstream> upstream, std::shared_ptr<Server> server)
     : Actor(home), upstream_(std::move(upstream)), server_(std::move(server)), channel_(*this) {
@@ -14,7 +19,7 @@ bool HealthCheck::is_needed() const {
 
 void HealthCheck::review() {
   if (is_needed() && *view().spec->health == health_ && server_->health != Health::unchecked) return;
-  if (!channel_.is_open()) due_at_ = now();
+  if (!channel_.is_open() && delegated_ == SharedCheck::none) due_at_ = now();
   wake();
 }
 
@@ -23,7 +28,8 @@ void HealthCheck::run() {
     delete this;
     return;
   }
-  if (!channel_.is_open() && now() >= due_at_) begin();
+  if (delegated_ == SharedCheck::none && !channel_.is_open() && now() >= due_at_) begin();
+  if (delegated_ != SharedCheck::none) await_link();
   if (handshake_ || channel_.is_open()) advance();
   wake_at(due_at_);
 }
@@ -41,11 +47,41 @@ void HealthCheck::begin() {
   }
   if (const std::optional<uint32_t> limit = view().limits.connections) {
     lease_ = context.coordinator.leases.take(server_->lease_keys, *limit);
-    if (!lease_) return errno == EAGAIN ? judge_by_traffic() : rest();
+    if (!lease_) return errno == EAGAIN ? delegate() : rest();
     lease_request_ = {};
   }
   handshake_.emplace(channel_, view(), view().servers[*view().servers.index_of(*server_)], std::nullopt,
                      health_.timeout);
+}
+
+// Only a server that is up has links to carry a check.
+void HealthCheck::delegate() {
+  if (health_.send.empty() || server_->health != Health::passing || server_->connections == 0)
+    return judge_by_traffic();
+  server_->shared_check = delegated_ = SharedCheck::wanted;
+  due_at_ = after(now() + Server::kSharedCheckPoll, health_.timeout);
+}
+
+void HealthCheck::await_link() {
+  SharedCheck state = server_->shared_check;
+  if (std::exchange(delegated_, state) != state && state == SharedCheck::sent) due_at_ = after(now(), health_.timeout);
+  const bool is_under_way = state == SharedCheck::wanted || state == SharedCheck::sent;
+  if ((is_under_way && now() < due_at_) || !server_->shared_check.compare_exchange_strong(state, SharedCheck::none)) {
+    return wake_at(now() + kSharedCheckWatch);
+  }
+  delegated_ = SharedCheck::none;
+  switch (state) {
+    case SharedCheck::none:  // its link has ended
+      return rest();
+    case SharedCheck::wanted:
+      return judge_by_traffic();
+    case SharedCheck::sent:
+      return conclude("the expected answer did not come in time");
+    case SharedCheck::passed:
+      return conclude(std::nullopt);
+    case SharedCheck::failed:
+      return conclude("the expected answer did not come over the shared connection");
+  }
 }
 
 // With no place for a check, the connections that fill the places speak for the server. A failing one has none of

@@ -21,6 +21,8 @@ class HealthCheck final : public Actor {
   const UpstreamView& view() const { return *upstream_->view(context.worker); }
   bool is_needed() const;
   void begin();
+  void delegate();
+  void await_link();
   void judge_by_traffic();
   void advance();
   void converse();
@@ -35,7 +37,8 @@ class HealthCheck final : public Actor {
   Descriptor lease_request_;
   Channel channel_;
   std::optional<ServerHandshake> handshake_;
-  std::string answer_;  // its last bytes, in which `expect` may have begun
+  std::string answer_;                         // its last bytes, in which `expect` may have begun
+  SharedCheck delegated_ = SharedCheck::none;  // how far a shared link was last seen to have got with it
   TimePoint began_{};
   TimePoint due_at_{};  // the check's deadline, or between checks the next one's start
 };

@@ -103,7 +103,12 @@ void Link::dial(const Member& member) {
 std::optional<CloseCause> Link::advance_handshake() {
   assert(state_ == State::dialling);
   if (!handshake_->advance()) return std::nullopt;
-  if (const std::optional<CloseCause>& failure = handshake_->failure()) {
+  std::optional<CloseCause> failure = handshake_->failure();
+  if (!failure && !sign_on()) {
+    if (!has_failed()) return std::nullopt;
+    failure = {CloseReason::connect_failed, Party::server, fault_};
+  }
+  if (failure) {
     note_failed_dial(*failure);
     return failure;
   }
@@ -141,11 +146,23 @@ void Link::note_failed_dial(const CloseCause& cause) {
   server_->last_dial_failed = true;
   if (const auto strike = handshake_->strike())
     return add_strike(context, set_.view(), *server_, *strike, cause.detail);
-  server_->set_last_error(cause.detail);
+  put_down(cause.detail);
+}
+
+// Where checks say which servers are up, it takes strikes to overrule them.
+void Link::note_failed_server(const std::string& cause) {
+  set_.view().spec->health ? add_strike(actor().context, set_.view(), *server_, Strike::silence, cause)
+                           : put_down(cause);
+}
+
+void Link::put_down(const std::string& cause) {
+  const TimePoint now = actor().now();
+  const UpstreamSpec& spec = *set_.view().spec;
+  server_->set_last_error(cause);
   if (spec.health) return;
   const TimePoint before = server_->down_until.exchange(now + Server::kDownAfterFailure);
-  if (before == TimePoint()) log::warn("upstream {}: server {} is down: {}", spec.name, server_->name, cause.detail);
-  if (before <= now && spec.close_on_down) context.coordinator.servers_changed();
+  if (before == TimePoint()) log::warn("upstream {}: server {} is down: {}", spec.name, server_->name, cause);
+  if (before <= now && spec.close_on_down) actor().context.coordinator.servers_changed();
 }
 
 void Link::note_proof() {
@@ -164,13 +181,22 @@ void Link::echo(Bytes keep_alives) {
   if (!frames_.is_inside_frame() && channel_.backlog() == 0) channel_.send(keep_alives);
 }
 
-void Link::receive() {
-  assert(is_up());
+void Link::send_own(Bytes frames) {
+  if (state_ >= State::closing || has_failed()) return;
+  frames_.is_inside_frame() || !own_.empty() ? own_.append(frames) : channel_.send(frames);
+}
+
+void Link::read_replies() {
   if (const Pipeline* cutter = replies_.over() ? nullptr : reply_cutter(); !cutter) {
     discard_input();
   } else if (replies_.has_work(&channel_)) {
     replies_.pump(&channel_, {actor(), *cutter, actor().context.workspaces.cutter, *this});
   }
+}
+
+void Link::receive() {
+  assert(is_up());
+  read_replies();
   // This takes the socket's error, so it comes second. Once we have sent our FIN, only a read that is made before that
   // can tell whether the server's came ahead of its reset.
   channel_.flush();
@@ -198,10 +224,8 @@ void Link::discard_input() {
 void Link::transmit() {
   const bool was_full = is_full();
   if (is_up()) {
-    // A server that has ended gets only the rest of a frame.
-    const size_t rest_of_frame = frames_.is_inside_frame() ? frames_.rest_of_first() : 0;
     const bool was_owed_nothing = log_.unacknowledged() == 0;
-    const size_t written = log_.write(frames_, has_server_ended() ? rest_of_frame : SIZE_MAX, channel_);
+    const size_t written = write_frames();
     after_write();
     const bool has_written_all = has_server_ended() ? !frames_.is_inside_frame() : frames_.empty() && !awaits_replies();
     const bool finishes = state_ == State::retiring && has_written_all && !awaits_reset();
@@ -223,6 +247,15 @@ void Link::transmit() {
   }
   is_backlogged_ = frames_.bytes() >= kMostLeftOver;
   if (was_full && !is_full()) actor().wake();
+}
+
+// A server that has ended gets only the rest of a frame, and our own frames wait for no more than that.
+size_t Link::write_frames() {
+  if (!has_server_ended() && own_.empty()) return log_.write(frames_, SIZE_MAX, channel_);
+  const size_t written = log_.write(frames_, frames_.is_inside_frame() ? frames_.rest_of_first() : 0, channel_);
+  if (has_server_ended() || frames_.is_inside_frame()) return written;
+  channel_.send(std::exchange(own_, {}).view());
+  return written + log_.write(frames_, SIZE_MAX, channel_);
 }
 
 bool Link::awaits_reset() {
@@ -349,7 +382,8 @@ LinkRecord Link::save() {
                     .lease = std::move(lease_),
                     .heard = heard_,
                     .written = log_.save(),
-                    .proven = is_proven_};
+                    .proven = is_proven_,
+                    .own = std::string(own_.view())};
   close(false);
   return record;
 }
@@ -364,6 +398,7 @@ void Link::restore(LinkRecord& record) {
   if (lease_) lease_limit_ = set_.view().limits.connections;
   if (lease_limit_) Leases::renew(lease_, server_->lease_keys, *lease_limit_);
   is_proven_ = record.proven;
+  own_.append(record.own);
   has_ended_first_ = channel_.is_finished() && !record.written.uncovered_by_fin;
   log_.restore(record.written, record.frames.sent, channel_);
   channel_.limit_unsent(kMostUnsent);

@@ -35,12 +35,16 @@ class Link : protected FlowSink {
 
   // How many more frames it takes now.
   virtual size_t room() const { return takes_frames() && !is_full() && !channel_.has_hung_up() ? SIZE_MAX : 0; }
+  // How many more it may ever take.
+  virtual size_t allowance() const { return SIZE_MAX; }
   // What `balance: least` compares.
   virtual size_t load();
   // Takes frames that belong to no client, adding `common` to their tags, and says how many.
   virtual size_t push(const Batch& frames, FrameTag common);
 
-  virtual size_t held() const { return channel_.held() + frames_.held() + log_.held() + replies_.held(); }
+  virtual size_t held() const {
+    return channel_.held() + frames_.held() + log_.held() + replies_.held() + own_.capacity();
+  }
   size_t undelivered() const;
   // Since when the server has acknowledged none of what it is owed; kNever if it is owed nothing.
   TimePoint stalled_since() const { return log_.unacknowledged() + frames_.bytes() > 0 ? progressed_ : kNever; }
@@ -57,6 +61,8 @@ class Link : protected FlowSink {
   Pause sink_blocked() override { return Pause::none; }
   void take_output(size_t /*received*/, const RunResult& /*result*/) override {}
 
+  // The last step of a dial. It is called until it says that it is done, or calls fail().
+  virtual bool sign_on() { return true; }
   virtual void after_read() {}
   virtual void after_write() {}
   virtual bool awaits_replies() const { return false; }  // a retiring link stays open for them
@@ -69,7 +75,12 @@ class Link : protected FlowSink {
   uint64_t frames_begun() const { return log_.frame_count() + (frames_.is_inside_frame() ? 1 : 0); }
   void note_proof();         // the server has taken this link's traffic
   void note_all_answered();  // so nothing needs keeping
+  void note_failed_server(const std::string& cause);
+  void read_replies();
   void echo(Bytes keep_alives);
+  // Writes culvert's own frames at the next gap between two others. They have no number, and end with the link.
+  void send_own(Bytes frames);
+  size_t own_unsent() const { return own_.size() + channel_.backlog(); }
   // Resets the link once the present read has been dealt with.
   void fail(std::string cause) { fault_ = std::move(cause); }
   bool has_failed() const { return !fault_.empty(); }
@@ -91,11 +102,13 @@ class Link : protected FlowSink {
   std::optional<CloseCause> advance_handshake();
   void note_connected();
   void note_failed_dial(const CloseCause& cause);
+  void put_down(const std::string& cause);
 
   // While up.
   void receive();
   void discard_input();
   void transmit();
+  size_t write_frames();
   void finish_frame();
   SendProgress check_progress();
   bool has_server_ended() const { return log_.has_fin() || replies_.over(); }
@@ -121,6 +134,7 @@ class Link : protected FlowSink {
   ServerRef server_;
   std::optional<ServerHandshake> handshake_;
   SendLog log_;
+  Buffer own_;            // waits for the end of a frame
   size_t unchecked_ = 0;  // bytes written since check_progress()
   TimePoint checked_{};
   TimePoint check_at_ = kNever;

@@ -12,10 +12,13 @@ namespace culvert {
 
 enum class Health : uint8_t { unchecked, passing, failing };
 enum class Drain : uint8_t { no, gently, closing };
+// A health check that a shared link carries. The HealthCheck sets the first two, and a link the others.
+enum class SharedCheck : uint8_t { none, wanted, sent, passed, failed };
 
 // What is known of one address of an upstream. Shared by all threads, and kept through reloads.
 struct Server {
   static constexpr Duration kDownAfterFailure = 3s;
+  static constexpr Duration kSharedCheckPoll = 250ms;  // a link looks for one at least this often
 
   Server(const std::string& upstream, const Address& where);
 
@@ -36,6 +39,7 @@ struct Server {
   std::atomic<bool> closes_early = false;     // the last strike was for closing a new connection
   std::atomic<Duration> closed_after{};       // how old that connection was
   std::atomic<uint64_t> next_request_id = 0;  // a device may send a late reply over the next connection
+  std::atomic<SharedCheck> shared_check = SharedCheck::none;
   std::atomic<Drain> drain = Drain::no;
   std::atomic<uint32_t> connections = 0;
   std::atomic<uint64_t> connects = 0;

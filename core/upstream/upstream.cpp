@@ -5,10 +5,32 @@
 #include "core/protocol/protocol.h"
 
 namespace culvert {
+namespace {
+
+bool tests_field(const ConditionSpec& condition, const std::string& name) {
+  return std::ranges::any_of(condition, [&name](const AlternativeSpec& alternative) {
+    return std::ranges::any_of(alternative.tests, [&name](const auto& test) { return test.first == name; });
+  });
+}
+
+bool matches_by(const WireProtocol& protocol, const std::string& name) {
+  return std::ranges::count(protocol.by_field.fields, name) > 0 ||
+         std::ranges::count(protocol.by_field.reply_fields, name) > 0 || tests_field(protocol.no_reply, name) ||
+         tests_field(protocol.last_reply, name);
+}
+
+}  // namespace
 
 WireProtocol WireProtocol::of(const RouteSpec& route, const OutletSpec& outlet) {
-  WireProtocol protocol{
-      .one_way = outlet.is_one_way(), .id = outlet.multiplex.id, .spreads = outlet.mode == Mode::spread};
+  WireProtocol protocol{.one_way = outlet.is_one_way(),
+                        .id = outlet.multiplex.id,
+                        .spreads = outlet.mode == Mode::spread,
+                        .by_field = outlet.multiplex.by_field,
+                        .no_reply = outlet.no_reply,
+                        .last_reply = outlet.last_reply};
+  for (FieldSpec& field : route.fields_of(outlet)) {
+    if (matches_by(protocol, field.name)) protocol.fields.push_back(std::move(field));
+  }
   if (const auto& output = route.requests_of(outlet)) {
     protocol.requests = generic_form(*output, outlet.source);
     protocol.filler = make_framing(*output, outlet.source)->traits().filler();
@@ -28,6 +50,10 @@ void SharedLimits::include(const ConnectionSpec& settings, const RouteSpec& rout
   request_gap = std::max(request_gap, multiplex.request_gap);
   keepalive = std::min(keepalive, settings.keepalive);
   queue_timeout = std::max(queue_timeout, outlet.queue_timeout);
+  reply_timeout = std::min(reply_timeout.value_or(kOff), multiplex.reply_timeout);
+  for (FieldSpec& field : route.fields_of(outlet)) {
+    if (std::ranges::count(fields, field.name, &FieldSpec::name) == 0) fields.push_back(std::move(field));
+  }
   WireProtocol protocol = WireProtocol::of(route, outlet);
   if (std::ranges::find(protocols, protocol) == protocols.end()) protocols.push_back(std::move(protocol));
 }

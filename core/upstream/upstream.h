@@ -23,6 +23,10 @@ struct WireProtocol {
   IdLayout id;
   bool spreads = false;  // each message goes to a server of its own, and not each burst
   size_t filler = 0;     // as Pipeline::filler()
+  FieldMatchSpec by_field{};
+  ConditionSpec no_reply{};
+  ConditionSpec last_reply{};
+  std::vector<FieldSpec> fields{};  // of the user's, those that these three name
 
   static WireProtocol of(const RouteSpec& route, const OutletSpec& outlet);
   bool operator==(const WireProtocol&) const = default;
@@ -34,9 +38,11 @@ struct SharedLimits {
   uint32_t max_in_flight = UINT32_MAX;
   Duration request_gap{};
   Duration keepalive = kOff;
-  Duration queue_timeout{};               // the longest
-  uint64_t home = 0;                      // picks the first of the workers that have its links
-  std::vector<WireProtocol> protocols{};  // those of the current configuration
+  Duration queue_timeout{};                 // the longest
+  uint64_t home = 0;                        // picks the first of the workers that have its links
+  std::vector<WireProtocol> protocols{};    // those of the current configuration
+  std::optional<Duration> reply_timeout{};  // for culvert's own questions
+  std::vector<FieldSpec> fields{};          // for `link`, each as the first route with that name defines it
 
   void include(const ConnectionSpec& settings, const RouteSpec& route, const OutletSpec& outlet);
 };

@@ -54,9 +54,22 @@ bool shares_links(const RouteRef& route, uint32_t outlet) {
 void check_shared_link(const SharedLinkRecord& shared, const std::unordered_set<uint64_t>& connections) {
   insist(shares_links(shared.route, shared.outlet), "a shared link has no multiplexed outlet");
   check_link(shared.link);
+  const OutletConfig& outlet = shared.route->outlets[shared.outlet];
+  const bool rewrites = outlet.matching && outlet.matching->rewrites();
+  size_t own = 0;
   for (const RequestRecord& request : shared.requests) {
     insist(request.connection == 0 || connections.contains(request.connection), "a request's client is missing");
+    insist(!request.own || (request.connection == 0 && !request.abandoned), "culvert's own request has a client");
+    insist(!rewrites || request.connection == 0 || !request.retry.empty() || !request.original.empty(),
+           "a rewritten request lacks its original");
+    own += request.own ? 1 : 0;
   }
+  const std::optional<QuestionRecord>& question = shared.session.question;
+  insist(own == (question && !outlet.wire.one_way ? 1 : 0), "a link's question has no place of its own");
+  insist(!question || question->topic != QuestionRecord::Topic::sign_on, "a link has not signed on");
+  insist(shared.answered <=
+             shared.link.written.settled + shared.link.written.unsettled.sizes.size() + shared.link.frames.sizes.size(),
+         "a request was answered that its link never took");
 }
 
 }  // namespace
