@@ -4,6 +4,7 @@
 
 #include "config/context.h"
 #include "config/json.h"
+#include "config/link.h"
 #include "config/outlets.h"
 #include "config/safety.h"
 #include "core/pipeline/default_replies.h"
@@ -132,6 +133,7 @@ class RouteBuilder {
   }
 
   void check_outlet(OutletSpec& outlet, const Value& step) {
+    if (must_be_safe(step)) blame(step, [&] { check_link(outlet, route_, step); });
     if (outlet.mode == Mode::echo || outlet.is_one_way()) return;
     if (outlet.role == OutletSpec::Role::copy) outlet.replies_as_encoded = outlet.encode.has_value();
     blame(outlet.answers() ? culprit() : step, [&] {
