@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "config/conditions.h"
+#include "config/context.h"
 
 namespace culvert::config {
 namespace {
@@ -80,7 +81,12 @@ void finish_forward(const Forward& forward, Fields& fields) {
   if (match == Match::order && forward.mode == Mode::spread) {
     fields.refuse("match", "order is only for mode: connection or multiplex");
   }
-  refuse_keys(fields, {"max_in_flight", "request_gap", "reply_timeout"}, "is only for mode: multiplex");
+  refuse_keys(fields, {"max_in_flight", "request_gap"}, "is only for mode: multiplex");
+  // In an excerpt, a reload may have taken the heartbeat away.
+  const bool has_heartbeat = forward.to.upstream && forward.to.upstream->link && forward.to.upstream->link->heartbeat;
+  if (!has_heartbeat && fields.map().context().origin == Origin::file) {
+    refuse_keys(fields, {"reply_timeout"}, "is only for mode: multiplex, and for an upstream's link.heartbeat");
+  }
   if (forward.mode == Mode::spread) return;
   refuse_keys(fields, {"connections"}, "is only for mode: multiplex, and for spread with match: none");
   if (lower(fields.map().name()) == "copy") return;

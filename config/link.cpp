@@ -87,8 +87,8 @@ Type<LinkSpec> link() {
       {"open", &LinkSpec::open, list_of(sign_on_step()), "The sign-on, before any client's request."},
       {"heartbeat", &LinkSpec::heartbeat, heartbeat(), "Sent on a silent connection. No answer is a failed server."},
       {"unsolicited", &LinkSpec::unsolicited, list_of(unsolicited()), "What the server says unasked."},
-      {"max_requests", &LinkSpec::max_requests, integer(1, kMostLinkRequests),
-       "Then the connection is replaced. Default: no limit."},
+      {"max_requests", &LinkSpec::max_requests, or_word("off", integer(1, kMostLinkRequests)),
+       "Then the connection is replaced. Default: off."},
       {"max_age", &LinkSpec::max_age, timeout(), "Then the connection is replaced. Default: off."},
       {"idle_timeout", &LinkSpec::idle_timeout, timeout(), "Closes a connection that no client uses. Default: off."},
   });

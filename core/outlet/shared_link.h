@@ -52,6 +52,7 @@ class SharedLink final : public PooledLink {
   bool has_replies() const override { return true; }
   bool takes_turns() const override { return !matcher_.by_id(); }
 
+  static void start_over(FrameWriter& frames);
   Matcher make_matcher() const;
   MatchRules::Memory memory(Direction way) { return {actor().context.workspaces.inspection, joined_[way]}; }
   size_t free_places() const;
@@ -60,10 +61,10 @@ class SharedLink final : public PooledLink {
   void seed_ids();
 
   // Each direction has a quick way, and one for messages that must be looked into.
-  size_t submit_unread(Multiplex& from, const Batch& requests, bool retries_all);
+  size_t submit_batch(Multiplex& from, const Batch& requests, bool retries_all);
   Submitted submit_each(Multiplex& from, const Batch& requests, bool retries_all);
   bool add_request(Multiplex& from, Bytes frame, const MatchRules::Reading& reading, FrameTag tag);
-  void route_unread(const Batch& batch);
+  void route_batch(const Batch& batch);
   void route_each(const Batch& batch);
   bool pass_on(const Request& request, Bytes frame, const MatchRules::Reading& reading);
   void refuse_stray_reply();

@@ -52,6 +52,27 @@ TEST(Matcher, AnOverdueIdIsNotReusedUntilItsReplyHasCome) {
   EXPECT_EQ(matcher.free_ids(), 256U);
 }
 
+TEST(Matcher, InOrderAnInterimReplyRestartsTheWaitOfThoseBehindItToo) {
+  Matcher matcher({});
+  std::array<Requester, 2> clients;
+  for (Requester& client : clients) matcher.add(&client, {}, kNow, kNow + 1s);
+  EXPECT_EQ(matcher.match({}, kNow + 900ms)->from, clients.data());
+  EXPECT_EQ(matcher.in_flight(), 2U);
+  EXPECT_TRUE(matcher.expire(kNow + 1899ms).empty());
+  EXPECT_EQ(matcher.expire(kNow + 1900ms).size(), 2U);
+}
+
+TEST(Matcher, ByIdAnInterimReplyRestartsOnlyItsOwnRequest) {
+  Matcher matcher = Matcher::with_ids_up_to(2);
+  for (int count = 0; count < 2; ++count)
+    matcher.insert({.sent = kNow, .deadline = kNow + 1s, .id = matcher.take_id()});
+  ASSERT_TRUE(matcher.match_id(0, kNow + 900ms));
+  EXPECT_EQ(matcher.expire(kNow + 1s).at(0).id, 1U);
+  EXPECT_EQ(matcher.in_flight(), 1U);
+  EXPECT_EQ(matcher.take_id(), 2U);
+  EXPECT_EQ(matcher.take_id(), 2U) << "the others are in use";
+}
+
 TEST(Matcher, AReplyTooShortForAnIdMatchesNothing) {
   Matcher matcher({.bytes = 2});
   std::string frame = "ab";
