@@ -170,8 +170,12 @@ bool MatchRules::put_id(const Reading& request, uint64_t id, Memory memory, Fram
 }
 
 bool MatchRules::put_value(const Reading& reply, FieldValue value, Memory memory, FrameWriter& out) const {
+  const Field& field = *reply_fields_.front();
+  std::string& escaped = memory.message.drafts[1];
+  escaped.clear();
+  field.escape(reply.frame.message, value, escaped);
   Message message(reply.frame.message, memory.message);
-  return message.set(*reply_fields_.front(), value) == SetResult::done &&
+  return message.set(field, {escaped, value.type}) == SetResult::done &&
          replies_.rewrite(reply.frame, message.bytes(), out) == Refusal::none;
 }
 

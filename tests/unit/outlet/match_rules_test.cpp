@@ -58,6 +58,17 @@ TEST_F(Matching, TheClientsValueComesBackExactly) {
   EXPECT_EQ(out_.wire(), "{\"id\":1.50e30}\n");
 }
 
+TEST_F(Matching, AnHl7ValueComesBackWithItsEscapes) {
+  use({{"hl7.MSH.10"}, {"hl7.MSA.2"}});
+  for (const std::string id : {"a\\F\\b", "a^b"}) {
+    const FieldValue read = request("MSH|^~\\&|||||||ADT|" + id + "|P").value;
+    const std::string kept(read.bytes);
+    out_.reset({0, SIZE_MAX});
+    ASSERT_TRUE(rules_->put_value(reply("MSH|^~\\&\rMSA|AA|7"), {kept, read.type}, {memory_, joined_}, out_));
+    EXPECT_EQ(out_.wire(), "MSH|^~\\&\rMSA|AA|" + id + "\n");
+  }
+}
+
 TEST_F(Matching, ARequestThatCannotBeMatchedIsRefused) {
   use({{"json.id"}});
   EXPECT_THAT(request("{}").refusal, HasSubstr("no json.id"));
