@@ -24,7 +24,8 @@ class OutletSet {
   void each(const Visit& visit) const {
     if (first_) visit(*first_);
     if (!rest_) return;
-    for (const auto& entry : rest_->outlets) visit(*entry.second);
+    // By position, since a reply may open the outlet of its `copy` meanwhile. One may then be visited twice.
+    for (size_t index = 0; index < rest_->outlets.size(); ++index) visit(*rest_->outlets.nth(index)->second);
   }
 
   void order_replies() { rest().sequencer = std::make_unique<ReplySequencer>(); }
@@ -33,7 +34,11 @@ class OutletSet {
   // The socket of a raw outlet, which is the only source of replies if there is one.
   Channel* channel() const { return first_ ? first_->channel() : nullptr; }
 
+  // A `copy` in the reply pipeline goes on until the replies end, and every other outlet until the requests do.
+  void finish(Direction ended, bool close_notify) const;
+
   Pause blocked() const;
+  Pause reply_copies_blocked() const;
   bool await_server() const;
   bool have_replied() const;    // those that answer
   bool have_delivered() const;  // once they have replied, nothing is left to do

@@ -4,6 +4,7 @@ namespace culvert {
 namespace {
 
 constexpr size_t kMostGathered = 64 * kKiB;
+constexpr size_t kMostUnwritten = 64 * kKiB;
 
 }  // namespace
 
@@ -98,7 +99,13 @@ void Spread::pass_on_gathered() {
   if (!gathered_.empty()) client_.take_replies(config, std::exchange(gathered_, {}).view());
 }
 
-Pause Spread::blocked() const { return links_.queue().empty() ? Pause::none : links_.pause(); }
+// Each dial takes over the whole queue, and a single link takes all that it is given, so neither shows that there is
+// room.
+Pause Spread::blocked() const {
+  if (!links_.queue().empty()) return links_.pause();
+  const bool takes_all = !links_.policy().spreads || links_.pause() == Pause::connecting;
+  return takes_all && links_.backlog() >= kMostUnwritten ? links_.pause() : Pause::none;
+}
 
 void Spread::take(const Batch& requests) {
   links_.send(requests, {.may_retry = config.spec.retry == Retry::always});

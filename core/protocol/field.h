@@ -21,6 +21,9 @@ struct FieldValue {
   static FieldValue text(Bytes bytes) { return {bytes, Type::text}; }
   static FieldValue number(Bytes digits) { return {digits, Type::number}; }
   static FieldValue number(uint64_t value, std::string& scratch);
+  static FieldValue named(std::span<const std::string_view> names, uint8_t number) {
+    return {names[number], Type::text, number};
+  }
   static FieldValue boolean(bool value) { return {value ? "true" : "false", Type::json}; }
 
   explicit operator bool() const { return type != Type::missing; }
@@ -28,6 +31,7 @@ struct FieldValue {
 
   Bytes bytes{};
   Type type = Type::missing;
+  uint8_t ordinal = 0;  // its place in FieldTraits::names, if its field has those
 };
 
 // The number that this text is, in decimal or after 0x, if it is one.
@@ -48,12 +52,16 @@ enum class SetResult : uint8_t {
 };
 
 struct FieldTraits {
+  enum class Case : uint8_t { any, upper, lower };
+
   bool can_be_set = false;
   bool needs_message = true;
   bool is_number = false;                     // always, so that a test for anything else is a mistake
   bool is_switch = false;                     // always true or false
+  bool is_client_ip = false;                  // tests take ranges
+  Case letters = Case::any;                   // that it prints in, and so is tested in any
   bool is_costly = false;                     // it has may_be()
-  std::span<const std::string_view> names{};  // if it prints the number N as names[N]
+  std::span<const std::string_view> names{};  // if every value is FieldValue::named(), from these
 };
 
 // A part of a message, which is looked for only when it is asked for. A field is immutable, and all workers share it.
@@ -89,9 +97,12 @@ class NumberField final : public Field {
 
   FieldValue get(Bytes message, FieldContext& context) const override;
   SetResult set(Bytes message, FieldValue value, std::string& out) const override;
+  std::string canonical(Bytes written) const override;
   FieldTraits traits() const override { return {.can_be_set = true, .is_number = true}; }
 
  private:
+  uint64_t largest() const { return (uint64_t{1} << (8 * size_)) - 1; }
+
   size_t offset_;
   size_t size_;
 };

@@ -100,14 +100,15 @@ void Flow::conclude(InputState input, const FlowContext& context) {
   if (!over() && (!is_due_ || inbox_.empty())) end();
 }
 
-void Flow::feed(Bytes bytes, const FlowContext& context) {
+void Flow::feed(Bytes bytes, TimePoint arrived, const FlowContext& context) {
   if (over()) return;
-  if (ahead()) return ahead()->push(bytes, context.actor.now());
-  if (inbox_.empty() && (!progress_ || progress_->resume_at <= context.actor.now())) {
+  if (ahead()) return ahead()->push(bytes, arrived);
+  const TimePoint now = context.actor.now();
+  if (inbox_.empty() && (!progress_ || (progress_->resume_at <= now && arrived == now))) {
     return process_borrowed(bytes, 0, context);
   }
+  if (progress_) progress_->arrived = inbox_.empty() ? arrived : std::max(progress_->arrived, arrived);
   inbox_.append(bytes);
-  if (progress_) progress_->arrived = context.actor.now();
   is_due_ = true;
 }
 
@@ -206,6 +207,8 @@ void Flow::restore(const FlowRecord& record, TimePoint now) {
   if (record.state != PipelineRecord() || is_due_) {
     progress_ = std::make_unique<Progress>(
         Progress{.state = PipelineState(record.state), .frame_started = now - record.frame_age, .arrived = now});
+    // The held message's next delay follows on from this one.
+    if (record.state.hold.frame_size > 0) progress_->state.postponed = record.state.hold.until - now;
   }
   if (record.over) end();
 }
