@@ -117,7 +117,8 @@ Finish sample_finish(uint32_t version = kVersion) {
   Finish finish;
   ListenerCounters& listener = finish.totals.listeners["main"];
   listener.accepted = 1;
-  listener.flows[static_cast<size_t>(Direction::reply)] = {2, 3, 4, 5, 6, {}, histogram};
+  listener.flows[static_cast<size_t>(Direction::reply)] = {
+      .bytes = 2, .messages = 3, .bad_frames = 4, .dropped = 5, .mirror_dropped = 6, .sizes = histogram};
   listener.flows[static_cast<size_t>(Direction::reply)].pauses[static_cast<size_t>(Pause::rate)] = 7;
   listener.closed[static_cast<size_t>(CloseReason::bad_frame)] = 8;
   finish.totals.upstreams["pool"] = {{histogram, histogram, 9}, {{"127.0.0.1:7001", {10, 11}}}};
