@@ -5,6 +5,11 @@
 #include "core/upstream/link_set.h"
 
 namespace culvert {
+namespace {
+
+std::optional<uint16_t> key_in(FrameTag tag) { return tag.has_key ? std::optional(tag.key) : std::nullopt; }
+
+}  // namespace
 
 SharedLink::SharedLink(LinkSet& set, const std::shared_ptr<const LinkRules>& rules, const OutletConfig& config)
     : PooledLink(set, rules),
@@ -33,6 +38,263 @@ void SharedLink::remove_client(Multiplex& client, bool leaves_requests) {
   client.on_link.unlink();
   if (leaves_requests) matcher_.forget(&client);
 }
+
+// Requests.
+
+size_t SharedLink::free_places() const {
+  const size_t limit = set_.view().limits.max_in_flight;
+  return is_silent_ ? 0 : std::min(limit - std::min(matcher_.in_flight(), limit), matcher_.free_ids());
+}
+
+// One client leaves room for the others, even if the server never answers it.
+size_t SharedLink::places_for(const Multiplex& client) const {
+  const size_t share = std::max<size_t>(set_.view().limits.max_in_flight / 2, 1);
+  return std::min(free_places(), share - std::min(client.in_flight(), share));
+}
+
+size_t SharedLink::room() const { return std::min(PooledLink::room(), free_places()); }
+
+// Only a new connection is sure to free the id of a request that has timed out.
+bool SharedLink::is_in_use(uint64_t id) {
+  const Request* holder = matcher_.find(id);
+  if (holder && holder->abandoned && !std::exchange(is_blocked_, true)) actor().wake();
+  return holder != nullptr;
+}
+
+// No client should be able to guess the value that another's request has in its field.
+void SharedLink::seed_ids() {
+  if (frames_taken() > 0 || matcher_.next_id() != 0) return;
+  const uint64_t id = server().next_request_id;
+  const bool draws = id == 0 && matching_ && matching_->rewrites();
+  matcher_.set_next_id(draws ? mix(server().hash + actor().now().time_since_epoch().count()) : id);
+}
+
+SharedLink::Submitted SharedLink::submit(Multiplex& from, const Batch& requests, bool retries_all) {
+  seed_ids();
+  const Submitted result =
+      matching_ ? submit_each(from, requests, retries_all) : Submitted{submit_batch(from, requests, retries_all)};
+  if (result.count > 0) actor().context.scheduler.wake_last(actor());
+  return result;
+}
+
+size_t SharedLink::submit_batch(Multiplex& from, const Batch& requests, bool retries_all) {
+  const Batch taken = head_of(requests, std::min({PooledLink::room(), places_for(from), requests.sizes.size()}));
+  if (taken.sizes.empty()) return 0;
+  const TimePoint now = actor().now();
+  const TimePoint deadline = after(now, from.config.spec.multiplex.reply_timeout);
+  uint64_t number = frames_taken();
+  MutableBytes copies = frames_.push({taken.wire, taken.sizes});
+  for (size_t index = 0; index < taken.sizes.size(); ++index) {
+    const MutableBytes frame = copies.first(taken.sizes[index]);
+    const FrameTag tag = taken.tag_of(index);
+    ++number;
+    if (retries_all || tag.may_retry) recall_.keep(number, {frame.data(), frame.size()}, true);
+    matcher_.add(&from, frame, now, deadline, number, key_in(tag));
+    copies = copies.subspan(frame.size());
+  }
+  from.attach(*this, taken.sizes.size());
+  start_gap();
+  return taken.sizes.size();
+}
+
+SharedLink::Submitted SharedLink::submit_each(Multiplex& from, const Batch& requests, bool retries_all) {
+  size_t count = 0;
+  for (Bytes rest = requests.wire; count < requests.sizes.size() && PooledLink::room() > 0; ++count) {
+    const Bytes frame = rest.substr(0, requests.sizes[count]);
+    rest.remove_prefix(frame.size());
+    const FrameTag tag = merged(requests.tag_of(count), {.may_retry = retries_all});
+    const MatchRules::Reading reading = matching_->read_request(frame, memory(Direction::request));
+    if (!reading.refusal.empty()) return {.count = count, .refusal = reading.refusal};
+    if (!reading.gets_reply) {
+      // It may outlive its client, so it takes the client's key along.
+      const bool hashes = set_.view().spec->balance == Balance::hash;
+      frames_.push(frame, hashes ? merged(tag, FrameTag::of_key(from.key())) : tag);
+      if (from.in_flight() > 0) recall_.note_sender(frames_taken(), from.client().id);
+    } else if (places_for(from) == 0) {
+      break;
+    } else if (reading.id && is_in_use(*reading.id)) {
+      return {.count = count, .awaits_turn = true};
+    } else if (!add_request(from, frame, reading, tag)) {
+      return {.count = count, .refusal = matching_->no_room_for_id()};
+    }
+    start_gap();
+  }
+  return {count};
+}
+
+bool SharedLink::add_request(Multiplex& from, Bytes frame, const MatchRules::Reading& reading, FrameTag tag) {
+  const TimePoint now = actor().now();
+  Request request{.from = &from,
+                  .sent = now,
+                  .deadline = after(now, from.config.spec.multiplex.reply_timeout),
+                  .id = matching_->rewrites() ? matcher_.take_id() : reading.id.value_or(0),
+                  .key = key_in(tag),
+                  .number = frames_taken() + 1};
+  if (tag.may_retry || matching_->rewrites()) recall_.keep(request.number, frame, tag.may_retry, reading.value);
+  if (matching_->rewrites()) {
+    start_over(requests_out_);
+    if (!matching_->put_id(reading, request.id, memory(Direction::request), requests_out_)) {
+      recall_.drop(request.number);
+      return false;
+    }
+    frame = requests_out_.wire();
+  }
+  const auto size = static_cast<uint32_t>(frame.size());
+  const MutableBytes copy = frames_.push(Batch{frame, {&size, 1}});
+  matching_->by_field() ? matcher_.insert(request)
+                        : matcher_.add(&from, copy, now, request.deadline, request.number, request.key);
+  from.attach(*this, 1);
+  return true;
+}
+
+// A question goes as it was written. If that gives it an id, no request may have the same meanwhile.
+bool SharedLink::make_way(Bytes frame) {
+  const bool by_field = matching_ && matching_->by_field();
+  const std::optional<uint64_t> id =
+      by_field ? matching_->id_as_sent(frame, memory(Direction::request)) : matcher_.id_in(frame);
+  if (free_places() == 0 || is_inside_stray_ || (id && is_in_use(*id)) || !PooledLink::make_way(frame)) return false;
+  seed_ids();
+  const uint64_t place = id ? *id : matcher_.by_id() ? matcher_.take_id() : 0;
+  matcher_.insert({.sent = actor().now(), .id = place, .original_id = place, .is_own = true});
+  return is_asking_ = true;
+}
+
+void SharedLink::after_question() {
+  if (!std::exchange(is_asking_, false)) return;
+  matcher_.remove_own();
+  start_gap();
+}
+
+// Replies.
+
+void SharedLink::take_output(size_t received, const RunResult& result) {
+  if (received > 0) {
+    heard_ = actor().now();
+    is_silent_ = false;
+  }
+  if (!result.out.sizes.empty()) matching_ || listens() ? route_each(result.out) : route_batch(result.out);
+  echo(result.keep_alives);
+  if (!result.bad) return;
+  std::string cause =
+      note_bad_frame(config_.counters(actor().context.worker, Direction::reply), Direction::reply, *result.bad);
+  // A reply that the server's end has cut short is only a part of that end.
+  if (channel_.input() == InputState::open) fail(std::move(cause));
+}
+
+// Neighbouring replies to one client go to it together.
+void SharedLink::route_batch(const Batch& batch) {
+  const TimePoint now = actor().now();
+  UpstreamCounters& counters = set_.upstream().counters(actor().context.worker);
+  // The bytes are the worker's or the flow's own, and ids are restored in place.
+  char* at = const_cast<char*>(batch.wire.data());
+  Requester* client = nullptr;
+  Batch run;
+  bool has_answered = false;
+  const auto deliver = [&] {
+    if (client) static_cast<Multiplex*>(client)->answer(run, run.sizes.size());
+  };
+  for (const uint32_t& size : batch.sizes) {
+    const bool is_expected = matcher_.by_id() || (!is_inside_stray_ && matcher_.awaits_reply(frames_begun()));
+    const std::optional<Request> request = is_expected ? matcher_.match({at, size}) : std::nullopt;
+    if (request && !request->abandoned) {
+      has_answered = true;
+      recall_.drop(request->number);
+      counters.reply_time.add(microseconds_in(now - request->sent));
+    } else {
+      ++counters.unmatched_replies;
+    }
+    if (!is_expected) {
+      refuse_stray_reply();
+      break;
+    }
+    if (Requester* from = request ? request->from : nullptr; from != client || !from) {
+      deliver();
+      client = from;
+      run = {Bytes(at, size).substr(0, 0), {&size, size_t{0}}};
+    }
+    run = {{run.wire.data(), run.wire.size() + size}, {run.sizes.data(), run.sizes.size() + 1}};
+    at += size;
+  }
+  deliver();
+  after_replies(has_answered);
+}
+
+void SharedLink::route_each(const Batch& batch) {
+  const TimePoint now = actor().now();
+  UpstreamCounters& counters = set_.upstream().counters(actor().context.worker);
+  Multiplex* client = nullptr;
+  size_t completed = 0;
+  bool has_answered = false;
+  const auto deliver = [&] {
+    const Batch run{replies_out_.wire(), replies_out_.sizes().view()};
+    if (client && !run.sizes.empty()) client->answer(run, std::exchange(completed, 0));
+    start_over(replies_out_);
+  };
+  start_over(replies_out_);
+  char* at = const_cast<char*>(batch.wire.data());
+  for (const uint32_t size : batch.sizes) {
+    const MutableBytes writable(std::exchange(at, at + size), size);
+    const Bytes frame(writable.data(), size);
+    const bool is_stray = std::exchange(is_inside_stray_, false);
+    if (has_failed()) break;
+    if (intercept(frame)) continue;
+    if (takes_turns() && (is_stray || !matcher_.awaits_reply(frames_begun()))) {
+      ++counters.unmatched_replies;
+      refuse_stray_reply();
+      break;
+    }
+    const MatchRules::Reading reading =
+        matching_ ? matching_->read_reply(frame, memory(Direction::reply)) : MatchRules::Reading();
+    const TimePoint interim = reading.is_last ? kNever : now;
+    const std::optional<Request> request = !matching_ || !matching_->by_field() ? matcher_.match(writable, interim)
+                                           : reading.id ? matcher_.match_id(*reading.id, interim)
+                                                        : std::nullopt;
+    if (!request || request->is_own) {
+      if (!hear(frame, request && reading.is_last) && !request) ++counters.unmatched_replies;
+      continue;
+    }
+    if (takes_turns()) postpone_question();
+    if (matching_) recall_.note_reply(request->number);
+    has_answered |= !request->abandoned;
+    if (request->abandoned) ++counters.unmatched_replies;
+    if (reading.is_last && !request->abandoned) counters.reply_time.add(microseconds_in(now - request->sent));
+
+    if (request->from && request->from != client) {
+      deliver();
+      client = static_cast<Multiplex*>(request->from);
+    }
+    if (request->from && pass_on(*request, frame, reading)) {
+      completed += reading.is_last ? 1 : 0;
+    } else if (request->from) {
+      deliver();
+      client->fail({CloseReason::bad_frame, Party::server, "bad reply: it cannot hold the value that its request had"});
+    }
+    if (reading.is_last) recall_.drop(request->number);
+  }
+  deliver();
+  if (has_answered) after_replies(true);
+}
+
+bool SharedLink::pass_on(const Request& request, Bytes frame, const MatchRules::Reading& reading) {
+  if (!matching_ || !matching_->rewrites()) return replies_out_.borrow_frame(frame) == Refusal::none;
+  const FieldValue value = recall_.value_of(request.number);
+  return value && matching_->put_value(reading, value, memory(Direction::reply), replies_out_);
+}
+
+void SharedLink::refuse_stray_reply() {
+  constexpr std::string_view kCause = "a reply came that nobody asked for";
+  fail(std::string(kCause));
+  log::warn("upstream {}: closing the shared connection to {}: {}", set_.upstream().name, server().name, kCause);
+}
+
+void SharedLink::after_replies(bool has_answered) {
+  if (has_answered) note_proof();
+  if (matcher_.in_flight() > 0) return;
+  start_gap();
+  if (!matcher_.has_abandoned() && !recall_.is_unsure_of(frames_taken())) note_all_answered();
+}
+
+// Time, ends and migration.
 
 void SharedLink::after_read() {
   if (takes_turns() && replies_.is_inside_frame() && !replies_.is_due() && !matcher_.awaits_reply(frames_begun())) {
