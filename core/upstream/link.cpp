@@ -190,7 +190,12 @@ void Link::read_replies() {
   if (const Pipeline* cutter = replies_.over() ? nullptr : reply_cutter(); !cutter) {
     discard_input();
   } else if (replies_.has_work(&channel_)) {
-    replies_.pump(&channel_, {actor(), *cutter, actor().context.workspaces.cutter, *this});
+    const FlowContext context{actor(), *cutter, actor().context.workspaces.cutter, *this};
+    replies_.pump(&channel_, context);
+    // Paused replies must not hide how the server ended. This read gives a byte only from behind urgent data.
+    if (!channel_.has_hung_up() || !channel_.can_read() || channel_.tls() || channel_.unread() > 0) return;
+    const MutableBytes byte = actor().context.scratch().first(1);
+    if (channel_.read(byte) > 0) replies_.feed({byte.data(), 1}, actor().now(), context);
   }
 }
 

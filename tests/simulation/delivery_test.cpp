@@ -287,6 +287,29 @@ TEST(QueueTimeout, TheWaitForAServerIsNoPartOfTheReplyTimeout) {
   EXPECT_EQ(client.received, "one\n");
 }
 
+TEST(PausedReplies, DoNotHideThatAServerClosedBeforeItsReset) {
+  World world(
+      lines_to(kFirstAndBackup, "mode: spread", "", "reply_pipeline: [decode: line, rate_limit: {messages: 1}]"));
+  world.listen(kFirst);
+  world.listen(kSecond);
+  Peer& client = world.connect();
+  client.send("1\n");
+  Peer& server = world.accept(kFirst);
+  server.send("a\nb\nc\nd\n");
+  world.settle();
+  world.kernel.set_port(kFirst, FakeKernel::Port::refusing);
+  client.send("2\n");
+  client.finish();
+  client.pump();
+  world.kernel.carry();
+  world.run_turns();
+  server.close();
+  world.advance(10s);
+  EXPECT_EQ(gather(world, kSecond), "2\n");
+  EXPECT_EQ(world.lost("u"), 0U);
+  EXPECT_EQ(client.received, "a\nb\nc\nd\n");
+}
+
 class PausedClient : public testing::TestWithParam<const char*> {};
 
 TEST_P(PausedClient, IsNotIdle) {
