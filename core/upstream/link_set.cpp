@@ -401,7 +401,8 @@ void LinkSet::settle(Link& link, LinkEnd how, const CloseCause& cause, LossReaso
 
 void LinkSet::rest_server(const Link& link) {
   Slot* slot = slot_of(link);
-  if (!slot || (link.is_proven_ && !link.is_yielding_)) return;
+  const bool is_blameless = link.is_proven_ || link.ending().reason == CloseReason::closed;
+  if (!slot || (is_blameless && !link.is_yielding_)) return;
   const TimePoint until = link.is_yielding_ ? actor_.now() + kLeaseYield : after(link.born_, policy_.rest);
   slot->rests_until = std::max(slot->rests_until, until);
 }
