@@ -68,7 +68,7 @@ bool LinkSet::can_take(size_t member, Tier tier) {
   const bool is_barred = policy_.is_patient && view_->servers[member].server->is_ejected(actor_.now());
   const bool is_rested = (!slot || actor_.now() >= slot->rests_until) && !is_barred;
   // A key waits for its own server, unless that has just failed.
-  if (view_->spec->balance == Balance::hash) return has_link || is_rested || (slot && slot->lease_request);
+  if (view_->spec->balance == Balance::hash) return has_link || is_rested;
   if (is_shared() || has_link) return link_to(member) != nullptr;
   return is_rested && is_allowed_to_dial();
 }
@@ -194,9 +194,9 @@ Link* LinkSet::dial(size_t member) {
   Slot& slot = slot_of(member);
   if (!is_allowed_to_dial() || (policy_.is_patient && slot.server->is_ejected(actor_.now()))) return nullptr;
   const std::optional<uint32_t> limit = is_shared() ? view_->limits.connections : std::nullopt;
-  Descriptor lease = limit && actor_.now() >= slot.rests_until ? take_lease(slot, *limit) : Descriptor();
-  if (actor_.now() < slot.rests_until) {
-    actor_.wake_at(slot.rests_until);
+  Descriptor lease = limit && actor_.now() >= slot.next_dial() ? take_lease(slot, *limit) : Descriptor();
+  if (actor_.now() < slot.next_dial()) {
+    actor_.wake_at(slot.next_dial());
     return nullptr;
   }
   Link& link = start_dial(member);
@@ -212,7 +212,7 @@ Link& LinkSet::start_dial(size_t member) {
   return *links_.emplace_back(std::move(link));
 }
 
-// Without one, the server rests for a moment.
+// Without one, the dial is put off for a moment.
 Descriptor LinkSet::take_lease(Slot& slot, uint32_t limit) {
   const Leases& leases = actor_.context.coordinator.leases;
   Descriptor lease = leases.take(slot.server->lease_keys, limit);
@@ -226,7 +226,7 @@ Descriptor LinkSet::take_lease(Slot& slot, uint32_t limit) {
   }
   if (slot.links.empty() && !slot.lease_request) slot.lease_request = leases.want(slot.server->lease_keys);
   has_lease_requests_ = true;
-  slot.rests_until = actor_.now() + Leases::kRetry;
+  slot.next_lease = actor_.now() + Leases::kRetry;
   return {};
 }
 
@@ -401,10 +401,12 @@ void LinkSet::settle(Link& link, LinkEnd how, const CloseCause& cause, LossReaso
 
 void LinkSet::rest_server(const Link& link) {
   Slot* slot = slot_of(link);
-  const bool is_blameless = link.is_proven_ || link.ending().reason == CloseReason::closed;
-  if (!slot || (is_blameless && !link.is_yielding_)) return;
-  const TimePoint until = link.is_yielding_ ? actor_.now() + kLeaseYield : after(link.born_, policy_.rest);
-  slot->rests_until = std::max(slot->rests_until, until);
+  if (!slot) return;
+  if (link.is_yielding_) {
+    slot->next_lease = actor_.now() + kLeaseYield;
+  } else if (!link.is_proven_ && link.ending().reason != CloseReason::closed) {
+    slot->rests_until = std::max(slot->rests_until, after(link.born_, policy_.rest));
+  }
 }
 
 void LinkSet::end(Link& link, LinkEnd how, const CloseCause& cause, LossReason reason) {

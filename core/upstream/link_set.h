@@ -93,9 +93,12 @@ class LinkSet {
 
   // All that concerns one server.
   struct Slot {
+    TimePoint next_dial() const { return std::max(rests_until, next_lease); }
+
     std::shared_ptr<Server> server;
     IntrusiveList<Link, &Link::in_slot_> links{};
     TimePoint rests_until{};
+    TimePoint next_lease{};  // unlike a rest, this sends no key to another server
     Descriptor lease_request{};
     // The link that the deal of this number chose. A link fills only when it is written to, so the choice holds.
     uint64_t deal = 0;

@@ -23,5 +23,35 @@ TEST(ReplacedLink, IsDialledAgainAtOnceThoughItCarriedNothing) {
   EXPECT_EQ(world.accept(kFirst).received, "new\n");
 }
 
+TEST(ReplacedLink, KeepsItsKeysWhileAnotherListenerHasItsPlace) {
+  World world(fmt::format(R"(
+upstreams: {{u: {{servers: [{}], balance: hash}}}}
+listeners:
+  main: {{listen: 127.0.0.1:9000, pipeline: [decode: line, forward: {{to: u, mode: multiplex, match: order}}]}}
+  other:
+    listen: 127.0.0.1:9001
+    pipeline: [decode: line, forward: {{to: u, mode: multiplex, match: none, connections: 1}}])",
+                          kBoth));
+  world.listen(kFirst);
+  world.listen(kSecond);
+  Peer& client = world.connect();
+  client.send("1\n");
+  world.settle();
+  Peer* const first = world.try_accept(kFirst);
+  Peer& server = first ? *first : world.accept(kSecond);
+  server.send("one\n");
+  world.connect("other").send("x\n");
+  world.advance(300ms);
+  ASSERT_EQ(server.end, Peer::End::fin);
+  server.close();
+  world.settle();
+  client.send("2\n");
+  world.advance(400ms);
+  EXPECT_EQ(gather(world, first ? kSecond : kFirst), "");
+  world.accept(first ? kFirst : kSecond).close();
+  world.advance(1s);
+  EXPECT_EQ(gather(world, first ? kFirst : kSecond), "2\n");
+}
+
 }  // namespace
 }  // namespace culvert::sim
