@@ -21,6 +21,7 @@ void SessionLink::restore_session(const SessionRecord& record) {
   session_ = record;
   if (session_.opened == TimePoint()) session_.opened = session_.used = actor().now();
   frames_seen_ = frames_taken();
+  if (rules_ || session_.beat != TimePoint()) note_own_in_record();
 }
 
 // Wearing out.

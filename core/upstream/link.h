@@ -80,6 +80,7 @@ class Link : protected FlowSink {
   void echo(Bytes keep_alives);
   // Writes culvert's own frames at the next gap between two others. They have no number, and end with the link.
   void send_own(Bytes frames);
+  void note_own_in_record() { log_.assume_all_may_be_read(); }  // it was restored, and may have sent such frames
   size_t own_unsent() const { return own_.size() + channel_.backlog(); }
   // Resets the link once the present read has been dealt with.
   void fail(std::string cause) { fault_ = std::move(cause); }

@@ -119,8 +119,9 @@ Settlement SendLog::settle(LinkEnd end, const SendProgress& progress, uint32_t k
   const uint64_t delivered = offset_before_ack(trusts_acks ? 0 : reach());
   // The reset of a closed socket may have a second cause in unread bytes, so a retry errs on the safe side.
   const uint64_t not_retried = offset_before_ack(end == LinkEnd::closed ? 0 : retry_reach());
-  const uint64_t readable =
+  const uint64_t reached =
       was_closed ? acknowledged_ : offset_at(end == LinkEnd::closed ? kernel_end : progress.transmitted);
+  const uint64_t readable = std::max(reached, maybe_read_);
 
   Settlement result;
   size_t doubtful = 0;

@@ -61,6 +61,8 @@ class SendLog {
   SendLogRecord save() const;
   // `begun` bytes of a further frame have been written.
   void restore(const SendLogRecord& record, size_t begun, const Channel& channel);
+  // A record does not say where other bytes lie among the frames, so TCP's progress may then be underrated.
+  void assume_all_may_be_read() { maybe_read_ = written_; }
 
  private:
   // Where a write ended, or under TLS one of its records.
@@ -89,6 +91,7 @@ class SendLog {
   size_t recent_bytes_ = 0;
   uint64_t settled_ = 0;  // where `unsettled_` starts
   uint64_t acknowledged_ = 0;
+  uint64_t maybe_read_ = 0;
   uint64_t written_ = 0;
   uint64_t frame_count_ = 0;
   size_t largest_window_ = 0;

@@ -1,6 +1,6 @@
-// Links that culvert itself gives up. That says nothing against their servers.
+// Links that culvert itself gives up or hands over, which must cost their traffic nothing.
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "tests/simulation/fixtures.h"
 
@@ -51,6 +51,33 @@ listeners:
   world.accept(first ? kFirst : kSecond).close();
   world.advance(1s);
   EXPECT_EQ(gather(world, first ? kFirst : kSecond), "2\n");
+}
+
+TEST(HandedOverLink, RepeatsNothingThatWasReadAheadOfItsOwnFrames) {
+  World world(lines_to(kFirstAndBackup, "mode: multiplex, match: none",
+                       "link: {unsolicited: [{when: {message: ASK}, reply: ANSWER}]}"));
+  world.kernel.queue_size = 8;
+  world.listen(kFirst);
+  world.listen(kSecond);
+  Peer& client = world.connect();
+  client.send("0\n");
+  Peer& server = accept_one_way(world, kFirst);
+  world.kernel.set_port(kFirst, FakeKernel::Port::refusing);
+  server.reads = false;
+  client.send("1\n2\n3\n4\n5\n");
+  world.settle();
+  server.send("ASK\n");
+  world.settle();
+  world.upgrade();
+  server.reads = true;
+  server.pump();
+  ASSERT_EQ(server.received, "0\n1\n2\n3\n4\n");
+  server.close(true);
+  client.send("6\n");
+  world.advance(1s);
+  Peer& backup = world.accept(kSecond);
+  world.advance(1s);
+  EXPECT_THAT(backup.received, testing::AnyOf("5\n6\n", "6\n"));
 }
 
 }  // namespace
