@@ -136,6 +136,15 @@ std::vector<Case> cases() {
       {"ForwardsInOrder", second + ", match: order, encode: " + prefixed + "}}, " + answer + multiplex + "order}"},
   };
   for (const Case& step : steps) all.push_back({step.name, named + step.steps, step.reply_steps});
+  all.push_back({"MultiplexByUntouchedField", named + multiplex + "{field: key, rewrite: false}}"});
+  all.push_back({"MultiplexByMessageKey", named + multiplex + "order}", "", "hash, key: key"});
+  all.push_back({"MultiplexOverALink", named + multiplex + "order, last_reply: {key: {not: more}}}", "",
+                 "round_robin, link: {heartbeat: {every: 2ms, send: PING, expect: PING}, "
+                 "unsolicited: [{when: {key: TICK}, drop: true}]}"});
+  all.push_back({"MultiplexByField", named + multiplex + "{field: key}}"});
+  all.push_back({"MultiplexByJsonField", named + "{when: {size: {min: 999}}, reply: '%{message}'}, " +
+                                             R"(set: {message: '{"id":"%{key}"}'}, )" + multiplex +
+                                             "{field: json.id}}"});
   all.push_back({"KeyedConnection", named + forward, "", "hash, key: key"});
   for (const Case& mode : modes) {
     all.push_back({mode.name, "decode: line, " + mode.steps, "", mode.balance, mode.has_replies});

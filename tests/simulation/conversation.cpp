@@ -21,10 +21,6 @@ std::optional<std::string> take_until(char end, std::string& stream) {
   return message;
 }
 
-void require_of(bool holds, const char* promise, const std::string& what) {
-  if (!holds) throw std::runtime_error(fmt::format("{}: {}", promise, what));
-}
-
 }  // namespace
 
 Conversation::Conversation(uint64_t seed)

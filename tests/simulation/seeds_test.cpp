@@ -5,6 +5,7 @@
 
 #include "core/base/log.h"
 #include "tests/simulation/conversation.h"
+#include "tests/simulation/link_trial.h"
 #include "tests/simulation/scenario.h"
 
 namespace culvert::sim {
@@ -65,6 +66,8 @@ class Simulation : public testing::TestWithParam<uint64_t> {};
 TEST_P(Simulation, KeepsEveryPromise) { run_seeds<Scenario>(GetParam(), kSeeds); }
 
 TEST_P(Simulation, StepsKeepEveryPromise) { run_seeds<Conversation>(GetParam(), kSeeds / 5); }
+
+TEST_P(Simulation, LinksKeepEveryPromise) { run_seeds<LinkTrial>(GetParam(), kSeeds / 10); }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Simulation, testing::Range<uint64_t>(0, kShards));
 
