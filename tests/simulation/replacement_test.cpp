@@ -47,7 +47,7 @@ listeners:
   world.settle();
   client.send("2\n");
   world.advance(400ms);
-  EXPECT_EQ(gather(world, first ? kSecond : kFirst), "");
+  EXPECT_EQ(world.kernel.most_open_to(first ? kSecond : kFirst), 0U);
   world.accept(first ? kFirst : kSecond).close();
   world.advance(1s);
   EXPECT_EQ(gather(world, first ? kFirst : kSecond), "2\n");
