@@ -128,9 +128,11 @@ void LinkTrial::serve(Host& host, bool has_faults) {
     }
     Note& note = next->note;
     host.is_signed_on |= note.kind == login && note.number % 10 == 0;
+    // The answer to a heartbeat need not repeat its id.
+    if (note.kind == ping && plan_.matching == LinkPlan::Matching::json) note.id = "null";
     host.unsent += plan_.frame_of({note.kind == long_request ? interim : reply, note.number, note.id});
     if (std::exchange(note.kind, request) == long_request) {
-      next->due = now() + 3ms * random_.below(4);
+      next->due = now() + random_.pick({0ms, 3ms, 9ms, 60ms});
     } else {
       next = host.pending.erase(next);
     }
