@@ -12,7 +12,7 @@ constexpr const char* kTestReference = R"({"$ref":"#/$defs/test"})";
 
 // YAML has True and TRUE too, and JSON has not.
 Type<std::string> test_value() {
-  const Type<std::string> any = then(any_bytes(), [](std::string read, const Value& value) {
+  const Type<std::string> any = then(any_bytes(), [](const std::string& read, const Value& value) {
     const bool is_switch = (value.is_word("true") || value.is_word("false")) && read != lower(read);
     return is_switch && value.is_unquoted() ? lower(read) : read;
   });

@@ -115,6 +115,11 @@ bool check_field(const std::string& name, const Value& value, Position at) {
   if (context.scope.fields->find(name)) return true;
   if (!context.scope.is_pipeline && name.find('.') == std::string::npos) return false;
   if (!context.scope.is_complete) throw Reported{};
+  if (const Protocol* own = context.scope.protocol; own && name.find('.') == std::string::npos) {
+    const std::string full = fmt::format("{}.{}", own->field_prefix, name);
+    if (find_field(full))
+      context.faults.fail(at, fmt::format("unknown field {}; did you mean {}?", quote(name), quote(full)));
+  }
   context.faults.fail(at, context.faults.plenty() ? "unknown field" : unknown_field(name, *context.scope.fields));
 }
 

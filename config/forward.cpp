@@ -47,8 +47,14 @@ Type<MatchRule> match() {
            "Puts a unique value in the field, and restores the client's. Default: true for one field."},
       },
       finish_match);
-  const auto word = one_of<MatchRule>(
+  auto word = one_of<MatchRule>(
       {{"any", {Match::any}}, {"none", {Match::none}}, {"order", {Match::order}}, {"id", {Match::id}}});
+  word.read = [read = word.read](const Value& value) {
+    const bool names_field =
+        value.is_word("field") || (value.is(Node::Kind::scalar) && fields_in_scope(value).find(value.text()));
+    if (names_field) value.fail("to match by a field, write {field: NAME}");
+    return read(value);
+  };
   return scalar_or_map(word, then(map, [](MatchDraft read, const Value&) {
                          read.id.kind = read.fields.empty() ? Match::id : Match::field;
                          if (!read.fields.empty()) read.id.by_field = static_cast<const FieldMatchSpec&>(read);

@@ -85,7 +85,8 @@ void check_own_message(const TemplateSpec& text, const PipelineSpec& scope, cons
 Type<LinkSpec> link() {
   return section<LinkSpec>({
       {"open", &LinkSpec::open, list_of(sign_on_step()), "The sign-on, before any client's request."},
-      {"heartbeat", &LinkSpec::heartbeat, heartbeat(), "Sent on a silent connection. No answer is a failed server."},
+      {"heartbeat", &LinkSpec::heartbeat, switchable(heartbeat()),
+       "Sent on a silent connection. No answer is a failed server."},
       {"unsolicited", &LinkSpec::unsolicited, list_of(unsolicited()), "What the server says unasked."},
       {"max_requests", &LinkSpec::max_requests, or_word("off", integer(1, kMostLinkRequests)),
        "Then the connection is replaced. Default: off."},

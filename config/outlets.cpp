@@ -125,8 +125,8 @@ void check_matching(const OutletSpec& outlet) {
 OutletSpec outlet_of(const Forward& forward, const PipelineSpec& pipeline, Match match) {
   const PipelineSpec requests = framings_for(forward, pipeline);
   OutletSpec outlet{.mode = forward.mode,
-                    .upstream = forward.to.name,
                     .match = match,
+                    .upstream = forward.to.name,
                     .encode = forward.encode != pipeline.encode ? forward.encode : std::nullopt,
                     .no_reply = forward.no_reply,
                     .last_reply = forward.last_reply};

@@ -73,6 +73,10 @@ bool LinkRules::write(const Template& text, Bytes about, Message::Memory& memory
   return text.render(message, kLargestMaxLength, draft) && requests_.encode(draft, out) == Refusal::none;
 }
 
+bool LinkRules::is_unsolicited(Bytes message, Message::Memory& memory) const {
+  return std::ranges::any_of(unsolicited_, [&](const Unsolicited& rule) { return rule.when.holds({message, memory}); });
+}
+
 bool LinkRules::answer_unsolicited(Bytes frame, Message::Memory& memory, FrameWriter& out) const {
   if (unsolicited_.empty()) return false;
   const Message message(replies_.open(frame, memory.drafts[1]).message, memory);

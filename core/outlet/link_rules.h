@@ -33,6 +33,7 @@ class LinkRules {
   bool write(const Template& text, Message::Memory& memory, FrameWriter& out) const;
   // Whether this frame of the server's is unsolicited. If so, adds its reply to `out`, if it has one that can be sent.
   bool answer_unsolicited(Bytes frame, Message::Memory& memory, FrameWriter& out) const;
+  bool is_unsolicited(Bytes message, Message::Memory& memory) const;
 
  private:
   struct Unsolicited {

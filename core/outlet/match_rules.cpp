@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/framing/length_field.h"
+#include "core/protocol/json/index.h"
 
 namespace culvert {
 namespace {
@@ -131,6 +132,8 @@ MatchRules::Reading MatchRules::read_request(Bytes frame, Memory memory) const {
     request.refusal = "it is an array, such as a JSON-RPC batch, whose reply could not be matched";
   } else if (!no_reply_.empty() && no_reply_.holds(message)) {
     request.gets_reply = false;
+    // What does not parse lacks every field, and a server may close the shared connection over it.
+    if (!members_.empty() && !index_json(message.bytes())) request.refusal = "it is not valid JSON";
   } else if (frame.size() < shortest_request_) {
     request.refusal = "it is too short to hold an id";
   } else if (rewrites_) {

@@ -21,7 +21,7 @@ size_t PooledLink::push(const Batch& frames, FrameTag common) {
 
 void PooledLink::start_gap() { quiet_until = after(actor().now(), set_.view().limits.request_gap); }
 
-bool PooledLink::make_way(Bytes /*frame*/) {
+bool PooledLink::take_gap() {
   if (actor().now() < quiet_until) return false;
   start_gap();
   return true;

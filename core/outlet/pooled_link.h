@@ -16,7 +16,7 @@ class PooledLink : public SessionLink {
 
  protected:
   void after_write() override;
-  bool make_way(Bytes frame) override;
+  bool take_gap() override;
   void start_gap();
 };
 

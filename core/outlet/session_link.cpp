@@ -20,6 +20,7 @@ SessionLink::~SessionLink() { report_check(SharedCheck::none); }
 void SessionLink::restore_session(const SessionRecord& record) {
   session_ = record;
   if (session_.opened == TimePoint()) session_.opened = session_.used = actor().now();
+  spoke_ = session_.used;
   frames_seen_ = frames_taken();
   if (rules_ || session_.beat != TimePoint()) note_own_in_record();
 }
@@ -44,6 +45,7 @@ TimePoint SessionLink::idle_until() const {
 void SessionLink::note_use() {
   const bool is_in_use = awaits_replies() || !frames_.empty();
   const bool has_taken_more = std::exchange(frames_seen_, frames_taken()) != frames_taken();
+  if (has_taken_more) spoke_ = actor().now();
   if (std::exchange(was_in_use_, is_in_use) || has_taken_more) session_.used = actor().now();
 }
 
@@ -58,6 +60,7 @@ std::optional<Bytes> SessionLink::frame_of(const Template& text) {
 
 void SessionLink::ask(Topic topic, const std::string& expect, Duration timeout) {
   session_.question = {topic, expect, after(actor().now(), timeout)};
+  asked_ = actor().now();
   last_answer_.clear();
   actor().wake_at(session_.question->deadline);
 }
@@ -97,6 +100,10 @@ void SessionLink::converse() {
   if (rules_ != current_rules_) rules_ = current_rules_;
   if (!rules_ && !session_.question) return;
   if (!reply_cutter()) session_.question.reset();  // new rules have stopped listening
+  const bool awaits_beat = session_.question && session_.question->topic == Topic::heartbeat;
+  if (awaits_beat && state() == State::open && (channel_.input() != InputState::open || channel_.failed())) {
+    return note_failed_server("it closed the connection in answer to the heartbeat");
+  }
   if (state() != State::open) return report_check(SharedCheck::none);
   if (session_.question && actor().now() >= session_.question->deadline) end_question(false, "reply_timeout passed");
   if (has_failed()) return actor().wake();
@@ -126,12 +133,12 @@ void SessionLink::offer_check(const HealthSpec& check) {
 void SessionLink::offer_heartbeat(const LinkRules::Exchange& heartbeat) {
   const bool is_question = !heartbeat.expect.empty();
   const Duration every = rules_->spec().heartbeat->every;
-  const TimePoint due = after(std::max({session_.opened, session_.beat, is_question ? heard_ : session_.used}), every);
+  const TimePoint due = after(std::max({session_.opened, session_.beat, is_question ? heard_ : spoke_}), every);
   if (actor().now() < due) return actor().wake_at(due);
   if (!frames_.empty() || channel_.backlog() > 0) return;
   const std::optional<Bytes> frame = frame_of(*heartbeat.send);
   if (!frame) return actor().wake();
-  if (is_question && !make_way(*frame)) return;
+  if (!(is_question ? make_way(*frame) : take_gap())) return;
   send_own(*frame);
   session_.beat = actor().now();
   actor().wake_at(after(session_.beat, every));
@@ -162,10 +169,25 @@ bool SessionLink::intercept(Bytes frame) {
     if (own_unsent() > kMostOwnUnsent) fail("it does not read the replies to its unsolicited messages");
     send_own(own_frames_.wire());
   }
-  // A broad `when` may cover an answer too. Where turns matter, to mistake one for it would give a client the real one.
-  const bool expects_text = session_.question && !session_.question->expect.empty();
-  if (!is_unsolicited || (expects_text && !takes_turns())) hear(frame, false);
+  if (!is_unsolicited) {
+    hear(frame, false);
+  } else if (session_.question && !session_.question->expect.empty()) {
+    hear_covered(frame);
+  }
   return true;
+}
+
+// A broad `when` may cover an answer too. Where turns matter, a wrong guess either way would give a client another's
+// reply. So the frame counts only if a rule would take the expected text by itself, and so the answer whenever it
+// comes.
+void SessionLink::hear_covered(Bytes frame) {
+  const std::string& expect = session_.question->expect;
+  if (frame.find(expect) == Bytes::npos) return;
+  const bool has_turn = takes_turns() && state() != State::dialling;
+  if (has_turn && !rules_->is_unsolicited(expect, actor().context.workspaces.inspection)) {
+    return fail("link.unsolicited took a message that holds the expected answer, so later replies cannot be matched");
+  }
+  if (has_turn || !takes_turns()) hear(frame, false);
 }
 
 bool SessionLink::hear(Bytes frame, bool is_answer) {
@@ -176,8 +198,10 @@ bool SessionLink::hear(Bytes frame, bool is_answer) {
   return is_expected || is_answer;
 }
 
-void SessionLink::postpone_question() {
-  if (session_.question) session_.question->deadline = after(actor().now(), reply_timeout());
+void SessionLink::postpone_question(TimePoint sent) {
+  if (!session_.question || (!takes_turns() && sent > asked_)) return;
+  session_.question->deadline = after(actor().now(), reply_timeout());
+  if (carries_check_) server().shared_check_postponed = actor().now();
 }
 
 // `fault` says why no answer came, if none did.

@@ -27,7 +27,8 @@ class SessionLink : public Link {
   bool is_worn_out() const override;
 
   // Keeps a place for the answer to this frame, which goes behind all that the link has taken. False if it must wait.
-  virtual bool make_way(Bytes /*frame*/) { return true; }
+  virtual bool make_way(Bytes /*frame*/) { return take_gap(); }
+  virtual bool take_gap() { return true; }  // the same for a frame that gets no answer
   virtual void after_question() {}
   virtual bool has_replies() const { return false; }
   virtual bool takes_turns() const { return false; }  // only its place tells an answer from a reply
@@ -38,7 +39,9 @@ class SessionLink : public Link {
   bool intercept(Bytes frame);
   // Takes a frame that is no client's, and says whether it ended the question. `is_answer`: no other will come.
   bool hear(Bytes frame, bool is_answer);
-  void postpone_question();  // the server is still busy with what came before it
+  // A client's request that was sent then has got a reply, so the server may still be busy with what preceded a
+  // question.
+  void postpone_question(TimePoint sent);
 
  private:
   using Topic = QuestionRecord::Topic;
@@ -52,6 +55,7 @@ class SessionLink : public Link {
   void note_use();
   void offer_check(const HealthSpec& check);
   void offer_heartbeat(const LinkRules::Exchange& heartbeat);
+  void hear_covered(Bytes frame);
   void end_question(bool is_answered, std::string_view fault = {});
   void report_check(SharedCheck result);
 
@@ -62,6 +66,8 @@ class SessionLink : public Link {
   std::string last_answer_;  // its start, if that lacked what was expected
   size_t next_step_ = 0;     // of the sign-on
   uint64_t frames_seen_ = 0;
+  TimePoint asked_{};
+  TimePoint spoke_{};  // when it last took a client's frame
   bool was_in_use_ = false;
   bool carries_check_ = false;  // a HealthCheck waits for the answer to its question
 };

@@ -152,7 +152,7 @@ bool SharedLink::make_way(Bytes frame) {
   const bool by_field = matching_ && matching_->by_field();
   const std::optional<uint64_t> id =
       by_field ? matching_->id_as_sent(frame, memory(Direction::request)) : matcher_.id_in(frame);
-  if (free_places() == 0 || is_inside_stray_ || (id && is_in_use(*id)) || !PooledLink::make_way(frame)) return false;
+  if (free_places() == 0 || is_inside_stray_ || (id && is_in_use(*id)) || !take_gap()) return false;
   seed_ids();
   const uint64_t place = id ? *id : matcher_.by_id() ? matcher_.take_id() : 0;
   matcher_.insert({.sent = actor().now(), .id = place, .original_id = place, .is_own = true});
@@ -253,7 +253,7 @@ void SharedLink::route_each(const Batch& batch) {
       if (!hear(frame, request && reading.is_last) && !request) ++counters.unmatched_replies;
       continue;
     }
-    if (takes_turns()) postpone_question();
+    postpone_question(request->sent);
     if (matching_) recall_.note_reply(request->number);
     has_answered |= !request->abandoned;
     if (request->abandoned) ++counters.unmatched_replies;

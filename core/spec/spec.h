@@ -121,19 +121,19 @@ struct OutletSpec {
   };
 
   Mode mode = Mode::connection;
-  std::string upstream{};  // unless it echoes
   Match match = Match::any;
-  MultiplexSpec multiplex{};
-  bool has_own_links = false;  // one-way `spread` shares its links, unless each must carry its client's PROXY header
   Retry retry = Retry::never;
-  Duration queue_timeout = kOff;
   Role role = Role::forward;
   Direction source = Direction::request;  // the pipeline that feeds it
-  std::optional<FramingSpec> encode{};    // in place of that pipeline's
-  bool replies_as_encoded = false;        // its replies are in that framing too, and are translated
-  bool is_keyed = false;                  // in `connection` mode, its first message picks the server
-  ConditionSpec no_reply{};               // of requests
-  ConditionSpec last_reply{};             // of replies
+  bool has_own_links = false;  // one-way `spread` shares its links, unless each must carry its client's PROXY header
+  bool is_keyed = false;       // in `connection` mode, its first message picks the server
+  bool replies_as_encoded = false;  // its replies are in the framing of `encode` too, and are translated
+  std::string upstream{};           // unless it echoes
+  MultiplexSpec multiplex{};
+  Duration queue_timeout = kOff;
+  std::optional<FramingSpec> encode{};  // in place of its pipeline's
+  ConditionSpec no_reply{};             // of requests
+  ConditionSpec last_reply{};           // of replies
 
   bool is_one_way() const { return match == Match::none; }
   bool answers() const { return role == Role::forward && !is_one_way(); }

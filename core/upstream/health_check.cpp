@@ -1,9 +1,30 @@
 #include "core/upstream/health_check.h"
 
+#include "core/pipeline/template.h"
+#include "core/protocol/frame_codec.h"
+
 namespace culvert {
 namespace {
 
 constexpr Duration kSharedCheckWatch = 10ms;
+
+// The upstream's `link.open`, in the framing of its links.
+std::vector<HealthCheck::Exchange> sign_on_of(const UpstreamView& view, Message::Memory& memory) {
+  std::vector<HealthCheck::Exchange> steps;
+  const std::vector<WireProtocol>& wires = view.limits.protocols;
+  if (!view.spec->link || wires.empty() || !wires.front().requests) return steps;
+  const FramingSpec framing{wires.front().requests->format, kLargestMaxLength};
+  FieldSet fields(view.limits.fields);
+  for (const ExchangeSpec& step : view.spec->link->open) {
+    std::string text;
+    Template::for_message(step.send, fields, protocol_of(framing)).render({{}, memory}, kLargestMaxLength, text);
+    FrameWriter frame;
+    frame.reset({0, kLargestMaxLength});
+    if (!step.send.empty()) FrameCodec(framing, Direction::request).encode(text, frame);
+    steps.push_back({std::string(frame.wire()), step.expect});
+  }
+  return steps;
+}
 
 }  // namespace
 
@@ -40,6 +61,10 @@ void HealthCheck::begin() {
   began_ = now();
   due_at_ = after(after(now(), health_.timeout), spec.connect_delay);
   const bool has_own_port = health_.port && *health_.port != server_->address.port;
+  // A server that wants a sign-on answers nothing before it.
+  const bool signs_on = !has_own_port && !health_.send.empty();
+  steps_ = signs_on ? sign_on_of(view(), context.workspaces.inspection) : std::vector<Exchange>();
+  steps_.push_back({health_.send, health_.expect});
   if (has_own_port || !view().limits.connections) lease_request_ = {};
   if (has_own_port) {
     handshake_.emplace(channel_, SocketAddress(Address::of({server_->address.ip, *health_.port})), health_.timeout);
@@ -65,6 +90,7 @@ void HealthCheck::delegate() {
 void HealthCheck::await_link() {
   SharedCheck state = server_->shared_check;
   if (std::exchange(delegated_, state) != state && state == SharedCheck::sent) due_at_ = after(now(), health_.timeout);
+  if (state == SharedCheck::sent) due_at_ = std::max(due_at_, after(server_->shared_check_postponed, health_.timeout));
   const bool is_under_way = state == SharedCheck::wanted || state == SharedCheck::sent;
   if ((is_under_way && now() < due_at_) || !server_->shared_check.compare_exchange_strong(state, SharedCheck::none)) {
     return wake_at(now() + kSharedCheckWatch);
@@ -104,20 +130,27 @@ void HealthCheck::advance() {
     }
     handshake_.reset();
     if (lease_) server_->last_dial_failed = false;
-    channel_.send(health_.send);
+    channel_.send(steps_.front().send);
   }
   converse();
 }
 
 void HealthCheck::converse() {
   channel_.flush();
-  if (channel_.can_read() && !health_.expect.empty()) {
+  const std::string& expect = steps_.front().expect;
+  if (channel_.can_read() && answer_.find(expect) == std::string::npos) {
     const MutableBytes scratch = context.scratch();
-    answer_.erase(0, answer_.size() - std::min(answer_.size(), health_.expect.size() - 1));
+    answer_.erase(0, answer_.size() - std::min(answer_.size(), expect.size() - 1));
     answer_.append(scratch.data(), channel_.read(scratch));
     if (channel_.can_read()) wake();
   }
-  if (answer_.find(health_.expect) != std::string::npos && channel_.backlog() == 0) return conclude(std::nullopt);
+  if (const size_t at = answer_.find(expect); at != std::string::npos && channel_.backlog() == 0) {
+    if (steps_.size() == 1) return conclude(std::nullopt);
+    answer_.erase(0, at + expect.size());
+    steps_.erase(steps_.begin());
+    channel_.send(steps_.front().send);
+    return converse();
+  }
   if (channel_.input() != InputState::open) {
     const std::string detail = channel_.failed() ? channel_.failure(Party::server).detail : "";
     return conclude(detail.empty() ? "it closed the connection without the expected answer" : detail);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "core/upstream/server_handshake.h"
 
 namespace culvert {
@@ -9,6 +11,11 @@ namespace culvert {
 // once for the whole process.
 class HealthCheck final : public Actor {
  public:
+  struct Exchange {
+    std::string send;
+    std::string expect;
+  };
+
   HealthCheck(WorkerContext& home, std::shared_ptr<Upstream> upstream, std::shared_ptr<Server> server);
 
   void run() override;
@@ -37,6 +44,7 @@ class HealthCheck final : public Actor {
   Descriptor lease_request_;
   Channel channel_;
   std::optional<ServerHandshake> handshake_;
+  std::vector<Exchange> steps_;                // that are left: any sign-on, and then the check itself
   std::string answer_;                         // its last bytes, in which `expect` may have begun
   SharedCheck delegated_ = SharedCheck::none;  // how far a shared link was last seen to have got with it
   TimePoint began_{};

@@ -40,6 +40,7 @@ struct Server {
   std::atomic<Duration> closed_after{};       // how old that connection was
   std::atomic<uint64_t> next_request_id = 0;  // a device may send a late reply over the next connection
   std::atomic<SharedCheck> shared_check = SharedCheck::none;
+  std::atomic<TimePoint> shared_check_postponed{};  // when a request ahead of it last got a reply
   std::atomic<Drain> drain = Drain::no;
   std::atomic<uint32_t> connections = 0;
   std::atomic<uint64_t> connects = 0;

@@ -56,6 +56,41 @@ TEST_F(Links, TheSignOnComesBeforeAnyRequest) {
   EXPECT_EQ(client_->read_line(), "1\n");
 }
 
+TEST_F(Links, AHeartbeatsAnswerThatARuleCoversTakesNoClientsReply) {
+  Socket link = dial(config(kPing + ", unsolicited: [{when: {message: {prefix: P}}, drop: true}]"));
+  serve(link, "one", "1");
+  EXPECT_EQ(client_->read_line(), "1\n");
+  serve(link, "PING", "PONG");
+  client_->send("two\n");
+  while (link.read_line() == "PING\n") link.send("PONG\n");
+  link.send("2 PONG\n");
+  EXPECT_EQ(client_->read_line(), "2 PONG\n");
+}
+
+TEST_F(Links, AServerThatClosesInAnswerToAHeartbeatHasFailed) {
+  Socket link = dial(config(kPing));
+  serve(link, "one", "1");
+  EXPECT_EQ(link.read_line(), "PING\n");
+  link.close();
+  EXPECT_TRUE(blames("in answer to the heartbeat"));
+}
+
+TEST_F(Links, AHeartbeatWithNoAnswerGoesWhileARequestIsOpen) {
+  Socket link = dial(config("heartbeat: {every: 50ms, send: PING}"));
+  EXPECT_TRUE(link.read_until("one\n").ends_with("one\n"));
+  EXPECT_EQ(link.read_line(), "PING\n");
+}
+
+TEST_F(Links, AHealthCheckSignsOn) {
+  culvert_.configure(
+      config(kLogin, kOrdered, R"(, health: {send: "STATE\n", expect: fine, timeout: 1m, interval: 1h})"));
+  culvert_.start();
+  Socket check = acceptor_.accept();
+  serve(check, "LOGIN", "OK");
+  serve(check, "STATE", "fine");
+  EXPECT_TRUE(culvert_.becomes("pool", acceptor_.address(), "up"));
+}
+
 TEST_F(Links, AFailedSignOnIsAFailedConnect) {
   Socket link = dial(config(kLogin));
   serve(link, "LOGIN", "DENIED");

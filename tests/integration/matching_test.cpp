@@ -37,6 +37,14 @@ class FieldMatch : public testing::Test {
   Culvert culvert_;
 };
 
+TEST_F(FieldMatch, BrokenJsonDoesNotPassForANotification) {
+  start(kWithNotices);
+  EXPECT_EQ(client_sending(R"({"id":1,"method":oops})").wait_end(), End::fin);
+  EXPECT_EQ(culvert_.close_reason(), "bad_frame");
+  const Socket sound = client_sending("{}");
+  EXPECT_EQ(acceptor_.accept().read_line(), "{}\n");
+}
+
 TEST_F(FieldMatch, ClientsWithOneIdGetTheirOwnRepliesInAnyOrder) {
   start(kByJsonId);
   Socket first = client_sending(R"({"id":1.0})");

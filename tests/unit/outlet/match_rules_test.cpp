@@ -13,8 +13,11 @@ class Matching : public testing::Test {
   void use(FieldMatchSpec match, std::vector<FieldSpec> fields = {}, ConditionSpec no_reply = {}) {
     if (match.reply_fields.empty()) match.reply_fields = match.fields;
     const FramingSpec lines{LineSpec()};
-    rules_.emplace(WireProtocol{
-        .requests = lines, .replies = lines, .by_field = match, .no_reply = no_reply, .fields = std::move(fields)});
+    rules_.emplace(WireProtocol{.requests = lines,
+                                .replies = lines,
+                                .by_field = match,
+                                .no_reply = std::move(no_reply),
+                                .fields = std::move(fields)});
   }
 
   MatchRules::Reading request(const std::string& message) {
