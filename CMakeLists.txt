@@ -84,10 +84,8 @@ culvert_library(core/runtime culvert_connection culvert_queue PkgConfig::cares)
 culvert_library(config culvert_net culvert_pipeline culvert_tls yaml-cpp nlohmann_json::nlohmann_json)
 culvert_library(daemon culvert_config culvert_runtime CLI11::CLI11 spdlog::spdlog PkgConfig::systemd)
 target_compile_definitions(culvert_daemon PUBLIC CULVERT_VERSION="${PROJECT_VERSION}")
-# No message passes through these, and under sanitizers they take longer to optimise than all the tests take to run.
-foreach(library config daemon runtime)
-  target_compile_options(culvert_${library} PRIVATE $<$<CONFIG:Sanitize>:-O0>)
-endforeach()
+# Under sanitizers it takes far longer to optimise than its tests take to run.
+target_compile_options(culvert_daemon PRIVATE $<$<CONFIG:Sanitize>:-O0>)
 
 add_executable(culvert daemon/main.cpp)
 target_link_libraries(culvert PRIVATE culvert_daemon)

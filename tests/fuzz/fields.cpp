@@ -8,21 +8,27 @@
 namespace culvert::fuzz {
 namespace {
 
-using Fields = std::vector<std::unique_ptr<const Field>>;
+struct Subject {
+  std::unique_ptr<const Field> field;
+  bool is_read_back;
+};
+using Fields = std::vector<Subject>;
 
 Fields every_field() {
   Fields fields;
   for (const Protocol& protocol : protocols()) {
     for (const std::string_view name : protocol.field_names) {
-      fields.push_back(protocol.field(name));
-      assert(fields.back());
+      // RFC 3164 has no escapes, so the start of a new text can be read as a tag.
+      fields.push_back({protocol.field(name), protocol.field_prefix != "syslog" || name != "text"});
+      assert(fields.back().field);
     }
   }
   return fields;
 }
 
 bool means_the_same(const Field& field, FieldValue got, Bytes given) {
-  if (got.bytes == given) return true;  // an empty value may be a missing one
+  if (got.bytes == given) return true;                       // an empty value may be a missing one
+  if (got.bytes.find("\uFFFD") != Bytes::npos) return true;  // JSON has that for bytes that are not UTF-8
   if (got.type == FieldValue::Type::number) return parse_number(got.bytes) == parse_number(given);
   try {
     return got.bytes == field.canonical(given);
@@ -32,17 +38,19 @@ bool means_the_same(const Field& field, FieldValue got, Bytes given) {
 }
 
 // As a template of one value does it.
-void check_set(const Field& field, Bytes message, FieldValue value) {
+void check_set(const Subject& subject, Bytes message, FieldValue value) {
+  const Field& field = *subject.field;
   std::string text;
   field.escape(message, value, text);
   std::string changed;
   if (field.set(message, FieldValue::text(text), changed) != SetResult::done) return;
   FieldContext context;
   const FieldValue got = field.get(changed, context);
-  assert(value.type != FieldValue::Type::text || means_the_same(field, got, value.bytes));
+  assert(!subject.is_read_back || value.type != FieldValue::Type::text || means_the_same(field, got, value.bytes));
 }
 
-void check_field(const Field& field, Bytes message, Bytes value) {
+void check_field(const Subject& subject, Bytes message, Bytes value) {
+  const Field& field = *subject.field;
   FieldContext context;
   const FieldValue found = field.get(message, context);
   const std::string copy(found.bytes);  // so that ASan sees every byte
@@ -50,8 +58,8 @@ void check_field(const Field& field, Bytes message, Bytes value) {
   if (found && traits.is_number) assert(parse_number(copy));
   if (found && traits.is_switch) assert(copy == "true" || copy == "false");
   if (!traits.can_be_set) return;
-  check_set(field, message, FieldValue::text(value));
-  if (found) check_set(field, message, {copy, found.type});
+  check_set(subject, message, FieldValue::text(value));
+  if (found) check_set(subject, message, {copy, found.type});
   std::string changed;
   field.set(message, FieldValue::text(value), changed);
 }
@@ -101,7 +109,7 @@ void test_one(Bytes input) {
   if (input.empty()) return;
   const Bytes value = input.substr(1, static_cast<uint8_t>(input[0]));
   const Bytes message = input.substr(1 + value.size());
-  for (const auto& field : kFields) check_field(*field, message, value);
+  for (const Subject& subject : kFields) check_field(subject, message, value);
   for (const Protocol& protocol : protocols()) {
     if (protocol.field) check_protocol(protocol, message, value);
   }

@@ -126,6 +126,7 @@ void check_decodes_again(const PipelineSpec& spec, Direction direction, const Ou
   const Outcome received =
       run(Pipeline({.decode = framing}, {.direction = direction}), sent.wire, {&Bytes::npos, 1}, InputEnd::clean, true);
   EXPECT_EQ(received.cause, "");
+  if (sent.others.contains(2)) return;                         // some of the messages were forwarded there
   if (framing.format == test::protocol("fix").format) return;  // which corrects the length and the checksum
   EXPECT_EQ(essence(received.messages, framing), essence(sent.messages, framing));
 }
