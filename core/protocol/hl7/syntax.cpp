@@ -66,7 +66,9 @@ std::optional<Marks> marks_of(Bytes message) {
   size_t count = 0;
   for (const char byte : message.substr(3)) {
     if (ends_segment(byte) || byte == marks[kField]) break;
-    const bool is_taken = std::isalnum(static_cast<uint8_t>(byte)) != 0 || mark_of(byte, marks) < kMarkCount;
+    // A control byte could end the MLLP frame of a reply that is written with it.
+    const auto code = static_cast<uint8_t>(byte);
+    const bool is_taken = std::isalnum(code) != 0 || code < ' ' || mark_of(byte, marks) < kMarkCount;
     if (is_taken || count == kMarkCount) return std::nullopt;
     marks[kDeclaredOrder[count++]] = byte;
   }

@@ -28,6 +28,8 @@ std::string hl7_reject(Bytes request, Bytes text) {
   return out;
 }
 
+TEST(Hl7, AControlByteIsNoSeparator) { EXPECT_EQ(probe::get("hl7.MSH.3", "MSH|^~\x1c&|A|B"), "(missing)"); }
+
 TEST(Hl7, FieldsAreNumberedAsInTheStandard) {
   EXPECT_EQ(get("hl7.MSH.1", kHl7Admission), "hl7 |");
   EXPECT_EQ(get("hl7.MSH.2", kHl7Admission), "hl7 ^~\\&");
