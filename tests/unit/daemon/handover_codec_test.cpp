@@ -93,6 +93,14 @@ Offer sample_offer_2() {
   shared.link.proven = true;
   shared.requests[0].number = 7;
   shared.requests[0].retry = "again";
+  shared.requests[0].original = "as sent";
+  shared.requests[0].key = 8;
+  shared.requests.push_back({.id = 9, .own = true});
+  shared.answered = 6;
+  shared.link.own = "ping";
+  shared.session = {10, TimePoint(13s), TimePoint(14s), TimePoint(15s),
+                    QuestionRecord{QuestionRecord::Topic::check, "pong", TimePoint(16s)}};
+  routed.closed_by_step = routed.resets_client = true;
   return offer;
 }
 
@@ -134,6 +142,12 @@ Finish sample_finish(uint32_t version = kVersion) {
   if (version == 1) return finish;
   finish.totals.upstreams["pool"].counters.lost[static_cast<size_t>(LossReason::dead_peer)] = 17;
   finish.totals.upstreams["pool"].counters.retried = 18;
+  FlowCounters& requests = listener.flow(Direction::request);
+  requests.answered = 19;
+  requests.unset = 20;
+  requests.keyless = 21;
+  listener.closed[static_cast<size_t>(CloseReason::close_step)] = 22;
+  finish.totals.counted = {{"name", "\xff", 23}};
   return finish;
 }
 
