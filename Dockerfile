@@ -12,8 +12,8 @@ RUN cmake -S . -B build -G Ninja -DCMAKE_BUILD_TYPE=Release \
 FROM ${BASE}
 RUN apt-get update -qq \
  && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
-      ca-certificates libc-ares2 libfmt9 libre2-9 libsimdjson14 libspdlog1.10 libsqlite3-0 libssl3 libsystemd0 \
-      libxxhash0 libyaml-cpp0.7 \
+      ca-certificates libc-ares2 libfmt9 liblua5.4-0 libre2-9 libsimdjson14 libspdlog1.10 libsqlite3-0 libssl3 \
+      libsystemd0 libxxhash0 libyaml-cpp0.7 zlib1g \
  && apt-get clean \
  && rm -rf /var/lib/apt/lists/* \
  && install -d -m 0700 -o 65532 -g 65532 /var/lib/culvert

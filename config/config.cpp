@@ -2,32 +2,18 @@
 
 #include <fmt/format.h>
 
-#include <array>
-#include <cstdio>
 #include <set>
 
 #include "config/addresses.h"
 #include "config/document.h"
 #include "config/json.h"
+#include "config/read_file.h"
 #include "core/base/text.h"
 
 namespace culvert::config {
 namespace {
 
 constexpr std::string_view kPlainName = "default";
-
-// Stops a little past the largest size allowed, since the file may have no end.
-std::string read_file(const std::filesystem::path& file) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> stream(std::fopen(file.c_str(), "re"), std::fclose);
-  std::string text;
-  std::array<char, 16 * kKiB> block{};
-  while (stream && text.size() <= kLargestFile && std::feof(stream.get()) == 0 && std::ferror(stream.get()) == 0) {
-    text.append(block.data(), std::fread(block.data(), 1, block.size(), stream.get()));
-  }
-  if (stream && std::ferror(stream.get()) == 0) return text;
-  const std::string cause = error_text(errno);
-  throw Error(fmt::format("{}: cannot read it: {}", printable(file.string()), cause));
-}
 
 std::filesystem::path full_path(const std::filesystem::path& path) {
   std::error_code error;

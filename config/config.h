@@ -16,7 +16,7 @@ class Error : public std::runtime_error {
   explicit Error(const std::string& lines, std::vector<std::filesystem::path> named = {})
       : std::runtime_error(lines), files(std::move(named)) {}
 
-  std::vector<std::filesystem::path> files;  // the certificates and keys that the text names
+  std::vector<std::filesystem::path> files;  // the certificates, keys and scripts that the text names
 };
 
 // All of these throw Error.

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "config/script_files.h"
 #include "config/tree.h"
 #include "core/pipeline/field_set.h"
 #include "core/protocol/protocol.h"
@@ -36,8 +37,10 @@ struct StepScope {
   std::vector<FieldSpec> defined{};
   std::shared_ptr<FieldSet> fields = std::make_shared<FieldSet>();
   const Protocol* protocol = nullptr;
-  bool is_pipeline = false;  // otherwise a name with no dot is left for each pipeline to check
-  bool is_complete = true;   // no definition has a fault
+  std::vector<ScriptRef> scripts{};       // that the route has named so far
+  std::vector<ScriptRef> script_steps{};  // of this pipeline so far, which may give messages fields of any name
+  bool is_pipeline = false;               // otherwise a name with no dot is left for each pipeline to check
+  bool is_complete = true;                // no definition has a fault
 };
 
 // What the parts of one file share while it is read.
@@ -55,6 +58,8 @@ struct Context {
   std::unordered_map<const Entry*, std::string> respelled{};  // for `source`: values that depended on `folder`
   std::unordered_set<const Node*> unquoted{};                 // for `source`: values whose lack of quotes mattered
 
+  ScriptFiles scripts{};
+  std::string listener{};  // that is being read
   StepScope scope{};
 };
 

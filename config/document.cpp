@@ -74,8 +74,9 @@ const Type<DocumentDraft>& document() {
 
 }  // namespace
 
-LoadedSpec read_document(const Tree& tree, const std::filesystem::path& folder, Origin origin, Faults& faults) {
-  Context context{faults, folder, origin};
+LoadedSpec read_document(const Tree& tree, const std::filesystem::path& folder, Origin origin, Faults& faults,
+                         ScriptFiles scripts) {
+  Context context{.faults = faults, .folder = folder, .origin = origin, .scripts = std::move(scripts)};
   const Value root(tree.root, {}, context);
   LoadedSpec spec;
   const bool read = root.attempt([&] {
@@ -85,6 +86,7 @@ LoadedSpec read_document(const Tree& tree, const std::filesystem::path& folder, 
   spec.files.assign(context.files.begin(), context.files.end());
   if (!read || !faults.empty()) faults.raise(spec.files);
   for (const auto& [name, upstream] : context.upstreams) spec.upstreams.push_back(upstream);
+  spec.scripts = context.scripts.all();
   spec.warnings = faults.warnings();
   return spec;
 }

@@ -4,6 +4,7 @@
 
 #include "config/context.h"
 #include "config/framings.h"
+#include "config/scripts.h"
 #include "core/pipeline/template.h"
 
 namespace culvert::config {
@@ -12,13 +13,22 @@ namespace {
 constexpr int64_t kHighestIndex = 1'000'000;
 constexpr size_t kWidestNumber = 8;
 
-struct DefinitionDraft : SliceSpec, CaptureSpec, SplitSpec {};
+struct DefinitionDraft : SliceSpec, CaptureSpec, SplitSpec, ScriptFunctionSpec {
+  std::string path;
+};
 
-void finish_definition(const DefinitionDraft& draft, Fields& fields) {
+void finish_definition(DefinitionDraft& draft, Fields& fields) {
   const bool is_slice = fields.has("offset") || fields.has("bytes") || fields.has("format") || fields.has("byte_order");
   const bool is_split = fields.has("split") || fields.has("index");
-  if (int{is_slice} + int{is_split} + int{fields.has("regex")} != 1) {
-    fields.refuse("regex", R"(give either "regex", or "offset" and "bytes", or "split" and "index")");
+  const bool is_script = fields.has("script") || fields.has("call");
+  if (int{is_slice} + int{is_split} + int{is_script} + int{fields.has("regex")} != 1) {
+    fields.refuse("regex",
+                  R"(give either "regex", or "offset" and "bytes", or "split" and "index", or "script" and "call")");
+  } else if (is_script && !(fields.has("script") && fields.has("call"))) {
+    fields.refuse("script", R"("script" and "call" go together)");
+  } else if (is_script && fields.sound()) {
+    ScriptFunctionSpec& function = draft;
+    fields.attempt("script", [&] { function = script_function(draft.path, draft.name, fields.map().context()); });
   } else if (is_slice && !fields.has("bytes")) {
     fields.refuse("bytes", R"("bytes" is missing)");
   } else if (is_split && !(fields.has("split") && fields.has("index"))) {
@@ -43,9 +53,12 @@ Type<FieldDefinition> definition() {
           {"byte_order", &Draft::byte_order, byte_order(), "Of a binary number. Default: big."},
           {"split", &Draft::separator, bytes(), "What stands between the message's parts."},
           {"index", &Draft::index, integer(0, kHighestIndex), "Which of those parts, counted from 0."},
+          {"script", &Draft::path, script_path(), "A Lua file."},
+          {"call", &Draft::name, text(), "Its function that is given the message's bytes, and returns the field."},
       },
       finish_definition);
   return shared("field", then(draft, [](const Draft& read, const Value&) -> FieldDefinition {
+                  if (!read.path.empty()) return static_cast<const ScriptFunctionSpec&>(read);
                   if (!read.regex.empty()) return static_cast<const CaptureSpec&>(read);
                   if (!read.separator.empty()) return static_cast<const SplitSpec&>(read);
                   return static_cast<const SliceSpec&>(read);
@@ -107,6 +120,20 @@ Type<MessageKeySpec> message_key() {
 
 FieldSet& fields_in_scope(const Value& value) { return *value.context().scope.fields; }
 
+bool define_variable(const std::string& name, const Value& value, Position at) {
+  StepScope& scope = value.context().scope;
+  if (scope.script_steps.empty() || name.find('.') != std::string::npos || scope.fields->find(name)) return false;
+  const auto mentions = [&name](const ScriptRef& script) {
+    return script.spec->text->find(name) != std::string::npos || script.spec->options.find(name) != std::string::npos;
+  };
+  if (std::ranges::none_of(scope.script_steps, mentions)) {
+    value.context().faults.warn(
+        at, fmt::format("no script above names the field {}, so it may always be missing", quote(name)));
+  }
+  scope.fields->define(scope.defined.emplace_back(FieldSpec{name, VariableSpec{name}}));
+  return true;
+}
+
 bool check_field(const std::string& name, const Value& value, Position at) {
   Context& context = value.context();
   if (name.ends_with(']') || name.find("].") != std::string::npos) {
@@ -114,6 +141,7 @@ bool check_field(const std::string& name, const Value& value, Position at) {
   }
   if (context.scope.fields->find(name)) return true;
   if (!context.scope.is_pipeline && name.find('.') == std::string::npos) return false;
+  if (define_variable(name, value, at)) return true;
   if (!context.scope.is_complete) throw Reported{};
   if (const Protocol* own = context.scope.protocol; own && name.find('.') == std::string::npos) {
     const std::string full = fmt::format("{}.{}", own->field_prefix, name);
@@ -124,7 +152,13 @@ bool check_field(const std::string& name, const Value& value, Position at) {
 }
 
 void require_field(const std::string& name, const PipelineSpec& pipeline, std::string_view user) {
-  if (std::ranges::count(pipeline.fields, name, &FieldSpec::name) > 0 || FieldSet().find(name)) return;
+  const auto own = std::ranges::find(pipeline.fields, name, &FieldSpec::name);
+  if (own != pipeline.fields.end() && own->is_variable()) {
+    throw std::invalid_argument(fmt::format(
+        "{} looks at the bytes of a message, and cannot see {}, which a script step sets; define it in a fields step",
+        user, quote(name)));
+  }
+  if (own != pipeline.fields.end() || FieldSet().find(name)) return;
   throw std::invalid_argument(fmt::format("{} names an {}", user, unknown_field(name, FieldSet(pipeline.fields))));
 }
 

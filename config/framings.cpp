@@ -1,5 +1,6 @@
 #include "config/framings.h"
 
+#include "config/scripts.h"
 #include "config/section.h"
 #include "core/protocol/protocol.h"
 
@@ -51,6 +52,22 @@ Type<FramingSpec> length_field() {
   });
 }
 
+Type<FramingSpec> script_framing() {
+  struct Draft : FrameLimit {
+    std::string path;
+    std::string call = "frame_length";
+  };
+  const auto file = then(script_path(), [](std::string path, const Value&) { return Draft{{}, std::move(path)}; });
+  const auto map = section<Draft>({
+      {"file", &Draft::path, script_path(), "The Lua file.", Need::required},
+      {"call", &Draft::call, text(), "The function that gives a frame's size. Default: frame_length."},
+      max_length<Draft>(),
+  });
+  return then(scalar_or_map(file, map), [](const Draft& read, const Value& value) {
+    return limited(script_function(read.path, read.call, value.context()), read);
+  });
+}
+
 }  // namespace
 
 Type<LengthFieldSpec::ByteOrder> byte_order() {
@@ -83,6 +100,7 @@ Type<FramingSpec> framing() {
        format_with<VarintSpec>(
            {{"offset", &VarintSpec::offset, size(0, kLargestMaxLength), "The bytes before the length. Default: 0."}}),
        "Each frame has a base-128 length."},
+      {"script", script_framing(), "A Lua function tells where each frame ends."},
       {"raw", format_with<RawSpec>(), "The bare message. For encode only."},
   };
   const auto limit = shared("protocol", section<FrameLimit>({max_length<FrameLimit>()}));

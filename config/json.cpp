@@ -19,6 +19,9 @@ using Json = nlohmann::json;
 // An excerpt has no use for an address, but a listener must have one.
 constexpr const char* kPlaceholderAddress = "127.0.0.1:1";
 
+// Beside a file's own keys, an excerpt has the text of each script that it names, by path.
+constexpr const char* kScriptsKey = "scripts";
+
 // U+0100, which stands for no byte.
 constexpr std::string_view kUnquoted = "\xc4\x80";
 
@@ -116,11 +119,18 @@ std::string excerpt(const std::string& listener, const ConnectionSpec& connectio
       settings.erase("frame_timeout");
       settings.erase("on_bad_frame");
     }
+    const auto add_script = [&document](const ScriptRef& script) {
+      Json& text = document[kScriptsKey][widened(script.spec->path)];
+      if (text.is_null()) text = widened(*script.spec->text);
+    };
+    std::ranges::for_each(route.scripts, add_script);
     std::map<std::string, std::vector<const OutletSpec*>> outlets;
     for (const OutletSpec& outlet : route.outlets) outlets[outlet.upstream].push_back(&outlet);
     for (const auto& upstream : upstreams) {
       if (is_implicit(upstream->name)) continue;
       Json& copy = document["upstreams"][widened(upstream->name)] = Json::parse(upstream->source);
+      const auto* key = upstream->key ? std::get_if<FieldDefinition>(&*upstream->key) : nullptr;
+      if (const auto* function = std::get_if<ScriptFunctionSpec>(key)) add_script(function->script);
       copy.erase("tls");
       copy.erase("health");
       // A reload may have given the upstream settings that this older route cannot be paired with.
@@ -141,14 +151,19 @@ std::string excerpt(const std::string& listener, const ConnectionSpec& connectio
 LoadedSpec load_excerpt(std::string_view text) {
   Faults faults("excerpt");
   Tree tree;
+  ScriptTexts scripts;
   try {
     Json document = Json::parse(text);
+    for (const auto& script : document[kScriptsKey].items()) {
+      scripts[narrowed(script.key())] = std::make_shared<std::string>(narrowed(script.value().get<std::string>()));
+    }
+    document.erase(kScriptsKey);
     for (Json& listener : document.at("listeners")) listener["listen"] = kPlaceholderAddress;
     tree.root.node = node_of(document, tree, 0);
   } catch (const std::exception& error) {
     throw Error(faults.describe({}, printable(error.what())));
   }
-  return read_document(tree, "/", Origin::excerpt, faults);
+  return read_document(tree, "/", Origin::excerpt, faults, ScriptFiles(std::move(scripts)));
 }
 
 std::string json_schema() {

@@ -177,6 +177,7 @@ Type<std::vector<std::shared_ptr<const ListenerSpec>>> listeners() {
             std::vector<std::shared_ptr<const ListenerSpec>> result;
             read_each(members, [&](const Value& member) {
               check_name(member);
+              member.context().listener = member.name();
               if (member.name() == "listen" && member.is(Node::Kind::scalar)) {
                 member.fail("each listener needs a name; indent its settings under one");
               }

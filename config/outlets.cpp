@@ -99,13 +99,14 @@ void check_key(const Target& to, const PipelineSpec& pipeline) {
     throw std::invalid_argument(fmt::format(
         "{} picks a server by a part of the message, so the pipeline must start with decode", quote(to.name)));
   }
-  if (const auto* name = std::get_if<std::string>(&*to.upstream->key)) {
+  const auto* name = std::get_if<std::string>(&*to.upstream->key);
+  if (name && std::ranges::count(pipeline.fields, *name, &FieldSpec::name) == 0) {
     require_field(*name, pipeline, fmt::format("the key of {}", quote(to.name)));
   }
 }
 
 // A shared connection knows a message by its bytes alone.
-void check_matching(const OutletSpec& outlet) {
+void check_matching(const OutletSpec& outlet, const PipelineSpec& pipeline) {
   std::vector<std::string> names = outlet.multiplex.by_field.fields;
   names.insert(names.end(), outlet.multiplex.by_field.reply_fields.begin(),
                outlet.multiplex.by_field.reply_fields.end());
@@ -116,6 +117,7 @@ void check_matching(const OutletSpec& outlet) {
     }
   }
   for (const std::string& name : names) {
+    require_field(name, pipeline, "the matching of replies");
     if (const FieldPointer builtin = make_builtin_field(name); !builtin || builtin->traits().needs_message) continue;
     throw std::invalid_argument(
         fmt::format("{} is no part of a message, so a shared connection cannot match replies by it", quote(name)));
@@ -148,7 +150,7 @@ OutletSpec outlet_of(const Forward& forward, const PipelineSpec& pipeline, Match
       forward.queue_timeout.value_or(outlet.mode == Mode::multiplex && !outlet.is_one_way() ? kQueueTimeout : kOff);
   if (outlet.shares_links()) {
     outlet.multiplex = multiplex_spec(forward, match, wire);
-    check_matching(outlet);
+    check_matching(outlet, pipeline);
   } else if (forward.connections) {
     throw std::invalid_argument(
         "\"connections\" counts shared connections, which spread has only with match: none and no proxy_protocol");

@@ -31,11 +31,6 @@ void check_echoes(const PipelineSpec& requests, const PipelineSpec& replies) {
 
 bool has_steps(const PipelineSpec& pipeline) { return pipeline.decode || !pipeline.stages.empty(); }
 
-bool closes(const PipelineSpec& pipeline) {
-  const auto is_close = [](const StepSpec& step) { return std::holds_alternative<CloseSpec>(step.stage); };
-  return pipeline.decode && std::ranges::any_of(pipeline.stages, is_close);
-}
-
 bool must_be_safe(const Value& value) { return value.context().origin == Origin::file; }
 
 OutletSpec outlet_of(const Exit& exit, const PipelineSpec& pipeline, Direction direction, bool expects_replies) {
@@ -70,6 +65,7 @@ class RouteBuilder {
     const auto takes_turns = [](const OutletSpec& outlet) { return outlet.answers() && outlet.match == Match::order; };
     route_.replies_in_order = std::ranges::any_of(route_.outlets, takes_turns);
     route_.source = source_of(fields_, {"pipeline", "reply_pipeline"});
+    route_.scripts = given_.scripts.empty() ? requests_.scripts : given_.scripts;
     return std::move(route_);
   }
 
@@ -120,7 +116,10 @@ class RouteBuilder {
 
   PipelineSpec replies(bool looks_inside) {
     const auto forwards = std::ranges::count(route_.outlets, OutletSpec::Role::forward, &OutletSpec::role);
-    bool must_cut = looks_inside || !requests_.answers.empty() || forwards > 1;
+    // A script may answer, now or after a reload, but "reply_pipeline: []" says that replies are only bytes.
+    const bool relays_bytes = fields_.has("reply_pipeline") && !has_steps(given_.spec);
+    const bool script_may_answer = route_.requests.has<ScriptStepSpec>() && !relays_bytes;
+    bool must_cut = looks_inside || !requests_.answers.empty() || script_may_answer || forwards > 1;
     bool are_merged = false;
     const bool is_own = given_.spec.decode && given_.spec.decode != route_.requests.output();
     for (OutletSpec& outlet : route_.outlets) {
@@ -128,7 +127,8 @@ class RouteBuilder {
       are_merged |= outlet.mode != Mode::connection;
       outlet.replies_as_encoded = outlet.encode && outlet.encode != route_.requests.output() && !is_own;
       if (outlet.replies_as_encoded) default_replies({.decode = route_.requests.decode, .encode = outlet.encode}, true);
-      must_cut |= outlet.replies_as_encoded || (outlet.match == Match::order && closes(route_.requests));
+      must_cut |= outlet.replies_as_encoded ||
+                  (outlet.match == Match::order && route_.requests.decode && route_.requests.has<CloseSpec>());
     }
     PipelineSpec replies = given_.spec;
     if (!fields_.has("reply_pipeline") || (must_cut && !replies.decode)) {
@@ -172,7 +172,8 @@ class RouteBuilder {
                               .id = fmt::format("{}.id", protocol->field_prefix)};
     const auto sets_it = [&restore](const StepSpec& step) {
       const auto* set = std::get_if<SetSpec>(&step.stage);
-      return set && std::ranges::count(set->assignments, restore.field, &Assignment::field) > 0;
+      return set ? std::ranges::count(set->assignments, restore.field, &Assignment::field) > 0
+                 : std::holds_alternative<ScriptStepSpec>(step.stage);
     };
     return std::ranges::any_of(route_.requests.stages, sets_it) ? std::optional(restore) : std::nullopt;
   }

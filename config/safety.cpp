@@ -10,10 +10,11 @@
 namespace culvert::config {
 namespace {
 
-// Whether a frame ends in the same place whatever its message holds.
+// Whether a frame ends in the same place whatever its message holds. Only the author of a script can tell.
 bool carries_any_bytes(const FramingSpec::Format& format) {
   return std::holds_alternative<LengthFieldSpec>(format) || std::holds_alternative<VarintSpec>(format) ||
-         std::holds_alternative<FixedLengthSpec>(format) || std::holds_alternative<RawSpec>(format);
+         std::holds_alternative<FixedLengthSpec>(format) || std::holds_alternative<RawSpec>(format) ||
+         std::holds_alternative<ScriptFunctionSpec>(format);
 }
 
 void refuse_unsafe_id(const IdField& id, const FramingSpec& framing, Direction direction) {

@@ -6,6 +6,7 @@
 
 #include "config/context.h"
 #include "config/field_names.h"
+#include "config/scripts.h"
 #include "core/pipeline/regex.h"
 
 namespace culvert::config {
@@ -170,6 +171,7 @@ std::vector<Variant<CheckedStage>> stages() {
       {"close", close(), "Closes the client, after the earlier messages."},
       {"delay", delay_step(), "Holds each message for so long, as a slow line would."},
       {"count", count(), "Counts messages in the metric culvert_counted_total."},
+      {"script", stage(script_step()), "Runs the handlers of this Lua file."},
   };
 }
 

@@ -4,6 +4,7 @@
 
 #include "config/conditions.h"
 #include "config/context.h"
+#include "config/field_names.h"
 #include "config/stages.h"
 
 namespace culvert::config {
@@ -109,6 +110,19 @@ void define_fields(const std::vector<Value>& items, StepScope& scope) {
   scope.fields = std::make_shared<FieldSet>(scope.defined);
 }
 
+void define_key(const Target& to, const Value& step) {
+  const auto* name = to.upstream && to.upstream->key ? std::get_if<std::string>(&*to.upstream->key) : nullptr;
+  if (name) define_variable(*name, step, step.position());
+}
+
+// Neither a route's `when` nor the reply pipeline sees what the scripts of these steps set.
+void forget_variables(StepScope& scope) {
+  scope.script_steps.clear();
+  if (std::erase_if(scope.defined, std::mem_fn(&FieldSpec::is_variable)) > 0) {
+    scope.fields = std::make_shared<FieldSet>(scope.defined);
+  }
+}
+
 bool ends_way(const Step& step) {
   const StageSpec& stage = step.stage.spec;
   return step.kind == Step::Kind::stage &&
@@ -198,17 +212,22 @@ Type<Steps> steps(Direction direction) {
             if (direction == Direction::request) scope = {};
             scope.is_pipeline = true;
             scope.protocol = nullptr;
+            scope.script_steps.clear();
             const std::vector<Value> items = list.items();
             define_fields(items, scope);
             StepList steps(direction);
             uint32_t number = 0;
             read_each(items, [&](const Value& item) {
               ++number;
-              steps.append(read(item), number);
+              const Step step = read(item);
+              if (step.exit) define_key(step.exit->options.to, item);
+              steps.append(step, number);
             });
             if (!scope.is_complete) throw Reported{};
             Steps result = steps.finish(list);
             result.spec.fields = scope.defined;
+            result.scripts = scope.scripts;
+            forget_variables(scope);
             return result;
           }};
 }

@@ -22,6 +22,7 @@ struct Steps {
   std::vector<Exit> exits{};
   std::optional<Value> encoder{};                   // the step `encode`
   std::vector<std::pair<Value, size_t>> answers{};  // each `reply` and `reject`, and its stage
+  std::vector<ScriptRef> scripts{};                 // with those of the `pipeline`, for a `reply_pipeline`
 };
 
 // The second also knows the fields that the first, just before it, has defined.

@@ -153,4 +153,6 @@ void Buffer::drop_spares() { Pool::local().drop_spares(); }
 
 int64_t Buffer::held_by_thread() { return held; }
 
+void MemoryCharge::set(size_t bytes) { held += static_cast<int64_t>(bytes - std::exchange(bytes_, bytes)); }
+
 }  // namespace culvert

@@ -72,4 +72,19 @@ class Buffer {
   Block* block_ = nullptr;
 };
 
+// Counts memory that is not in a Buffer toward Buffer::held_by_thread(), for as long as it lives.
+class MemoryCharge {
+ public:
+  MemoryCharge() = default;
+  MemoryCharge(const MemoryCharge&) = delete;
+  MemoryCharge& operator=(const MemoryCharge&) = delete;
+  ~MemoryCharge() { set(0); }
+
+  size_t bytes() const { return bytes_; }
+  void set(size_t bytes);
+
+ private:
+  size_t bytes_ = 0;
+};
+
 }  // namespace culvert

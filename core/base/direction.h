@@ -8,6 +8,7 @@ namespace culvert {
 
 // Requests go from the client toward a server, and replies come back.
 enum class Direction : uint8_t { request, reply };
+inline constexpr std::array kDirections{Direction::request, Direction::reply};
 inline constexpr auto kDirectionNames = std::to_array<std::string_view>({"request", "reply"});
 
 constexpr std::string_view name_of(Direction direction) { return kDirectionNames[static_cast<size_t>(direction)]; }

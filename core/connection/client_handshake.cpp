@@ -1,5 +1,7 @@
 #include "core/connection/client_handshake.h"
 
+#include "core/script/error.h"
+
 namespace culvert {
 namespace {
 
@@ -83,7 +85,7 @@ std::optional<ClientHandshake::Outcome> ClientHandshake::shake_hands(Channel& ch
   return std::nullopt;
 }
 
-ClientHandshake::Outcome ClientHandshake::find_route(Client& client) {
+ClientHandshake::Outcome ClientHandshake::find_route(Client& client) try {
   Channel& channel = client.channel;
   ClientHello terminated{.status = ClientHello::Status::complete};
   if (const TlsSession* tls = channel.tls(); tls && !frontend_->routes.empty()) {
@@ -111,6 +113,8 @@ ClientHandshake::Outcome ClientHandshake::find_route(Client& client) {
   }
   if (frontend_->fallback) return frontend_->fallback;
   return CloseCause{is_late ? CloseReason::handshake_timeout : CloseReason::no_route};
+} catch (const ScriptError& error) {
+  return CloseCause{CloseReason::script_error, Party::culvert, error.what()};
 }
 
 RouteChoice ClientHandshake::choose_route(const Client& client, RouteQuery query) {

@@ -17,8 +17,9 @@ constexpr Duration kFirstPeerCheck = 30s;
 // These are logged even with the access log off.
 bool is_fault(CloseReason reason) {
   using enum CloseReason;
-  constexpr std::array kFaults{frame_timeout,    handshake_timeout, queue_timeout, reply_timeout, bad_frame,
-                               bad_proxy_header, bad_client_hello,  tls_error,     slow_client,   memory_limit};
+  constexpr std::array kFaults{frame_timeout, handshake_timeout, queue_timeout,    reply_timeout,
+                               bad_frame,     bad_proxy_header,  bad_client_hello, tls_error,
+                               slow_client,   memory_limit,      script_error};
   return std::ranges::find(kFaults, reason) != kFaults.end();
 }
 
@@ -71,7 +72,8 @@ Connection& Connection::resume(WorkerContext& context, ConnectionRecord record,
     connection->state_ = State::relaying;
     if (record.closed_by_step) record.requests.over = false;  // they are stopped below, and have not ended
     connection->relay_.restore(record);
-    if (record.closed_by_step) connection->close_after_replies({CloseReason::close_step}, false);
+    if (record.closed_by_step)
+      connection->close_after_replies({CloseReason::close_step, Party::culvert, record.close_cause}, false);
   } else if (frontend && record.handshake) {
     connection->handshake_ = std::make_unique<ClientHandshake>(frontend, *record.handshake, record.requests.unread);
   } else {
@@ -88,6 +90,7 @@ ConnectionRecord Connection::suspend() {
                           .started = started,
                           .active = active,
                           .closed_by_step = state_ == State::closing};
+  if (closing_) record.close_cause = closing_->cause().detail;
   if (client_.dialled) record.dialled = *client_.dialled;
   if (state_ == State::handshaking) {
     record.handshake = handshake_->save();

@@ -29,7 +29,7 @@ class Relay::Sink final : public FlowSink, public ClientFields, public MessageOb
     bool& has_unsent = relay_.has_unsent_keep_alive_[direction_];
     has_unsent = has_unsent && source_->backlog() > 0;
     if (has_unsent) return Pause::backlog;
-    const bool writes_to_client = !is_request() || relay_.route_->pipelines[direction_].answers();
+    const bool writes_to_client = !is_request() || relay_.route_->answers;
     if (writes_to_client && relay_.client_.channel.backlog() > 0) return Pause::backlog;
     return is_request() ? relay_.outlets_.blocked() : relay_.outlets_.reply_copies_blocked();
   }
@@ -57,7 +57,7 @@ class Relay::Sink final : public FlowSink, public ClientFields, public MessageOb
       relay_.refuse_frame(direction_, *result.bad);
     } else if (result.end != ClientEnd::none) {
       relay_.resets_client_ = result.end == ClientEnd::reset;
-      relay_.close_early(direction_, {CloseReason::close_step});
+      relay_.close_early(direction_, {CloseReason::close_step, Party::culvert, std::string(result.end_cause)});
     }
   }
 
@@ -95,7 +95,27 @@ void Relay::start(std::shared_ptr<const Route> route, Buffer received) {
     flows_[Direction::request].preload(std::move(received));
   }
   if (route_->orders_replies) outlets_.order_replies();
+  // A connection that has moved here has an agenda, and was opened before.
+  const auto is_new = [](const Flow& flow) { return !flow.pipeline_state() || !flow.pipeline_state()->agenda; };
+  if (route_->has_events && std::ranges::all_of(kDirections, [&](Direction way) { return is_new(flows_[way]); })) {
+    for (const Direction direction : kDirections) notify(direction, {StreamEvent::Kind::open});
+    if (flows_[Direction::request].over()) return;
+  }
   for (const uint32_t index : route_->opened_at_once) outlet(index);
+}
+
+void Relay::notify(Direction direction, const StreamEvent& event) {
+  if (!route_->pipelines[direction].has_events()) return;
+  flows_[direction].notify(event, Sink(*this, direction, nullptr).context());
+}
+
+void Relay::run_timers() {
+  for (const Direction direction : kDirections) {
+    const Flow& flow = flows_[direction];
+    if (flow.next_timer() > owner().now()) continue;
+    const Channel* source = direction == Direction::request ? &client_.channel : outlets_.channel();
+    notify(direction, {.kind = StreamEvent::Kind::timer, .is_paused = flow.has_work(source)});
+  }
 }
 
 void Relay::advance() {
@@ -111,6 +131,7 @@ void Relay::advance() {
     replies.pump(nullptr, Sink(*this, Direction::reply, nullptr).context());
     if (!replies.is_due()) owner().wake();
   }
+  if (route_->has_events) run_timers();
   if (outlets_.sequencer()) release_replies();
 
   if (requests.ended()) outlets_.finish(Direction::request, client.input() == InputState::ended);
@@ -136,6 +157,9 @@ void Relay::end_replies() {
 void Relay::flush() {
   client_.channel.flush();
   outlets_.each([](Outlet& outlet) { outlet.flush(); });
+  if (route_->has_events) {
+    owner().wake_at(std::min(flows_[Direction::request].next_timer(), flows_[Direction::reply].next_timer()));
+  }
   if (route_->settings.frame_timeout == kOff) return;
   check_frame_timeout(Direction::request);
   check_frame_timeout(Direction::reply);
@@ -147,6 +171,10 @@ void Relay::review() {
 
 void Relay::close(const CloseCause& cause, bool reset) {
   outlets_.each([&](Outlet& outlet) { outlet.close(cause, reset); });
+  if (!route_ || !route_->has_events) return;
+  for (const Direction direction : kDirections) {
+    notify(direction, {.kind = StreamEvent::Kind::close, .reason = name_of(cause.reason)});
+  }
 }
 
 bool Relay::is_complete() const {
@@ -235,6 +263,7 @@ void Relay::pass_replies(const Batch& replies, std::optional<TimePoint> arrived)
   if (is_unchanged && stats().taps.empty()) return sink.take_output(replies.wire.size(), {.out = replies});
   count_bytes(Direction::reply, replies.wire.size());
   flows_[Direction::reply].feed(replies.wire, arrived.value_or(owner().now()), sink.context());
+  owner().wake_at(flows_[Direction::reply].next_timer());
 }
 
 // They skip the reply pipeline.
@@ -279,7 +308,7 @@ void Relay::check_frame_timeout(Direction direction) {
 
 void Relay::refuse_frame(Direction direction, const BadFrame& frame) {
   FlowCounters& counters = stats().counters.flow(direction);
-  close_early(direction, {CloseReason::bad_frame, Party::culvert, note_bad_frame(counters, direction, frame)});
+  close_early(direction, note_bad_frame(counters, direction, frame));
 }
 
 void Relay::close_early(Direction direction, CloseCause cause) {

@@ -54,6 +54,8 @@ class Relay {
   ListenerStats::PerWorker& stats() const { return route_->listener->stats().of(owner().context.worker); }
   Outlet& outlet(uint32_t index) { return outlets_.get(owner(), route_->outlets[index]); }
 
+  void notify(Direction direction, const StreamEvent& event);
+  void run_timers();
   void send_requests(const RunResult& result);
   void translate_replies(const OutletConfig& from, Bytes replies);
   void accept_replies(const OutletConfig& from, const Batch& replies);

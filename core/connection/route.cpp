@@ -100,17 +100,20 @@ std::shared_ptr<const Route> Route::make(const ConnectionSpec& settings, const R
   const auto forwards = count_with(&OutletTraits::answers);
   const auto sharing = count_with(&OutletTraits::shares_links);
   // `close` waits for the replies that are owed, which only the keeping of their order can tell.
-  const auto closes = [](const StepSpec& step) { return std::holds_alternative<CloseSpec>(step.stage); };
-  const bool counts_replies =
-      spec.replies_in_order && spec.replies.decode && std::ranges::any_of(spec.requests.stages, closes);
-  const bool has_one_source = forwards == 1 && !route->pipelines[Direction::request].answers() && !counts_replies;
+  const bool counts_replies = spec.replies_in_order && spec.replies.decode && spec.requests.has<CloseSpec>();
+  // A script may never answer, so it does not keep replies from being relayed as bytes, or its route from being
+  // one-way.
+  const Pipeline& requests = route->pipelines[Direction::request];
+  const bool interleaves = requests.answers() || (requests.has_events() && spec.replies.decode);
+  const bool has_one_source = forwards == 1 && !interleaves && !counts_replies;
+  route->answers = requests.answers() || requests.has_events();
+  route->has_events = requests.has_events() || route->pipelines[Direction::reply].has_events();
   route->orders_replies = spec.replies_in_order && !has_one_source;
   route->shares_links = sharing > 0;
   route->is_abandoned = !spec.outlets.empty() &&
                         count_with(&OutletTraits::is_abandoned) + std::ranges::count_if(spec.outlets, is_mirror) ==
                             std::ssize(spec.outlets);
-  route->is_one_way =
-      std::ranges::none_of(spec.outlets, &OutletSpec::answers) && !route->pipelines[Direction::request].answers();
+  route->is_one_way = std::ranges::none_of(spec.outlets, &OutletSpec::answers) && !requests.answers();
   route->ends_early = count_with(&OutletTraits::ends_early) > 0;
 
   std::set<const UpstreamSpec*> named;

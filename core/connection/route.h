@@ -34,6 +34,8 @@ struct Route {
   std::vector<std::shared_ptr<const UpstreamSpec>>
       upstream_specs{};         // all that it names, as they were when it was made
   uint8_t descriptors = 1;      // that a connection is expected to take
+  bool answers = false;         // a stage may write to the client
+  bool has_events = false;      // as one of its pipelines does
   bool orders_replies = false;  // two sources can answer, and the client expects the order of its requests
   bool shares_links = false;    // by any outlet, so its connections may have to change worker
   bool is_abandoned = false;    // all of its outlets are, when the client fails

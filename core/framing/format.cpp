@@ -20,6 +20,8 @@ FramingPointer make_generic_framing(const FramingSpec::Format& format, size_t ma
   const auto make = [max_length]<class Spec>(const Spec& spec) -> FramingPointer {
     if constexpr (std::is_same_v<Spec, ProtocolSpec>) {
       throw std::invalid_argument(fmt::format("no protocol is named {}", spec.name));
+    } else if constexpr (std::is_same_v<Spec, ScriptFunctionSpec>) {
+      throw std::invalid_argument("a script is no generic framing");
     } else {
       return make_framing(spec, max_length);
     }

@@ -124,7 +124,7 @@ FramingPointer make_framing(const FixedLengthSpec& spec, size_t max_length);
 FramingPointer make_framing(const VarintSpec& spec, size_t max_length);
 FramingPointer make_framing(const RawSpec& spec, size_t max_length);
 
-// Any of those. `format` must not name a protocol.
+// Any of those. `format` must not name a protocol or a script.
 FramingPointer make_generic_framing(const FramingSpec::Format& format, size_t max_length);
 
 // Throws std::invalid_argument, with words for the user, if the format's options make no sense.

@@ -30,6 +30,8 @@ std::string_view describe(Refusal refusal) {
       return "it is not exactly one Redis command";
     case Refusal::not_redis_reply:
       return "it is not exactly one Redis reply, such as +OK";
+    case Refusal::not_scripts_frame:
+      return "the framing's script does not take it for exactly one frame, as a shared connection needs";
     case Refusal::empty:
       return "it is empty";
   }

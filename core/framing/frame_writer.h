@@ -23,6 +23,7 @@ enum class Refusal : uint8_t {
   not_fix,
   not_redis_command,
   not_redis_reply,
+  not_scripts_frame,
   empty,  // no fault: there is nothing to send
 };
 

@@ -53,6 +53,8 @@ struct FramingTraits {
   Bytes line_end = "\n";  // what an unended frame lacks
   // The line end is space between frames, not a part of one: each frame leaves with it, and max_length leaves it out.
   bool line_end_is_filler = false;
+  // A script cuts the frames, one for each call, since it may be slow or throw. Its message is the whole frame.
+  bool is_scripted = false;
 
   // The bytes at the end of each outgoing frame that only part it from the next.
   size_t filler() const { return line_end_is_filler ? line_end.size() : 0; }

@@ -34,8 +34,7 @@ void FramedDedicated::take_output(size_t /*received*/, const RunResult& result) 
   channel_.send(result.keep_alives);
   if (!result.bad) return;
   FlowCounters& counters = config.counters(client().context.worker, Direction::reply);
-  client().close_after_replies(
-      {CloseReason::bad_frame, Party::culvert, note_bad_frame(counters, Direction::reply, *result.bad)}, false);
+  client().close_after_replies(note_bad_frame(counters, Direction::reply, *result.bad), false);
 }
 
 void FramedDedicated::save(OutletRecord& record) {

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "core/script/error.h"
+
 namespace culvert {
 namespace {
 
@@ -17,11 +19,13 @@ bool has_shared_check(const UpstreamSpec& upstream, const SharedLimits& limits) 
   return upstream.health && !upstream.health->send.empty() && limits.connections;
 }
 
-bool is_one_frame(Bytes bytes, const FrameCodec& codec) {
+bool is_one_frame(Bytes bytes, const FrameCodec& codec) try {
   ScanState state;
   std::string joined;
   const Frame frame = codec.first_frame(bytes, state, joined);
   return frame.form <= Found::unended && frame.wire.size() == bytes.size();
+} catch (const ScriptError&) {
+  return false;
 }
 
 uint64_t hash_of_sign_on(std::span<const ExchangeSpec> steps) {

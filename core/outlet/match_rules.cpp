@@ -126,6 +126,8 @@ std::string_view MatchRules::check_untouched(Bytes message, Message::Memory& mem
 
 MatchRules::Reading MatchRules::read_request(Bytes frame, Memory memory) const {
   Reading request{.frame = requests_.open(frame, memory.joined)};
+  std::string& script_error = memory.message.fields.script_error;
+  script_error.clear();
   const Message message(request.frame.message, memory.message);
   if (!members_.empty() && is_json_array(message.bytes())) {
     // It would pass for a notification, and its client would wait in vain.
@@ -142,8 +144,10 @@ MatchRules::Reading MatchRules::read_request(Bytes frame, Memory memory) const {
     if (request.value.bytes.size() > kLongestValue) request.refusal = too_long_;
   } else {
     request.refusal = check_untouched(message.bytes(), memory.message);
-    request.id = id_in(message.bytes(), request_fields_, memory.message.fields);
+    if (request.refusal.empty()) request.id = id_in(message.bytes(), request_fields_, memory.message.fields);
   }
+  request.is_script_error = !script_error.empty();
+  if (request.is_script_error) request.refusal = script_error;
   return request;
 }
 

@@ -27,6 +27,7 @@ class MatchRules {
     bool is_last = true;           // of a reply
     bool gets_reply = true;        // of a request
     std::string_view refusal{};    // why a request is a bad frame
+    bool is_script_error = false;  // that is
   };
 
   static bool are_needed(const WireProtocol& wire);

@@ -35,8 +35,7 @@ size_t Multiplex::send(const Batch& requests) {
     const size_t passed = result.count + (is_refused ? 1 : 0);
     sent += passed;
     awaits_turn_ = result.awaits_turn;
-    if (is_refused) refuse(result.refusal);
-    if (is_refused && !config.skips_bad_frames) {
+    if (is_refused && refuse(result.refusal, result.is_script_error)) {
       pool().links().count_lost(all - sent, LossReason::client_closed);
       return all;
     }
@@ -80,11 +79,15 @@ SharedLink* Multiplex::busy_link(const Server* server) const {
   return nullptr;
 }
 
-void Multiplex::refuse(std::string_view cause) {
-  ++config.counters(client_.context.worker, config.spec.source).bad_frames;
-  if (config.skips_bad_frames) return;
+// Returns whether that ends the client.
+bool Multiplex::refuse(std::string_view cause, bool is_script_error) {
+  if (!is_script_error) ++config.counters(client_.context.worker, config.spec.source).bad_frames;
+  if (!is_script_error && config.skips_bad_frames) return false;
   is_finished_ = true;
-  client_.close_after_replies({CloseReason::bad_frame, Party::culvert, fmt::format("bad request: {}", cause)}, false);
+  client_.close_after_replies({is_script_error ? CloseReason::script_error : CloseReason::bad_frame, Party::culvert,
+                               fmt::format("{}{}", is_script_error ? "" : "bad request: ", cause)},
+                              false);
+  return true;
 }
 
 void Multiplex::time_out() { fail({CloseReason::queue_timeout, Party::culvert, "no server took the request in time"}); }

@@ -34,7 +34,7 @@ class Multiplex final : public PooledOutlet, public Requester {
   size_t send(const Batch& requests) override;
   std::pair<SharedLink*, size_t> link_for(const Batch& requests);  // and for how many of them
   SharedLink* busy_link(const Server* server) const;
-  void refuse(std::string_view cause);
+  bool refuse(std::string_view cause, bool is_script_error);
   void time_out() override;
   bool is_held_back() const;  // from the links, so that it can migrate without one
 

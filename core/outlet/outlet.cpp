@@ -10,9 +10,11 @@ LossReason loss_reason_of(CloseReason reason) {
   return reason == CloseReason::shutdown ? LossReason::shutdown : LossReason::client_closed;
 }
 
-std::string note_bad_frame(FlowCounters& counters, Direction direction, const BadFrame& frame) {
+CloseCause note_bad_frame(FlowCounters& counters, Direction direction, const BadFrame& frame) {
+  if (frame.is_script_error) return {CloseReason::script_error, Party::culvert, frame.cause};
   ++counters.bad_frames;
-  return fmt::format("bad {} at byte offset {}: {}", name_of(direction), frame.offset, frame.cause);
+  return {CloseReason::bad_frame, Party::culvert,
+          fmt::format("bad {} at byte offset {}: {}", name_of(direction), frame.offset, frame.cause)};
 }
 
 }  // namespace culvert

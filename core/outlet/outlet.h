@@ -86,6 +86,6 @@ class Outlet {
 LossReason loss_reason_of(CloseReason reason);
 
 // Counts a bad frame of a server's or a client's, and describes it.
-std::string note_bad_frame(FlowCounters& counters, Direction direction, const BadFrame& frame);
+CloseCause note_bad_frame(FlowCounters& counters, Direction direction, const BadFrame& frame);
 
 }  // namespace culvert

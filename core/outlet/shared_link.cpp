@@ -104,7 +104,8 @@ SharedLink::Submitted SharedLink::submit_each(Multiplex& from, const Batch& requ
     rest.remove_prefix(frame.size());
     const FrameTag tag = merged(requests.tag_of(count), {.may_retry = retries_all});
     const MatchRules::Reading reading = matching_->read_request(frame, memory(Direction::request));
-    if (!reading.refusal.empty()) return {.count = count, .refusal = reading.refusal};
+    if (!reading.refusal.empty())
+      return {.count = count, .refusal = reading.refusal, .is_script_error = reading.is_script_error};
     if (!reading.gets_reply) {
       // It may outlive its client, so it takes the client's key along.
       const bool hashes = set_.view().spec->balance == Balance::hash;
@@ -176,7 +177,7 @@ void SharedLink::take_output(size_t received, const RunResult& result) {
   echo(result.keep_alives);
   if (!result.bad) return;
   std::string cause =
-      note_bad_frame(config_.counters(actor().context.worker, Direction::reply), Direction::reply, *result.bad);
+      note_bad_frame(config_.counters(actor().context.worker, Direction::reply), Direction::reply, *result.bad).detail;
   // A reply that the server's end has cut short is only a part of that end.
   if (channel_.input() == InputState::open) fail(std::move(cause));
 }

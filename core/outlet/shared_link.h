@@ -18,7 +18,8 @@ class SharedLink final : public PooledLink {
   struct Submitted {
     size_t count = 0;
     bool awaits_turn = false;
-    std::string_view refusal{};  // why it is a bad frame
+    std::string_view refusal{};    // why it is a bad frame
+    bool is_script_error = false;  // that is
   };
 
   // `config` is of any outlet that may use it.

@@ -35,7 +35,8 @@ class Spread::SpreadLink final : public Link {
     WorkerContext& context = actor().context;
     log::warn("connection {}: leaving server {} of upstream {}: {}", outlet_.client_.id, server().name,
               set_.upstream().name,
-              note_bad_frame(outlet_.config.counters(context.worker, Direction::reply), Direction::reply, *result.bad));
+              note_bad_frame(outlet_.config.counters(context.worker, Direction::reply), Direction::reply, *result.bad)
+                  .detail);
   }
 
   Spread& outlet_;

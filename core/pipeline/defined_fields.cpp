@@ -3,6 +3,8 @@
 #include "core/framing/length_field.h"
 #include "core/pipeline/field_set.h"
 #include "core/pipeline/regex.h"
+#include "core/pipeline/script/field.h"
+#include "core/pipeline/variables.h"
 
 // The fields that users define.
 namespace culvert {
@@ -108,6 +110,23 @@ class SplitField final : public PartField {
 
   SplitSpec spec_;
 };
+
+class VariableField final : public Field {
+ public:
+  explicit VariableField(VariableSpec spec) : spec_(std::move(spec)) {}
+
+  FieldValue get(Bytes /*message*/, FieldContext& context) const override {
+    return get_variable(context.variables, spec_.name);
+  }
+  FieldTraits traits() const override { return {.is_variable = true}; }
+
+ private:
+  VariableSpec spec_;
+};
+
+FieldPointer field_of(const VariableSpec& spec) { return std::make_shared<VariableField>(spec); }
+
+FieldPointer field_of(const ScriptFunctionSpec& spec) { return make_script_field(spec); }
 
 FieldPointer field_of(const SliceSpec& spec) {
   if (spec.format) return std::make_shared<NumericSliceField>(spec, *spec.format);

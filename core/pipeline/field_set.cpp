@@ -10,16 +10,20 @@
 namespace culvert {
 
 FieldSet::FieldSet(std::span<const FieldSpec> defined) {
-  for (const FieldSpec& field : defined) defined_[field.name] = make_field(field.definition);
+  for (const FieldSpec& field : defined) define(field);
 }
 
-FieldPointer FieldSet::find(const std::string& name) {
-  if (const auto found = defined_.find(name); found != defined_.end()) return found->second;
-  FieldPointer& field = others_[name];
-  if (!field) field = make_builtin_field(name);
-  if (!field) field = find_field(name);
-  return field;
+void FieldSet::define(const FieldSpec& field) { defined_[field.name] = make_field(field.definition); }
+
+FieldPointer FieldSet::lookup(const std::string& name) const {
+  for (const auto* known : {&defined_, &others_}) {
+    if (const auto found = known->find(name); found != known->end()) return found->second;
+  }
+  FieldPointer builtin = make_builtin_field(name);
+  return builtin ? builtin : find_field(name);
 }
+
+FieldPointer FieldSet::find(const std::string& name) { return others_[name] = lookup(name); }
 
 FieldPointer FieldSet::at(const std::string& name) {
   if (FieldPointer field = find(name)) return field;

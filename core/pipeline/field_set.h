@@ -19,12 +19,16 @@ class FieldSet {
   // Throws std::invalid_argument for a bad regex.
   explicit FieldSet(std::span<const FieldSpec> defined = {});
 
+  void define(const FieldSpec& field);
+
   FieldPointer find(const std::string& name);  // or null
   FieldPointer at(const std::string& name);    // or throws std::invalid_argument
   FieldPointer find_key(const MessageKeySpec& key);
 
   // One of those that were defined, or null. It is safe for any thread once nothing more is looked up.
   const Field* defined(const std::string& name) const;
+  // As find(), and as safe as defined(), but it does not keep a field that it has to make.
+  FieldPointer lookup(const std::string& name) const;
 
   // For suggestions: every name, or examples where there is no end to them.
   std::vector<std::string> names() const;

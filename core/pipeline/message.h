@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/base/hash.h"
+#include "core/pipeline/variables.h"
 #include "core/protocol/field.h"
 
 namespace culvert {
@@ -14,7 +15,9 @@ class Message {
  public:
   // Reused from one message to the next.
   struct Memory {
-    size_t capacity() const { return drafts[0].capacity() + drafts[1].capacity() + fields.scratch.capacity(); }
+    size_t capacity() const {
+      return drafts[0].capacity() + drafts[1].capacity() + fields.scratch.capacity() + fields.variables.capacity();
+    }
 
     RandomSource random{};
     std::array<std::string, 2> drafts{};
@@ -58,6 +61,13 @@ class Message {
     if (result == SetResult::done) commit();
     return result;
   }
+
+  // Gives it a field that is no part of its bytes.
+  void set_variable(Bytes name, FieldValue value) {
+    culvert::set_variable(memory_.fields.variables, name, value);
+    last_field_ = nullptr;
+  }
+  Bytes variables() const { return memory_.fields.variables; }
 
   const StreamOwner* owner() const { return memory_.fields.owner; }
   RandomSource& random() const { return memory_.random; }

@@ -17,6 +17,13 @@ RunResult Pipeline::run(const RunInput& input, PipelineState& state, Workspace& 
   return result;
 }
 
+RunResult Pipeline::notify(const StreamEvent& event, const RunInput& input, PipelineState& state,
+                           Workspace& workspace) const {
+  RunResult result;
+  PipelineRun(*plan_, input, state, workspace, result).notify(event);
+  return result;
+}
+
 const PipelineSpec& Pipeline::spec() const { return plan_->spec; }
 
 bool Pipeline::relays_bytes() const { return !plan_->spec.decode && plan_->steps.empty(); }
@@ -29,6 +36,8 @@ bool Pipeline::delays() const { return plan_->delays; }
 
 const Field* Pipeline::defined_field(const std::string& name) const { return plan_->fields->defined(name); }
 
-bool Pipeline::answers() const { return plan_->reply_codec.has_value(); }
+bool Pipeline::answers() const { return plan_->answers; }
+
+bool Pipeline::has_events() const { return !plan_->event_stages.empty(); }
 
 }  // namespace culvert

@@ -89,7 +89,8 @@ enum class InputEnd : uint8_t {
 
 struct BadFrame {
   uint64_t offset = 0;
-  std::string cause;  // never quotes payload
+  std::string cause;             // never quotes payload, unless a script does
+  bool is_script_error = false;  // rather than a fault of the frame
 };
 
 struct RunInput {
@@ -125,6 +126,7 @@ struct RunResult {
   std::optional<TimePoint> resume_at{};
   std::optional<BadFrame> bad{};    // follows everything above, and ends the stream
   ClientEnd end = ClientEnd::none;  // so does this, which a stage asked for
+  std::string_view end_cause{};
 };
 
 struct PipelinePlan;
@@ -137,13 +139,16 @@ class Pipeline {
 
   // The result is borrowed from the input and the workspace.
   RunResult run(const RunInput& input, PipelineState& state, Workspace& workspace) const;
+  // Tells the stages that have events. `input` has no bytes. Of a timer, it tells those whose timers are due.
+  RunResult notify(const StreamEvent& event, const RunInput& input, PipelineState& state, Workspace& workspace) const;
 
   const PipelineSpec& spec() const;
   bool relays_bytes() const;                                  // nothing to do: the caller may skip run(), and splice
   bool only_cuts() const;                                     // whole frames come out exactly as they went in
   size_t filler(uint32_t outlet) const;                       // as FramingTraits::filler()
   bool delays() const;                                        // as StageTraits::delays
-  bool answers() const;                                       // a stage may reply
+  bool answers() const;                                       // a stage replies
+  bool has_events() const;                                    // as StageTraits::has_events
   const Field* defined_field(const std::string& name) const;  // by a `fields` step; or null
 
  private:

@@ -28,16 +28,18 @@ PipelinePlan::PipelinePlan(PipelineSpec given, const PipelineOptions& options)
   const StageTraits stages = compile_steps(options);
   delays = stages.delays;
   decoder = make_framing(spec.decode.value_or(FramingSpec{RawSpec{}, stages.largest_piece}), options.direction);
-  if (stages.answers) {
-    const FramingSpec answers = options.reply_framing.value_or(input());
-    reply_codec.emplace(answers, Direction::reply);
-    const Protocol* protocol = protocol_of(answers);
-    answers_in_kind = answers.format == input().format && !(protocol && protocol->reply_framing);
+  answers = stages.answers;
+  if (answers || (!event_stages.empty() && !carries_replies)) {
+    const FramingSpec framing = options.reply_framing.value_or(input());
+    reply_codec.emplace(framing, Direction::reply);
+    const Protocol* protocol = protocol_of(framing);
+    answers_in_kind = framing.format == input().format && !(protocol && protocol->reply_framing);
   }
 
   const FramingTraits incoming = decoder->traits();
   head_size = incoming.head_size;
   line_end = incoming.line_end;
+  has_script_framing = incoming.is_scripted;
   const bool ends_lines = options.shared_output || incoming.line_end_is_filler;
   // A server that is killed sends FIN as if it had finished. An ending or a length of ours would hide that.
   takes_last_line = !options.needs_line_ends && !(carries_replies && (ends_lines || spec.encode));
@@ -50,6 +52,7 @@ PipelinePlan::PipelinePlan(PipelineSpec given, const PipelineOptions& options)
                         .sizes = {outlet.shortest_frame, encoding.longest_frame},
                         .ends_lines = ends_lines || outlet.is_shared,
                         .is_shared = outlet.is_shared,
+                        .checks_frames = encoding.is_scripted && outlet.is_shared && options.needs_line_ends,
                         .retries_idempotent = outlet.retries_idempotent && encoding.protocol != nullptr,
                         .keys_first_only = outlet.keys_first_only,
                         .loses_none = outlet.loses_none,
@@ -72,6 +75,7 @@ StageTraits PipelinePlan::compile_steps(const PipelineOptions& options) {
         steps.emplace_back(Step{options.compile(step.stage, environment), states}).factory.traits;
     conditions.emplace_back(step.when, *fields);
     states += traits.has_state ? 1 : 0;
+    if (traits.has_events) event_stages.push_back(static_cast<uint32_t>(steps.size() - 1));
     all.answers |= traits.answers;
     all.delays |= traits.delays;
     all.largest_piece = std::min(all.largest_piece, traits.largest_piece);
@@ -85,7 +89,9 @@ const Encoding& PipelinePlan::add_encoding(const std::optional<FramingSpec>& enc
   Encoding& encoding = encodings_.emplace_back();
   if (encode) encoding.encoder = make_framing(out, direction);
   encoding.protocol = protocol_of(out);
-  encoding.filler = (encode ? encoding.encoder : decoder)->traits().filler();
+  const FramingTraits traits = (encode ? encoding.encoder : decoder)->traits();
+  encoding.filler = traits.filler();
+  encoding.is_scripted = traits.is_scripted;
   encoding.longest_frame = out.max_length + encoding.filler;
   encoding.keeps_framing = !encode || restores_frames(generic_form(input(), direction), generic_form(out, direction));
   longest_message = std::max(longest_message, out.max_length);

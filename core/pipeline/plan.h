@@ -14,6 +14,7 @@ struct Encoding {
   const Protocol* protocol = nullptr;
   size_t filler = 0;
   size_t longest_frame = 0;
+  bool is_scripted = false;
   bool keeps_framing = false;  // a frame in the usual form can leave as it came
 };
 
@@ -23,6 +24,7 @@ struct OutputPlan {
   SizeRange sizes{};
   bool ends_lines = false;  // an unended frame gains its line end
   bool is_shared = false;
+  bool checks_frames = false;  // a script's framing writes any bytes, which must not put a shared link out of step
   bool retries_idempotent = false;
   bool keys_first_only = false;
   bool loses_none = false;
@@ -48,8 +50,9 @@ struct PipelinePlan {
   PipelineSpec spec;
   std::shared_ptr<FieldSet> fields;
   std::unique_ptr<const Framing> decoder;  // without `decode`, it cuts the stream into pieces
-  std::optional<FrameCodec> reply_codec;   // if a stage answers
+  std::optional<FrameCodec> reply_codec;   // if a stage may answer
   std::vector<Step> steps;
+  std::vector<uint32_t> event_stages;
   StepSelector selector;
   size_t states = 0;
   size_t head_size = 0;        // the decoder's
@@ -58,7 +61,9 @@ struct PipelinePlan {
   bool takes_last_line = false;
   bool carries_replies = false;
   bool answers_in_kind = false;  // an answer takes the form of its request, such as its line ending
+  bool answers = false;
   bool delays = false;
+  bool has_script_framing = false;
   bool only_cuts = false;
   bool skips_bad_frames = false;
   bool reports_order = false;

@@ -5,23 +5,49 @@
 #include <cassert>
 #include <utility>
 
+#include "core/script/error.h"
+
 namespace culvert {
 namespace {
 
 // Stages and encoders can make a read many times larger. A run stops once it has written this much.
 constexpr size_t kFullOutput = 1 * kMiB;
 
-bool is_unchanged(const Frame& frame, Bytes message) {
-  return message.data() == frame.message.data() && message.size() == frame.message.size();
-}
-
 }  // namespace
 
 void PipelineRun::execute() {
   prepare();
-  for (bool goes_on = state_.hold.frame_size == 0 || resume(); goes_on && !rest_.empty();) goes_on = advance();
-  if (input_.end != InputEnd::more && !result_.bad && !result_.resume_at && result_.end == ClientEnd::none)
-    handle_end();
+  try {
+    for (bool goes_on = state_.hold.frame_size == 0 || resume(); goes_on && !rest_.empty();) goes_on = advance();
+    if (input_.end != InputEnd::more && !result_.bad && !result_.resume_at && result_.end == ClientEnd::none)
+      handle_end();
+  } catch (const ScriptError& error) {
+    fail(error.what(), true);
+  }
+  publish();
+}
+
+// Each stage is told, even after one that ends the stream, so that all which see it close have seen it open.
+void PipelineRun::notify(const StreamEvent& event) {
+  prepare();
+  const Frame none{.form = kNoForm};
+  frame_ = &none;
+  std::optional<Pending> ending;
+  for (const uint32_t stage : plan_.event_stages) {
+    stage_ = stage;
+    if (event.kind == StreamEvent::Kind::timer && !agenda().take_timer(stage, input_.now)) continue;
+    try {
+      const bool closes = stages_[stage]->on_event(event, *this).action != Verdict::Action::pass;
+      if (closes && !ending) ending = {.kind = Pending::Kind::close, .stage = stage, .cause = memory_.end_cause};
+    } catch (const ScriptError& error) {
+      if (!ending) ending = {.kind = Pending::Kind::failure, .stage = stage, .cause = error.what()};
+    }
+  }
+  if (ending) {
+    agenda().stop_timers();
+    // A message that is held came first.
+    agenda().has_pending() ? agenda().add_last(*ending) : void(perform(none, *ending));
+  }
   publish();
 }
 
@@ -35,6 +61,8 @@ void PipelineRun::prepare() {
   memory_.used.clear();
   memory_.replies.reset({0, plan_.longest_message});
   memory_.order.clear();
+  memory_.end_cause.clear();
+  if (!plan_.event_stages.empty()) agenda();
 }
 
 // The held frame is cut again, which no stage sees.
@@ -46,10 +74,16 @@ bool PipelineRun::resume() {
   const Hold held = std::exchange(state_.hold, {});
   const Buffer changed = std::move(state_.held_message);
   const Bytes wire = rest_.substr(0, held.frame_size);
-  Frame frame{wire, wire, Found::unended};  // a last line, unless the framer finds better
+  // A last line, unless the framer finds better.
+  Frame frame{wire, wire, plan_.has_script_framing ? Found::frame : Found::unended};
   ScanState fresh;
-  if (plan_.decoder->cut(wire, fresh, {&frame, 1}).count > 0 && plan_.head_size > 0) join_messages({&frame, 1});
-  if (!process(frame, held.changed ? changed.view() : frame.message, held.next_stage)) return false;
+  if (!plan_.has_script_framing && plan_.decoder->cut(wire, fresh, {&frame, 1}).count > 0 && plan_.head_size > 0) {
+    join_messages({&frame, 1});
+  }
+  const bool goes_on = state_.agenda && state_.agenda->has_pending()
+                           ? follow_agenda(frame)
+                           : process(frame, held.changed ? changed.view() : frame.message, held.next_stage);
+  if (!goes_on) return false;
   rest_.remove_prefix(wire.size());
   return true;
 }
@@ -62,7 +96,8 @@ bool PipelineRun::advance() {
   }
   if (memory_.first.plan->encoding->keeps_framing && !looks_at_messages()) pass_unchanged();
   if (rest_.empty()) return false;
-  const Cuts cuts = plan_.decoder->cut(rest_, state_, memory_.frames);
+  const Cuts cuts = plan_.decoder->cut(
+      rest_, state_, std::span(memory_.frames.data(), plan_.has_script_framing ? 1 : memory_.frames.size()));
   if (!handle(std::span(memory_.frames).first(cuts.count))) return false;
   rest_.remove_prefix(cuts.consumed);
   return handle_stop(cuts);
@@ -137,6 +172,7 @@ void PipelineRun::publish() {
   result_.others = memory_.used;
   result_.replies = batch_of(memory_.replies, {});
   result_.order = memory_.order;
+  result_.end_cause = memory_.end_cause;
 }
 
 [[gnu::flatten]] bool PipelineRun::handle(std::span<Frame> frames) {
@@ -175,16 +211,20 @@ bool PipelineRun::translate(std::span<const Frame> frames) {
 
 bool PipelineRun::process(const Frame& frame, Bytes bytes, size_t first_stage) {
   frame_ = &frame;
-  if (first_stage == 0) state_.postponed = {};
+  if (first_stage == 0) {
+    state_.postponed = {};
+    memory_.message.fields.variables.clear();
+  }
   Message message(bytes, memory_.message, input_.owner);
   for (stage_ = first_stage; (stage_ = plan_.selector.next(stage_, message)) < stages_.size(); ++stage_) {
     const Verdict verdict = stages_[stage_]->process(message, *this);
+    if (has_emitted_) return defer(frame, message, verdict);
     if (verdict.action != Verdict::Action::pass) return conclude(frame, message, verdict);
   }
   return forward(frame, message, 0);
 }
 
-[[gnu::noinline]] bool PipelineRun::conclude(const Frame& frame, Message& message, Verdict verdict) {
+[[gnu::noinline]] bool PipelineRun::conclude(const Frame& frame, const Message& message, Verdict verdict) {
   switch (verdict.action) {
     case Verdict::Action::pass:
     case Verdict::Action::forward:
@@ -195,6 +235,8 @@ bool PipelineRun::process(const Frame& frame, Bytes bytes, size_t first_stage) {
       return true;
     case Verdict::Action::reply:
       return reply(frame, message.bytes());
+    case Verdict::Action::answered:
+      return true;
     case Verdict::Action::close:
       return close(frame, message.bytes(), ClientEnd::close);
     case Verdict::Action::reset:
@@ -211,11 +253,12 @@ bool PipelineRun::process(const Frame& frame, Bytes bytes, size_t first_stage) {
 
 bool PipelineRun::forward(const Frame& frame, const Message& message, uint32_t outlet) {
   RunOutput& output = output_of(outlet);
+  const OutputPlan& plan = *output.plan;
+  const bool takes_turn = plan.is_ordered && (plan.no_reply.empty() || !plan.no_reply.holds(message));
   if (const Refusal refusal = send(frame, message, output); refusal != Refusal::none) {
     return refuse(frame, message.bytes(), refusal);
   }
-  const OutputPlan& plan = *output.plan;
-  if (plan.is_ordered && (plan.no_reply.empty() || !plan.no_reply.holds(message))) note_order(outlet);
+  if (takes_turn) note_order(outlet);
   if (input_.observer) {
     input_.observer->observe(message.bytes());
     trace(StepEvent::Kind::forwarded, message.bytes(), &output.frames, outlet);
@@ -224,14 +267,23 @@ bool PipelineRun::forward(const Frame& frame, const Message& message, uint32_t o
 }
 
 bool PipelineRun::reply(const Frame& frame, Bytes message) {
-  assert(plan_.reply_codec && "the stage lacks StageTraits::answers");
-  const Refusal refusal = plan_.answers_in_kind ? plan_.reply_codec->rewrite(frame, message, memory_.replies)
-                                                : plan_.reply_codec->encode(message, memory_.replies);
-  if (refusal != Refusal::none) return refuse(frame, message, refusal);
+  const Refusal refusal = write_answer(frame, message);
+  return refusal == Refusal::none || refuse(frame, message, refusal);
+}
+
+// Among replies, an answer is one more of them, which skips the later stages.
+Refusal PipelineRun::write_answer(const Frame& frame, Bytes message) {
+  assert((plan_.reply_codec || plan_.carries_replies) && "the stage lacks StageTraits::answers");
+  const Refusal refusal = plan_.carries_replies   ? memory_.first.add(plan_, {.form = kNoForm}, message)
+                          : plan_.answers_in_kind ? plan_.reply_codec->rewrite(frame, message, memory_.replies)
+                                                  : plan_.reply_codec->encode(message, memory_.replies);
+  if (refusal != Refusal::none) return refusal;
   copied_elsewhere_ += message.size();
   if (plan_.reports_order) note_order(ReplyRun::kStages);
-  if (input_.observer) trace(StepEvent::Kind::answered, frame.message, &memory_.replies);
-  return true;
+  if (input_.observer) {
+    trace(StepEvent::Kind::answered, frame.message, plan_.carries_replies ? &memory_.first.frames : &memory_.replies);
+  }
+  return Refusal::none;
 }
 
 bool PipelineRun::close(const Frame& frame, Bytes message, ClientEnd how) {
@@ -242,11 +294,85 @@ bool PipelineRun::close(const Frame& frame, Bytes message, ClientEnd how) {
 }
 
 bool PipelineRun::hold(const Frame& frame, Bytes message, TimePoint until) {
-  const bool changed = !is_unchanged(frame, message);
-  state_.hold = {static_cast<uint32_t>(frame.wire.size()), static_cast<uint32_t>(stage_ + 1), until, changed};
+  const bool changed = !state_.agenda && !is_unchanged(frame, message);
   if (changed) state_.held_message.append(message);
-  result_.resume_at = std::max(until, input_.now);
+  if (state_.agenda) {
+    state_.agenda->add(pending(frame, message, Verdict::pass()));
+    state_.agenda->commit();
+  }
+  return pause(frame, {.next_stage = static_cast<uint32_t>(stage_ + 1), .until = until, .changed = changed});
+}
+
+bool PipelineRun::pause(const Frame& frame, Hold held) {
+  held.frame_size = static_cast<uint32_t>(frame.wire.size());
+  state_.hold = held;
+  result_.resume_at = std::max(held.until, input_.now);
   return stop_before(frame);
+}
+
+Agenda& PipelineRun::agenda() {
+  if (!state_.agenda) state_.agenda = std::make_unique<Agenda>();
+  return *state_.agenda;
+}
+
+Pending PipelineRun::pending(Pending::Kind kind, Bytes bytes, Verdict verdict) const {
+  return {.kind = kind,
+          .stage = static_cast<uint32_t>(stage_),
+          .verdict = verdict,
+          .bytes = std::string(bytes),
+          .variables = memory_.message.fields.variables,
+          .postponed = state_.postponed};
+}
+
+Pending PipelineRun::pending(const Frame& frame, Bytes message, Verdict verdict) const {
+  if (is_unchanged(frame, message)) return pending(Pending::Kind::unchanged, {}, verdict);
+  return pending(frame.form == kNoForm ? Pending::Kind::emitted : Pending::Kind::changed, message, verdict);
+}
+
+// The stage's verdict waits for the messages that it has emitted. A bad frame takes those with it.
+[[gnu::noinline]] bool PipelineRun::defer(const Frame& frame, const Message& message, Verdict verdict) {
+  has_emitted_ = false;
+  if (verdict.action == Verdict::Action::bad || verdict.action == Verdict::Action::too_long) {
+    agenda().roll_back();
+    return conclude(frame, message, verdict);
+  }
+  Pending own = pending(frame, message.bytes(), verdict);
+  own.cause = memory_.end_cause;
+  agenda().add(std::move(own));
+  agenda().commit();
+  return follows_agenda_ || follow_agenda(frame);
+}
+
+// The frame stays unconsumed until all that came of it has been dealt with.
+[[gnu::noinline]] bool PipelineRun::follow_agenda(const Frame& frame) {
+  follows_agenda_ = true;
+  while (perform(frame, agenda().take())) {
+    follows_agenda_ = agenda().has_pending();
+    if (!follows_agenda_) return true;
+    if (is_full()) return pause(frame, {.until = input_.now});
+  }
+  return false;
+}
+
+bool PipelineRun::perform(Frame frame, Pending item) {
+  using Kind = Pending::Kind;
+  stage_ = item.stage;
+  state_.postponed = item.postponed;
+  memory_.message.fields.variables = item.variables;
+  if (item.kind == Kind::failure) return fail(std::move(item.cause), true);
+  memory_.end_cause = item.cause;
+  if (item.kind == Kind::close) {
+    result_.end = ClientEnd::close;
+    if (input_.observer) trace(StepEvent::Kind::closed, {});
+    return false;
+  }
+  if (item.kind == Kind::answer) return reply(frame, item.bytes);
+  // Only the last message of a stream may lack its line end.
+  if (item.kind == Kind::emitted && frame.form == Found::unended) frame.form = kNoForm;
+  const Bytes bytes = item.kind == Kind::unchanged ? frame.message : item.bytes;
+  if (item.verdict.action == Verdict::Action::pass) return process(frame, bytes, stage_ + 1);
+  frame_ = &frame;
+  return conclude(frame, Message(bytes, memory_.message, input_.owner), item.verdict);
 }
 
 void PipelineRun::note_order(uint32_t source) {
@@ -281,49 +407,18 @@ RunOutput& PipelineRun::output_of(uint32_t outlet) {
   return output;
 }
 
+// The tag comes first, since a script's key may fail.
 Refusal PipelineRun::send(const Frame& frame, const Message& message, RunOutput& output) {
+  const bool has_tags = output.has_tags();
+  const FrameTag tag = has_tags ? output.tag_for(message) : FrameTag();
   const size_t before = output.frames.copied();
-  const Refusal refusal = emit(frame, message.bytes(), output);
+  const Refusal refusal = output.add(plan_, frame, message.bytes());
   if (&output != &memory_.first) copied_elsewhere_ += output.frames.copied() - before;
-  if (refusal == Refusal::none && output.has_tags()) tag(message, output);
-  return refusal;
-}
-
-void PipelineRun::tag(const Message& message, RunOutput& output) {
-  FrameTag tag;
-  if (output.key) {
-    const FieldValue& key = message.get(*output.key);
-    result_.keyless += key ? 0 : 1;
-    const bool has_spellings = key.type == FieldValue::Type::number && !is_canonical_integer(key.bytes);
-    tag = FrameTag::of_key(has_spellings ? stable_hash(canonical_number(key.bytes).value_or(""))
-                                         : stable_hash(key.bytes));
-    if (output.plan->keys_first_only) output.key = nullptr;
-  }
-  tag.may_retry = output.plan->retries_idempotent &&
-                  output.plan->encoding->protocol->expects(message.bytes()) == Expectation::idempotent;
+  if (refusal != Refusal::none || !has_tags) return refusal;
   output.tags.push_back(tag);
-}
-
-Refusal PipelineRun::emit(const Frame& frame, Bytes message, RunOutput& output) const {
-  FrameWriter& out = output.frames;
-  const bool unchanged = is_unchanged(frame, message);
-  if (const Encoding& encoding = *output.plan->encoding; encoding.encoder) {
-    if (unchanged && encoding.keeps_framing && frame.form == Found::frame) return out.borrow_frame(frame.wire);
-    const Frame outgoing{.message = message};
-    return encoding.encoder->encode({&outgoing, 1}, out).refusal;
-  }
-  const Bytes line_end = frame.form == Found::unended && output.plan->ends_lines ? plan_.line_end : Bytes();
-  if (unchanged && line_end.empty()) return out.borrow_frame(frame.wire);
-  return out.write_frame([&] {
-    Refusal refusal = Refusal::none;
-    if (unchanged) {
-      out.append(frame.wire);
-    } else {
-      refusal = plan_.decoder->rewrite(frame, message, out);
-    }
-    out.append(line_end);
-    return refusal;
-  });
+  if (output.key && !message.get(*output.key)) ++result_.keyless;
+  if (output.plan->keys_first_only) output.key = nullptr;
+  return refusal;
 }
 
 [[gnu::noinline]] bool PipelineRun::refuse(const Frame& frame, Bytes message, Refusal refusal) {
@@ -355,16 +450,37 @@ bool PipelineRun::stop_before(const Frame& frame) {
   return false;
 }
 
-bool PipelineRun::fail(std::string cause) {
-  result_.bad = BadFrame{.cause = std::move(cause)};
+bool PipelineRun::fail(std::string cause, bool is_script_error) {
+  result_.bad = BadFrame{.cause = std::move(cause), .is_script_error = is_script_error};
   return false;
 }
 
 bool PipelineRun::looks_at_messages() const {
-  return !plan_.steps.empty() || memory_.first.has_tags() || input_.observer != nullptr;
+  return !plan_.steps.empty() || memory_.first.has_tags() || input_.observer != nullptr ||
+         memory_.first.plan->encoding->is_scripted || plan_.has_script_framing;
 }
 
-bool PipelineRun::is_full() const { return memory_.first.frames.copied() + copied_elsewhere_ >= kFullOutput; }
+// Scripts can also take long over a read, while the worker's other clients wait.
+bool PipelineRun::is_full() const {
+  return memory_.first.frames.copied() + copied_elsewhere_ >= kFullOutput ||
+         (script::Budget::ticks() != ticks_ && frame_ != nullptr);
+}
+
+Refusal PipelineRun::answer(Bytes message) {
+  if (!has_emitted_) return write_answer(*frame_, message);
+  agenda().add(pending(Pending::Kind::answer, message));
+  return Refusal::none;
+}
+
+void PipelineRun::emit(Bytes message) {
+  has_emitted_ = true;
+  agenda().add(pending(Pending::Kind::emitted, message));
+}
+
+Verdict PipelineRun::close_client(std::string cause) {
+  memory_.end_cause = std::move(cause);
+  return Verdict::close(false);
+}
 
 TimePoint PipelineRun::postpone(Duration wait) {
   return input_.arrived.value_or(input_.now) + (state_.postponed += wait);

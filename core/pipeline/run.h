@@ -2,11 +2,12 @@
 
 #include "core/pipeline/plan.h"
 #include "core/pipeline/workspace.h"
+#include "core/script/budget.h"
 
 namespace culvert {
 
-// One call of Pipeline::run(). Frames take the quickest of three ways that the pipeline allows: measured and left
-// where they lie, encoded many at a time, or one by one through the stages.
+// One call of Pipeline::run() or notify(). Frames take the quickest of three ways that the pipeline allows: measured
+// and left where they lie, encoded many at a time, or one by one through the stages.
 class PipelineRun final : private StageContext {
  public:
   PipelineRun(const PipelinePlan& plan, const RunInput& input, PipelineState& state, Workspace& workspace,
@@ -20,6 +21,7 @@ class PipelineRun final : private StageContext {
         rest_(input.bytes) {}
 
   void execute();
+  void notify(const StreamEvent& event);
 
  private:
   // Each function that returns a bool says whether the run goes on.
@@ -36,29 +38,40 @@ class PipelineRun final : private StageContext {
   void join_messages(std::span<Frame> frames);
   bool translate(std::span<const Frame> frames);
   bool process(const Frame& frame, Bytes bytes, size_t first_stage);
-  bool conclude(const Frame& frame, Message& message, Verdict verdict);
+  bool conclude(const Frame& frame, const Message& message, Verdict verdict);
   bool forward(const Frame& frame, const Message& message, uint32_t outlet);
   bool reply(const Frame& frame, Bytes message);
+  Refusal write_answer(const Frame& frame, Bytes message);
   bool hold(const Frame& frame, Bytes message, TimePoint until);
   bool close(const Frame& frame, Bytes message, ClientEnd how);
+  bool pause(const Frame& frame, Hold held);
   void note_order(uint32_t source);
   void trace(StepEvent::Kind kind, Bytes message, FrameWriter* frames = nullptr, uint32_t outlet = 0) const;
+
+  Agenda& agenda();
+  Pending pending(Pending::Kind kind, Bytes bytes, Verdict verdict = {}) const;
+  Pending pending(const Frame& frame, Bytes message, Verdict verdict) const;
+  bool defer(const Frame& frame, const Message& message, Verdict verdict);
+  bool follow_agenda(const Frame& frame);
+  bool perform(Frame frame, Pending item);
 
   void open(RunOutput& output, uint32_t outlet) const;
   RunOutput& output_of(uint32_t outlet);
   Refusal send(const Frame& frame, const Message& message, RunOutput& output);
-  void tag(const Message& message, RunOutput& output);
-  Refusal emit(const Frame& frame, Bytes message, RunOutput& output) const;
 
   bool refuse(const Frame& frame, Bytes message, Refusal refusal);
   bool refuse(const Frame& frame, std::string cause);
   bool stop_before(const Frame& frame);
-  bool fail(std::string cause);
+  bool fail(std::string cause, bool is_script_error = false);
   bool looks_at_messages() const;
   bool is_full() const;
 
   TimePoint now() const override { return input_.now; }
-  ClientInfo client() const override { return input_.owner ? input_.owner->client() : ClientInfo(); }
+  const StreamOwner* owner() const override { return input_.owner; }
+  Refusal answer(Bytes message) override;
+  void set_timer(TimePoint due) override { agenda().set_timer(stage_, due); }
+  Verdict close_client(std::string cause) override;
+  void emit(Bytes message) override;
   Bytes original() const override { return frame_->message; }
   size_t max_length() const override { return plan_.longest_message; }
   size_t frames_ahead() const override;
@@ -79,6 +92,9 @@ class PipelineRun final : private StageContext {
   std::span<const std::unique_ptr<Stage>> stages_;
   size_t stage_ = 0;
   size_t copied_elsewhere_ = 0;  // the bytes written for other outlets and as replies
+  uint32_t ticks_ = script::Budget::ticks();
+  bool has_emitted_ = false;  // the stage in hand has
+  bool follows_agenda_ = false;
 };
 
 }  // namespace culvert

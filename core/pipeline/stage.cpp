@@ -1,5 +1,6 @@
 #include "core/pipeline/stage.h"
 
+#include "core/pipeline/script/step.h"
 #include "core/pipeline/stages/answer.h"
 #include "core/pipeline/stages/constant.h"
 #include "core/pipeline/stages/copy.h"

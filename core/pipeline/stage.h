@@ -9,45 +9,47 @@
 #include "core/pipeline/message.h"
 #include "core/pipeline/state.h"
 #include "core/pipeline/stream_owner.h"
+#include "core/pipeline/verdict.h"
 #include "core/protocol/protocol.h"
 #include "core/spec/pipeline_spec.h"
 #include "core/stats/tally.h"
 
 namespace culvert {
 
-// What becomes of a message once a stage has seen it.
-struct Verdict {
-  enum class Action : uint8_t { pass, drop, forward, reply, close, reset, hold, too_long, bad };
+// Something that happens to a stream, other than a message.
+struct StreamEvent {
+  enum class Kind : uint8_t {
+    open,  // once, before its first message
+    timer,
+    close,  // once, when its connection has ended; a move to another worker or process is no end
+  };
 
-  // It goes on to the next stage, and after the last to the route's first outlet.
-  static constexpr Verdict pass() { return {Action::pass}; }
-  // It is discarded, and counted.
-  static constexpr Verdict drop() { return {Action::drop}; }
-  // It leaves by this one of the route's outlets.
-  static constexpr Verdict forward(uint32_t outlet) { return {Action::forward, outlet}; }
-  // The message, as the stage left it, goes back to the client in the client's framing.
-  static constexpr Verdict reply() { return {Action::reply}; }
-  // It is discarded, and the client is closed once the earlier messages have been dealt with.
-  static constexpr Verdict close(bool reset) { return {reset ? Action::reset : Action::close}; }
-  // Its stream waits until then, and the message goes on to the next stage.
-  static constexpr Verdict hold(TimePoint until) { return {Action::hold, 0, until}; }
-  // It would grow past StageContext::max_length(), and so is a bad frame.
-  static constexpr Verdict too_long() { return {Action::too_long}; }
-
-  Action action;
-  uint32_t outlet = 0;
-  TimePoint until{};
+  Kind kind;
+  bool is_paused = false;     // timer: input waits that the pipeline has yet to see
+  std::string_view reason{};  // close
 };
 
-// What a stage may use while it handles one message.
+// What a stage may use while it handles one message or event.
 class StageContext {
  public:
   virtual TimePoint now() const = 0;
-  virtual ClientInfo client() const = 0;
+  virtual const StreamOwner* owner() const = 0;  // null in some tests
+  ClientInfo client() const { return owner() ? owner()->client() : ClientInfo(); }
+  virtual size_t max_length() const = 0;  // of a message that the stage may make
+
+  // These need StageTraits::has_events. The first writes a message to the client, in its framing, or says why that
+  // cannot carry it. The second sets the stage's one timer for this stream, or with kNever stops it.
+  virtual Refusal answer(Bytes message) = 0;
+  virtual void set_timer(TimePoint due) = 0;
+  // As Verdict::close(), with a cause for the log.
+  virtual Verdict close_client(std::string cause) = 0;
+
+  // The rest, but for state(), is only for a message.
   virtual Bytes original() const = 0;       // the message as it came
-  virtual size_t max_length() const = 0;    // of a message that the stage may make
   virtual size_t frames_ahead() const = 0;  // an estimate of those that have been read, this one included
 
+  // Sends one more message down the next stages, once this stage has returned, and ahead of the one in hand.
+  virtual void emit(Bytes message) = 0;
   // Sends the message, as it is now, by one of the route's outlets as well. It passes, unless that outlet may lose none
   // and cannot carry it.
   virtual Verdict copy_to(uint32_t outlet, const Message& message) = 0;
@@ -71,19 +73,22 @@ class StageContext {
 };
 
 // One step between `decode` and the outlets. Each worker has its own, which serves all of that worker's streams and
-// sees each of their messages exactly once. It must not block.
+// sees each of their messages exactly once. It must not block. A ScriptError from it ends that one stream.
 class Stage {
  public:
   virtual ~Stage() = default;
   virtual Verdict process(Message& message, StageContext& context) = 0;
+  // It needs StageTraits::has_events, and gets them whatever its `when` says. It passes or closes.
+  virtual Verdict on_event(const StreamEvent& /*event*/, StageContext& /*context*/) { return Verdict::pass(); }
 };
 
 // What a pipeline must know of a stage before it runs.
 struct StageTraits {
   bool needs_messages = true;  // otherwise it also works with no `decode`, on pieces of the stream
   bool has_state = false;
-  bool delays = false;   // its stream should be read on while it holds a message, so that waits overlap
-  bool answers = false;  // it may reply
+  bool delays = false;      // its stream should be read on while it holds a message, so that waits overlap
+  bool answers = false;     // it replies
+  bool has_events = false;  // and may answer at any time
   size_t largest_piece = std::numeric_limits<size_t>::max();  // of a stream with no `decode`
 };
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <boost/container/vector.hpp>
 #include <boost/describe/class.hpp>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -9,6 +11,7 @@
 #include "core/base/buffer.h"
 #include "core/base/time.h"
 #include "core/framing/scan_state.h"
+#include "core/pipeline/agenda.h"
 
 namespace culvert {
 
@@ -18,6 +21,8 @@ class StageState {
  public:
   virtual ~StageState() = default;
   virtual std::string save() const = 0;
+  // The memory that it counts with a MemoryCharge, if it can grow large.
+  virtual size_t held() const { return 0; }
 };
 
 // A stage's state, which is made when the stage first asks for it.
@@ -32,7 +37,8 @@ struct StageStateSlot {
   std::string saved{};
 };
 
-// Where a held message goes on. Its frame is the first of the input that is not yet consumed.
+// Where a held message goes on. Its frame is the first of the input that is not yet consumed. In a stream
+// that has an agenda, the message itself is the next thing on that.
 struct Hold {
   uint32_t frame_size = 0;  // 0 if nothing is held
   uint32_t next_stage = 0;
@@ -49,23 +55,31 @@ struct PipelineRecord : ScanState {
   Hold hold{};
   std::string held_message{};
   std::vector<std::string> stages{};
+  std::optional<AgendaRecord> agenda{};
 
   bool operator==(const PipelineRecord&) const = default;
 };
 BOOST_DESCRIBE_STRUCT(PipelineRecord, (),
-                      (offset, skip_bytes, scanned, depth, within, skip_to_end, hold, held_message, stages))
+                      (offset, skip_bytes, scanned, depth, within, skip_to_end, hold, held_message, stages, agenda))
 
 // What a pipeline remembers about one stream.
 struct PipelineState : ScanState {
   PipelineState() = default;
   explicit PipelineState(const PipelineRecord& record);
   PipelineRecord save() const;
+  size_t held() const;
+  TimePoint next_timer() const { return agenda ? agenda->next_timer() : kNever; }
+
+  // Eight bytes smaller than a std::vector.
+  using Slots = boost::container::vector<StageStateSlot, void,
+                                         boost::container::vector_options_t<boost::container::stored_size<uint32_t>>>;
 
   uint64_t offset = 0;  // in the stream, of the first byte not yet consumed
   Hold hold;
-  Duration postponed{};                // the sum of the held message's delays so far
-  Buffer held_message;                 // if it was changed
-  std::vector<StageStateSlot> stages;  // one for each stage that has state
+  Duration postponed{};  // the sum of the held message's delays so far
+  Buffer held_message;   // if it was changed
+  Slots stages;          // one for each stage that has state
+  std::unique_ptr<Agenda> agenda;
 };
 
 }  // namespace culvert

@@ -3,21 +3,9 @@
 #include <array>
 
 #include "core/framing/framing.h"
-#include "core/pipeline/plan.h"
+#include "core/pipeline/run_output.h"
 
 namespace culvert {
-
-// What one run has for one outlet.
-struct RunOutput {
-  FrameWriter frames;
-  Scratch<FrameTag> tags;
-  const Field* key = nullptr;
-  const OutputPlan* plan = nullptr;
-  bool is_used = false;  // by this run
-
-  bool has_tags() const { return key != nullptr || plan->retries_idempotent; }
-  size_t capacity() const { return frames.capacity() + tags.capacity_in_bytes(); }
-};
 
 struct Workspace::Memory {
   std::array<Frame, 128> frames;  // cut, but not yet handled
@@ -29,7 +17,8 @@ struct Workspace::Memory {
   FrameWriter replies;
   std::vector<ReplyRun> order;
   std::string keep_alives;
-  std::string refusal;  // why a stage has made its message a bad frame
+  std::string refusal;    // why a stage has made its message a bad frame
+  std::string end_cause;  // why a stage has closed its client
 };
 
 }  // namespace culvert

@@ -10,7 +10,7 @@ namespace culvert {
 
 // What a message has in a field. It is borrowed from the message, or from FieldContext::scratch.
 struct FieldValue {
-  enum class Type : uint8_t {
+  enum class Type : uint8_t {  // its numbers are stored
     missing,
     text,
     number,  // in decimal, as JSON writes one
@@ -43,6 +43,9 @@ class StreamOwner;
 struct FieldContext {
   std::string scratch{};
   const StreamOwner* owner = nullptr;  // for the fields of a connection
+  std::string variables{};             // that stages have given the message
+  // A script's failure is thrown to the message's owner. With no owner its field is missing, and this says why.
+  std::string script_error{};
 };
 
 enum class SetResult : uint8_t {
@@ -60,6 +63,7 @@ struct FieldTraits {
   bool is_switch = false;                     // always true or false
   bool is_client_ip = false;                  // tests take ranges
   Case letters = Case::any;                   // that it prints in, and so is tested in any
+  bool is_variable = false;                   // a stage gives it, so it is no part of the message's bytes
   bool is_costly = false;                     // it has may_be()
   std::span<const std::string_view> names{};  // if every value is FieldValue::named(), from these
 };

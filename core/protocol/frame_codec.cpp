@@ -3,7 +3,7 @@
 namespace culvert {
 
 FrameCodec::FrameCodec(const FramingSpec& framing, Direction direction)
-    : framing_(make_framing(framing, direction)), head_size_(framing_->traits().head_size) {}
+    : framing_(make_framing(framing, direction)), traits_(framing_->traits()) {}
 
 Frame FrameCodec::first_frame(Bytes input, ScanState& state, std::string& joined) const {
   Frame frame;
@@ -15,11 +15,13 @@ Frame FrameCodec::first_frame(Bytes input, ScanState& state, std::string& joined
     if (cuts.stop != Found::keep_alive) return {.form = cuts.stop};
     input.remove_prefix(cuts.consumed + cuts.stop_size);
   }
-  if (head_size_ > 0) frame.message = joined.assign(frame.wire.substr(0, head_size_)).append(frame.message);
+  if (traits_.head_size > 0)
+    frame.message = joined.assign(frame.wire.substr(0, traits_.head_size)).append(frame.message);
   return frame;
 }
 
 Frame FrameCodec::open(Bytes frame, std::string& joined) const {
+  if (traits_.is_scripted) return {frame, frame};
   ScanState fresh;
   const Frame found = first_frame(frame, fresh, joined);
   return found.form <= Found::unended ? found : Frame{frame, frame, Found::unended};  // a last line
@@ -31,7 +33,7 @@ Refusal FrameCodec::encode(Bytes message, FrameWriter& out) const {
 }
 
 Refusal FrameCodec::rewrite(const Frame& original, Bytes message, FrameWriter& out) const {
-  if (original.form == Found::unended) return encode(message, out);
+  if (original.form >= Found::unended) return encode(message, out);
   return out.write_frame([&] { return framing_->rewrite(original, message, out); });
 }
 

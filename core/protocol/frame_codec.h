@@ -23,7 +23,7 @@ class FrameCodec {
 
  private:
   std::shared_ptr<const Framing> framing_;
-  size_t head_size_;
+  FramingTraits traits_;
 };
 
 }  // namespace culvert

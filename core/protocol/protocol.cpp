@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "core/framing/format.h"
+#include "core/script/framing.h"
 
 namespace culvert {
 namespace {
@@ -52,6 +53,9 @@ FramingSpec generic_form(const FramingSpec& framing, Direction direction) {
 std::unique_ptr<const Framing> make_framing(const FramingSpec& framing, Direction direction) {
   const FramingRule rule = rule_of(framing, direction);
   if (const auto* make = std::get_if<MakeFraming>(&rule)) return (*make)(framing.max_length);
+  if (const auto* script = std::get_if<ScriptFunctionSpec>(&framing.format)) {
+    return make_script_framing(*script, framing.max_length);
+  }
   return make_generic_framing(std::get<FramingSpec::Format>(rule), framing.max_length);
 }
 

@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/runtime/boss.h"
 #include "core/runtime/worker_loop.h"
+#include "core/script/interpreters.h"
 
 namespace culvert {
 namespace {
@@ -107,7 +108,8 @@ void Runtime::configure(const LoadedSpec& spec, ListeningSockets sockets) {
   budget_->descriptors =
       descriptors_for_clients(machine_.descriptors, workers_.worker_count, spec.listeners.size(), queues);
   certificates_ = certificates_in(spec);
-  // Posts keep their order, so each worker has the new views before its first client of the new routes.
+  // Posts keep their order, so each worker has the new scripts and views before its first client of the new routes.
+  workers_.broadcast([scripts = spec.scripts](Proxy&) { script::install(scripts); });
   update_views(upstreams_.configure(spec, queues_.stores()));
   close_when_released(std::move(unused_queues), queue::DiskQueue::Closing::for_good);
   listeners_.configure(spec);

@@ -34,13 +34,21 @@ struct SplitSpec {
   bool operator==(const SplitSpec&) const = default;
 };
 
-using FieldDefinition = std::variant<SliceSpec, CaptureSpec, SplitSpec>;
+// A field that a script gives a message with message:set(). It is no part of the message's bytes.
+struct VariableSpec {
+  std::string name{};
+
+  bool operator==(const VariableSpec&) const = default;
+};
+
+using FieldDefinition = std::variant<SliceSpec, CaptureSpec, SplitSpec, ScriptFunctionSpec, VariableSpec>;
 
 // An entry of a `fields` step.
 struct FieldSpec {
   std::string name{};
   FieldDefinition definition{};
 
+  bool is_variable() const { return std::holds_alternative<VariableSpec>(definition); }
   bool operator==(const FieldSpec&) const = default;
 };
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/base/bytes.h"
+#include "core/spec/script_spec.h"
 
 namespace culvert {
 
@@ -68,8 +69,8 @@ struct ProtocolSpec {
 inline constexpr size_t kLargestMaxLength = 1024 * kMiB;
 
 struct FramingSpec {
-  using Format =
-      std::variant<LengthFieldSpec, LineSpec, DelimiterSpec, FixedLengthSpec, VarintSpec, RawSpec, ProtocolSpec>;
+  using Format = std::variant<LengthFieldSpec, LineSpec, DelimiterSpec, FixedLengthSpec, VarintSpec, RawSpec,
+                              ProtocolSpec, ScriptFunctionSpec>;
 
   Format format;
   size_t max_length = 16 * kMiB;

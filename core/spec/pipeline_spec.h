@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <variant>
@@ -119,8 +120,14 @@ struct CountSpec {
   bool operator==(const CountSpec&) const = default;
 };
 
+struct ScriptStepSpec {
+  ScriptRef script{};
+
+  bool operator==(const ScriptStepSpec&) const = default;
+};
+
 using StageSpec = std::variant<FilterSpec, ReplaceSpec, RateLimitSpec, CopySpec, ForwardSpec, DropSpec, CloseSpec,
-                               ReplySpec, RejectSpec, SetSpec, RestoreSpec, DelaySpec, CountSpec>;
+                               ReplySpec, RejectSpec, SetSpec, RestoreSpec, DelaySpec, CountSpec, ScriptStepSpec>;
 
 // A stage, and the messages that it is for.
 struct StepSpec {
@@ -145,6 +152,11 @@ struct PipelineSpec {
 
   // The framing of what leaves it.
   const std::optional<FramingSpec>& output() const { return encode ? encode : decode; }
+
+  template <class Stage>
+  bool has() const {
+    return std::ranges::any_of(stages, [](const StepSpec& step) { return std::holds_alternative<Stage>(step.stage); });
+  }
 
   bool operator==(const PipelineSpec&) const = default;
 };

@@ -151,6 +151,7 @@ struct RouteSpec {
   PipelineSpec replies{};         // the reply_pipeline, or the mirror image of `requests`
   bool replies_in_order = false;  // the client pairs replies with its requests by their order
   std::string source{};
+  std::vector<ScriptRef> scripts{};  // that `source` names
 
   const PipelineSpec& pipeline(Direction direction) const {
     return direction == Direction::request ? requests : replies;
@@ -237,6 +238,7 @@ struct Spec {
   std::vector<Endpoint> dns_servers{};
   std::vector<std::shared_ptr<const UpstreamSpec>> upstreams{};
   std::vector<std::shared_ptr<const ListenerSpec>> listeners{};
+  std::vector<ScriptRef> scripts{};
   std::vector<std::filesystem::path> files{};  // all that was read, for --watch, with symlinks not resolved
   std::vector<std::string> warnings{};
 };

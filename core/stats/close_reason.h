@@ -35,7 +35,8 @@ enum class CloseReason : uint8_t {
   server_down,  // on_down: close
   drained,      // drain --close
   admin,        // connections --close
-  close_step,   // a `close` in the pipeline
+  close_step,   // a `close` in the pipeline, or a script's
+  script_error,
   shutdown,
 };
 
@@ -46,7 +47,7 @@ inline constexpr auto kCloseReasonNames = std::to_array<std::string_view>({
     "tls_error",     "denied",         "client_limit",      "no_route",
     "no_server",     "connect_failed", "local_error",       "shared_link_failed",
     "slow_client",   "memory_limit",   "server_down",       "drained",
-    "admin",         "close_step",     "shutdown",
+    "admin",         "close_step",     "script_error",      "shutdown",
 });
 static_assert(kCloseReasonNames.size() == static_cast<size_t>(CloseReason::shutdown) + 1);
 

@@ -141,7 +141,7 @@ size_t Flow::process(Bytes input, size_t received, InputEnd end, const FlowConte
     return input.size();
   }
   const TimePoint now = context.actor.now();
-  if (!progress_) progress_ = std::make_unique<Progress>(Progress{.frame_started = now, .arrived = now});
+  begin(now);
   if (!was_due) progress_->arrived = now;
   const bool was_skipping = progress_->state.skipping();
   const RunResult result = context.pipeline.run({.bytes = input,
@@ -160,19 +160,43 @@ size_t Flow::process(Bytes input, size_t received, InputEnd end, const FlowConte
   } else if (!ahead() && context.pipeline.delays()) {
     progress_->ahead = std::make_unique<ReadAhead>();
   }
-  if (std::max(result.consumed, result.out.wire.size()) > kMiB) context.actor.context.tidy_soon();
-  context.sink.take_output(received, result);
-  if (result.bad || result.end != ClientEnd::none) stop();
+  deliver(received, result, context);
   return result.consumed;
 }
 
+void Flow::notify(const StreamEvent& event, const FlowContext& context) {
+  const TimePoint now = context.actor.now();
+  begin(now);
+  const RunResult result = context.pipeline.notify(
+      event, {.now = now, .owner = context.owner, .observer = context.observer}, progress_->state, context.workspace);
+  if (event.kind != StreamEvent::Kind::close) return deliver(0, result, context);
+  if (result.bad) log::warn("connection {}: after its end: {}", context.owner->client().connection, result.bad->cause);
+}
+
+void Flow::begin(TimePoint now) {
+  if (!progress_) progress_ = std::make_unique<Progress>(Progress{.frame_started = now, .arrived = now});
+}
+
+void Flow::deliver(size_t received, const RunResult& result, const FlowContext& context) {
+  if (std::max({result.consumed, result.out.wire.size(), result.replies.wire.size()}) > kMiB)
+    context.actor.context.tidy_soon();
+  context.sink.take_output(received, result);
+  if (result.bad || result.end != ClientEnd::none) stop();
+}
+
+// Its timers go on, since the other direction may.
 void Flow::end() {
-  stop();
+  discard();
   state_ = State::ended;
 }
 
 void Flow::stop() {
   if (!over()) state_ = State::stopped;
+  discard();
+  if (progress_ && progress_->state.agenda) progress_->state.agenda->clear();
+}
+
+void Flow::discard() {
   is_due_ = false;
   inbox_.clear();
   if (!progress_) return;
@@ -181,8 +205,7 @@ void Flow::stop() {
 }
 
 size_t Flow::held() const {
-  return inbox_.capacity() + (progress_ ? progress_->state.held_message.capacity() : 0) +
-         (ahead() ? ahead()->held() : 0);
+  return inbox_.capacity() + (progress_ ? progress_->state.held() : 0) + (ahead() ? ahead()->held() : 0);
 }
 
 bool Flow::is_inside_frame() const { return !inbox_.empty() || (progress_ && progress_->state.skipping()); }

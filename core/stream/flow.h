@@ -44,6 +44,9 @@ class Flow {
   // Takes bytes that were read elsewhere, and perhaps earlier.
   void feed(Bytes bytes, TimePoint arrived, const FlowContext& context);
   void preload(Buffer bytes);
+  // For a pipeline that has events.
+  void notify(const StreamEvent& event, const FlowContext& context);
+  TimePoint next_timer() const { return progress_ ? progress_->state.next_timer() : kNever; }
 
   bool is_due() const { return is_due_; }  // it holds input that the pipeline has yet to see
   bool is_full() const { return is_due_ && !(ahead() && !ahead()->is_full()); }  // it should be fed no more
@@ -80,6 +83,9 @@ class Flow {
   ReadAhead* ahead() const { return progress_ ? progress_->ahead.get() : nullptr; }
   void read_ahead(Channel& source, const FlowContext& context);
 
+  void begin(TimePoint now);
+  void discard();
+  void deliver(size_t received, const RunResult& result, const FlowContext& context);
   Pause reason_to_pause(const FlowContext& context) const;
   void set_pause(Pause reason, const FlowContext& context);
   bool splice(Channel& source, const FlowContext& context);

@@ -15,6 +15,7 @@
 #include "core/framing/length_hints.h"
 #include "core/pipeline/pipeline.h"
 #include "core/protocol/protocol.h"
+#include "core/stats/close_reason.h"
 #include "daemon/cli/trial_report.h"
 
 namespace culvert {
@@ -102,12 +103,21 @@ class Trial {
 
   // Throws std::runtime_error at a bad frame, once all before it has been written.
   void run() {
-    std::optional<BadFrame> bad;
+    std::optional<BadFrame> bad = notify({StreamEvent::Kind::open});
     while (!has_ended_ && !bad) {
       read();
       bad = process();
     }
+    const CloseReason reason = !bad                   ? end_reason_
+                               : bad->is_script_error ? CloseReason::script_error
+                                                      : CloseReason::bad_frame;
+    if (pipeline_.has_events()) {
+      const StreamEvent close{.kind = StreamEvent::Kind::close, .reason = name_of(reason)};
+      const RunResult result = pipeline_.notify(close, {.now = now_, .owner = &client_}, state_, workspace_);
+      if (!bad) bad = result.bad;
+    }
     if (skipped_ > 0) fmt::print(stderr, "culvert: skipped {} bad frame{}\n", skipped_, skipped_ == 1 ? "" : "s");
+    if (bad && bad->is_script_error) throw std::runtime_error("script error: " + bad->cause);
     if (bad)
       throw std::runtime_error(fmt::format("bad frame at byte offset {}: {}{}", bad->offset, bad->cause, hint()));
   }
@@ -120,20 +130,44 @@ class Trial {
     return bytes;
   }
 
+  RunInput input(Bytes bytes = {}) {
+    return {.bytes = bytes,
+            .end = has_ended_ ? InputEnd::clean : InputEnd::more,
+            .now = now_,
+            .owner = &client_,
+            .observer = report_.needs_events() ? &report_ : nullptr};
+  }
+
+  // Returns whether the stream goes on.
+  bool write(const RunResult& result) {
+    write_standard_output(report_.needs_events() ? report_.take_output() : result.out.wire);
+    skipped_ += result.skipped;
+    if (result.end == ClientEnd::none) return !result.bad;
+    has_ended_ = true;
+    end_reason_ = CloseReason::close_step;
+    if (!result.end_cause.empty()) fmt::print(stderr, "culvert: closed the client: {}\n", result.end_cause);
+    return false;
+  }
+
+  std::optional<BadFrame> notify(const StreamEvent& event) {
+    if (!pipeline_.has_events()) return std::nullopt;
+    const RunResult result = pipeline_.notify(event, input(), state_, workspace_);
+    write(result);
+    return result.bad;
+  }
+
   std::optional<BadFrame> process() {
     for (;;) {
-      const RunResult result = pipeline_.run({.bytes = input_.view(),
-                                              .end = has_ended_ ? InputEnd::clean : InputEnd::more,
-                                              .now = now_,
-                                              .owner = &client_,
-                                              .observer = report_.needs_events() ? &report_ : nullptr},
-                                             state_, workspace_);
-      write_standard_output(report_.needs_events() ? report_.take_output() : result.out.wire);
-      has_ended_ |= result.end != ClientEnd::none;
-      now_ = result.resume_at.value_or(now_);
-      skipped_ += result.skipped;
+      const RunResult result = pipeline_.run(input(input_.view()), state_, workspace_);
+      const bool goes_on = write(result);
       input_.consume(result.consumed);
-      if (!result.resume_at) return result.bad;
+      if (!goes_on || !result.resume_at) return result.bad;
+      // A timer can end the stream only behind the message that is held.
+      for (TimePoint due; (due = state_.next_timer()) <= *result.resume_at;) {
+        now_ = std::max(now_, due);
+        notify({.kind = StreamEvent::Kind::timer, .is_paused = true});
+      }
+      now_ = *result.resume_at;
     }
   }
 
@@ -172,6 +206,7 @@ class Trial {
   PipelineState state_;
   Buffer input_;
   bool has_ended_ = false;
+  CloseReason end_reason_ = CloseReason::closed;
   uint64_t skipped_ = 0;
 };
 
@@ -179,6 +214,7 @@ class Trial {
 
 int try_pipeline(const Spec& spec, const TryOptions& options) {
   try {
+    log::set_backend([](log::Level, std::string_view line) { fmt::print(stderr, "{}\n", line); });
     const ListenerSpec& listener = listener_to_try(spec, options.listener);
     const Direction direction = options.replies ? Direction::reply : Direction::request;
     Trial(listener, route_to_try(listener, options.route), direction, options).run();

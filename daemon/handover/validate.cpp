@@ -33,11 +33,27 @@ void check_flow(const FlowRecord& flow) {
   insist(flow.state.hold.frame_size <= flow.unread.size() || flow.over, "a held message is not among the unread bytes");
 }
 
+void check_stages(const PipelineRecord& state, const Route& route, Direction direction) {
+  const size_t stages = route.spec.pipeline(direction).stages.size();
+  if (!state.agenda) return;
+  for (const Pending& item : state.agenda->pending) {
+    insist(item.stage < stages && item.verdict.outlet < std::max<size_t>(route.outlets.size(), 1),
+           "a pending message's stage or outlet is not one of its route's");
+  }
+  for (const StageTimer& timer : state.agenda->timers) {
+    insist(timer.stage < stages, "a timer's stage is not one of its route's");
+  }
+}
+
 void check_connection(const ConnectionRecord& connection) {
   insist((connection.route != nullptr) != connection.handshake.has_value(),
          "a connection needs either a route or a handshake");
   check_flow(connection.requests);
   check_flow(connection.replies);
+  if (connection.route) {
+    check_stages(connection.requests.state, *connection.route, Direction::request);
+    check_stages(connection.replies.state, *connection.route, Direction::reply);
+  }
   for (const OutletRecord& outlet : connection.outlets) {
     check_frames(outlet.waiting);
     for (const LinkRecord& link : outlet.links) check_link(link);

@@ -1,0 +1,62 @@
+#include "core/pipeline/script/step.h"
+
+#include "core/pipeline/script/objects.h"
+#include "core/script/interpreters.h"
+
+namespace culvert {
+namespace {
+
+class ScriptStep final : public Stage {
+ public:
+  ScriptStep(ScriptRef script, std::shared_ptr<const FieldSet> fields)
+      : script_(std::move(script)), fields_(std::move(fields)) {}
+
+  Verdict process(Message& message, StageContext& context) override {
+    const Verdict verdict = call(kOnMessage, context, &message, nullptr);
+    if (fields_.trim()) message.assign(message.bytes());  // it must not know a field that is gone
+    return verdict == Verdict::pass() && message.bytes().size() > context.max_length() ? Verdict::too_long() : verdict;
+  }
+
+  Verdict on_event(const StreamEvent& event, StageContext& context) override {
+    return call(static_cast<size_t>(event.kind), context, nullptr, &event);
+  }
+
+ private:
+  // kHandlerNames starts with the kinds of events.
+  static constexpr size_t kOnTimer = static_cast<size_t>(StreamEvent::Kind::timer);
+  static constexpr size_t kOnMessage = kHandlerNames.size() - 1;
+
+  Verdict call(size_t handler, StageContext& context, Message* message, const StreamEvent* event) {
+    if (!interpreter_ || interpreter_->is_retired()) load();
+    if (!handlers_[handler]) return Verdict::pass();
+    script::HandlerCall call{.interpreter = interpreter_,
+                             .context = context,
+                             .state = context.state<script::ClientState>(),
+                             .fields = fields_,
+                             .has_timer_handler = static_cast<bool>(handlers_[kOnTimer]),
+                             .message = message,
+                             .event = event};
+    call.run(handlers_[handler]);
+    return call.verdict;
+  }
+
+  void load() {
+    interpreter_ = script::interpreter_for(script_);
+    script::HandlerCall::define_objects(interpreter_->lua());
+    std::ranges::transform(kHandlerNames, handlers_.begin(),
+                           [this](Bytes name) { return interpreter_->function(name); });
+  }
+
+  ScriptRef script_;
+  script::NamedFields fields_;
+  std::shared_ptr<script::Interpreter> interpreter_;
+  std::array<script::Interpreter::Function, kHandlerNames.size()> handlers_{};
+};
+
+}  // namespace
+
+StageFactory compile(const ScriptStepSpec& spec, const StageEnvironment& environment) {
+  return copies_of(ScriptStep(spec.script, environment.fields), {.has_state = true, .has_events = true});
+}
+
+}  // namespace culvert

@@ -1,0 +1,146 @@
+#include "core/script/budget.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <ctime>
+#include <optional>
+#include <utility>
+
+#include "core/base/text.h"
+#include "core/script/error.h"
+#include "core/script/lua.h"
+
+namespace culvert::script {
+namespace {
+
+constexpr int kTickSignal = SIGVTALRM;
+constexpr std::chrono::nanoseconds kTick = 4ms;
+// A block this large is never Lua's stack, so the stack can be read while it is asked for.
+constexpr int64_t kLargestOverdraft = 32 * kMiB;
+
+// These have no constructor or destructor, so that the signal handler may use them.
+constinit thread_local timer_t tick_timer{};
+constinit thread_local uint64_t timed_call = 0;
+constinit thread_local Duration timed_since{};
+
+// Signals the thread that made it, once for each time that it is armed.
+class TickTimer {
+ public:
+  explicit TickTimer(void (*handler)(int)) {
+    struct sigaction action {};
+    action.sa_handler = handler;
+    action.sa_flags = SA_RESTART;
+    sigaction(kTickSignal, &action, nullptr);
+    sigset_t tick;
+    sigemptyset(&tick);
+    sigaddset(&tick, kTickSignal);
+    pthread_sigmask(SIG_UNBLOCK, &tick, nullptr);
+
+    sigevent event{};
+    event.sigev_notify = SIGEV_THREAD_ID;
+    event.sigev_signo = kTickSignal;
+    event._sigev_un._tid = gettid();  // glibc 2.36 has no other name for it
+    if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &tick_timer) != 0) {
+      throw ScriptError("cannot make the timer that limits scripts: " + error_text(errno));
+    }
+  }
+  TickTimer(const TickTimer&) = delete;
+  TickTimer& operator=(const TickTimer&) = delete;
+  ~TickTimer() { timer_delete(tick_timer); }
+};
+
+thread_local std::optional<TickTimer> own_timer;
+
+// Where the last call that overran did so.
+thread_local struct {
+  uint64_t call = 0;
+  std::string line;
+} first_overrun;
+
+void arm_tick() {
+  const itimerspec once{.it_value = {.tv_nsec = kTick.count()}};
+  timer_settime(tick_timer, 0, &once, nullptr);
+}
+
+Duration thread_cpu_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+void note_overrun_line(lua_State* lua) {
+  if (first_overrun.call == Budget::call_number() && !first_overrun.line.empty()) return;
+  first_overrun = {Budget::call_number(), current_line(lua)};
+}
+
+}  // namespace
+
+void Budget::start_timer() {
+  try {
+    if (!own_timer) own_timer.emplace(on_tick);
+  } catch (const ScriptError&) {
+    thread_.running = nullptr;  // its scope does not come to exist
+    throw;
+  }
+  thread_.is_armed = true;
+  arm_tick();
+}
+
+void Budget::release_timer() {
+  own_timer.reset();
+  thread_.is_armed = false;
+}
+
+// A call's time counts from the first tick that finds it running, so it never gets less than its due.
+void Budget::on_tick(int /*signal*/) {
+  lua_State* const running = thread_.running;
+  thread_.is_armed = running != nullptr;
+  if (!running) return;
+  const int saved_errno = errno;
+  ++thread_.ticks;
+  const Duration now = thread_cpu_time();
+  if (std::exchange(timed_call, thread_.calls) != thread_.calls) timed_since = now;
+  if (!is_spent() && now - timed_since >= thread_.time.load()) thread_.overrun = Overrun::time;
+  if (is_spent()) interrupt(running);
+  arm_tick();
+  errno = saved_errno;
+}
+
+// The hook fails every further instruction, so the code around a pcall() fails too. The next call removes it.
+void Budget::interrupt(lua_State* lua) {
+  const lua_Hook hook = [](lua_State* hooked, lua_Debug* /*event*/) {
+    check(hooked);
+    lua_sethook(hooked, nullptr, 0, 0);
+  };
+  lua_sethook(lua, hook, LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT, 1);
+}
+
+// A refused allocation would unwind before anyone could see the line, so a small one is granted and left to the hook.
+bool Budget::overdraw(int64_t bytes) {
+  lua_State* const running = thread_.running;
+  if (!running || bytes <= 0) return true;
+  if (!is_spent()) thread_.overrun = Overrun::memory;
+  interrupt(running);
+  if (bytes <= kLargestOverdraft) return true;
+  note_overrun_line(running);
+  thread_.allocated -= bytes;
+  return false;
+}
+
+void Budget::stop(lua_State* lua) {
+  note_overrun_line(lua);
+  raise(lua, "the script was stopped");
+}
+
+std::string Budget::explain(const std::string& file) {
+  const bool has_line = first_overrun.call == call_number() && !first_overrun.line.empty();
+  const std::string& place = has_line ? first_overrun.line : file;
+  if (thread_.overrun == Overrun::memory) {
+    return fmt::format("{}: it allocated more than {} MiB in one call", place, kMemoryForCall / kMiB);
+  }
+  return fmt::format("{}: it used more than {} ms of CPU in one call", place, thread_.time.load() / 1ms);
+}
+
+}  // namespace culvert::script
