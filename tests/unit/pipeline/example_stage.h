@@ -4,17 +4,28 @@
 
 namespace culvert {
 
-// Puts a number before each message, counting from `first` for each client.
+// Puts a number before each message, counting from `first` for each client. It tells the client how many there have
+// been, when asked with COUNT and every ten seconds.
 class Number final : public Stage {
  public:
   explicit Number(uint64_t first) : first_(first) {}
 
   Verdict process(Message& message, StageContext& context) override {
+    if (message.bytes() == "COUNT") {
+      tell_count(context);
+      return Verdict::answered();
+    }
     std::string& numbered = message.draft();
     numbered += std::to_string(first_ + context.state<Count>().messages++);
     numbered += ' ';
     numbered += message.bytes();
     message.commit();
+    return Verdict::pass();
+  }
+
+  Verdict on_event(const StreamEvent& event, StageContext& context) override {
+    if (event.kind == StreamEvent::Kind::timer) tell_count(context);
+    if (event.kind != StreamEvent::Kind::close) context.set_timer(context.now() + 10s);
     return Verdict::pass();
   }
 
@@ -25,6 +36,8 @@ class Number final : public Stage {
 
     uint64_t messages;
   };
+
+  static void tell_count(StageContext& context) { context.answer(std::to_string(context.state<Count>().messages)); }
 
   uint64_t first_;
 };
