@@ -11,6 +11,7 @@
 #include "core/script/budget.h"
 #include "core/script/libraries.h"
 #include "core/script/lua.h"
+#include "core/script/text.h"
 
 namespace culvert::script {
 namespace {
@@ -42,7 +43,7 @@ int write_log(lua_State* lua) {
     lua_pop(lua, 1);
   }
   if (lines.second > kMostLinesForCall) text = "the further lines of this call are left out";
-  log::info("{}: {}", printable(current_line(lua)), printable(text));
+  log::info("{}: {}", printable(current_line(lua)), printable_sentence(text));
   return 0;
 }
 

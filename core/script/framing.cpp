@@ -6,6 +6,7 @@
 #include "core/framing/format.h"
 #include "core/script/interpreter.h"
 #include "core/script/interpreters.h"
+#include "core/script/text.h"
 
 namespace culvert {
 namespace {
@@ -77,7 +78,7 @@ class ScriptFormat : public FrameFormat {
       return {std::min<uint64_t>(size, kImpossibleLength)};
     }
     if (lua_type(lua, -1) == LUA_TSTRING) {
-      return {.fault = "refused it: " + printable(script::to_bytes(lua, -1).substr(0, kLongestCause))};
+      return {.fault = "refused it: " + script::printable_sentence(script::to_bytes(lua, -1).substr(0, kLongestCause))};
     }
     const Bytes given = type == LUA_TNUMBER ? script::to_bytes(lua, -2) : lua_typename(lua, type);
     return {.fault = fmt::format("returned {}{}, which is not a size", type == LUA_TNUMBER ? "" : "a ", given)};

@@ -4,23 +4,21 @@
 
 #include <algorithm>
 #include <cctype>
-#include <optional>
+#include <functional>
 #include <stdexcept>
 
 namespace culvert::script {
 namespace {
 
-// Whether a byte is in the class %a, %d and so on, in the C locale. Nothing if the letter names no class.
-std::optional<bool> is_in_class(char letter, int byte) {
+// The test for the class %a, %d and so on, in the C locale. Null if the letter names no class.
+auto class_test(uint8_t letter) -> int (*)(int) {
   constexpr Bytes kLetters = "acdglpsuwxz";
   constexpr std::array<int (*)(int), kLetters.size()> kTests{
       isalpha, iscntrl, isdigit, isgraph, islower, ispunct, isspace, isupper, isalnum, isxdigit, [](int one) {
         return one == 0 ? 1 : 0;
       }};
-  const auto code = static_cast<uint8_t>(letter);
-  const size_t index = kLetters.find(static_cast<char>(std::tolower(code)));
-  if (index == Bytes::npos) return std::nullopt;
-  return (kTests[index](byte) != 0) != (std::isupper(code) != 0);
+  const size_t index = kLetters.find(static_cast<char>(std::tolower(letter)));
+  return index == Bytes::npos ? nullptr : kTests[index];
 }
 
 [[noreturn]] void malformed(std::string_view cause) {
@@ -100,10 +98,14 @@ class Pattern::Parser {
     return {Kind::same, capture};
   }
 
-  static void add_escape(char letter, ByteSet& set) {
-    for (int byte = 0; byte < std::ssize(set); ++byte) {
-      set[byte] |= is_in_class(letter, byte).value_or(byte == static_cast<uint8_t>(letter));
+  static void add_escape(uint8_t letter, ByteSet& set) {
+    const auto test = class_test(letter);
+    if (!test) {
+      set[letter] = true;
+      return;
     }
+    const bool is_negated = std::isupper(letter) != 0;
+    for (int byte = 0; byte < std::ssize(set); ++byte) set[byte] |= (test(byte) != 0) != is_negated;
   }
 
   ByteSet single() {

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include <boost/unordered/unordered_flat_map.hpp>
-#include <cstring>
 #include <memory>
 
+#include "core/framing/search.h"
 #include "core/script/libraries.h"
 #include "core/script/lua.h"
 #include "core/script/pattern.h"
@@ -91,17 +91,25 @@ int push_range(lua_State* lua, size_t start, size_t end) {
   return 2;
 }
 
+bool is_plain(Bytes text) { return text.find_first_of("^$*+?.([%-") == Bytes::npos; }
+
+int find_plain(lua_State* lua, Bytes subject, Bytes text, size_t from) {
+  if (text.empty()) return push_range(lua, from, from);
+  const size_t step = std::max(kMiB, text.size());  // between two looks at the budget
+  for (; from + text.size() <= subject.size(); from += step) {
+    Budget::check(lua);
+    const size_t start = find_bytes(subject.substr(0, from + step + text.size()), text, from);
+    if (start != Bytes::npos) return push_range(lua, start, start + text.size());
+  }
+  return push_nothing_found(lua);
+}
+
 int string_find(lua_State* lua) {
   const Bytes subject = check_bytes(lua, 1);
   const Bytes text = check_bytes(lua, 2);
   const size_t from = start_of_search(lua, subject);
   if (from > subject.size()) return push_nothing_found(lua);
-  if (lua_toboolean(lua, 4) != 0 || text.find_first_of("^$*+?.([%-") == Bytes::npos) {
-    const void* const found = memmem(subject.data() + from, subject.size() - from, text.data(), text.size());
-    if (!found) return push_nothing_found(lua);
-    const size_t start = static_cast<const char*>(found) - subject.data();
-    return push_range(lua, start, start + text.size());
-  }
+  if (lua_toboolean(lua, 4) != 0 || is_plain(text)) return find_plain(lua, subject, text, from);
   const Pattern& pattern = *pattern_cache.get(text, true);
   Scan scan(lua, subject, pattern);
   if (!scan.find(from)) return push_nothing_found(lua);
