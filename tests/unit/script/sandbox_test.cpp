@@ -63,8 +63,7 @@ TEST(Sandbox, LoadsTextAsLuaDoes) {
       "return pcall(load('return x', 'name', 't', nil))",
       "return load('return 0' .. (' + 1'):rep(1000))()",
       "return load(('return ;1;2'):gmatch('[^;]+'))()",
-      "local parts = {(' + 1'):rep(1000), 1, 'return '} return load(function() return table.remove(parts) end) == "
-      "nil",
+      "local parts = {(' + 1'):rep(1000), 1, 'return '} return load(function() return table.remove(parts) end)()",
       "return load(function() error('no', 0) end)",
       "return load(function() return {} end)",
   });
