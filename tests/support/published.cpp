@@ -54,6 +54,15 @@ std::vector<PublishedConfig> shipped_configs(const std::filesystem::path& root) 
   return configs;
 }
 
+std::map<std::string, std::string> scripts_in(const std::filesystem::path& page) {
+  std::map<std::string, std::string> scripts;
+  const std::string text = read_file(page);
+  re2::StringPiece rest(text);
+  const RE2 block(R"((?s)```lua\n(-- ([\w-]+\.lua)\b.*?)```)");
+  for (std::string lua, name; RE2::FindAndConsume(&rest, block, &lua, &name);) scripts[name] = lua;
+  return scripts;
+}
+
 std::string filled_in(std::string yaml, const Certificate& site) {
   const std::string path = R"((?:\$\{\w+\}|/|\b)[\w./]*\w[\w./-]*)";
   RE2::GlobalReplace(&yaml, path + R"(\.(?:pem|crt)\b)", site.cert);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,9 @@ std::vector<PublishedConfig> example_configs(const std::filesystem::path& root);
 std::vector<PublishedConfig> manual_configs(const std::filesystem::path& root);
 // Those of the package, the image and the manifests, which load as they are.
 std::vector<PublishedConfig> shipped_configs(const std::filesystem::path& root);
+
+// By name, the scripts that a page of the manual shows: its Lua blocks whose first line is `-- NAME.lua`.
+std::map<std::string, std::string> scripts_in(const std::filesystem::path& page);
 
 // Whatever PEM file `yaml` names becomes one of `site`, and each variable with no default gets a value.
 std::string filled_in(std::string yaml, const Certificate& site);

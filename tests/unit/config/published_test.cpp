@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "tests/support/files.h"
 #include "tests/support/published.h"
 #include "tests/unit/config/loading.h"
 
@@ -17,8 +18,13 @@ void expect_to_load(const std::vector<test::PublishedConfig>& configs) {
   test::Authority authority;
   const test::Certificate site = authority.server();
   for (const auto& [origin, yaml] : configs) {
+    // An example has its scripts beside it, and a page has them in it.
+    const test::TempDir dir;
+    const auto scripts = test::scripts_in(origin);
+    for (const auto& [name, lua] : scripts) dir.write(name, lua);
+    const std::string file = scripts.empty() ? origin.string() : dir / origin.filename();
     try {
-      EXPECT_THAT(load_text(test::filled_in(yaml, site), origin).warnings, IsEmpty()) << yaml;
+      EXPECT_THAT(load_text(test::filled_in(yaml, site), file).warnings, IsEmpty()) << yaml;
     } catch (const Error& error) {
       ADD_FAILURE() << error.what() << "\nin:\n" << yaml;
     }
