@@ -23,6 +23,14 @@ bool is_fault(CloseReason reason) {
   return std::ranges::find(kFaults, reason) != kFaults.end();
 }
 
+// Like a `close`, these can come in the same read as a client's first messages for a shared link.
+constexpr std::array kMovableFaults{CloseReason::bad_frame, CloseReason::script_error};
+
+CloseCause close_cause_of(const ConnectionRecord& record) {
+  const auto fault = std::ranges::find(kMovableFaults, record.close_fault, [](auto one) { return name_of(one); });
+  return {fault == kMovableFaults.end() ? CloseReason::close_step : *fault, Party::culvert, record.close_cause};
+}
+
 }  // namespace
 
 Connection::Connection(WorkerContext& home, uint64_t its_id, TimePoint its_start, ChannelRecord channel,
@@ -72,8 +80,7 @@ Connection& Connection::resume(WorkerContext& context, ConnectionRecord record,
     connection->state_ = State::relaying;
     if (record.closed_by_step) record.requests.over = false;  // they are stopped below, and have not ended
     connection->relay_.restore(record);
-    if (record.closed_by_step)
-      connection->close_after_replies({CloseReason::close_step, Party::culvert, record.close_cause}, false);
+    if (record.closed_by_step) connection->close_after_replies(close_cause_of(record), false);
   } else if (frontend && record.handshake) {
     connection->handshake_ = std::make_unique<ClientHandshake>(frontend, *record.handshake, record.requests.unread);
   } else {
@@ -91,6 +98,7 @@ ConnectionRecord Connection::suspend() {
                           .active = active,
                           .closed_by_step = state_ == State::closing};
   if (closing_) record.close_cause = closing_->cause().detail;
+  if (closing_ && is_fault(closing_->cause().reason)) record.close_fault = name_of(closing_->cause().reason);
   if (client_.dialled) record.dialled = *client_.dialled;
   if (state_ == State::handshaking) {
     record.handshake = handshake_->save();
@@ -207,9 +215,11 @@ void Connection::move_home() {
   delete this;
 }
 
-// The messages before a `close` may wait for a shared link that another worker or engine has.
+// The messages before a `close` or a fault may wait for a shared link that another worker or engine has.
 bool Connection::can_move_while_closing() const {
-  if (state_ != State::closing || closing_->cause().reason != CloseReason::close_step) return false;
+  if (state_ != State::closing || closing_->cause().closed_by != Party::culvert) return false;
+  const CloseReason reason = closing_->cause().reason;
+  if (reason != CloseReason::close_step && std::ranges::count(kMovableFaults, reason) == 0) return false;
   const Flow& replies = relay_.flow(Direction::reply);
   return !closing_->resets() && (!replies.over() || replies.ended());
 }
@@ -254,6 +264,7 @@ void Connection::end(const CloseCause& cause, bool reset) {
   if (context.reads_until != kNever) context.coordinator.abandoned_bytes += client_.channel.unread();
   client_.channel.close(resets_client);
   relay_.close(cause, reset);
+  if (cause.reason == CloseReason::script_error) context.trim_heap_soon();
 
   ++counters().closed[static_cast<size_t>(cause.reason)];
   if (const auto access_log = context.coordinator.access_log.load(); access_log && log::enabled(log::Level::info)) {

@@ -3,6 +3,11 @@
 #include <cassert>
 
 namespace culvert {
+namespace {
+
+constexpr size_t kLargeState = 16 * kKiB;
+
+}  // namespace
 
 // One direction, as its flow sees it: counts what comes out of the pipeline and sends it on.
 class Relay::Sink final : public FlowSink, public ClientFields, public MessageObserver {
@@ -115,6 +120,8 @@ void Relay::run_timers() {
     if (flow.next_timer() > owner().now()) continue;
     const Channel* source = direction == Direction::request ? &client_.channel : outlets_.channel();
     notify(direction, {.kind = StreamEvent::Kind::timer, .is_paused = flow.has_work(source)});
+    // Timers do not wait for a client that is not reading, since one may be there to close it.
+    owner().limit_unread_replies();
   }
 }
 
@@ -174,6 +181,7 @@ void Relay::close(const CloseCause& cause, bool reset) {
   if (!route_ || !route_->has_events) return;
   for (const Direction direction : kDirections) {
     notify(direction, {.kind = StreamEvent::Kind::close, .reason = name_of(cause.reason)});
+    if (flows_[direction].held() >= kLargeState) owner().context.trim_heap_soon();
   }
 }
 
@@ -252,7 +260,14 @@ void Relay::sequence_replies(const OutletConfig& from, const Batch& replies) {
   };
   for (Batch rest = replies; !rest.sizes.empty(); rest = tail_of(rest, 1)) {
     const Batch one = head_of(rest, 1);
-    ends_turn(one.wire) ? sequencer.add(from.index, one) : sequencer.add_interim(from.index, one);
+    memory.fields.script_error.clear();
+    const bool is_last = ends_turn(one.wire);
+    if (!memory.fields.script_error.empty()) {
+      CloseCause cause{CloseReason::script_error, Party::culvert, memory.fields.script_error};
+      release_replies();
+      return close_early(Direction::reply, std::move(cause));
+    }
+    is_last ? sequencer.add(from.index, one) : sequencer.add_interim(from.index, one);
   }
 }
 

@@ -146,12 +146,13 @@ struct ConnectionRecord {
   bool closed_by_step = false;  // and it has yet to deliver what came before
   bool resets_client = false;   // then
   std::string close_cause{};    // that the step gave
+  std::string close_fault{};    // the name of the reason, if a fault closed it rather than a step
   std::shared_ptr<Admission> admission{};
 };
 BOOST_DESCRIBE_STRUCT(ConnectionRecord, (),
                       (id, listener, route, handshake, client, dialled, started, active, server_ended_first, channel,
                        requests, replies, request_traffic, reply_traffic, outlets, sequencer, closed_by_step,
-                       resets_client, close_cause))
+                       resets_client, close_cause, close_fault))
 
 struct RequestRecord {
   uint64_t connection = 0;  // the id of one in the same batch; 0 if it has left

@@ -154,7 +154,7 @@ MatchRules::Reading MatchRules::read_request(Bytes frame, Memory memory) const {
 MatchRules::Reading MatchRules::read_reply(Bytes frame, Memory memory) const {
   Reading reply{.frame = replies_.open(frame, memory.joined)};
   const Message message(reply.frame.message, memory.message);
-  reply.is_last = last_reply_.holds(message);
+  reply.is_last = last_reply_.holds(message) && memory.message.fields.script_error.empty();
   reply.id = id_in(message.bytes(), reply_fields_, memory.message.fields);
   return reply;
 }

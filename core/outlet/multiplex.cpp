@@ -8,8 +8,6 @@
 namespace culvert {
 namespace {
 
-// A shared link never pauses for one client, so a client that does not read must be stopped some other way.
-constexpr size_t kMostUnreadReplies = 64 * kMiB;
 // The link may have room for only a few, so servers are not picked for many more.
 constexpr size_t kLongestKeyedRun = 32;
 
@@ -107,9 +105,7 @@ void Multiplex::answer(const Batch& replies, size_t completed) {
   assert(completed <= in_flight_);
   in_flight_ -= completed;
   if (in_flight_ == 0) detach();
-  if (client_.unread_replies() > kMostUnreadReplies) {
-    client_.abort({CloseReason::slow_client, Party::culvert, "over 64 MiB of replies are unread"});
-  }
+  client_.limit_unread_replies();  // a shared link never pauses for one client
   client_.take_replies(config, replies);
   if (is_finished_ || !pool().is_at_home() || !config.migrates_with_link) client_.wake();
 }

@@ -29,6 +29,11 @@ class OutletClient : public Actor {
   // once. The second stops its requests, and lets it have the replies that have come.
   virtual void abort(CloseCause cause) = 0;
   virtual void close_after_replies(CloseCause cause, bool reset) = 0;
+  // For whatever gives a client replies without waiting for it to read them. Aborts one that has left too many.
+  void limit_unread_replies() {
+    if (unread_replies() > 64 * kMiB)
+      abort({CloseReason::slow_client, Party::culvert, "over 64 MiB of replies are unread"});
+  }
 
   // Whether it could move, together with a shared link that it is attached to.
   virtual Mobility own_mobility() const = 0;

@@ -231,6 +231,9 @@ void SharedLink::route_each(const Batch& batch) {
     if (client && !run.sizes.empty()) client->answer(run, std::exchange(completed, 0));
     start_over(replies_out_);
   };
+  // If a field's script fails, nobody knows whether the frame has ended a turn. A wrong guess would give each client
+  // another's reply.
+  std::string& script_error = memory(Direction::reply).message.fields.script_error;
   start_over(replies_out_);
   char* at = const_cast<char*>(batch.wire.data());
   for (const uint32_t size : batch.sizes) {
@@ -238,18 +241,29 @@ void SharedLink::route_each(const Batch& batch) {
     const Bytes frame(writable.data(), size);
     const bool is_stray = std::exchange(is_inside_stray_, false);
     if (has_failed()) break;
-    if (intercept(frame)) continue;
+    script_error.clear();
+    const bool is_intercepted = intercept(frame);
+    if (!script_error.empty() && takes_turns()) fail(script_error);
+    if (is_intercepted || has_failed()) continue;
     if (takes_turns() && (is_stray || !matcher_.awaits_reply(frames_begun()))) {
       ++counters.unmatched_replies;
       refuse_stray_reply();
       break;
     }
+    script_error.clear();
     const MatchRules::Reading reading =
         matching_ ? matching_->read_reply(frame, memory(Direction::reply)) : MatchRules::Reading();
     const TimePoint interim = reading.is_last ? kNever : now;
     const std::optional<Request> request = !matching_ || !matching_->by_field() ? matcher_.match(writable, interim)
                                            : reading.id ? matcher_.match_id(*reading.id, interim)
                                                         : std::nullopt;
+    if (!script_error.empty()) {
+      const CloseCause cause{CloseReason::script_error, Party::culvert, script_error};
+      deliver();
+      if (request && request->from) static_cast<Multiplex*>(request->from)->fail(cause);
+      if (takes_turns()) fail(cause.detail);
+      continue;
+    }
     if (!request || request->is_own) {
       if (!hear(frame, request && reading.is_last) && !request) ++counters.unmatched_replies;
       continue;

@@ -33,10 +33,11 @@ class Spread::SpreadLink final : public Link {
     if (protocol && protocol->id && reply_count_ == frames_taken()) note_all_answered();
     if (!result.bad) return;
     WorkerContext& context = actor().context;
+    CloseCause cause =
+        note_bad_frame(outlet_.config.counters(context.worker, Direction::reply), Direction::reply, *result.bad);
+    if (result.bad->is_script_error) return outlet_.client_.close_after_replies(std::move(cause), false);
     log::warn("connection {}: leaving server {} of upstream {}: {}", outlet_.client_.id, server().name,
-              set_.upstream().name,
-              note_bad_frame(outlet_.config.counters(context.worker, Direction::reply), Direction::reply, *result.bad)
-                  .detail);
+              set_.upstream().name, cause.detail);
   }
 
   Spread& outlet_;

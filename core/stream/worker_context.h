@@ -1,5 +1,7 @@
 #pragma once
 
+#include <malloc.h>
+
 #include <array>
 #include <boost/circular_buffer.hpp>
 #include <cassert>
@@ -60,6 +62,7 @@ struct Workspaces final : Task {
     translator.trim();
     inspection = {.random = inspection.random};
     Buffer::drop_spares();
+    if (std::exchange(trims_heap, false)) malloc_trim(0);
   }
   void recover(const std::exception& /*error*/) override {}
 
@@ -67,6 +70,7 @@ struct Workspaces final : Task {
   Workspace cutter;
   Workspace translator;
   Message::Memory inspection;  // for looking at one message outside a pipeline
+  bool trims_heap = false;
 };
 
 enum class WorkerPhase : uint8_t {
@@ -94,6 +98,11 @@ struct WorkerContext {
   MutableBytes cipher_scratch() const { return {memory_->data() + kHeadroom + kReadSize, kReadSize}; }
 
   void tidy_soon() { scheduler.wake_at(workspaces, scheduler.now() + 2s); }
+  // Lua's blocks are small, so malloc keeps their pages when they are freed.
+  void trim_heap_soon() {
+    workspaces.trims_heap = true;
+    tidy_soon();
+  }
   bool memory_is_short(size_t besides = 0) const {
     return static_cast<int64_t>(besides) + coordinator.buffered.load(std::memory_order_relaxed) +
                Buffer::held_by_thread() - reported_bytes >
