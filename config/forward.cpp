@@ -27,7 +27,10 @@ void finish_match(MatchDraft& match, Fields& fields) {
     match.rewrite = false;
   }
   for (const std::string& name : {match.fields.front(), match.reply_fields.front()}) {
-    if (!match.rewrite || fields_in_scope(fields.map()).at(name)->traits().can_be_set) continue;
+    if (!match.rewrite) break;
+    // A field that a script step sets is refused later, for a better reason.
+    const FieldTraits traits = fields_in_scope(fields.map()).at(name)->traits();
+    if (traits.can_be_set || traits.is_variable) continue;
     return fields.refuse("field", fmt::format("{} cannot be set, so it needs rewrite: false", quote(name)));
   }
 }

@@ -118,7 +118,7 @@ class RouteBuilder {
     const auto forwards = std::ranges::count(route_.outlets, OutletSpec::Role::forward, &OutletSpec::role);
     // A script may answer, now or after a reload, but "reply_pipeline: []" says that replies are only bytes.
     const bool relays_bytes = fields_.has("reply_pipeline") && !has_steps(given_.spec);
-    const bool script_may_answer = route_.requests.has<ScriptStepSpec>() && !relays_bytes;
+    const bool script_may_answer = requests_.has_events && !relays_bytes;
     bool must_cut = looks_inside || !requests_.answers.empty() || script_may_answer || forwards > 1;
     bool are_merged = false;
     const bool is_own = given_.spec.decode && given_.spec.decode != route_.requests.output();

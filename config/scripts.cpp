@@ -46,6 +46,10 @@ void append_lua_value(const Value& value, std::string& out) {
              value.is_unquoted()) {
     out += lower(value.text());
   } else {
+    if ((value.is_word("off") || value.is_word("no")) && value.is_unquoted()) {
+      value.warn(fmt::format("the script gets the text {}, which Lua counts as true; write false, or put it in quotes",
+                             quote(value.text())));
+    }
     append_lua_string(value.text(), out);
   }
 }

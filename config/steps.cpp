@@ -191,6 +191,7 @@ class StepList {
     if (step.exit) steps_.exits.emplace_back(*step.exit).stage = steps_.spec.stages.size();
     steps_.spec.stages.emplace_back(step.stage.spec, step.when, number);
     if (step.stage.traits.answers) steps_.answers.emplace_back(step.value, steps_.spec.stages.size() - 1);
+    steps_.has_events |= step.stage.traits.has_events;
     const auto has_chance = [](const AlternativeSpec& one) { return one.chance.has_value(); };
     const bool is_random = !step.when.empty() && std::ranges::all_of(step.when, has_chance);
     if (std::holds_alternative<CloseSpec>(step.stage.spec) && !is_random) certain_close_ = step.value;

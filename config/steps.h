@@ -23,6 +23,7 @@ struct Steps {
   std::optional<Value> encoder{};                   // the step `encode`
   std::vector<std::pair<Value, size_t>> answers{};  // each `reply` and `reject`, and its stage
   std::vector<ScriptRef> scripts{};                 // with those of the `pipeline`, for a `reply_pipeline`
+  bool has_events = false;                          // as StageTraits::has_events
 };
 
 // The second also knows the fields that the first, just before it, has defined.

@@ -26,15 +26,24 @@ class StageState {
 };
 
 // A stage's state, which is made when the stage first asks for it.
-struct StageStateSlot {
+class StageStateSlot {
+ public:
+  StageStateSlot() = default;
+  explicit StageStateSlot(Bytes saved);
+
   template <std::derived_from<StageState> State>
   State& as() {
-    if (!live) live = std::make_unique<State>(Bytes(std::exchange(saved, {})));
-    return static_cast<State&>(*live);
+    if (!is_made_) state_ = std::make_unique<State>(Bytes(save()));
+    is_made_ = true;
+    return static_cast<State&>(*state_);
   }
 
-  std::unique_ptr<StageState> live{};
-  std::string saved{};
+  std::string save() const { return state_ ? state_->save() : std::string(); }
+  size_t held() const { return state_ ? state_->held() : 0; }
+
+ private:
+  std::unique_ptr<StageState> state_;  // until it is made, what was saved
+  bool is_made_ = false;
 };
 
 // Where a held message goes on. Its frame is the first of the input that is not yet consumed. In a stream

@@ -120,7 +120,7 @@ void Budget::interrupt(lua_State* lua) {
 // A refused allocation would unwind before anyone could see the line, so a small one is granted and left to the hook.
 bool Budget::overdraw(int64_t bytes) {
   lua_State* const running = thread_.running;
-  if (!running || bytes <= 0) return true;
+  if (!running) return true;
   if (!is_spent()) thread_.overrun = Overrun::memory;
   interrupt(running);
   if (bytes <= kLargestOverdraft) return true;

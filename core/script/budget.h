@@ -62,7 +62,7 @@ class Budget {
 
   // Counts memory that the running call takes or, if negative, gives back. Returns false if it cannot have it.
   static bool allocate(int64_t bytes) {
-    return (thread_.allocated += bytes) <= static_cast<int64_t>(kMemoryForCall) || overdraw(bytes);
+    return (thread_.allocated += bytes) <= static_cast<int64_t>(kMemoryForCall) || bytes <= 0 || overdraw(bytes);
   }
 
   // Goes up by one for every few milliseconds that this thread spends in scripts.

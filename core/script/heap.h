@@ -34,6 +34,7 @@ class Heap {
 
   void* take(size_t size);
   void give_back(void* block, size_t size);
+  void* resize(void* block, size_t old_size, size_t new_size);
 
   std::array<Spare*, kClasses> spares_{};
   size_t spare_bytes_ = 0;

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <utility>
 
-#include "core/base/text.h"
 #include "core/script/libraries.h"
+#include "core/script/text.h"
 
 namespace culvert::script {
 namespace {
@@ -22,6 +22,13 @@ Bytes without_bom_and_shebang(Bytes text) {
   return text.starts_with('#') ? text.substr(std::min(text.find('\n'), text.size())) : text;
 }
 
+// Lua would only say that the name is nil.
+Bytes hint_for(Bytes error) {
+  constexpr auto kMissing = std::to_array<Bytes>({"require", "package", "dofile", "loadfile", "io", "debug"});
+  const auto is_named = [error](Bytes name) { return error.ends_with(fmt::format("nil value (global '{}')", name)); };
+  return std::ranges::any_of(kMissing, is_named) ? "; a script has no files, modules or debug library" : "";
+}
+
 // Lua gives no line for error(value), error(text, 0) or an error of ours.
 int add_line(lua_State* lua) {
   const std::string line = current_line(lua);
@@ -29,7 +36,7 @@ int add_line(lua_State* lua) {
                                   ? std::string(to_bytes(lua, 1).substr(0, kLongestError))
                                   : fmt::format("it raised a {} as an error", luaL_typename(lua, 1));
   const bool has_line = message.starts_with(line.substr(0, line.rfind(':') + 1));
-  push(lua, has_line ? message : line + ": " + message);
+  push(lua, fmt::format("{}{}{}", has_line ? "" : line + ": ", message, hint_for(message)));
   return 1;
 }
 
@@ -78,7 +85,7 @@ void Interpreter::load(const ScriptSpec& spec) {
 
 void Interpreter::compile(Bytes text, const std::string& chunk_name) {
   if (luaL_loadbufferx(lua(), text.data(), text.size(), chunk_name.c_str(), "t") == LUA_OK) return;
-  throw ScriptError(printable(to_bytes(lua(), -1).substr(0, kLongestError)));
+  throw ScriptError(printable_sentence(to_bytes(lua(), -1).substr(0, kLongestError)));
 }
 
 Interpreter::Function Interpreter::function(Bytes name) const {
@@ -111,7 +118,7 @@ void Interpreter::fail(size_t used_before) {
   lua_settop(lua(), kErrorHandler);
   if (heap_.used() > 2 * used_before) lua_gc(lua(), LUA_GCCOLLECT);
   if (heap_.used() > 2 * allowance()) check_globals();
-  throw ScriptError(printable(cause));
+  throw ScriptError(printable_sentence(cause));
 }
 
 // Up to half of a heap is garbage, so this is not needed again until as much more has been allocated.
@@ -125,8 +132,11 @@ void Interpreter::check_globals() {
 
 void Interpreter::add_state_bytes(int64_t bytes) {
   state_bytes_ += bytes;
-  // The collector is paced by allocations, and would not notice that a large state has gone.
-  if (-bytes > static_cast<int64_t>(heap_.used() / 2)) lua_gc(lua(), LUA_GCCOLLECT);
+  // The collector is paced by allocations, and would not notice that states have gone.
+  most_state_bytes_ = std::max(most_state_bytes_, state_bytes_);
+  if (most_state_bytes_ - state_bytes_ <= heap_.used() / 2) return;
+  lua_gc(lua(), LUA_GCCOLLECT);
+  most_state_bytes_ = state_bytes_;
 }
 
 void Interpreter::retire() {

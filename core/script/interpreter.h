@@ -63,6 +63,7 @@ class Interpreter {
   std::unique_ptr<lua_State, void (*)(lua_State*)> lua_;
   std::vector<std::pair<std::string, Function>> functions_;
   size_t state_bytes_ = 0;
+  size_t most_state_bytes_ = 0;  // since it was last collected for that
   bool is_retired_ = false;
 };
 

@@ -55,8 +55,9 @@ class StackGuard {
 
 // FILE:LINE of the innermost function that the user wrote, or nothing if none is running.
 inline std::string current_line(lua_State* lua) {
+  constexpr int kDeepest = 100;  // each look takes time in proportion to its level
   lua_Debug frame{};
-  for (int level = 0; lua_getstack(lua, level, &frame) != 0; ++level) {
+  for (int level = 0; level < kDeepest && lua_getstack(lua, level, &frame) != 0; ++level) {
     lua_getinfo(lua, "Sl", &frame);
     if (frame.source[0] == '@') return std::string(frame.short_src) + ':' + std::to_string(frame.currentline);
   }

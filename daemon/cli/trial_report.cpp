@@ -38,7 +38,9 @@ void TrialReport::trace(const StepEvent& event) {
     return;
   }
   const size_t size = event.message.size();
-  output_ += fmt::format("{} byte{}: {}\t-> {}", size, size == 1 ? "" : "s", printable(event.message), describe(event));
+  output_ += event.message.data() ? fmt::format("{} byte{}: {}", size, size == 1 ? "" : "s", printable(event.message))
+                                  : "no message";
+  output_ += "\t-> " + describe(event);
   const uint32_t step = event.step ? event.step->number : route_.pipeline(direction_).last_step;
   output_ += step > 0 ? fmt::format(" (step {})\n", step) : "\n";
 }

@@ -1,5 +1,5 @@
-// NettyRelay with any of Netty's own framings on both sides, and optionally a regex stage on requests.
-//   java NettyPipeline LISTEN_PORT UPSTREAM_PORT FRAMING [drop REGEX | keep REGEX | replace REGEX WITH]
+// NettyRelay with any of Netty's own framings on both sides, and optionally a regex stage or a handler on requests.
+//   java NettyPipeline LISTEN_PORT UPSTREAM_PORT FRAMING [drop REGEX | keep REGEX | replace REGEX WITH | HANDLER]
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import io.netty.bootstrap.Bootstrap;
@@ -13,6 +13,7 @@ import io.netty.handler.codec.json.JsonObjectDecoder;
 import io.netty.handler.codec.protobuf.*;
 import java.util.List;
 import java.util.regex.*;
+import java.util.zip.CRC32;
 
 public class NettyPipeline {
   static final int MAX_LENGTH = 16 << 20;
@@ -37,6 +38,36 @@ public class NettyPipeline {
       if (with != null) out.add(c.alloc().buffer().writeBytes(matcher.replaceAll(with).getBytes(ISO_8859_1)));
       else if (matcher.find() == keeps) out.add(in.retain());
     }
+  }
+
+  static class Pass extends ChannelInboundHandlerAdapter {
+    @Override public void channelRead(ChannelHandlerContext c, Object m) { c.fireChannelRead(m); }
+  }
+
+  static class Rescale extends MessageToMessageDecoder<ByteBuf> {
+    @Override protected void decode(ChannelHandlerContext c, ByteBuf in, List<Object> out) {
+      String[] words = in.toString(ISO_8859_1).split(" ");
+      long value = Long.parseLong(words[1]);
+      if (value % 10 != 0) out.add(ByteBufUtil.writeAscii(c.alloc(), words[0] + " " + value * 8 + " " + words[2]));
+    }
+  }
+
+  static class Checksum extends MessageToMessageDecoder<ByteBuf> {
+    final CRC32 crc = new CRC32();
+    @Override protected void decode(ChannelHandlerContext c, ByteBuf in, List<Object> out) {
+      crc.reset();
+      crc.update(in.nioBuffer());
+      out.add(c.alloc().buffer(in.readableBytes() + 4).writeBytes(in).writeInt((int) crc.getValue()));
+    }
+  }
+
+  static ChannelHandler handler(String[] args) {
+    return switch (args[3]) {
+      case "pass" -> new Pass();
+      case "rescale" -> new Rescale();
+      case "checksum" -> new Checksum();
+      default -> new Stage(args);
+    };
   }
 
   static ChannelHandler[] framing(String name) {
@@ -64,7 +95,7 @@ public class NettyPipeline {
                   }
                 }).connect("127.0.0.1", Integer.parseInt(args[1]));
             client.pipeline().addLast(framing(args[2]));
-            if (args.length > 3) client.pipeline().addLast(new Stage(args));
+            if (args.length > 3) client.pipeline().addLast(handler(args));
             client.pipeline().addLast(new NettyRelay.Forward(dial.channel()));
             dial.addListener(done -> { if (done.isSuccess()) client.config().setAutoRead(true); else client.close(); });
           }

@@ -37,7 +37,8 @@ std::string ClientState::save() const {
 void ClientState::move_to(const std::shared_ptr<Interpreter>& interpreter) {
   const std::string saved = save();
   release();
-  saved_ = std::string();
+  std::string().swap(saved_);
+  charge_.set(0);
   if (saved.starts_with(kUnsaved)) refuse_state(*interpreter, saved.substr(1));
   lua_State* const lua = interpreter->lua();
   const StackGuard stack(lua);

@@ -9,7 +9,7 @@ namespace culvert::script {
 // interpreter until the client is served by another.
 class ClientState final : public StageState {
  public:
-  explicit ClientState(Bytes saved) : saved_(saved) {}
+  explicit ClientState(Bytes saved) : saved_(saved) { charge_.set(saved.size()); }
   ~ClientState() override { release(); }
 
   std::string save() const override;

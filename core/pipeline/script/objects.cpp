@@ -72,7 +72,7 @@ int get_bytes(lua_State* lua) {
 int set_bytes(lua_State* lua) {
   HandlerCall& call = call_of_message(lua);
   const Bytes bytes = to_bytes(lua, 3);
-  if (!bytes.data()) raise(lua, fmt::format("message.bytes must be a string, not a {}", luaL_typename(lua, 3)));
+  if (!bytes.data()) raise(lua, fmt::format("message.bytes must be a string, got {}", luaL_typename(lua, 3)));
   call.message->draft() += bytes;
   call.message->commit();
   forget_bytes(call, lua);
@@ -190,8 +190,7 @@ int get_state(lua_State* lua) {
 
 int set_state(lua_State* lua) {
   HandlerCall& call = call_of_connection(lua);
-  if (!lua_istable(lua, 3))
-    raise(lua, fmt::format("connection.state must be a table, not a {}", luaL_typename(lua, 3)));
+  if (!lua_istable(lua, 3)) raise(lua, fmt::format("connection.state must be a table, got {}", luaL_typename(lua, 3)));
   call.state.assign(call.interpreter, lua);
   return 0;
 }
@@ -315,7 +314,7 @@ void HandlerCall::run(Interpreter::Function handler) {
   if (!state.connection) state.connection = context.client().connection;
   const uint64_t allocated = interpreter->heap().ever_allocated();
   const Current current(*this);
-  interpreter->call(handler, 0, [this](lua_State* lua) {
+  interpreter->call(handler, 1, [this](lua_State* lua) {
     ++message_number;
     if (message) lua_pushlightuserdata(lua, message_handle());
     lua_pushlightuserdata(lua, connection_handle(*this));

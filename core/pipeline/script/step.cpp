@@ -1,5 +1,7 @@
 #include "core/pipeline/script/step.h"
 
+#include "core/base/log.h"
+#include "core/base/text.h"
 #include "core/pipeline/script/objects.h"
 #include "core/script/interpreters.h"
 
@@ -37,7 +39,17 @@ class ScriptStep final : public Stage {
                              .message = message,
                              .event = event};
     call.run(handlers_[handler]);
+    if (message && !lua_isnil(interpreter_->lua(), -1) && !has_warned_) warn_of_result();
     return call.verdict;
+  }
+
+  // A guard that returns false would let everything through in silence.
+  [[gnu::cold]] void warn_of_result() {
+    lua_State* const lua = interpreter_->lua();
+    has_warned_ = lua_toboolean(lua, -1) == 0 || lua_type(lua, -1) == LUA_TSTRING;
+    if (!has_warned_) return;
+    log::warn("{}: what on_message returns is ignored; call message:drop(), or assign message.bytes",
+              printable(interpreter_->file_name()));
   }
 
   void load() {
@@ -51,6 +63,7 @@ class ScriptStep final : public Stage {
   script::NamedFields fields_;
   std::shared_ptr<script::Interpreter> interpreter_;
   std::array<script::Interpreter::Function, kHandlerNames.size()> handlers_{};
+  bool has_warned_ = false;
 };
 
 }  // namespace

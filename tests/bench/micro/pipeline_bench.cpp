@@ -161,6 +161,31 @@ void add_stages(const Sizes& sizes) {
   add_case("key/regex", {.decode = kPrefixed}, sizes, SIZE_MAX, CaptureSpec{.regex = R"(^([^,]+))"});
 }
 
+void add_scripts(const Sizes& sizes) {
+  const std::vector<std::pair<std::string, std::string>> handlers{
+      {"return", "return"},
+      {"state", "local state = connection.state; state.seen = (state.seen or 0) + 1"},
+      {"match", R"(message:set("user", message.bytes:match('"user":"(%w+)"')))"}, { "rewrite",
+       R"(message.bytes = "7 " .. message.bytes)"},
+      {"gsub", R"(message.bytes = message.bytes:gsub('"pin":%d+', '"pin":0'))"},
+      {"json", R"(if message:get("json.pin") ~= 4711 then message:drop() end)"},
+      {"emit", R"(message:emit("seen"))"},
+      {"timer", "connection:after(30)"},
+      {"crc16_modbus", "culvert.crc16_modbus(message.bytes)"},
+      {"crc32", "culvert.crc32(message.bytes)"},
+  };
+  const auto script_of = [](const std::string& name, const std::string& text) {
+    return ScriptRef{
+        std::make_shared<ScriptSpec>(ScriptSpec{.path = name + ".lua", .text = std::make_shared<std::string>(text)})};
+  };
+  for (const auto& [name, body] : handlers) {
+    const std::string text = "function on_timer() end function on_message(message, connection) " + body + " end";
+    add_case("script/" + name, {.decode = kPrefixed, .stages = {ScriptStepSpec{script_of(name, text)}}}, sizes);
+  }
+  add_case("key/script", {.decode = kPrefixed}, sizes, SIZE_MAX,
+           ScriptFunctionSpec{script_of("key", "function key(bytes) return bytes:sub(10, 12) end"), "key"});
+}
+
 }  // namespace
 }  // namespace culvert
 
@@ -172,6 +197,7 @@ int main(int argc, char** argv) {
     benchmark::RegisterBenchmark(("memcpy/all/" + sizes.name).c_str(), copy_input, sizes);
     add_framings(sizes);
     add_stages(sizes);
+    add_scripts(sizes);
   }
   benchmark::RunSpecifiedBenchmarks();
 }

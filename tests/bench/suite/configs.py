@@ -28,6 +28,7 @@ class Setup:
     metrics: str | None = None  # an address; also turns on HAProxy's admin socket
     reloads: bool = False  # the peers then need their master processes
     netty: tuple[str, ...] = ()  # NettyPipeline's arguments
+    script: str = ""  # culvert's handler.lua
 
 
 def nth_address(block: int, number: int, port: int) -> str:
@@ -48,6 +49,7 @@ def culvert_config(setup: Setup, folder: Path, tuned: bool) -> str:
     metrics = f", metrics: '{setup.metrics}'" if setup.metrics else ""
     top = f"workers: {setup.workers}\nlog: {{access: false}}\nadmin: {{socket: admin.sock{metrics}}}\n"
     upstreams, listeners = ["upstreams:"], ["listeners:"]
+    (folder / "handler.lua").write_text(setup.script)
     for number, each in enumerate(setup.listeners):
         upstreams += [f"  pool{number}:", f"    servers: {each.servers}"]
         upstreams += [f"    balance: {setup.balance}"] * (setup.balance != "round_robin")

@@ -27,6 +27,7 @@ GROUPS = {
     "frame-sizes": Group(pipeline_jobs.frame_sizes, "A message each way"),
     "netty-framings": Group(pipeline_jobs.netty_framings, "128 B each way"),
     "netty-stages": Group(pipeline_jobs.netty_stages, "A message each way"),
+    "netty-handlers": Group(pipeline_jobs.netty_handlers, "A message each way"),
     "safeguards": Group(delivery_jobs.safeguards, "A message of the `syslog` job"),
     "queue": Group(delivery_jobs.queue, "Messages of 128 B", "s"),
     "try": Group(command_jobs.trying, "`try` on messages of 128 B", "ms"),

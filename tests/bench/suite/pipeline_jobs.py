@@ -28,6 +28,15 @@ STAGES = {
     "mirror": Stage("mirror: {to: pool}"),
 }
 
+HANDLERS = {  # NettyPipeline has each under the same name
+    "pass": "return",
+    "rescale": """local name, value, time = message.bytes:match("^(%S+) (%d+) (%d+)$")
+                  value = math.tointeger(value)
+                  if value % 10 == 0 then return message:drop() end
+                  message.bytes = name .. " " .. value * 8 .. " " .. time""",
+    "checksum": 'message.bytes = message.bytes .. string.pack(">I4", culvert.crc32(message.bytes))',
+}
+
 
 def framed(framing: str, mode: str = "connection", *, stage: str | None = None, tape: Tape | None = None,
            connections: int = 16, depth: int = 256, servers: int = 3, transport: Transport = "plain") -> Work:
@@ -76,3 +85,16 @@ def netty_stages(session: Session) -> Jobs:
     for label, size, depth in (("16 KiB", 16 * KIB, 16), ("4 MiB", 4 * MIB, 1)):
         work = framed("length_field", tape=tapes.of_size(size, "length_field"), connections=4, depth=depth)
         yield f"`length_field`, {label}", partial(compare, session, with_netty(work, "length_field"))
+
+
+def netty_handlers(session: Session) -> Jobs:
+    jobs = [("A handler that only returns, 128 B", "pass", "line", tapes.of_size(128, "line"), 256),
+            ("The handler of `script`", "rescale", "line", tapes.rescaled(), 64),
+            *((f"Appending a CRC-32, {label}", "checksum", "length_field", tapes.checksummed(size), depth)
+              for label, size, depth in (("128 B", 128, 256), ("16 KiB", 16 * KIB, 16), ("1 MiB", MIB, 1)))]
+    for label, name, framing, tape, depth in jobs:
+        work = framed(framing, tape=tape, depth=depth)
+        setup = Setup([], netty=(framing, name), script=f"function on_message(message) {HANDLERS[name]} end")
+        yield label, partial(compare, session, dataclasses.replace(
+            work, pipeline=work.pipeline.replace("forward:", "script: handler.lua, forward:"), servers=1,
+            peers=("netty",), setup=setup))

@@ -11,7 +11,7 @@ Results = dict[str, dict[str, Any]]  # by part, then by job or group
 NAMES = {
     "culvert": "culvert", "haproxy": "HAProxy", "haproxy-tuned": "HAProxy, tuned", "nginx": "nginx",
     "nginx-tuned": "nginx, tuned", "nginx-half": "nginx, half-close", "netty": "Netty", "rsyslog": "rsyslog",
-    "rsyslog-assisted": "rsyslog, disk-assisted", "carbon-c-relay": "carbon-c-relay",
+    "rsyslog-assisted": "rsyslog, disk-assisted", "carbon-c-relay": "carbon-c-relay", "nginx-js": "nginx's JavaScript",
 }
 HEADLINES = {
     "versus": {
@@ -28,6 +28,7 @@ HEADLINES = {
         "route": "Syslog, routed by facility and severity",
         "json": "JSON events, routed by a member",
         "graphite": "Graphite metrics, hashed by name",
+        "script": "Metrics, filtered and rescaled by a script",
     },
     "tls": {
         "full": "TLS: a full handshake",

@@ -4,6 +4,7 @@ import functools
 import random
 import ssl
 import struct
+import zlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -97,6 +98,26 @@ def filtered() -> Tape:
 def masked() -> Tape:
     """Every line has a password, which is to come back masked."""
     return Tape(tuple((line, line.replace(b"hunter2", b"***")) for line in lines_with(b"password=hunter2")))
+
+
+@functools.cache
+def rescaled() -> Tape:
+    """Graphite metrics, which are to come back with eight times their value, but for one in ten."""
+    rng = random.Random(1)
+
+    def exchange() -> tuple[bytes, bytes]:
+        values = [10 * rng.randrange(10**4) + digit for digit in range(10)]
+        line = b"servers.host%d.requests.count %%d 1798876800\n" % rng.randrange(500)
+        return b"".join(line % value for value in values), b"".join(line % (8 * value) for value in values[1:])
+    return Tape(tuple(exchange() for _ in range(1024)), messages=10)
+
+
+@functools.cache
+def checksummed(size: int) -> Tape:
+    """Each message is to come back with its CRC-32 after it."""
+    frame = FRAMINGS["length_field"].frame
+    messages = (text(size, number) for number in range(max(2, min(4096, MIB // size))))
+    return Tape(tuple((frame(each), frame(each + zlib.crc32(each).to_bytes(4, "big"))) for each in messages))
 
 
 def client_hello(host: str) -> Tape:

@@ -175,10 +175,10 @@ Frame frame_of(const Message& message) {
   return encode(message, [](const RouteRef&) { return 0; });
 }
 
-Message message_of(Bytes frame) {
+Message message_of(Bytes frame, const std::vector<RouteRef>& routes = sample_routes()) {
   std::vector<Descriptor> descriptors(std::min<size_t>(measure(frame).descriptors, 16));
   std::ranges::generate(descriptors, any_descriptor);
-  return decode(frame, std::move(descriptors), sample_routes());
+  return decode(frame, std::move(descriptors), routes);
 }
 
 Message message_of_json(const std::string& json, char version = kVersion) {
@@ -210,10 +210,15 @@ TEST(HandOverCodec, DecodingUndoesEncoding) {
   EXPECT_EQ(totals.listeners.at("main").flows[1].sizes.counts, expected.flows[1].sizes.counts);
 }
 
-void expect_fixture_holds(const std::string& name, std::span<const Message> messages) {
+std::string fixture(const std::string& name) {
   std::ostringstream file;
   file << std::ifstream(CULVERT_SOURCE_DIR "/tests/unit/daemon/" + name, std::ios::binary).rdbuf();
-  Bytes rest = file.view();
+  return file.str();
+}
+
+void expect_fixture_holds(const std::string& name, std::span<const Message> messages) {
+  const std::string file = fixture(name);
+  Bytes rest = file;
   for (const Message& expected : messages) {
     const Bytes frame = rest.substr(0, measure(rest).bytes);
     EXPECT_EQ(frame_of(message_of(frame)).bytes, frame_of(expected).bytes) << name_of(expected);
@@ -224,6 +229,34 @@ void expect_fixture_holds(const std::string& name, std::span<const Message> mess
 
 // Each file was written when its version was new, and is never to be made anew.
 TEST(HandOverCodec, Version2StillOpens) { expect_fixture_holds("handover-v2.bin", sample_messages()); }
+
+// Its client sent "x\n" twice. The script has seen the first, and a delay holds the message that it emitted.
+TEST(HandOverCodec, TheScriptsOfVersion2GoOnWhereTheyWere) {
+  const std::string file = fixture("handover-v2-scripts.bin");
+  const size_t first = measure(file).bytes;
+  const Spec spec = config::load_excerpt(std::get<Routes>(message_of(file.substr(0, first))).excerpts.at(0));
+  const RouteSpec& route = spec.listeners.at(0)->fallback.value();
+  const Pipeline pipeline(route.requests);
+  const auto compiled = std::make_shared<const Route>(Route{.spec = route, .pipelines = {{pipeline, Pipeline({})}}});
+  const MigrationBatch batch = std::get<Offer>(message_of(file.substr(first), {compiled})).batch;
+  EXPECT_EQ(batch.connections.at(1).close_cause, "no login");
+
+  const FlowRecord& requests = batch.connections.at(0).requests;
+  PipelineState state(requests.state);
+  EXPECT_EQ(state.next_timer(), TimePoint(30s));
+  Workspace workspace;
+  RunInput input{.bytes = requests.unread, .now = TimePoint(1s)};
+  std::string forwarded;
+  std::string answered;
+  for (int turn = 0; turn < 4; ++turn, input.now += 1s) {
+    const RunResult result = pipeline.run(input, state, workspace);
+    input.bytes.remove_prefix(result.consumed);
+    forwarded += result.out.wire;
+    answered += result.replies.wire;
+  }
+  EXPECT_EQ(forwarded, "X1\nx!\nX2\nx!\n");
+  EXPECT_EQ(answered, "seen\nseen\n");
+}
 
 TEST(HandOverCodec, Version1StillOpens) {
   std::array messages = sample_messages(1);
