@@ -165,8 +165,8 @@ void add_scripts(const Sizes& sizes) {
   const std::vector<std::pair<std::string, std::string>> handlers{
       {"return", "return"},
       {"state", "local state = connection.state; state.seen = (state.seen or 0) + 1"},
-      {"match", R"(message:set("user", message.bytes:match('"user":"(%w+)"')))"}, { "rewrite",
-       R"(message.bytes = "7 " .. message.bytes)"},
+      {"match", R"lua(message:set("user", message.bytes:match('"user":"(%w+)"')))lua"},
+      {"rewrite", R"(message.bytes = "7 " .. message.bytes)"},
       {"gsub", R"(message.bytes = message.bytes:gsub('"pin":%d+', '"pin":0'))"},
       {"json", R"(if message:get("json.pin") ~= 4711 then message:drop() end)"},
       {"emit", R"(message:emit("seen"))"},
