@@ -1,5 +1,7 @@
 #include "core/base/buffer.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -154,5 +156,7 @@ void Buffer::drop_spares() { Pool::local().drop_spares(); }
 int64_t Buffer::held_by_thread() { return held; }
 
 void MemoryCharge::set(size_t bytes) { held += static_cast<int64_t>(bytes - std::exchange(bytes_, bytes)); }
+
+void trim_heap() { malloc_trim(0); }
 
 }  // namespace culvert

@@ -87,4 +87,7 @@ class MemoryCharge {
   size_t bytes_ = 0;
 };
 
+// Gives the system the pages of malloc's that are free.
+void trim_heap();
+
 }  // namespace culvert

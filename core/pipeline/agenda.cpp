@@ -31,7 +31,7 @@ void Agenda::roll_back() {
 
 void Agenda::add_last(Pending item) {
   add(std::move(item));
-  std::ranges::rotate(record_.pending, record_.pending.end() - 1);
+  std::rotate(record_.pending.begin(), record_.pending.end() - 1, record_.pending.end());
   ++committed_;
 }
 

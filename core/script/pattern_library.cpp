@@ -86,7 +86,7 @@ int push_nothing_found(lua_State* lua) {
 }
 
 int push_range(lua_State* lua, size_t start, size_t end) {
-  lua_pushinteger(lua, static_cast<lua_Integer>(start + 1));
+  lua_pushinteger(lua, static_cast<lua_Integer>(start) + 1);
   lua_pushinteger(lua, static_cast<lua_Integer>(end));
   return 2;
 }

@@ -39,7 +39,7 @@ int read_source(lua_State* lua) {
     from = 0;
   }
   const Bytes piece = to_bytes(lua, lua_upvalueindex(2)).substr(from, kSourceStep);
-  lua_pushinteger(lua, static_cast<lua_Integer>(from + piece.size()));
+  lua_pushinteger(lua, static_cast<lua_Integer>(from) + std::ssize(piece));
   lua_replace(lua, lua_upvalueindex(3));
   push(lua, piece);
   return 1;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <malloc.h>
-
 #include <array>
 #include <boost/circular_buffer.hpp>
 #include <cassert>
@@ -62,7 +60,7 @@ struct Workspaces final : Task {
     translator.trim();
     inspection = {.random = inspection.random};
     Buffer::drop_spares();
-    if (std::exchange(trims_heap, false)) malloc_trim(0);
+    if (std::exchange(trims_heap, false)) trim_heap();
   }
   void recover(const std::exception& /*error*/) override {}
 

@@ -51,7 +51,7 @@ TEST(DeviceGateway, ADeviceKeepsToItsServerUntilThatStops) {
   const auto culvert = device_gateway({{"DEVICE_SERVER_1", one->address()}, {"DEVICE_SERVER_2", two.address()}});
   const auto server_of = [&](const std::string& login, const std::string& from) {
     Socket device = culvert.connect("DEVICE_LISTEN", from);
-    const std::string name = device.ask(login).substr(0, 3);
+    std::string name = device.ask(login).substr(0, 3);
     EXPECT_EQ(device.ask("PING\r\n"), "PONG\r\n");
     EXPECT_EQ(device.ask("21.5\n"), name + " 21.5\n");
     return name;

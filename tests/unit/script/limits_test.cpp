@@ -57,8 +57,8 @@ TEST_F(Limits, CannotBeCaught) {
       "coroutine.wrap(function() xpcall(spin, spin) end)()",
       "local _ <close> = closing(spin) spin()",
       "coroutine.wrap(function() local _ <close> = closing(spin) spin() end)()",
-      "local c = coroutine.create(function() local _ <close> = closing(spin) coroutine.yield() end) "
-      "coroutine.resume(c) coroutine.close(c)",
+      R"(local c = coroutine.create(function() local _ <close> = closing(spin) coroutine.yield() end)
+         coroutine.resume(c) coroutine.close(c))",
       "pcall(tostring, setmetatable({}, {__tostring = spin}))",
       "pcall(string.format, '%s', setmetatable({}, {__tostring = spin}))",
       "pcall(culvert.log, setmetatable({}, {__tostring = spin}))",
