@@ -9,6 +9,7 @@ namespace culvert::config {
 namespace {
 
 constexpr Duration kQueueTimeout = 30s;
+constexpr uint32_t kInFlightWithSessions = 16384;  // their clients pipeline, and each is held to a part of this
 
 bool has_queue(const Target& to) { return to.upstream && to.upstream->queue; }
 
@@ -163,7 +164,18 @@ OutletSpec outlet_of(const Forward& forward, const PipelineSpec& pipeline, Match
 OutletSpec forward_outlet(const Forward& forward, const PipelineSpec& requests, bool expects_replies) {
   const std::optional<Match> match = match_of(forward, framings_for(forward, requests), expects_replies);
   if (!match) throw std::invalid_argument("multiplex needs \"match\": none, order, id or {field: ...}");
-  return outlet_of(forward, requests, *match);
+  OutletSpec outlet = outlet_of(forward, requests, *match);
+  const Protocol* protocol = requests.decode ? protocol_of(*requests.decode) : nullptr;
+  outlet.has_sessions = protocol != nullptr && protocol->make_session != nullptr && outlet.mode == Mode::multiplex &&
+                        outlet.match == Match::order &&
+                        protocol == protocol_of(*framings_for(forward, requests).output());
+  if (!outlet.has_sessions) return outlet;
+  if (!outlet.no_reply.empty() || !outlet.last_reply.empty()) {
+    throw std::invalid_argument(fmt::format(
+        "culvert knows which {} requests get which replies; remove no_reply and last_reply", protocol->name));
+  }
+  outlet.multiplex.max_in_flight = forward.max_in_flight.value_or(kInFlightWithSessions);
+  return outlet;
 }
 
 // Nobody wants its replies, so it is one-way unless they pace a shared connection.

@@ -39,11 +39,12 @@ void refuse_unsafe_id(const IdField& id, const FramingSpec& framing, Direction d
 void refuse_unsafe_requests(const OutletSpec& outlet, const PipelineSpec& pipeline) {
   if (outlet.mode == Mode::connection) return;
   const PipelineSpec requests{.decode = pipeline.decode, .encode = outlet.encode ? outlet.encode : pipeline.encode};
-  if (const Protocol* protocol = protocol_with(&Protocol::has_sessions, requests)) {
-    throw std::invalid_argument(fmt::format(
-        "each {} connection has a session, which spread, multiplex or a queue would split or share; use mode: "
-        "connection and an upstream with no queue",
-        protocol->name));
+  if (const Protocol* protocol = protocol_with(&Protocol::has_sessions, requests); protocol && !outlet.has_sessions) {
+    throw std::invalid_argument(
+        fmt::format("each {} connection has a session, which {} would split or share; use mode: connection{} and an "
+                    "upstream with no queue",
+                    protocol->name, protocol->make_session ? "this" : "spread, multiplex or a queue",
+                    protocol->make_session ? ", or a forward with mode: multiplex and match: order," : ""));
   }
   if (const Protocol* protocol = protocol_with(&Protocol::omits_replies, requests);
       protocol != nullptr && outlet.match == Match::order && outlet.no_reply.empty()) {

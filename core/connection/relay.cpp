@@ -72,6 +72,7 @@ class Relay::Sink final : public FlowSink, public ClientFields, public MessageOb
     if (config.spec.source != direction_ || !config.traits.uses_keys) return nullptr;
     if (config.spec.is_keyed && relay_.outlets_.has(config)) return nullptr;
     const UpstreamView& view = *config.upstream->view(relay_.owner().context.worker);
+    if (config.has_shards(view)) return nullptr;  // its sessions look at every key
     if (view.key || !view.spec->key) return view.key.get();
     return relay_.route_->pipelines[direction_].defined_field(std::get<std::string>(*view.spec->key));
   }
@@ -203,10 +204,22 @@ void Relay::send_requests(const RunResult& result) {
   if (ReplySequencer* sequencer = outlets_.sequencer()) {
     sequencer->expect(result.order);
     sequencer->add(ReplyRun::kStages, result.replies);
+    if (!result.replies.wire.empty() && route_->outlets.front().spec.has_sessions) return send_to_session(result);
   } else if (!result.replies.wire.empty()) {
     send_own_replies(result.replies);
   }
   if (!result.out.wire.empty()) outlet(0).take(result.out);
+}
+
+// A request that a step has answered may have been a part of a transaction.
+void Relay::send_to_session(const RunResult& result) {
+  Batch rest = result.out;
+  for (const ReplyRun& run : result.order) {
+    if (run.source == ReplyRun::kStages) outlet(0).note_answered();
+    if (run.source != 0) continue;
+    outlet(0).take(head_of(rest, run.count));
+    rest = tail_of(rest, run.count);
+  }
 }
 
 void Relay::read_replies(Channel& server) {
@@ -323,6 +336,9 @@ void Relay::check_frame_timeout(Direction direction) {
 
 void Relay::refuse_frame(Direction direction, const BadFrame& frame) {
   FlowCounters& counters = stats().counters.flow(direction);
+  if (direction == Direction::request && !frame.is_script_error) {
+    outlets_.each([&frame](Outlet& outlet) { outlet.note_malformed(frame.cause); });
+  }
   close_early(direction, note_bad_frame(counters, direction, frame));
 }
 

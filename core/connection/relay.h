@@ -57,6 +57,7 @@ class Relay {
   void notify(Direction direction, const StreamEvent& event);
   void run_timers();
   void send_requests(const RunResult& result);
+  void send_to_session(const RunResult& result);
   void translate_replies(const OutletConfig& from, Bytes replies);
   void accept_replies(const OutletConfig& from, const Batch& replies);
   void sequence_replies(const OutletConfig& from, const Batch& replies);

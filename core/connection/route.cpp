@@ -126,8 +126,9 @@ std::shared_ptr<const Route> Route::make(const ConnectionSpec& settings, const R
       config.upstream = std::move(upstream);
       if (named.insert(its_spec.get()).second) route->upstream_specs.push_back(its_spec);
     }
-    const bool is_only_forward = forwards == 1 && config.traits.answers;
-    if (is_mirror(outlet) || (is_only_forward && !outlet.is_keyed)) route->opened_at_once.push_back(config.index);
+    config.is_only_forward = forwards == 1 && config.traits.answers;
+    if (is_mirror(outlet) || (config.is_only_forward && !outlet.is_keyed))
+      route->opened_at_once.push_back(config.index);
     // Of many forwards, a client is expected to use one.
     const bool is_alternative =
         config.traits.answers && config.traits.descriptors > 0 && std::exchange(has_forward, true);

@@ -99,8 +99,10 @@ struct OutletRecord {
   std::vector<LinkRecord> links{};  // its own
   FramesRecord waiting{};           // that have no link yet
   bool cut_off = false;             // a mirror of bytes that has given up
+  std::string session{};            // as Session::save()
+  std::string last_reply{};         // that follows the replies to `waiting`
 };
-BOOST_DESCRIBE_STRUCT(OutletRecord, (), (index, links, waiting, cut_off))
+BOOST_DESCRIBE_STRUCT(OutletRecord, (), (index, links, waiting, cut_off, session, last_reply))
 
 struct EarlyRepliesRecord {
   uint32_t source = 0;

@@ -18,14 +18,17 @@ void Dedicated::advance() {
 }
 
 // Each server is tried once.
+LinkPolicy Dedicated::dial_policy() const {
+  return {.payload = LinkPolicy::Payload::nothing,
+          .origin = client().origin(*config.upstream),
+          .rest = kOff,
+          .retires = false};
+}
+
 void Dedicated::connect() {
-  if (!dialler_) {
-    dialler_ = std::make_unique<LinkSet>(
-        client(), *config.upstream,
-        LinkPolicy{.payload = LinkPolicy::Payload::nothing, .origin = origin(), .rest = kOff, .retires = false});
-  }
+  if (!dialler_) dialler_ = std::make_unique<LinkSet>(client(), *config.upstream, dial_policy());
   dialler_->advance();
-  if (std::optional<CloseCause> failure = dialler_->connect()) return client().abort(std::move(*failure));
+  if (std::optional<CloseCause> failure = dialler_->connect()) return give_up(std::move(*failure));
   if (dialler_->links().empty() || !dialler_->links().back()->is_up()) return;
   server_ = dialler_->extract(*dialler_->links().back(), channel_);
   dialler_.reset();

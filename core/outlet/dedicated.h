@@ -35,7 +35,8 @@ class Dedicated : public Outlet {
  protected:
   OutletClient& client() const { return static_cast<OutletClient&>(channel_.actor()); }
   bool is_connected() const { return static_cast<bool>(server_); }
-  virtual Origin origin() const { return client().origin(*config.upstream); }
+  virtual LinkPolicy dial_policy() const;
+  virtual void give_up(CloseCause cause) { client().abort(std::move(cause)); }  // no server took the connection
   virtual void read_replies() { client().read_replies(channel_); }
 
   Channel channel_;

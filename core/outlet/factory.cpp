@@ -6,6 +6,7 @@
 #include "core/outlet/mirror.h"
 #include "core/outlet/multiplex.h"
 #include "core/outlet/one_way.h"
+#include "core/outlet/session_outlet.h"
 #include "core/outlet/spread.h"
 
 namespace culvert {
@@ -24,6 +25,7 @@ OutletTraits traits_of(const OutletSpec& spec) {
           .shares_links = shares,
           .is_abandoned = answers && shares && !spec.is_one_way(),
           .ends_early = is_spread || spec.is_one_way(),
+          .answers_errors = spec.has_sessions,
           .shortest_frame = spec.no_reply.empty() ? spec.multiplex.id.request_offset + spec.multiplex.id.bytes : 0};
 }
 
@@ -45,6 +47,7 @@ std::optional<Pipeline> make_reply_translator(const OutletSpec& spec, const Rout
 std::unique_ptr<Outlet> make_outlet(OutletClient& client, const OutletConfig& config) {
   const OutletSpec& spec = config.spec;
   if (spec.shares_links() && spec.is_one_way()) return std::make_unique<OneWay>(client, config);
+  if (spec.has_sessions) return std::make_unique<SessionOutlet>(client, config);
   if (spec.shares_links()) return std::make_unique<Multiplex>(client, config);
   if (spec.role == OutletSpec::Role::mirror) return std::make_unique<Mirror>(client, config);
   if (spec.mode == Mode::spread || spec.role == OutletSpec::Role::copy) return std::make_unique<Spread>(client, config);

@@ -12,10 +12,10 @@ void FramedDedicated::finish(bool close_notify) {
   if (waiting_.empty()) Dedicated::finish(close_notify);
 }
 
-Origin FramedDedicated::origin() const {
-  Origin origin = Dedicated::origin();
-  if (const FrameTag first = waiting_.view().tag_of(0); first.has_key) origin.key = first.key;
-  return origin;
+LinkPolicy FramedDedicated::dial_policy() const {
+  LinkPolicy policy = Dedicated::dial_policy();
+  if (const FrameTag first = waiting_.view().tag_of(0); first.has_key) policy.origin.key = first.key;
+  return policy;
 }
 
 void FramedDedicated::read_replies() {
@@ -30,7 +30,7 @@ void FramedDedicated::read_replies() {
 }
 
 void FramedDedicated::take_output(size_t /*received*/, const RunResult& result) {
-  client().take_replies(config, result.out);
+  deliver(result.out);
   channel_.send(result.keep_alives);
   if (!result.bad) return;
   FlowCounters& counters = config.counters(client().context.worker, Direction::reply);

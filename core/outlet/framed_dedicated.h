@@ -6,7 +6,7 @@ namespace culvert {
 
 // `mode: connection` for a client that has other outlets or sources of replies, or whose first request picks its
 // server. It is dialled for that request, which waits meanwhile, and its replies reach the client only as whole frames.
-class FramedDedicated final : public Dedicated, private FlowSink {
+class FramedDedicated : public Dedicated, private FlowSink {
  public:
   using Dedicated::Dedicated;
 
@@ -21,8 +21,11 @@ class FramedDedicated final : public Dedicated, private FlowSink {
   void save(OutletRecord& record) override;
   void restore(OutletRecord& record) override;
 
+ protected:
+  LinkPolicy dial_policy() const override;
+  virtual void deliver(const Batch& replies) { client().take_replies(config, replies); }
+
  private:
-  Origin origin() const override;
   void read_replies() override;
   Pause sink_blocked() override { return client().replies_blocked(config); }
   void take_output(size_t received, const RunResult& result) override;

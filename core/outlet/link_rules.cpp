@@ -43,10 +43,12 @@ bool LinkRules::are_needed(const UpstreamSpec& upstream, const SharedLimits& lim
   return upstream.link || has_shared_check(upstream, limits);
 }
 
-LinkRules::LinkRules(const UpstreamSpec& upstream, const SharedLimits& limits, const WireProtocol& wire)
+LinkRules::LinkRules(const UpstreamSpec& upstream, const SharedLimits& limits, const WireProtocol& wire, Login login)
     : spec_(upstream.link.value_or(LinkSpec())),
       requests_(own_framing(wire), Direction::request),
       replies_(server_framing(wire), Direction::reply),
+      login_(std::move(login)),
+      sessions_(wire.sessions),
       sign_on_(hash_of_sign_on(spec_.open)) {
   FieldSet fields(limits.fields);
   const auto compile = [&](const TemplateSpec& text) -> std::optional<Template> {
@@ -54,14 +56,17 @@ LinkRules::LinkRules(const UpstreamSpec& upstream, const SharedLimits& limits, c
     return Template::for_message(text, fields, protocol_of(*wire.requests));
   };
   for (const ExchangeSpec& step : spec_.open) open_.push_back({compile(step.send), step.expect});
-  if (spec_.heartbeat) heartbeat_ = Exchange{compile(spec_.heartbeat->send), spec_.heartbeat->expect};
+  // A client's login may lack the right to culvert's own questions.
+  const bool may_ask = login_.empty();
+  if (may_ask && spec_.heartbeat) heartbeat_ = Exchange{compile(spec_.heartbeat->send), spec_.heartbeat->expect};
   for (const UnsolicitedSpec& rule : spec_.unsolicited) {
     unsolicited_.push_back({Condition(rule.when, fields), compile(rule.reply)});
   }
-  if (has_shared_check(upstream, limits) && is_one_frame(upstream.health->send, requests_)) check_ = upstream.health;
+  if (may_ask && has_shared_check(upstream, limits) && is_one_frame(upstream.health->send, requests_))
+    check_ = upstream.health;
   const bool awaits_heartbeat = heartbeat_ && !heartbeat_->expect.empty();
   const bool awaits_check = check_ && !check_->expect.empty();
-  if (wire.one_way && (!open_.empty() || !unsolicited_.empty() || awaits_heartbeat || awaits_check)) {
+  if (sessions_ || (wire.one_way && (!open_.empty() || !unsolicited_.empty() || awaits_heartbeat || awaits_check))) {
     cutter_.emplace(PipelineSpec{.decode = server_framing(wire)},
                     PipelineOptions{.direction = Direction::reply, .shared_output = true});
   }

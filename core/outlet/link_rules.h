@@ -19,14 +19,16 @@ class LinkRules {
 
   static bool are_needed(const UpstreamSpec& upstream, const SharedLimits& limits);
   // Throws std::invalid_argument if the protocol has no framing, or lacks a field that `link` names.
-  LinkRules(const UpstreamSpec& upstream, const SharedLimits& limits, const WireProtocol& wire);
+  LinkRules(const UpstreamSpec& upstream, const SharedLimits& limits, const WireProtocol& wire, Login login = {});
 
   const LinkSpec& spec() const { return spec_; }
   std::span<const Exchange> open() const { return open_; }
+  const Login& login() const { return login_; }  // it follows `open`
+  bool is_refusal(Bytes reply) const { return sessions_->is_error(reply); }
   const std::optional<Exchange>& heartbeat() const { return heartbeat_; }
   const std::optional<HealthSpec>& check() const { return check_; }  // if what it sends is one whole frame
   uint64_t sign_on() const { return sign_on_; }                      // a hash of `open`; 0 with none
-  // Cuts what the server of a one-way link says. Null if none of that matters.
+  // Cuts what the server of a one-way link, or of a client's own, says. Null if none of that matters.
   const Pipeline* cutter() const { return cutter_ ? &*cutter_ : nullptr; }
 
   // Adds the frame to `out`. Returns false if the framing cannot carry it.
@@ -47,6 +49,8 @@ class LinkRules {
   FrameCodec requests_;
   FrameCodec replies_;
   std::vector<Exchange> open_;
+  Login login_;
+  const Protocol* sessions_;
   std::optional<Exchange> heartbeat_;
   std::vector<Unsolicited> unsolicited_;
   std::optional<HealthSpec> check_;

@@ -105,6 +105,10 @@ void Multiplex::answer(const Batch& replies, size_t completed) {
   assert(completed <= in_flight_);
   in_flight_ -= completed;
   if (in_flight_ == 0) detach();
+  deliver(replies);
+}
+
+void Multiplex::deliver(const Batch& replies) {
   client_.limit_unread_replies();  // a shared link never pauses for one client
   client_.take_replies(config, replies);
   if (is_finished_ || !pool().is_at_home() || !config.migrates_with_link) client_.wake();

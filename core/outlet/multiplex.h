@@ -9,7 +9,7 @@ class SharedLink;
 
 // `mode: multiplex` with replies. The client stays on one link while it has requests in flight, so a request whose key
 // is another server's waits for the replies to those before it.
-class Multiplex final : public PooledOutlet, public Requester {
+class Multiplex : public PooledOutlet, public Requester {
  public:
   using PooledOutlet::PooledOutlet;
   ~Multiplex() override { detach(); }
@@ -26,17 +26,21 @@ class Multiplex final : public PooledOutlet, public Requester {
   void answer(const Batch& replies, size_t completed);  // so many of them are the last of their requests
   uint64_t key() const { return key_; }
   void take_back(FrameQueue& requests);  // all that it has in flight, to send them again
-  void fail(CloseCause cause);
+  virtual void fail(CloseCause cause);   // its requests in flight will get no reply
 
   ListHook on_link;
 
+ protected:
+  virtual void deliver(const Batch& replies);
+  virtual std::pair<SharedLink*, size_t> link_for(const Batch& requests);  // and for how many of them
+  virtual bool is_held_back() const;  // from the links, so that it can migrate without one
+  SharedLink* link() const { return link_; }
+
  private:
   size_t send(const Batch& requests) override;
-  std::pair<SharedLink*, size_t> link_for(const Batch& requests);  // and for how many of them
   SharedLink* busy_link(const Server* server) const;
   bool refuse(std::string_view cause, bool is_script_error);
   void time_out() override;
-  bool is_held_back() const;  // from the links, so that it can migrate without one
 
   SharedLink* link_ = nullptr;  // while it has requests in flight
   uint32_t in_flight_ = 0;

@@ -69,6 +69,10 @@ class Outlet {
   // The one socket of a raw outlet, which the client's own flows may splice to and read.
   virtual Channel* channel() { return nullptr; }
 
+  // These come in their place among the requests, if it has sessions. The first is for one that a step answered.
+  virtual void note_answered() {}
+  virtual void note_malformed(std::string_view /*cause*/) {}
+
   // No more requests will come. It may be called again.
   virtual void finish(bool close_notify) = 0;
   virtual bool has_replied() const = 0;  // no more replies will come

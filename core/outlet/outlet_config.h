@@ -18,14 +18,15 @@ struct Route;
 
 // What other code may know of an outlet in place of its mode.
 struct OutletTraits {
-  uint8_t descriptors = 0;    // that each client is expected to take
-  bool answers = false;       // its replies go to the client
-  bool uses_keys = false;     // of messages, to pick their servers
-  bool merges = false;        // its frames go among those of other clients or servers
-  bool shares_links = false;  // with other clients
-  bool is_abandoned = false;  // when the client fails, since its requests were only for their replies
-  bool ends_early = false;    // in a shutdown, its client is read only for a while, so that it can deliver all
-  size_t shortest_frame = 0;  // that has room for an id
+  uint8_t descriptors = 0;      // that each client is expected to take
+  bool answers = false;         // its replies go to the client
+  bool uses_keys = false;       // of messages, to pick their servers
+  bool merges = false;          // its frames go among those of other clients or servers
+  bool shares_links = false;    // with other clients
+  bool is_abandoned = false;    // when the client fails, since its requests were only for their replies
+  bool ends_early = false;      // in a shutdown, its client is read only for a while, so that it can deliver all
+  bool answers_errors = false;  // a request that fails gets the protocol's error, and its client stays
+  size_t shortest_frame = 0;    // that has room for an id
 };
 
 // An OutletSpec, ready to run. It is immutable, and a part of its route.
@@ -47,6 +48,7 @@ struct OutletConfig {
   std::shared_ptr<const MatchRules> matching{};  // if its shared links must look inside messages
   bool skips_bad_frames = false;
   bool migrates_with_link = false;  // it is the only one of its route that shares links
+  bool is_only_forward = false;
 
   // The route keeps these alive, and whatever outlives a client keeps the route.
   std::weak_ptr<const Route> route{};
@@ -58,6 +60,11 @@ struct OutletConfig {
     FrameTag common = view.spec->balance == Balance::hash ? FrameTag::of_key(key) : FrameTag();
     common.may_retry = spec.retry == Retry::always;
     return common;
+  }
+
+  bool has_shards(const UpstreamView& view) const {
+    const auto* key = wire.sessions && view.spec->key ? std::get_if<std::string>(&*view.spec->key) : nullptr;
+    return key && *key == wire.sessions->shard_key;
   }
 
   FlowCounters& counters(size_t worker, Direction direction) const {

@@ -14,6 +14,16 @@ constexpr size_t kLargeBatch = 32 * kKiB;
 // Collectors take few: syslog-ng ten, by default, which two culverts may share.
 constexpr size_t kSpreadConnections = 4;
 
+// Clients that connect for each page of a web site should find their login's links still open.
+constexpr Duration kLoginLinger = 10s;
+constexpr size_t kMostLingeringPools = 256;  // on a worker; a server may take any password at all
+
+uint64_t hash_of(const Login& login) {
+  uint64_t hash = 0;
+  for (const std::string& request : login) hash = mix(hash + stable_hash(request));
+  return hash;
+}
+
 bool is_queued(const UpstreamView& view) { return view.spec->queue && !view.removed; }
 
 WireProtocol wire_of_queue(const UpstreamView& view) {
@@ -23,17 +33,18 @@ WireProtocol wire_of_queue(const UpstreamView& view) {
 
 }  // namespace
 
-Pool* Pool::find(WorkerContext& context, const Upstream& upstream, const WireProtocol& wire) {
+Pool* Pool::find(WorkerContext& context, const Upstream& upstream, const WireProtocol& wire, const Login& login) {
   const bool takes_any = wire.one_way && is_queued(*upstream.view(context.worker));
-  for (auto [entry, end] = context.pools.equal_range(&upstream); entry != end; ++entry) {
+  for (auto [entry, end] = context.pools.equal_range({&upstream, hash_of(login)}); entry != end; ++entry) {
+    if (entry->second->login_ != login) continue;
     if (takes_any ? entry->second->wire_.one_way : entry->second->wire_ == wire) return entry->second;
   }
   return nullptr;
 }
 
-Pool& Pool::serving(WorkerContext& context, const OutletConfig& config) {
-  Pool* pool = find(context, *config.upstream, config.wire);
-  if (!pool) pool = new Pool(context, config.upstream, config.wire);
+Pool& Pool::serving(WorkerContext& context, const OutletConfig& config, const Login& login) {
+  Pool* pool = find(context, *config.upstream, config.wire, login);
+  if (!pool) pool = new Pool(context, config.upstream, config.wire, login);
   if (!pool->config_) pool->config_ = {config.route.lock(), &config};
   return *pool;
 }
@@ -44,12 +55,13 @@ void Pool::open_for_queue(WorkerContext& context, const std::shared_ptr<Upstream
     new Pool(context, upstream, wire_of_queue(view));
 }
 
-Pool::Pool(WorkerContext& home, std::shared_ptr<Upstream> upstream, WireProtocol wire)
+Pool::Pool(WorkerContext& home, std::shared_ptr<Upstream> upstream, WireProtocol wire, Login login)
     : Actor(home),
       upstream_(std::move(upstream)),
       wire_(std::move(wire)),
+      login_(std::move(login)),
       links_(*this, *upstream_, {}),
-      entry_(home.pools.emplace(upstream_.get(), this)) {
+      entry_(home.pools.emplace(std::pair(upstream_.get(), hash_of(login_)), this)) {
   review();
 }
 
@@ -72,6 +84,7 @@ LinkPolicy Pool::link_policy() {
   return {.topology = LinkPolicy::Topology::shared,
           .payload = is_one_way ? LinkPolicy::Payload::messages : LinkPolicy::Payload::requests,
           .spreads = wire_.spreads,
+          .lease_group = hash_of(login_),
           .keepalive = has_routes ? limits.keepalive : ConnectionSpec().keepalive,
           .linger = is_one_way ? LinkPolicy::kOneWayLinger : kLinger,
           .filler = wire_.filler,
@@ -80,13 +93,14 @@ LinkPolicy Pool::link_policy() {
           .queue_timeout = has_routes && holds_messages() && !has_disk_queue() ? limits.queue_timeout : kOff,
           .settled = settled,
           .make_link = make_link,
-          .may_dial = [this] { return may_dial(); }};
+          .may_dial = [this] { return may_dial(); },
+          .refused_login = std::bind_front(&Pool::refuse_login, this)};
 }
 
 // Messages wait rather than go to a server that we cannot sign on to.
 bool Pool::may_dial() const {
   const std::optional<LinkSpec>& link = view().spec->link;
-  if (link && !link->open.empty() && !rules_) return false;
+  if (((link && !link->open.empty()) || !login_.empty()) && !rules_) return false;
   return context.phase != WorkerPhase::migrating || !can_migrate();
 }
 
@@ -94,9 +108,9 @@ bool Pool::may_dial() const {
 void Pool::follow_link_rules() {
   const auto before = std::exchange(rules_view_, upstream_->view(context.worker));
   if (before == rules_view_) return;
-  if (!LinkRules::are_needed(*view().spec, view().limits)) return rules_.reset();
+  if (login_.empty() && !LinkRules::are_needed(*view().spec, view().limits)) return rules_.reset();
   try {
-    rules_ = std::make_shared<LinkRules>(*view().spec, view().limits, wire_);
+    rules_ = std::make_shared<LinkRules>(*view().spec, view().limits, wire_, login_);
   } catch (const std::invalid_argument& error) {
     if (view().spec->link && is_at_home_)
       log::warn("upstream {}: cannot follow its link: {}", upstream_->name, error.what());
@@ -149,12 +163,14 @@ void Pool::review() {
   follow_disk_queue();
   follow_link_rules();
   links_.set_policy(link_policy());
-  links_.set_quota(is_at_home_ ? quota : 0);
+  // A client with a session moves home only once its requests are answered.
+  links_.set_quota(is_at_home_ ? quota : wire_.sessions ? 1 : 0);
   links_.review();
 }
 
 bool Pool::is_obsolete() const {
   if (clients_ > 0) return false;
+  if (!login_.empty() && (now() >= kept_until_ || context.pools.size() > kMostLingeringPools)) return true;
   const auto& current = view().limits.protocols;
   const bool is_current = is_queued(view()) ? has_disk_queue() : std::ranges::find(current, wire_) != current.end();
   return context.phase == WorkerPhase::stopping || !is_at_home_ || !is_current;
@@ -192,6 +208,7 @@ void Pool::run() {
   links_.expire();
   if (spool_) spool_->store_overdue();
   if (has_waiting_clients()) wake_at(now() + kQueueRetry);
+  if (clients_ == 0 && now() < kept_until_) wake_at(kept_until_);
   const bool is_empty = clients_ == 0 && links_.links().empty() && links_.queue().empty();
   if (is_empty && !spool_ && !(has_disk_queue() && is_at_home_)) delete this;
 }
@@ -217,6 +234,14 @@ void Pool::adopt(const Batch& messages, FrameTag common) {
   wake();
 }
 
+void Pool::refuse_login(const Server& server, Bytes reply) {
+  const auto tell = [&](Queue& queue) {
+    for (auto next = queue.begin(); next != queue.end();) (next++)->refuse_login(server, reply);
+  };
+  for (auto& entry : queues_by_member_) tell(entry.second);
+  tell(queue_);
+}
+
 void Pool::serve_clients() {
   for (auto& entry : queues_by_member_) serve(entry.second);
   serve(queue_);
@@ -236,7 +261,7 @@ void Pool::serve(Queue& queue) {
       if (client.is_waiting()) served.push_back(client);
     } else if (!client.waits_alone()) {
       const bool has_own_server = view().spec->balance == Balance::hash && (spool_ || links_.queue().empty());
-      const auto member = has_own_server ? links_.pick_member(client.next_key()) : std::nullopt;
+      const auto member = has_own_server ? client.next_member() : std::nullopt;
       Queue& proper = member ? queues_by_member_[*member] : queue;
       if (&proper == &queue) break;  // those behind it wait for the same
       client.in_queue.unlink();
@@ -255,6 +280,7 @@ void Pool::join(const PooledOutlet& client) {
 
 void Pool::leave(const PooledOutlet& client) {
   staying_ -= client.never_migrates() ? 1 : 0;
+  if (!login_.empty()) kept_until_ = now() + kLoginLinger;
   if (--clients_ == 0) wake();
 }
 
@@ -312,8 +338,9 @@ bool Pool::has_route() {
   return config_ != nullptr;
 }
 
+// Clients with sessions leave once they have their replies, so their links must serve them until then.
 bool Pool::can_migrate() const {
-  return staying_ == 0 && !view().spec->tls && (config_ || !upstream_->sender().expired());
+  return !wire_.sessions && staying_ == 0 && !view().spec->tls && (config_ || !upstream_->sender().expired());
 }
 
 size_t Pool::waiting_to_migrate() const {

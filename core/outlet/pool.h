@@ -16,7 +16,7 @@ namespace culvert {
 class Pool final : public Actor {
  public:
   // Finds or makes the pool that suits an outlet. It deletes itself once it has neither clients nor links.
-  static Pool& serving(WorkerContext& context, const OutletConfig& config);
+  static Pool& serving(WorkerContext& context, const OutletConfig& config, const Login& login = {});
   // Makes sure that a disk queue has its pool, which sends what is in it with or without a client.
   static void open_for_queue(WorkerContext& context, const std::shared_ptr<Upstream>& upstream);
   ~Pool() override;
@@ -29,6 +29,8 @@ class Pool final : public Actor {
   void terminate() override;
 
   LinkSet& links() { return links_; }
+  const Login& login() const { return login_; }
+  const std::shared_ptr<const LinkRules>& rules() const { return rules_; }
   bool is_at_home() const { return is_at_home_; }
   size_t home_for(uint64_t connection) const;
 
@@ -54,8 +56,9 @@ class Pool final : public Actor {
  private:
   using Queue = IntrusiveList<PooledOutlet, &PooledOutlet::in_queue>;
 
-  Pool(WorkerContext& home, std::shared_ptr<Upstream> upstream, WireProtocol wire);
-  static Pool* find(WorkerContext& context, const Upstream& upstream, const WireProtocol& wire);
+  Pool(WorkerContext& home, std::shared_ptr<Upstream> upstream, WireProtocol wire, Login login = {});
+  static Pool* find(WorkerContext& context, const Upstream& upstream, const WireProtocol& wire,
+                    const Login& login = {});
 
   const UpstreamView& view() const { return *upstream_->view(context.worker); }
   bool has_route();
@@ -69,12 +72,14 @@ class Pool final : public Actor {
   void follow_disk_queue();
   bool is_obsolete() const;
   bool leaves_rest_on_disk() const;
+  void refuse_login(const Server& server, Bytes reply);
   void serve_clients();
   void serve(Queue& queue);
   void save_queue(MigrationBatch& batch);
 
   std::shared_ptr<Upstream> upstream_;
   WireProtocol wire_;
+  const Login login_;
   std::shared_ptr<const OutletConfig> config_;  // of an outlet that uses it, if any has; it keeps the route alive
   std::shared_ptr<const LinkRules> rules_;
   std::shared_ptr<const UpstreamView> rules_view_;  // that they were made from
@@ -83,10 +88,11 @@ class Pool final : public Actor {
   Queue queue_;
   std::map<size_t, Queue> queues_by_member_;  // with `hash`, of the clients whose server had no room
   size_t clients_ = 0;
-  size_t staying_ = 0;  // of those, how many can never migrate
+  size_t staying_ = 0;      // of those, how many can never migrate
+  TimePoint kept_until_{};  // with no client, if it has a login
   bool is_at_home_ = false;
   bool is_terminated_ = false;
-  std::multimap<const Upstream*, Pool*>::iterator entry_;
+  decltype(WorkerContext::pools)::iterator entry_;
 };
 
 }  // namespace culvert

@@ -3,13 +3,20 @@
 #include "core/outlet/pool.h"
 
 namespace culvert {
+namespace {
 
-PooledOutlet::PooledOutlet(OutletClient& client, const OutletConfig& its_config)
+// A client that can be told should not wait long for a server that is down.
+constexpr Duration kWaitForServer = 3s;
+constexpr Duration kServerCheck = 250ms;
+
+}  // namespace
+
+PooledOutlet::PooledOutlet(OutletClient& client, const OutletConfig& its_config, const Login& login)
     : Outlet(its_config),
       client_(client),
       key_(client.origin(*config.upstream).key),
       never_migrates_(client.own_mobility() == Mobility::never),
-      pool_(&Pool::serving(client.context, config)) {
+      pool_(&Pool::serving(client.context, config, login)) {
   pool_->join(*this);
 }
 
@@ -25,12 +32,17 @@ void PooledOutlet::advance() {
     pool_->enqueue(*this);
   }
   const TimePoint deadline = after(waiting_since_, config.spec.queue_timeout);
-  client_.now() < deadline ? client_.wake_at(deadline) : time_out();
+  const TimePoint without_server = config.traits.answers_errors ? waiting_since_ + kWaitForServer : kNever;
+  const TimePoint now = client_.now();
+  if (now >= deadline || (now >= without_server && !has_server())) return time_out();
+  client_.wake_at(std::min(deadline, now < without_server ? without_server : now + kServerCheck));
 }
+
+bool PooledOutlet::has_server() const { return std::ranges::any_of(pool_->links().links(), &Link::is_up); }
 
 // A reload that adds a disk queue leaves its upstream with one pool.
 void PooledOutlet::review() {
-  if (Pool& proper = Pool::serving(client_.context, config); &proper != pool_) {
+  if (Pool& proper = Pool::serving(client_.context, config, pool_->login()); &proper != pool_) {
     in_queue.unlink();
     std::exchange(pool_, &proper)->leave(*this);
     pool_->join(*this);
@@ -61,9 +73,9 @@ bool PooledOutlet::send_waiting() {
   return true;
 }
 
-uint64_t PooledOutlet::next_key() const {
+std::optional<size_t> PooledOutlet::next_member() const {
   const FrameTag tag = waiting_.view().tag_of(0);
-  return tag.has_key ? tag.key : key_;
+  return pool_->links().pick_member(tag.has_key ? tag.key : key_);
 }
 
 void PooledOutlet::discard_waiting(LossReason reason) {

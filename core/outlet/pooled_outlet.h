@@ -10,7 +10,7 @@ class Pool;
 // One client's use of a Pool. Messages that the pool cannot take yet wait here, and clients take turns.
 class PooledOutlet : public Outlet {
  public:
-  PooledOutlet(OutletClient& client, const OutletConfig& its_config);
+  PooledOutlet(OutletClient& client, const OutletConfig& its_config, const Login& login = {});
   ~PooledOutlet() override;
 
   void advance() override;
@@ -34,7 +34,9 @@ class PooledOutlet : public Outlet {
   // For the pool.
   bool send_waiting();  // whether any message went
   bool is_waiting() const { return !waiting_.empty(); }
-  uint64_t next_key() const;
+  virtual std::optional<size_t> next_member() const;  // that its next message waits for, under `hash`
+  // The server gave this reply to the pool's login.
+  virtual void refuse_login(const Server& /*server*/, Bytes /*reply*/) {}
   // With reading its replies, so it may not ask for more.
   bool is_behind() const { return client_.replies_blocked(config) != Pause::none; }
   // It waits for something that is its own, so that another client may be luckier.
@@ -44,7 +46,8 @@ class PooledOutlet : public Outlet {
 
  protected:
   virtual size_t send(const Batch& messages) = 0;  // says how many the pool took
-  virtual void time_out() = 0;                     // `queue_timeout` has passed
+  virtual void time_out() = 0;                     // they have waited too long
+  virtual bool has_server() const;                 // a link is open that they could use
 
   Pool& pool() const { return *pool_; }
   void discard_waiting(LossReason reason);

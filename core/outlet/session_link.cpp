@@ -71,7 +71,7 @@ Duration SessionLink::reply_timeout() const {
 
 bool SessionLink::sign_on() {
   session_.opened = session_.used = actor().now();
-  if (!rules_ || rules_->open().empty()) return true;
+  if (!rules_ || (rules_->open().empty() && rules_->login().empty())) return true;
   continue_sign_on();
   channel_.flush();
   if (session_.question) read_replies();
@@ -92,6 +92,9 @@ void SessionLink::continue_sign_on() {
     if (step.send) send_own(frame_of(*step.send).value_or(Bytes()));
     if (!step.expect.empty()) ask(Topic::sign_on, step.expect, set_.view().spec->connect_timeout);
   }
+  if (session_.question || has_failed() || next_step_ == rules_->open().size() + rules_->login().size()) return;
+  send_own(rules_->login()[next_step_++ - rules_->open().size()]);
+  ask(Topic::sign_on, {}, set_.view().spec->connect_timeout);
 }
 
 // This runs after a read, when a reply may just have made room ahead of the waiting clients, and again after a write,
@@ -192,6 +195,12 @@ void SessionLink::hear_covered(Bytes frame) {
 
 bool SessionLink::hear(Bytes frame, bool is_answer) {
   if (!session_.question) return false;
+  if (is_logging_in() && rules_->is_refusal(frame)) {
+    session_.question.reset();
+    fail("it refused a client's login");
+    if (set_.policy().refused_login) set_.policy().refused_login(server(), frame);
+    return true;
+  }
   const bool is_expected = frame.find(session_.question->expect) != Bytes::npos;
   if (!is_expected) last_answer_ = frame.substr(0, kQuotedAnswer);
   if (is_expected || is_answer) end_question(is_expected);
@@ -214,7 +223,8 @@ void SessionLink::end_question(bool is_answered, std::string_view fault) {
   // Its HealthCheck judges the server. But an answer that is still to come could be taken for a client's.
   if (topic == Topic::check && (fault.empty() || !has_replies())) return;
 
-  const std::string name = topic == Topic::sign_on     ? fmt::format("step {} of link.open", next_step_)
+  const std::string name = is_logging_in()             ? "a client's login"
+                           : topic == Topic::sign_on   ? fmt::format("step {} of link.open", next_step_)
                            : topic == Topic::heartbeat ? "the heartbeat"
                                                        : "the health check";
   std::string cause = fault.empty() ? fmt::format("{} did not get the expected answer", name)

@@ -22,6 +22,7 @@ class SessionLink : public Link {
   const Pipeline* reply_cutter() const override { return rules_ ? rules_->cutter() : nullptr; }
   void take_output(size_t received, const RunResult& result) override;
   bool sign_on() override;
+  bool blames_server() const override { return !is_logging_in(); }
   void after_read() override { converse(); }
   void after_write() override { converse(); }
   bool is_worn_out() const override;
@@ -51,6 +52,7 @@ class SessionLink : public Link {
   std::optional<Bytes> frame_of(const Template& text);
   void ask(Topic topic, const std::string& expect, Duration timeout);
   void continue_sign_on();
+  bool is_logging_in() const { return state() == State::dialling && rules_ && next_step_ > rules_->open().size(); }
   void converse();
   void note_use();
   void offer_check(const HealthSpec& check);

@@ -9,6 +9,7 @@
 #include "core/base/direction.h"
 #include "core/framing/framing.h"
 #include "core/protocol/field.h"
+#include "core/protocol/session.h"
 #include "core/spec/pipeline_spec.h"
 
 namespace culvert {
@@ -70,6 +71,12 @@ struct Protocol {
   // Appends the protocol's own error reply to `out`, with `text` in it if that is not empty and there is a place for
   // it. Returns false if it has none for this request. Null if it never has.
   bool (*error_reply)(Bytes request, RequestError error, Bytes text, std::string& out) = nullptr;
+
+  // These let clients share connections in spite of `has_sessions`. The first throws std::invalid_argument if `saved`
+  // is neither empty nor what Session::save() gave.
+  std::unique_ptr<Session> (*make_session)(Bytes saved) = nullptr;
+  bool (*is_error)(Bytes reply) = nullptr;
+  std::string_view shard_key{};  // the field that, as an upstream's `key`, makes its servers shards
 };
 
 // The table of every protocol.

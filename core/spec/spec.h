@@ -128,6 +128,7 @@ struct OutletSpec {
   bool has_own_links = false;  // one-way `spread` shares its links, unless each must carry its client's PROXY header
   bool is_keyed = false;       // in `connection` mode, its first message picks the server
   bool replies_as_encoded = false;  // its replies are in the framing of `encode` too, and are translated
+  bool has_sessions = false;        // it multiplexes a protocol that has them
   std::string upstream{};           // unless it echoes
   MultiplexSpec multiplex{};
   Duration queue_timeout = kOff;

@@ -117,7 +117,7 @@ struct WorkerContext {
   size_t connection_count = 0;
   IntrusiveList<Actor, &Actor::listed> mirrors;
   IntrusiveList<Actor, &Actor::listed> health_checks;
-  std::multimap<const Upstream*, Pool*> pools;
+  std::multimap<std::pair<const Upstream*, uint64_t>, Pool*> pools;  // with the hash of their login
   boost::circular_buffer<ConnectionInfo> closed{kClosedRemembered};
 
   int64_t reported_bytes = Buffer::held_by_thread();  // this thread's part of Coordinator::buffered

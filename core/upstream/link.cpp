@@ -107,6 +107,7 @@ std::optional<CloseCause> Link::advance_handshake() {
   if (!failure && !sign_on()) {
     if (!has_failed()) return std::nullopt;
     failure = {CloseReason::connect_failed, Party::server, fault_};
+    if (!blames_server()) return failure;
   }
   if (failure) {
     note_failed_dial(*failure);
@@ -401,7 +402,7 @@ void Link::restore(LinkRecord& record) {
   heard_ = record.heard;
   lease_ = std::move(record.lease);
   if (lease_) lease_limit_ = set_.view().limits.connections;
-  if (lease_limit_) Leases::renew(lease_, server_->lease_keys, *lease_limit_);
+  if (lease_limit_) Leases::renew(lease_, set_.lease_keys(*server_), *lease_limit_);
   is_proven_ = record.proven;
   own_.append(record.own);
   has_ended_first_ = channel_.is_finished() && !record.written.uncovered_by_fin;

@@ -12,6 +12,7 @@ namespace culvert {
 
 class Link;
 class LinkSet;
+struct Server;
 
 // Who links are made for.
 struct Origin {
@@ -41,6 +42,8 @@ struct LinkPolicy {
   Payload payload = Payload::messages;
   bool spreads = false;  // a server is picked for each frame, and not for each batch
   Origin origin{};
+  uint64_t only_server = 0;  // the hash of the one that may be picked; 0 for any
+  uint64_t lease_group = 0;  // `connections` counts for each of these
   Duration keepalive = kOff;
   // How long a server is left alone after a link to it has failed, so that failing cannot become a loop.
   Duration rest = 500ms;
@@ -60,6 +63,7 @@ struct LinkPolicy {
   SendLog::Listener settled{};
   std::function<std::unique_ptr<Link>(LinkSet&)> make_link{};  // without it, plain links
   std::function<bool()> may_dial{};                            // without it, always
+  std::function<void(const Server&, Bytes reply)> refused_login{};
 };
 
 }  // namespace culvert

@@ -83,6 +83,10 @@ size_t LinkSet::load_of(size_t member) const {
 }
 
 std::optional<size_t> LinkSet::pick_member(uint64_t key) {
+  if (policy_.only_server != 0) {
+    const std::optional<size_t> member = view_->servers.index_of(policy_.only_server);
+    return member && can_take(*member, Tier::last_resort) ? member : std::nullopt;
+  }
   RotationCursor cursor(upstream_.rotation);
   const size_t picked = view_->pick(
       cursor, key, [this, tier = tier()](size_t member) { return can_take(member, tier); },
@@ -212,10 +216,14 @@ Link& LinkSet::start_dial(size_t member) {
   return *links_.emplace_back(std::move(link));
 }
 
+LeaseKeys LinkSet::lease_keys(const Server& server) const {
+  return {server.lease_keys[0] ^ policy_.lease_group, server.lease_keys[1] ^ policy_.lease_group};
+}
+
 // Without one, the dial is put off for a moment.
 Descriptor LinkSet::take_lease(Slot& slot, uint32_t limit) {
   const Leases& leases = actor_.context.coordinator.leases;
-  Descriptor lease = leases.take(slot.server->lease_keys, limit);
+  Descriptor lease = leases.take(lease_keys(*slot.server), limit);
   if (lease) {
     slot.lease_request = {};
     return lease;
@@ -224,7 +232,7 @@ Descriptor LinkSet::take_lease(Slot& slot, uint32_t limit) {
     log::warn("upstream {}: cannot count the connections to {}: {}", upstream_.name, slot.server->name,
               error_text(errno));
   }
-  if (slot.links.empty() && !slot.lease_request) slot.lease_request = leases.want(slot.server->lease_keys);
+  if (slot.links.empty() && !slot.lease_request) slot.lease_request = leases.want(lease_keys(*slot.server));
   has_lease_requests_ = true;
   slot.next_lease = actor_.now() + Leases::kRetry;
   return {};
@@ -242,7 +250,7 @@ void LinkSet::cancel_lease_requests() {
 void LinkSet::watch_lease(Link& link) {
   if (actor_.now() >= link.lease_checked_ + kLeaseCheck) {
     link.lease_checked_ = actor_.now();
-    if (is_allowed_to_dial() && actor_.context.coordinator.leases.is_wanted(link.server().lease_keys)) {
+    if (is_allowed_to_dial() && actor_.context.coordinator.leases.is_wanted(lease_keys(link.server()))) {
       link.is_yielding_ = true;
       retire(link);
     }

@@ -23,6 +23,8 @@ class LinkSet {
   const LinkPolicy& policy() const { return policy_; }
   const std::vector<std::unique_ptr<Link>>& links() const { return links_; }
 
+  LeaseKeys lease_keys(const Server& server) const;
+
   // The member that a key goes to now, a link with room to a member, and the two in one. They dial where one more
   // link would help.
   std::optional<size_t> pick_member(uint64_t key);

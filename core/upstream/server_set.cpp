@@ -52,8 +52,8 @@ ServerSet::ServerSet(std::vector<Member> members, bool checked)
   for (size_t index = 0; index < members_.size(); ++index) indexes_.emplace(members_[index].server->hash, index);
 }
 
-std::optional<size_t> ServerSet::index_of(const Server& server) const {
-  const auto found = indexes_.find(server.hash);
+std::optional<size_t> ServerSet::index_of(uint64_t server_hash) const {
+  const auto found = indexes_.find(server_hash);
   return found == indexes_.end() ? std::nullopt : std::optional(found->second);
 }
 

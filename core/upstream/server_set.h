@@ -58,7 +58,8 @@ class ServerSet {
   std::span<const Member> members() const { return members_; }
   size_t round_length() const { return rotation_.size(); }  // in which each gets its weight
   const Member& operator[](size_t index) const { return members_[index]; }
-  std::optional<size_t> index_of(const Server& server) const;  // of the member at its address
+  std::optional<size_t> index_of(const Server& server) const { return index_of(server.hash); }  // by its address
+  std::optional<size_t> index_of(uint64_t server_hash) const;
 
   bool is_down(const Server& server, TimePoint now) const {
     return (checked_ ? server.health != Health::passing : now < server.down_until.load()) || server.is_ejected(now);

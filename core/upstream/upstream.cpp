@@ -33,6 +33,7 @@ WireProtocol WireProtocol::of(const RouteSpec& route, const OutletSpec& outlet) 
   }
   if (const auto& output = route.requests_of(outlet)) {
     protocol.requests = generic_form(*output, outlet.source);
+    protocol.sessions = outlet.has_sessions ? protocol_of(*output) : nullptr;
     protocol.filler = make_framing(*output, outlet.source)->traits().filler();
   }
   // Each client's own pipeline has applied it.

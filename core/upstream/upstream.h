@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/protocol/field.h"
+#include "core/protocol/session.h"
 #include "core/spec/spec.h"
 #include "core/stats/counters.h"
 #include "core/tls/tls_context.h"
@@ -14,6 +15,7 @@
 namespace culvert {
 
 struct OutletConfig;
+struct Protocol;
 
 // What two routes must agree on to share a link.
 struct WireProtocol {
@@ -26,7 +28,8 @@ struct WireProtocol {
   FieldMatchSpec by_field{};
   ConditionSpec no_reply{};
   ConditionSpec last_reply{};
-  std::vector<FieldSpec> fields{};  // of the user's, those that these three name
+  std::vector<FieldSpec> fields{};     // of the user's, those that these three name
+  const Protocol* sessions = nullptr;  // if clients have them
 
   static WireProtocol of(const RouteSpec& route, const OutletSpec& outlet);
   bool operator==(const WireProtocol&) const = default;

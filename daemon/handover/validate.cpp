@@ -45,6 +45,14 @@ void check_stages(const PipelineRecord& state, const Route& route, Direction dir
   }
 }
 
+void check_session(const OutletRecord& outlet, const OutletConfig& config) try {
+  if (!config.wire.sessions) return;
+  const bool needs_own = config.wire.sessions->make_session(outlet.session)->needs_own();
+  insist(outlet.links.size() == (needs_own ? 1 : 0), "a session and its own connection do not agree");
+} catch (const std::invalid_argument& error) {
+  insist(false, error.what());
+}
+
 void check_connection(const ConnectionRecord& connection) {
   insist((connection.route != nullptr) != connection.handshake.has_value(),
          "a connection needs either a route or a handshake");
@@ -58,6 +66,7 @@ void check_connection(const ConnectionRecord& connection) {
     check_frames(outlet.waiting);
     for (const LinkRecord& link : outlet.links) check_link(link);
     insist(!connection.route || outlet.index < connection.route->outlets.size(), "an outlet is not one of its route's");
+    if (connection.route) check_session(outlet, connection.route->outlets[outlet.index]);
   }
   for (const ReplyRun& run : connection.sequencer.order) insist(run.count > 0, "a run of replies is empty");
   for (const EarlyRepliesRecord& early : connection.sequencer.early) check_frames(early.frames);

@@ -89,6 +89,17 @@ std::optional<Arguments> Arguments::of(Bytes message) {
   return walk.rest_.empty() && (is_inline || count == expected) ? std::optional(all) : std::nullopt;
 }
 
+Arguments Arguments::of_frame(Bytes frame) {
+  if (!frame.starts_with('*')) return {frame, true};
+  return {frame.substr(frame.find('\n') + 1), false};
+}
+
+size_t Arguments::count() const {
+  size_t count = 0;
+  for (Arguments rest = *this; rest.next();) ++count;
+  return count;
+}
+
 std::optional<Argument> Arguments::next() { return is_inline_ ? next_word() : next_bulk(); }
 
 std::optional<Argument> Arguments::after(size_t count) {
@@ -115,10 +126,26 @@ std::optional<Argument> Arguments::next_word() {
   return Argument{wire, wire, is_quoted ? Argument::Form::quoted_word : Argument::Form::word};
 }
 
+void append_bulk(Bytes value, std::string& out) {
+  fmt::format_to(std::back_inserter(out), "${}\r\n", value.size());
+  out.append(value).append("\r\n");
+}
+
+void append_command(std::span<const Bytes> arguments, std::string& out) {
+  fmt::format_to(std::back_inserter(out), "*{}\r\n", arguments.size());
+  for (const Bytes argument : arguments) append_bulk(argument, out);
+}
+
+void append_command(Arguments arguments, std::string& out) {
+  fmt::format_to(std::back_inserter(out), "*{}\r\n", arguments.count());
+  std::string scratch;
+  while (const std::optional<Argument> argument = arguments.next()) append_bulk(argument->value(scratch), out);
+}
+
 void replace_argument(Bytes message, const Argument& old, Bytes value, std::string& out) {
   out.append(message.begin(), old.wire.begin());
   if (old.form == Argument::Form::bulk) {
-    fmt::format_to(std::back_inserter(out), "${}\r\n{}\r\n", value.size(), value);
+    append_bulk(value, out);
   } else {
     out += '"';
     for (const char byte : value) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "core/base/bytes.h"
@@ -27,7 +28,11 @@ class Arguments {
  public:
   // Nothing, unless the message is exactly one command, or an empty one. An inline command may lack its line end.
   static std::optional<Arguments> of(Bytes message);
+  // The same for a frame that the framing has found whole, which is not checked again.
+  static Arguments of_frame(Bytes frame);
 
+  bool is_inline() const { return is_inline_; }
+  size_t count() const;  // of those that are left
   std::optional<Argument> next();
   // The one after `count` others.
   std::optional<Argument> after(size_t count);
@@ -41,6 +46,11 @@ class Arguments {
   Bytes rest_;
   bool is_inline_;
 };
+
+// These append a part of a command, and a whole one.
+void append_bulk(Bytes value, std::string& out);
+void append_command(std::span<const Bytes> arguments, std::string& out);
+void append_command(Arguments arguments, std::string& out);
 
 // Appends the message with a new value for `old`, which is one of its arguments.
 void replace_argument(Bytes message, const Argument& old, Bytes value, std::string& out);

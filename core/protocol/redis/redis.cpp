@@ -8,6 +8,8 @@
 
 #include "core/protocol/redis/framing.h"
 #include "core/protocol/redis/request.h"
+#include "core/protocol/redis/resp.h"
+#include "core/protocol/redis/session.h"
 
 namespace culvert {
 namespace redis {
@@ -111,13 +113,6 @@ void escape_in_message(Bytes message, FieldValue value, std::string& out) {
   }
 }
 
-// What confirms a subscription is a push too, but stands for its command's reply.
-bool is_push(Bytes reply) {
-  if (!reply.starts_with('>')) return false;
-  const size_t kind = reply.find('\n', reply.find('\n') + 1) + 1;
-  return !reply.substr(kind, reply.find('\r', kind) - kind).ends_with("subscribe");
-}
-
 bool error_reply(Bytes /*request*/, RequestError error, Bytes text, std::string& out) {
   out += "-ERR ";
   for (const char byte : text.empty() ? words_for(error) : text) out += byte == '\r' || byte == '\n' ? ' ' : byte;
@@ -140,7 +135,10 @@ Protocol redis_protocol() {
           .field = redis::make_field,
           .escape = redis::escape_in_message,
           .is_push = redis::is_push,
-          .error_reply = redis::error_reply};
+          .error_reply = redis::error_reply,
+          .make_session = redis::make_session,
+          .is_error = redis::is_error,
+          .shard_key = "redis.key"};
 }
 
 }  // namespace culvert

@@ -103,4 +103,12 @@ Header read_reply_header(Bytes input) {
   }
 }
 
+Bytes first_element(Bytes reply) {
+  const size_t start = reply.find('\n', reply.find('\n') + 1) + 1;
+  return reply.substr(start, reply.find('\r', start) - start);
+}
+
+// What confirms a subscription is a push too, but stands for its command's reply.
+bool is_push(Bytes reply) { return reply.starts_with('>') && !first_element(reply).ends_with("subscribe"); }
+
 }  // namespace culvert::redis

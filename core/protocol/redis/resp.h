@@ -26,4 +26,9 @@ Header read_command_header(Bytes input);  // which starts with *
 Header read_argument_header(Bytes input);
 Header read_reply_header(Bytes input);
 
+// These take a whole reply.
+inline bool is_error(Bytes reply) { return reply.starts_with('-') || reply.starts_with('!'); }
+bool is_push(Bytes reply);
+Bytes first_element(Bytes reply);  // of an array or a push, if that is a string of one line
+
 }  // namespace culvert::redis

@@ -1,0 +1,65 @@
+#include "core/outlet/lane.h"
+
+#include "core/outlet/pool.h"
+
+namespace culvert {
+
+std::optional<size_t> Lane::next_member() const {
+  return shard_ == Shards::kAny ? Multiplex::next_member() : pool().links().view().servers.index_of(shard_);
+}
+
+// No other server stands in for a shard.
+std::pair<SharedLink*, size_t> Lane::link_for(const Batch& requests) {
+  if (shard_ == Shards::kAny) return Multiplex::link_for(requests);
+  if (link()) return {link(), requests.sizes.size()};
+  LinkSet& links = pool().links();
+  const std::optional<size_t> member = next_member();
+  const bool serves = member && links.view().servers.serves(*member, Tier::last_resort, client_.now());
+  return {serves ? static_cast<SharedLink*>(links.link_to(*member)) : nullptr, requests.sizes.size()};
+}
+
+bool Lane::has_server() const {
+  return std::ranges::any_of(pool().links().links(), [this](const auto& one) {
+    return one->is_up() && (shard_ == Shards::kAny || one->server().hash == shard_);
+  });
+}
+
+void Lane::fail(CloseCause cause) {
+  const FrameQueue errors = repeated(
+      error_reply(
+          config, RequestError::no_reply,
+          cause.reason == CloseReason::reply_timeout ? "" : "the connection to the server ended before its reply"),
+      in_flight());
+  detach();
+  deliver(errors.view());
+}
+
+// Their errors cannot overtake the replies that are still to come, which wake the client.
+void Lane::time_out() {
+  if (in_flight() > 0) return;
+  const FrameQueue errors =
+      repeated(error_reply(config, has_server() ? RequestError::busy : RequestError::no_server), waiting_.count());
+  discard_waiting(LossReason::queue_timeout);
+  deliver(errors.view());
+}
+
+void Lane::refuse_login(const Server& server, Bytes reply) {
+  if (in_flight() > 0 || (shard_ != Shards::kAny && server.hash != shard_)) return;
+  listener_.note_refused_login();
+  in_queue.unlink();
+  deliver(repeated(reply, std::exchange(waiting_, {}).count()).view());
+}
+
+std::string error_reply(const OutletConfig& config, RequestError error, Bytes text) {
+  std::string reply;
+  config.protocol->error_reply({}, error, text, reply);
+  return reply;
+}
+
+FrameQueue repeated(Bytes frame, size_t count) {
+  FrameQueue frames;
+  while (frames.count() < count) frames.push(frame);
+  return frames;
+}
+
+}  // namespace culvert

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/protocol/redis/request.h"
+#include "core/protocol/session.h"
+
+namespace culvert::redis {
+
+// What a client has told its server about itself. Each part is empty while it is as on a new connection.
+struct Identity {
+  // These take AUTH, HELLO, SELECT or CLIENT SETNAME. The first says whether the command would change anything if it
+  // succeeded, and is false for one with the wrong number of arguments. The second makes that change, unless it returns
+  // the error reply that the command must get.
+  static bool is_changed_by(const Request& request);
+  std::string apply(const Request& request);
+
+  Login login() const;
+
+  std::string auth{};  // the whole command
+  std::string protocol{};
+  std::string database{};
+  std::string name{};
+};
+
+// Appends the command without the name that it may give, so that it leaves a connection with that login as it is.
+void append_without_name(const Request& request, std::string& out);
+
+}  // namespace culvert::redis

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <memory>
+
+#include "core/protocol/session.h"
+
+namespace culvert::redis {
+
+std::unique_ptr<Session> make_session(Bytes saved);
+
+}  // namespace culvert::redis
