@@ -12,6 +12,7 @@ NAMES = {
     "culvert": "culvert", "haproxy": "HAProxy", "haproxy-tuned": "HAProxy, tuned", "nginx": "nginx",
     "nginx-tuned": "nginx, tuned", "nginx-half": "nginx, half-close", "netty": "Netty", "rsyslog": "rsyslog",
     "rsyslog-assisted": "rsyslog, disk-assisted", "carbon-c-relay": "carbon-c-relay", "nginx-js": "nginx's JavaScript",
+    "twemproxy": "twemproxy",
 }
 HEADLINES = {
     "versus": {
@@ -29,6 +30,8 @@ HEADLINES = {
         "json": "JSON events, routed by a member",
         "graphite": "Graphite metrics, hashed by name",
         "script": "Metrics, filtered and rescaled by a script",
+        "redis": "Redis, 256 clients pooled",
+        "redis-shards": "Redis, pipelined over three shards",
     },
     "tls": {
         "full": "TLS: a full handshake",
