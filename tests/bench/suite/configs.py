@@ -24,6 +24,7 @@ class Setup:
     workers: int = 1
     connections: int = 1000  # the peers size their tables by it
     balance: Literal["round_robin", "least", "hash"] = "round_robin"
+    key: str | None = None  # of culvert's hash
     pem: Path | None = None  # for TLS on both sides
     metrics: str | None = None  # an address; also turns on HAProxy's admin socket
     reloads: bool = False  # the peers then need their master processes
@@ -53,6 +54,7 @@ def culvert_config(setup: Setup, folder: Path, tuned: bool) -> str:
     for number, each in enumerate(setup.listeners):
         upstreams += [f"  pool{number}:", f"    servers: {each.servers}"]
         upstreams += [f"    balance: {setup.balance}"] * (setup.balance != "round_robin")
+        upstreams += [f"    key: {setup.key}"] * bool(setup.key)
         listeners += [f"  front{number}:", f"    listen: {each.address}",
                       f"    pipeline: [{each.pipeline.replace('pool', f'pool{number}')}]"]
         if setup.pem:
@@ -107,6 +109,11 @@ def nginx_config(setup: Setup, folder: Path, tuned: bool) -> str:
     return "\n".join([*lines, "}", ""])
 
 
+def twemproxy_config(setup: Setup, folder: Path, tuned: bool) -> str:
+    servers = "".join(f"   - {server}:1\n" for server in setup.listeners[0].servers)
+    return f"pool:\n  listen: {setup.listeners[0].address}\n  redis: true\n  servers:\n{servers}"
+
+
 def command(session: Session, name: str, setup: Setup, folder: Path, only_check: bool = False) -> list[str]:
     """Writes the proxy's configuration into the folder."""
     if name == "netty":
@@ -116,6 +123,7 @@ def command(session: Session, name: str, setup: Setup, folder: Path, only_check:
     write, argv = {
         "culvert": (culvert_config, [session.culvert, "check" if only_check else "run", "--config"]),
         "haproxy": (haproxy_config, [versus.HAPROXY, haproxy_mode, "-f"]),
+        "twemproxy": (twemproxy_config, ["nutcracker", "-a", "127.0.0.1", "-s", str(versus.free_ports(1)[0]), "-c"]),
         "nginx": (nginx_config, [versus.NGINX, "-e", "stderr", *["-t"] * only_check, "-c"]),
     }[name.removesuffix("-tuned")]
     (folder / "proxy.conf").write_text(write(setup, folder, name.endswith("-tuned")))

@@ -3,7 +3,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from . import client_jobs, command_jobs, delivery_jobs, floor_jobs, pipeline_jobs, relay_jobs
+from . import client_jobs, command_jobs, delivery_jobs, floor_jobs, pipeline_jobs, redis_jobs, relay_jobs
 from .session import Jobs, Session
 
 
@@ -28,6 +28,7 @@ GROUPS = {
     "netty-framings": Group(pipeline_jobs.netty_framings, "128 B each way"),
     "netty-stages": Group(pipeline_jobs.netty_stages, "A message each way"),
     "netty-handlers": Group(pipeline_jobs.netty_handlers, "A message each way"),
+    "redis": Group(redis_jobs.redis, "A command"),
     "safeguards": Group(delivery_jobs.safeguards, "A message of the `syslog` job"),
     "queue": Group(delivery_jobs.queue, "Messages of 128 B", "s"),
     "try": Group(command_jobs.trying, "`try` on messages of 128 B", "ms"),
