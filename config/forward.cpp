@@ -125,9 +125,9 @@ Type<Forward> forward() {
                "For multiplex: unanswered requests per connection. Default: 1024; 1 for modbus."},
               {"request_gap", &Forward::request_gap, delay(), "For multiplex: a pause between requests. Default: 0s."},
               {"reply_timeout", &Forward::reply_timeout, timeout(),
-               "For multiplex: the wait for a reply, from when its request is written. Default: 30s."},
+               "For multiplex: the wait for a reply, from when its request is written. Default: 30s; 3s for modbus."},
               {"queue_timeout", &Forward::queue_timeout, timeout(),
-               "The wait for a server. Default: 30s for multiplex with replies, and otherwise off."},
+               "The wait for a server. Default: 30s for multiplex with replies, or 10s for modbus; otherwise off."},
               {"retry", &Forward::retry, boolean(),
                "Sends once more what would be lost when a connection ends. Default: only DNS queries and Modbus "
                "reads."},

@@ -22,7 +22,7 @@ struct Forward {
   std::optional<uint32_t> connections{};
   std::optional<uint32_t> max_in_flight{};
   Duration request_gap = MultiplexSpec{}.request_gap;
-  Duration reply_timeout = MultiplexSpec{}.reply_timeout;
+  std::optional<Duration> reply_timeout{};
   std::optional<Duration> queue_timeout{};
   std::optional<bool> retry{};
   std::optional<FramingSpec> encode{};

@@ -13,6 +13,15 @@ constexpr uint32_t kInFlightWithSessions = 16384;  // their clients pipeline, an
 
 bool has_queue(const Target& to) { return to.upstream && to.upstream->queue; }
 
+GatewayTraits gateway_traits(const FramingSpec& wire) {
+  const Protocol* protocol = protocol_of(wire);
+  return protocol != nullptr ? protocol->gateway.value_or(GatewayTraits()) : GatewayTraits();
+}
+
+bool lacks_head(const FramingSpec& framing) {
+  return protocol_of(framing) != nullptr && make_framing(framing, Direction::request)->traits().lacks_head;
+}
+
 // Nothing if multiplex cannot tell.
 std::optional<Match> match_of(const Forward& forward, const PipelineSpec& requests, bool expects_replies) {
   if (forward.match) return forward.match->kind;
@@ -62,8 +71,8 @@ void check_id_field(const IdField& id, const FramingSpec& framing) {
 MultiplexSpec multiplex_spec(const Forward& forward, Match match, const FramingSpec& wire) {
   const Protocol* protocol = protocol_of(wire);
   const MatchRule rule = forward.match.value_or(MatchRule());
-  MultiplexSpec spec{
-      .request_gap = forward.request_gap, .reply_timeout = forward.reply_timeout, .by_field = rule.by_field};
+  MultiplexSpec spec{.request_gap = forward.request_gap, .by_field = rule.by_field};
+  spec.reply_timeout = forward.reply_timeout.value_or(gateway_traits(wire).reply_timeout.value_or(spec.reply_timeout));
   if (protocol != nullptr && protocol->one_at_a_time) spec.connections = spec.max_in_flight = 1;
   if (forward.connections) spec.connections = forward.connections;
   spec.max_in_flight = forward.max_in_flight.value_or(spec.max_in_flight);
@@ -147,8 +156,9 @@ OutletSpec outlet_of(const Forward& forward, const PipelineSpec& pipeline, Match
   outlet.has_own_links =
       outlet.mode == Mode::spread && outlet.is_one_way() && forward.to.upstream && forward.to.upstream->proxy_protocol;
   outlet.retry = retry_of(forward, outlet, wire);
-  outlet.queue_timeout =
-      forward.queue_timeout.value_or(outlet.mode == Mode::multiplex && !outlet.is_one_way() ? kQueueTimeout : kOff);
+  const bool awaits_replies = outlet.mode == Mode::multiplex && !outlet.is_one_way();
+  outlet.queue_timeout = forward.queue_timeout.value_or(
+      awaits_replies ? gateway_traits(wire).queue_timeout.value_or(kQueueTimeout) : kOff);
   if (outlet.shares_links()) {
     outlet.multiplex = multiplex_spec(forward, match, wire);
     check_matching(outlet, pipeline);
@@ -159,16 +169,38 @@ OutletSpec outlet_of(const Forward& forward, const PipelineSpec& pipeline, Match
   return outlet;
 }
 
+// Only a shared link knows which request a reply is for, and when one has been left without.
+void keep_ids(Forward& forward, const Protocol& wire) {
+  const bool is_in_order = !forward.match || forward.match->kind == Match::order;
+  const bool names_clients = forward.to.upstream && forward.to.upstream->proxy_protocol;
+  if (!is_in_order || !forward.no_reply.empty() || !forward.last_reply.empty() || names_clients) {
+    throw std::invalid_argument(fmt::format(
+        "{} has no ids, so translating to it is multiplexed with match: order, and cannot have no_reply, last_reply or "
+        "proxy_protocol",
+        wire.name));
+  }
+  forward.mode = Mode::multiplex;
+}
+
 }  // namespace
 
-OutletSpec forward_outlet(const Forward& forward, const PipelineSpec& requests, bool expects_replies) {
-  const std::optional<Match> match = match_of(forward, framings_for(forward, requests), expects_replies);
+OutletSpec forward_outlet(const Forward& given, const PipelineSpec& requests, bool expects_replies) {
+  Forward forward = given;
+  const PipelineSpec framings = framings_for(forward, requests);
+  const Protocol* wire = framings.decode ? protocol_of(*framings.output()) : nullptr;
+  const bool is_one_way = forward.match && forward.match->kind == Match::none;
+  const bool keeps_ids =
+      wire != nullptr && !is_one_way && lacks_head(*framings.output()) && !lacks_head(*framings.decode);
+  if (keeps_ids) keep_ids(forward, *wire);
+  const std::optional<Match> match = match_of(forward, framings, expects_replies);
   if (!match) throw std::invalid_argument("multiplex needs \"match\": none, order, id or {field: ...}");
   OutletSpec outlet = outlet_of(forward, requests, *match);
   const Protocol* protocol = requests.decode ? protocol_of(*requests.decode) : nullptr;
+  outlet.is_gateway = wire != nullptr && wire->gateway && outlet.mode == Mode::multiplex && !outlet.is_one_way();
+  outlet.answers_in_turn = outlet.is_gateway && protocol != nullptr && protocol->answers_in_order;
+  outlet.keeps_ids = keeps_ids;
   outlet.has_sessions = protocol != nullptr && protocol->make_session != nullptr && outlet.mode == Mode::multiplex &&
-                        outlet.match == Match::order &&
-                        protocol == protocol_of(*framings_for(forward, requests).output());
+                        outlet.match == Match::order && protocol == wire;
   if (!outlet.has_sessions) return outlet;
   if (!outlet.no_reply.empty() || !outlet.last_reply.empty()) {
     throw std::invalid_argument(fmt::format(

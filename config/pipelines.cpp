@@ -29,6 +29,37 @@ void check_echoes(const PipelineSpec& requests, const PipelineSpec& replies) {
   }
 }
 
+// Gives `zero` to each length field that has none: that of its own side, or else that of the other.
+void share_keep_alives(Steps& requests, Steps& replies) {
+  using Side = std::vector<LengthFieldSpec*>;
+  const auto add = [](Side& side, std::optional<FramingSpec>& framing) {
+    if (auto* field = framing ? std::get_if<LengthFieldSpec>(&framing->format) : nullptr) side.push_back(field);
+  };
+  Side client;
+  Side server;
+  add(client, requests.spec.decode);
+  add(client, replies.spec.encode);
+  add(server, requests.spec.encode);
+  add(server, replies.spec.decode);
+  for (Exit& exit : requests.exits) add(server, exit.options.encode);
+
+  const auto zero_of = [](const Side& side) {
+    const auto found = std::ranges::find_if(side, [](const LengthFieldSpec* field) { return field->zero.has_value(); });
+    return found == side.end() ? std::nullopt : (*found)->zero;
+  };
+  const auto of_client = zero_of(client);
+  const auto of_server = zero_of(server);
+  for (const auto& [side, zero] :
+       {std::pair(client, of_client ? of_client : of_server), std::pair(server, of_server ? of_server : of_client)}) {
+    for (LengthFieldSpec* field : side) {
+      if (!field->zero) field->zero = zero;
+      if (field->has_keep_alives()) continue;
+      if (field->zero_bytes > 0) throw std::invalid_argument("zero_bytes needs \"zero: echo\" or \"zero: drop\"");
+      field->zero.reset();  // so that framings which read alike are equal
+    }
+  }
+}
+
 bool has_steps(const PipelineSpec& pipeline) { return pipeline.decode || !pipeline.stages.empty(); }
 
 bool must_be_safe(const Value& value) { return value.context().origin == Origin::file; }
@@ -52,6 +83,7 @@ class RouteBuilder {
       : requests_(pipelines.pipeline), given_(pipelines.reply_pipeline), fields_(fields) {}
 
   RouteSpec build() {
+    share_keep_alives(requests_, given_);
     route_.requests = requests_.spec;
     add_outlets(requests_, Direction::request, route_.requests);
     const std::optional<RestoreSpec> restore = field_to_restore();
@@ -62,7 +94,7 @@ class RouteBuilder {
     }
     for (size_t index = 0; index < route_.outlets.size(); ++index) check_outlet(route_.outlets[index], steps_[index]);
     for (const auto& [step, stage] : requests_.answers) check_answer(requests_.spec.stages[stage].stage, step);
-    const auto takes_turns = [](const OutletSpec& outlet) { return outlet.answers() && outlet.match == Match::order; };
+    const auto takes_turns = [](const OutletSpec& outlet) { return outlet.answers() && outlet.keeps_order(); };
     route_.replies_in_order = std::ranges::any_of(route_.outlets, takes_turns);
     route_.source = source_of(fields_, {"pipeline", "reply_pipeline"});
     route_.scripts = given_.scripts.empty() ? requests_.scripts : given_.scripts;
@@ -136,8 +168,22 @@ class RouteBuilder {
       replies.decode = usual.decode;
       replies.encode = usual.encode;
     }
+    if (std::ranges::any_of(route_.outlets, &OutletSpec::keeps_ids)) translate_in_outlets(replies);
     check_echoes(route_.requests, replies);
     return replies;
+  }
+
+  // An outlet that keeps ids gives its replies in the client's framing, so all others must too. The messages are the
+  // same in both, so no step can tell.
+  void translate_in_outlets(PipelineSpec& replies) {
+    const FramingSpec& clients = *route_.requests.decode;
+    for (OutletSpec& outlet : route_.outlets) {
+      if (!outlet.answers() || outlet.mode == Mode::echo) continue;
+      if (!outlet.encode) outlet.encode = route_.requests.encode;
+      outlet.replies_as_encoded = outlet.encode && outlet.encode != clients;
+    }
+    replies.decode = clients;
+    replies.encode = given_.spec.encode != clients ? given_.spec.encode : std::nullopt;
   }
 
   void check_outlet(OutletSpec& outlet, const Value& step) {
@@ -184,8 +230,8 @@ class RouteBuilder {
     route_.replies.stages.emplace_back(restore);
   }
 
-  const Steps& requests_;
-  const Steps& given_;  // the reply_pipeline
+  Steps requests_;
+  Steps given_;  // the reply_pipeline
   const Fields& fields_;
   RouteSpec route_;
   std::vector<Value> steps_;  // by outlet

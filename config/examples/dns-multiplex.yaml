@@ -1,5 +1,5 @@
 # Carries the queries of many DNS-over-TCP clients on one connection to a resolver.
-# Replies may come in any order: the query id says whose each one is.
+# Replies may come in any order: the query id says whose each one is. A query with no reply gets SERVFAIL.
 #
 #   $ dig +tcp @127.0.0.1 -p 5300 localhost
 
@@ -14,7 +14,6 @@ listeners:
       - forward:
           to: ${DNS_SERVER:-127.0.0.1:53}
           mode: multiplex
-          match: id
           connections: 1
-          queue_timeout: 5s
-          reply_timeout: 5s
+          queue_timeout: 4s # most clients give up after 5 s
+          reply_timeout: 4s

@@ -1,5 +1,6 @@
 # Lets many Modbus TCP clients share a device that accepts one connection and one request at a time.
 # Each request gets a transaction id of its own on the way up, and the client's id back in the reply.
+# A request that the device does not answer gets an exception, and its client stays connected.
 
 upstreams:
   device:
@@ -16,7 +17,4 @@ listeners:
       - forward:
           to: device
           mode: multiplex
-          match: id
-          queue_timeout: 3s # for its turn
-          reply_timeout: 3s # from when it is written
           # request_gap: 20ms # for a gateway to a slow serial line

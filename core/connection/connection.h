@@ -50,6 +50,9 @@ class Connection final : public OutletClient {
   void read_replies(Channel& server) override { relay_.read_replies(server); }
   bool wants_replies() const override { return !relay_.flow(Direction::reply).over(); }
   Pause replies_blocked(const OutletConfig& from) const override { return relay_.replies_blocked(from); }
+  bool has_hung_up() const override {
+    return client_.channel.has_hung_up() || client_.channel.input() != InputState::open;
+  }
   size_t unread_replies() const override { return relay_.unread_replies(); }
   void abort(CloseCause cause) override;
   void close_after_replies(CloseCause cause, bool reset) override;

@@ -6,6 +6,8 @@ namespace culvert {
 namespace {
 
 constexpr size_t kLargeState = 16 * kKiB;
+// A client with a session may write a whole pipeline before it reads, whether or not a step answers some of it.
+constexpr size_t kMostBacklogWithSession = 64 * kMiB;
 
 }  // namespace
 
@@ -35,7 +37,9 @@ class Relay::Sink final : public FlowSink, public ClientFields, public MessageOb
     has_unsent = has_unsent && source_->backlog() > 0;
     if (has_unsent) return Pause::backlog;
     const bool writes_to_client = !is_request() || relay_.route_->answers;
-    if (writes_to_client && relay_.client_.channel.backlog() > 0) return Pause::backlog;
+    if (const size_t backlog = writes_to_client ? relay_.client_.channel.backlog() : 0; backlog > 0) {
+      if (!is_request() || !relay_.has_session() || backlog > kMostBacklogWithSession) return Pause::backlog;
+    }
     return is_request() ? relay_.outlets_.blocked() : relay_.outlets_.reply_copies_blocked();
   }
 
@@ -204,7 +208,7 @@ void Relay::send_requests(const RunResult& result) {
   if (ReplySequencer* sequencer = outlets_.sequencer()) {
     sequencer->expect(result.order);
     sequencer->add(ReplyRun::kStages, result.replies);
-    if (!result.replies.wire.empty() && route_->outlets.front().spec.has_sessions) return send_to_session(result);
+    if (!result.replies.wire.empty() && has_session()) return send_to_session(result);
   } else if (!result.replies.wire.empty()) {
     send_own_replies(result.replies);
   }
@@ -234,8 +238,10 @@ void Relay::read_replies(Channel& server) {
 }
 
 void Relay::take_replies(const OutletConfig& from, const Batch& replies) {
-  if (replies.wire.empty() || !from.traits.answers || from.spec.is_one_way() || flows_[Direction::reply].over()) return;
-  from.translator ? translate_replies(from, replies.wire) : accept_replies(from, replies);
+  // An empty frame gives up a request's turn.
+  if (replies.wire.empty() && (replies.sizes.empty() || !from.is_ordered)) return;
+  if (!from.traits.answers || from.spec.is_one_way() || flows_[Direction::reply].over()) return;
+  from.translator && !replies.wire.empty() ? translate_replies(from, replies.wire) : accept_replies(from, replies);
 }
 
 void Relay::translate_replies(const OutletConfig& from, Bytes replies) {
@@ -348,13 +354,14 @@ void Relay::close_early(Direction direction, CloseCause cause) {
 }
 
 void Relay::count_steps(Direction direction, const RunResult& result) {
-  if ((result.dropped | result.not_copied | result.skipped | result.unset | result.keyless |
+  if ((result.dropped | result.not_copied | result.skipped | result.unset | result.keyless | result.stray_bytes |
        result.replies.sizes.size()) == 0)
     return;
   FlowCounters& counters = stats().counters.flow(direction);
   counters.dropped += result.dropped;
   counters.mirror_dropped += result.not_copied;
   counters.bad_frames += result.skipped;
+  counters.stray_bytes += result.stray_bytes;
   counters.answered += result.replies.sizes.size();
   counters.unset += result.unset;
   counters.keyless += result.keyless;

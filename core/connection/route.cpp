@@ -29,7 +29,7 @@ Pipeline make_pipeline(const ConnectionSpec& settings, const RouteSpec& route, D
 bool is_mirror(const OutletSpec& outlet) { return outlet.role == OutletSpec::Role::mirror; }
 
 bool answers_in_order(const OutletSpec& outlet) {
-  return outlet.answers() && (outlet.match == Match::order || outlet.mode == Mode::echo);
+  return outlet.answers() && (outlet.keeps_order() || outlet.mode == Mode::echo);
 }
 
 OutletConfig configure(const std::shared_ptr<Route>& route, const OutletSpec& outlet, bool has_one_source) {
@@ -51,6 +51,8 @@ OutletConfig configure(const std::shared_ptr<Route>& route, const OutletSpec& ou
                       .budget = &route->listener->budget()};
   if (config.traits.shares_links) config.wire = WireProtocol::of(spec, outlet);
   if (MatchRules::are_needed(config.wire)) config.matching = std::make_shared<MatchRules>(config.wire);
+  if (config.wire.gateway) config.gateway = std::make_shared<GatewayRules>(config.wire);
+  if (outlet.keeps_ids) config.client_codec.emplace(*spec.replies.decode, Direction::reply);
   config.skips_bad_frames = route->settings.skip_bad_frames && outlet.source == Direction::request;
   if (config.is_ordered && !outlet.last_reply.empty()) {
     FieldSet fields(spec.requests.fields);
@@ -81,7 +83,8 @@ PipelineOptions pipeline_options(const ConnectionSpec& settings, const RouteSpec
            .keys_first_only = outlet.is_keyed,
            .loses_none = outlet.role == OutletSpec::Role::copy,
            .is_unordered = !answers_in_order(outlet),
-           .no_reply = outlet.no_reply};
+           .no_reply = outlet.no_reply,
+           .tags_heads = outlet.keeps_ids};
   }
   return options;
 }

@@ -26,6 +26,8 @@ std::string_view describe(Refusal refusal) {
       return "it is not one JSON object or array";
     case Refusal::not_fix:
       return "it is not one FIX message: 8=FIX and a version, then TAG=VALUE fields, each ended by SOH";
+    case Refusal::not_modbus_rtu:
+      return "it is not one Modbus message of the length that its function has, which RTU needs to find its end";
     case Refusal::not_redis_command:
       return "it is not exactly one Redis command";
     case Refusal::not_redis_reply:

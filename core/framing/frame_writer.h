@@ -21,6 +21,7 @@ enum class Refusal : uint8_t {
   wrong_length,
   not_json,
   not_fix,
+  not_modbus_rtu,
   not_redis_command,
   not_redis_reply,
   not_scripts_frame,

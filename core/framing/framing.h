@@ -12,13 +12,16 @@ namespace culvert {
 
 // What stands at the start of some input.
 enum class Found : uint8_t {
-  frame,    // exactly as its framing would encode the message
-  variant,  // a frame in another accepted form, such as a line with the other ending
-  unended,  // a frame that lacks the line end that would part it from the next
-  filler,   // bytes between frames, which mean nothing
+  frame,      // exactly as its framing would encode the message
+  variant,    // a frame in another accepted form, such as a line with the other ending
+  irregular,  // a frame that Framing::rewrite() must see even if its message is unchanged
+  unended,    // a frame that lacks the line end that would part it from the next
+  filler,     // bytes between frames, which mean nothing
+  stray,      // bytes between frames that should not be there
   keep_alive,
   incomplete,
   oversized,
+  damaged,  // a bad frame whose end is known
   malformed,
 };
 
@@ -26,6 +29,7 @@ struct Frame {
   Bytes wire;
   Bytes message;  // less the FramingTraits::head_size bytes that start both
   Found form = Found::frame;
+  History history = History::none;  // of the stream, up to and with this frame
 };
 
 // Frames from the start of some input, and what stopped the search for more.
@@ -33,7 +37,7 @@ struct Cuts {
   size_t count = 0;
   size_t consumed = 0;        // by these frames and any filler
   Found stop = Found::frame;  // `frame` if there was no more room
-  uint64_t stop_size = 0;     // of a keep-alive, or of an oversized frame that declares its size
+  uint64_t stop_size = 0;     // of stray bytes, a keep-alive, or a bad frame whose size is known
 };
 
 struct Measured {
@@ -49,12 +53,17 @@ struct Encoded {
 // What is the same for all of a framing's frames.
 struct FramingTraits {
   size_t shortest_frame = 1;
-  size_t head_size = 0;   // the bytes before a length field that belong to the message
-  Bytes line_end = "\n";  // what an unended frame lacks
+  size_t head_size = 0;     // the bytes before a length field that belong to the message
+  bool lacks_head = false;  // they are not in the frame: decoding gives zeros, and encoding drops them
+  Bytes line_end = "\n";    // what an unended frame lacks
   // The line end is space between frames, not a part of one: each frame leaves with it, and max_length leaves it out.
   bool line_end_is_filler = false;
   // A script cuts the frames, one for each call, since it may be slow or throw. Its message is the whole frame.
   bool is_scripted = false;
+  // A server may take a line's first digit for a count, and swallow other clients' lines. So on a shared connection
+  // such a line gains this at its start. The framer calls those lines irregular.
+  Bytes digit_guard{};
+  bool encodes_lines = false;  // encode() writes such lines, as well as rewrite()
 
   // The bytes at the end of each outgoing frame that only part it from the next.
   size_t filler() const { return line_end_is_filler ? line_end.size() : 0; }
@@ -73,8 +82,8 @@ class Framing {
   // While state.skip_to_end: returns how much of the input can be discarded, and clears the state at the frame's end.
   virtual size_t skip(Bytes input, ScanState& state) const = 0;
   // Whether this incomplete frame is a message when the stream ends cleanly.
-  virtual bool is_last_line(Bytes rest) const = 0;
-  // Words for an incomplete, oversized or malformed frame. They never quote payload.
+  virtual bool is_last_line(Bytes rest, const ScanState& state) const = 0;
+  // Words for a frame that is incomplete or bad. They never quote payload.
   virtual std::string explain(Bytes input, Found problem) const = 0;
   virtual FramingTraits traits() const = 0;
 

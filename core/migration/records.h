@@ -95,14 +95,16 @@ BOOST_DESCRIBE_STRUCT(LinkRecord, (), (server, channel, frames, replies, retirin
 
 // One of a connection's outlets that it has opened.
 struct OutletRecord {
-  uint32_t index = 0;               // among its route's
-  std::vector<LinkRecord> links{};  // its own
-  FramesRecord waiting{};           // that have no link yet
-  bool cut_off = false;             // a mirror of bytes that has given up
-  std::string session{};            // as Session::save()
-  std::string last_reply{};         // that follows the replies to `waiting`
+  uint32_t index = 0;                       // among its route's
+  std::vector<LinkRecord> links{};          // its own
+  FramesRecord waiting{};                   // that have no link yet
+  bool cut_off = false;                     // a mirror of bytes that has given up
+  std::string session{};                    // as Session::save()
+  std::string last_reply{};                 // that follows the replies to `waiting`
+  std::vector<uint32_t> heads{};            // of a gateway's unanswered requests, if their frames lack them
+  std::optional<TimePoint> client_ended{};  // when a gateway saw its FIN
 };
-BOOST_DESCRIBE_STRUCT(OutletRecord, (), (index, links, waiting, cut_off, session, last_reply))
+BOOST_DESCRIBE_STRUCT(OutletRecord, (), (index, links, waiting, cut_off, session, last_reply, heads, client_ended))
 
 struct EarlyRepliesRecord {
   uint32_t source = 0;
@@ -149,12 +151,13 @@ struct ConnectionRecord {
   bool resets_client = false;   // then
   std::string close_cause{};    // that the step gave
   std::string close_fault{};    // the name of the reason, if a fault closed it rather than a step
+  bool asked_for_tls = false;   // by `starttls`, and it has been told to go ahead
   std::shared_ptr<Admission> admission{};
 };
 BOOST_DESCRIBE_STRUCT(ConnectionRecord, (),
                       (id, listener, route, handshake, client, dialled, started, active, server_ended_first, channel,
                        requests, replies, request_traffic, reply_traffic, outlets, sequencer, closed_by_step,
-                       resets_client, close_cause, close_fault))
+                       resets_client, close_cause, close_fault, asked_for_tls))
 
 struct RequestRecord {
   uint64_t connection = 0;  // the id of one in the same batch; 0 if it has left
@@ -203,8 +206,12 @@ struct SharedLinkRecord {
   TimePoint quiet_until{};  // request_gap
   uint64_t answered = 0;    // the highest number of a request that has had a reply, where some get none or several
   SessionRecord session{};
+  TimePoint paused_until{};     // after a broadcast, or for the silence below
+  bool awaits_silence = false;  // on a serial line, after a timeout
 };
-BOOST_DESCRIBE_STRUCT(SharedLinkRecord, (), (route, outlet, link, requests, next_id, quiet_until, answered, session))
+BOOST_DESCRIBE_STRUCT(SharedLinkRecord, (),
+                      (route, outlet, link, requests, next_id, quiet_until, answered, session, paused_until,
+                       awaits_silence))
 
 // One-way messages that wait for a shared link, and no longer belong to a client.
 struct QueueRecord {

@@ -3,6 +3,7 @@
 #include "core/outlet/dedicated.h"
 #include "core/outlet/echo.h"
 #include "core/outlet/framed_dedicated.h"
+#include "core/outlet/gateway.h"
 #include "core/outlet/mirror.h"
 #include "core/outlet/multiplex.h"
 #include "core/outlet/one_way.h"
@@ -25,7 +26,7 @@ OutletTraits traits_of(const OutletSpec& spec) {
           .shares_links = shares,
           .is_abandoned = answers && shares && !spec.is_one_way(),
           .ends_early = is_spread || spec.is_one_way(),
-          .answers_errors = spec.has_sessions,
+          .answers_errors = spec.has_sessions || spec.is_gateway,
           .shortest_frame = spec.no_reply.empty() ? spec.multiplex.id.request_offset + spec.multiplex.id.bytes : 0};
 }
 
@@ -40,7 +41,7 @@ std::optional<Pipeline> make_reply_cutter(const OutletSpec& spec, const RouteSpe
 }
 
 std::optional<Pipeline> make_reply_translator(const OutletSpec& spec, const RouteSpec& route) {
-  if (!spec.replies_as_encoded || !spec.answers()) return std::nullopt;
+  if (!spec.replies_as_encoded || !spec.answers() || spec.keeps_ids) return std::nullopt;
   return Pipeline({.decode = spec.encode, .encode = route.replies.decode}, {.direction = Direction::reply});
 }
 
@@ -48,6 +49,7 @@ std::unique_ptr<Outlet> make_outlet(OutletClient& client, const OutletConfig& co
   const OutletSpec& spec = config.spec;
   if (spec.shares_links() && spec.is_one_way()) return std::make_unique<OneWay>(client, config);
   if (spec.has_sessions) return std::make_unique<SessionOutlet>(client, config);
+  if (spec.is_gateway) return std::make_unique<Gateway>(client, config);
   if (spec.shares_links()) return std::make_unique<Multiplex>(client, config);
   if (spec.role == OutletSpec::Role::mirror) return std::make_unique<Mirror>(client, config);
   if (spec.mode == Mode::spread || spec.role == OutletSpec::Role::copy) return std::make_unique<Spread>(client, config);

@@ -48,8 +48,9 @@ uint64_t Matcher::take_id() {
 }
 
 void Matcher::add(Requester* from, MutableBytes frame, TimePoint now, TimePoint deadline, uint64_t number,
-                  std::optional<uint16_t> key) {
-  Request request{.from = from, .sent = now, .deadline = deadline, .key = key, .number = number};
+                  std::optional<uint16_t> key, bool is_broadcast) {
+  Request request{
+      .from = from, .sent = now, .deadline = deadline, .is_broadcast = is_broadcast, .key = key, .number = number};
   if (by_id()) {
     request.id = take_id();
     const MutableBytes field = frame.subspan(layout_.request_offset, layout_.bytes);
@@ -62,7 +63,9 @@ void Matcher::add(Requester* from, MutableBytes frame, TimePoint now, TimePoint 
 void Matcher::insert(const Request& request) {
   next_deadline_ = std::min(next_deadline_, request.deadline);
   if (by_id()) {
-    if (by_id_.emplace(request.id, request).second && request.abandoned) ++abandoned_;
+    if (!by_id_.emplace(request.id, request).second) return;
+    abandoned_ += request.abandoned ? 1 : 0;
+    broadcasts_ += request.is_broadcast ? 1 : 0;
     return;
   }
   push_back(in_order_, request);
@@ -76,6 +79,18 @@ std::optional<uint64_t> Matcher::id_in(Bytes request) const {
 const Request* Matcher::find(uint64_t id) const {
   const auto found = by_id_.find(id);
   return found == by_id_.end() ? nullptr : &found->second;
+}
+
+const Request* Matcher::peek(Bytes reply) const {
+  if (!by_id()) return in_order_.empty() ? nullptr : &in_order_.front();
+  if (reply.size() < layout_.reply_offset + layout_.bytes) return nullptr;
+  return find(read_id(reply.substr(layout_.reply_offset, layout_.bytes)));
+}
+
+size_t Matcher::broadcasts_of(const Requester* from) const {
+  if (broadcasts_ == 0) return 0;
+  return std::count_if(by_id_.begin(), by_id_.end(),
+                       [from](const auto& entry) { return entry.second.is_broadcast && entry.second.from == from; });
 }
 
 std::optional<Request> Matcher::match(MutableBytes reply, TimePoint interim) {
@@ -100,7 +115,8 @@ std::optional<Request> Matcher::match_id(uint64_t id, TimePoint interim) {
     restart(found->second, interim);
   } else {
     by_id_.erase(found);
-    if (request.abandoned) --abandoned_;
+    abandoned_ -= request.abandoned ? 1 : 0;
+    broadcasts_ -= request.is_broadcast ? 1 : 0;
   }
   return request;
 }
@@ -129,6 +145,12 @@ void Matcher::forget(const Requester* from) {
   });
 }
 
+void Matcher::forget(std::span<const uint64_t> numbers) {
+  for_each(*this, [numbers](Request& request) {
+    if (std::ranges::binary_search(numbers, request.number)) request.from = nullptr;
+  });
+}
+
 std::vector<Request> Matcher::expire(TimePoint now, uint64_t written) {
   std::vector<Request> overdue;
   if (now < next_deadline_) return overdue;
@@ -141,7 +163,9 @@ std::vector<Request> Matcher::expire(TimePoint now, uint64_t written) {
     }
     if (request.number > written) return;
     overdue.push_back(request);
+    request.from = nullptr;
     if (!by_id()) return;
+    broadcasts_ -= request.is_broadcast ? 1 : 0;
     request = {.sent = request.sent, .id = request.id, .abandoned = true, .number = request.number};
     ++abandoned_;
   });

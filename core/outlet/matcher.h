@@ -22,6 +22,7 @@ struct Request {
   uint64_t id = 0;                // ours
   uint64_t original_id = 0;       // the client's
   bool abandoned = false;         // timed out; its id stays out of use until the late reply comes
+  bool is_broadcast = false;      // it may well get no reply
   bool is_own = false;            // it keeps the place of a question of culvert's, and has no number
   std::optional<uint16_t> key{};  // that picked its server
   uint64_t number = 0;            // among the frames of its link
@@ -43,11 +44,15 @@ class Matcher {
 
   // Puts our id in the frame, which has room for it. Needs a free id.
   void add(Requester* from, MutableBytes frame, TimePoint now, TimePoint deadline, uint64_t number = 0,
-           std::optional<uint16_t> key = {});
+           std::optional<uint16_t> key = {}, bool is_broadcast = false);
   void insert(const Request& request);  // that has its id
   uint64_t take_id();                   // needs a free one
   std::optional<uint64_t> id_in(Bytes request) const;
   const Request* find(uint64_t id) const;
+  const Request* peek(Bytes reply) const;  // the one that match() would give
+  // How many of those in flight by id are broadcasts: all, or one client's.
+  size_t broadcasts() const { return broadcasts_; }
+  size_t broadcasts_of(const Requester* from) const;
 
   // Puts the client's id back. Nothing if nobody asked for this reply. With `interim`, which is now, the request stays
   // and its wait starts again.
@@ -58,10 +63,11 @@ class Matcher {
   void remove_own();                                                  // in order, only if it is the oldest
   void restore_id(const Request& request, MutableBytes frame) const;  // in a request that add() has changed
   void forget(const Requester* from);
+  void forget(std::span<const uint64_t> numbers);  // whose these requests are; sorted
 
   // No request is overdue before this.
   TimePoint next_deadline() const { return next_deadline_; }
-  // The requests that have become overdue. By id they are abandoned; in order they stay, as the connection must end.
+  // The requests that have become overdue. By id they are abandoned; in order they stay, as nobody's.
   // Those with a number past `written` are never overdue.
   std::vector<Request> expire(TimePoint now, uint64_t written = UINT64_MAX);
   // Starts the wait again for the requests with a number past `from` and up to `to`, which have only now been written.
@@ -84,6 +90,7 @@ class Matcher {
   size_t id_count_;
   uint64_t next_id_ = 0;
   size_t abandoned_ = 0;
+  size_t broadcasts_ = 0;
   TimePoint next_deadline_ = kNever;
   TimePoint last_interim_{};  // in order, which those behind its request wait for too
   Ring<Request> in_order_;

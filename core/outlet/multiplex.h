@@ -27,6 +27,8 @@ class Multiplex : public PooledOutlet, public Requester {
   uint64_t key() const { return key_; }
   void take_back(FrameQueue& requests);  // all that it has in flight, to send them again
   virtual void fail(CloseCause cause);   // its requests in flight will get no reply
+  // The same for this one alone. Returns false unless it has told its client, and goes on.
+  virtual bool excuse(Bytes /*request*/) { return false; }
 
   ListHook on_link;
 
@@ -34,13 +36,13 @@ class Multiplex : public PooledOutlet, public Requester {
   virtual void deliver(const Batch& replies);
   virtual std::pair<SharedLink*, size_t> link_for(const Batch& requests);  // and for how many of them
   virtual bool is_held_back() const;  // from the links, so that it can migrate without one
+  void time_out() override;
   SharedLink* link() const { return link_; }
 
  private:
   size_t send(const Batch& requests) override;
   SharedLink* busy_link(const Server* server) const;
   bool refuse(std::string_view cause, bool is_script_error);
-  void time_out() override;
 
   SharedLink* link_ = nullptr;  // while it has requests in flight
   uint32_t in_flight_ = 0;

@@ -33,7 +33,10 @@ void OneWay::time_out() {
 }
 
 void OneWay::close(const CloseCause& cause, bool /*reset*/) {
-  if (cause.reason == CloseReason::memory_limit) return discard_waiting(LossReason::memory_limit);
+  if (cause.reason == CloseReason::memory_limit) {
+    discard_waiting(LossReason::memory_limit);
+    return;
+  }
   if (!waiting_.empty()) pool().adopt(std::exchange(waiting_, {}).view(), common_tag());
   in_queue.unlink();
 }

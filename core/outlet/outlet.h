@@ -22,6 +22,7 @@ class OutletClient : public Actor {
   // Reads the replies of a raw outlet itself.
   virtual void read_replies(Channel& server) = 0;
   virtual bool wants_replies() const = 0;
+  virtual bool has_hung_up() const = 0;  // even if some of its requests are still unread
   virtual Pause replies_blocked(const OutletConfig& from) const = 0;
   virtual size_t unread_replies() const = 0;  // in bytes
 

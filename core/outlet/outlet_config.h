@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/net/descriptor_budget.h"
+#include "core/outlet/gateway_rules.h"
 #include "core/outlet/match_rules.h"
 #include "core/pipeline/condition.h"
 #include "core/pipeline/pipeline.h"
@@ -46,6 +47,8 @@ struct OutletConfig {
   std::optional<FrameCodec> reply_codec{};  // for `last_reply`
   WireProtocol wire{};
   std::shared_ptr<const MatchRules> matching{};  // if its shared links must look inside messages
+  std::shared_ptr<const GatewayRules> gateway{};
+  std::optional<FrameCodec> client_codec{};  // for the replies of an outlet that keeps ids
   bool skips_bad_frames = false;
   bool migrates_with_link = false;  // it is the only one of its route that shares links
   bool is_only_forward = false;

@@ -32,10 +32,14 @@ void PooledOutlet::advance() {
     pool_->enqueue(*this);
   }
   const TimePoint deadline = after(waiting_since_, config.spec.queue_timeout);
-  const TimePoint without_server = config.traits.answers_errors ? waiting_since_ + kWaitForServer : kNever;
   const TimePoint now = client_.now();
-  if (now >= deadline || (now >= without_server && !has_server())) return time_out();
-  client_.wake_at(std::min(deadline, now < without_server ? without_server : now + kServerCheck));
+  if (now >= deadline) return time_out();
+  if (!config.traits.answers_errors) return client_.wake_at(deadline);
+  // One look might fall between a link's end and the next one's start.
+  if (has_server()) server_seen_ = now;
+  const TimePoint without_server = std::max(waiting_since_, server_seen_) + kWaitForServer;
+  if (now >= without_server) return time_out();
+  client_.wake_at(std::min({deadline, without_server, now + kServerCheck}));
 }
 
 bool PooledOutlet::has_server() const { return std::ranges::any_of(pool_->links().links(), &Link::is_up); }
@@ -78,9 +82,10 @@ std::optional<size_t> PooledOutlet::next_member() const {
   return pool_->links().pick_member(tag.has_key ? tag.key : key_);
 }
 
-void PooledOutlet::discard_waiting(LossReason reason) {
-  pool_->links().count_lost(std::exchange(waiting_, {}).count(), reason);
+FrameQueue PooledOutlet::discard_waiting(LossReason reason) {
+  pool_->links().count_lost(waiting_.count(), reason);
   in_queue.unlink();
+  return std::exchange(waiting_, {});
 }
 
 Placement PooledOutlet::placement() const {

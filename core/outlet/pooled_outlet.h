@@ -50,7 +50,7 @@ class PooledOutlet : public Outlet {
   virtual bool has_server() const;                 // a link is open that they could use
 
   Pool& pool() const { return *pool_; }
-  void discard_waiting(LossReason reason);
+  FrameQueue discard_waiting(LossReason reason);  // and returns them
 
   OutletClient& client_;
   const uint64_t key_;
@@ -61,6 +61,7 @@ class PooledOutlet : public Outlet {
   const bool never_migrates_;
   Pool* pool_;
   TimePoint waiting_since_{};
+  TimePoint server_seen_{};  // last, in that wait
 };
 
 }  // namespace culvert

@@ -30,6 +30,11 @@ FieldValue Recall::value_of(uint64_t number) const {
                   : FieldValue();
 }
 
+Bytes Recall::frame_of(uint64_t number) const {
+  const Original* original = find(number);
+  return original ? original->frame() : Bytes();
+}
+
 void Recall::note_sender(uint64_t number, uint64_t client) {
   if (senders_.size() == kMostSenders) senders_.pop_front();
   push_back(senders_, {number, client});
@@ -61,16 +66,17 @@ size_t Recall::doubtful_without_reply(std::span<const Request> requests, const S
   return settlement.first_unread - first - std::ranges::count_if(requests, is_doubtful);
 }
 
+bool Recall::can_send_again(const Request& request, const Settlement& settlement) const {
+  const Original* original = find(request.number);
+  return is_unread(request, settlement) || (original && original->may_retry);
+}
+
 void Recall::sort_out(const Matcher& matcher, Settlement& settlement, Returns& returns) const {
   std::vector<Request> requests = matcher.requests();
   std::erase_if(requests, [](const Request& request) { return request.is_own; });
   std::ranges::sort(requests, {}, &Request::number);
-  const auto is_unread = [&](const Request& request) {
-    return request.number >= settlement.first_unread && request.number > answered_;
-  };
   for (const Request& request : requests) {
-    const Original* original = find(request.number);
-    if (!is_unread(request) && !(original && original->may_retry)) returns.erase(request.from);
+    if (!can_send_again(request, settlement)) returns.erase(request.from);
   }
 
   // The SendLog retries only frames that get no reply.
@@ -97,9 +103,9 @@ void Recall::sort_out(const Matcher& matcher, Settlement& settlement, Returns& r
     if (client == returns.end()) {
       settlement.lost += request.number >= settlement.first_doubtful ? 1 : 0;
     } else if (original) {
-      tag.may_retry = original->may_retry && is_unread(request);
+      tag.may_retry = original->may_retry && is_unread(request, settlement);
       client->second.frames.push(original->frame(), tag);
-      settlement.retried += is_unread(request) ? 0 : 1;
+      settlement.retried += is_unread(request, settlement) ? 0 : 1;
     } else if (is_next) {
       matcher.restore_id(request, client->second.frames.push(head_of(unread.view(), 1), tag));
     }

@@ -26,6 +26,7 @@ class Recall {
     if (!originals_.empty()) originals_.erase(number);
   }
   FieldValue value_of(uint64_t number) const;
+  Bytes frame_of(uint64_t number) const;  // empty if it is not kept
   // Of a frame that gets no reply, so that it can keep its place behind that client's requests.
   void note_sender(uint64_t number, uint64_t client);
   // The server has read this frame and all before it. It is not retried, since its client may have a part of its reply.
@@ -33,6 +34,7 @@ class Recall {
   uint64_t answered() const { return answered_; }
   bool is_unsure_of(uint64_t number) const { return has_no_reply_ && number > answered_; }
 
+  bool can_send_again(const Request& request, const Settlement& settlement) const;
   // The link has ended. `returns` has the clients that could go on; one stays in it only if all of its unanswered
   // requests can be sent again. `settlement` is left with the frames that are no client's.
   void sort_out(const Matcher& matcher, Settlement& settlement, Returns& returns) const;
@@ -55,6 +57,9 @@ class Recall {
   };
 
   const Original* find(uint64_t number) const;
+  bool is_unread(const Request& request, const Settlement& settlement) const {
+    return request.number >= settlement.first_unread && request.number > answered_;
+  }
   size_t doubtful_without_reply(std::span<const Request> requests, const Settlement& settlement) const;
   FrameQueue* queue_of_sender(uint64_t number, Returns& returns) const;
 

@@ -7,6 +7,9 @@
 namespace culvert {
 namespace {
 
+// Then the server is tried again, since it may only have been restarted.
+constexpr Duration kCapLife = 10s;
+
 std::optional<uint16_t> key_in(FrameTag tag) { return tag.has_key ? std::optional(tag.key) : std::nullopt; }
 
 }  // namespace
@@ -15,6 +18,7 @@ SharedLink::SharedLink(LinkSet& set, const std::shared_ptr<const LinkRules>& rul
     : PooledLink(set, rules),
       config_(config),
       matching_(config.matching.get()),
+      gateway_(config.gateway.get()),
       matcher_(make_matcher()),
       recall_(!config.wire.no_reply.empty()) {}
 
@@ -43,13 +47,21 @@ void SharedLink::remove_client(Multiplex& client, bool leaves_requests) {
 
 size_t SharedLink::free_places() const {
   const size_t limit = set_.view().limits.max_in_flight;
-  return is_silent_ ? 0 : std::min(limit - std::min(matcher_.in_flight(), limit), matcher_.free_ids());
+  if (is_silent_ || is_paused()) return 0;
+  return std::min(limit - std::min(matcher_.in_flight() - matcher_.broadcasts(), limit), matcher_.free_ids());
 }
 
 // One client leaves room for the others, even if the server never answers it.
 size_t SharedLink::places_for(const Multiplex& client) const {
+  if (client.config.spec.answers_in_turn) return client.in_flight() > 0 ? 0 : std::min<size_t>(free_places(), 1);
   const size_t share = std::max<size_t>(set_.view().limits.max_in_flight / 2, 1);
-  return std::min(free_places(), share - std::min(client.in_flight(), share));
+  return std::min(free_places(), share - std::min(client.in_flight() - matcher_.broadcasts_of(&client), share));
+}
+
+size_t SharedLink::allowance() const {
+  if (!gateway_ || actor().now() >= server().capped_until.load()) return PooledLink::allowance();
+  const uint64_t cap = server().request_cap;
+  return std::min<size_t>(PooledLink::allowance(), cap - std::min(frames_taken(), cap));
 }
 
 size_t SharedLink::room() const { return std::min(PooledLink::room(), free_places()); }
@@ -71,8 +83,9 @@ void SharedLink::seed_ids() {
 
 SharedLink::Submitted SharedLink::submit(Multiplex& from, const Batch& requests, bool retries_all) {
   seed_ids();
+  const bool looks_inside = matching_ || (gateway_ && gateway_->traits().is_broadcast);
   const Submitted result =
-      matching_ ? submit_each(from, requests, retries_all) : Submitted{submit_batch(from, requests, retries_all)};
+      looks_inside ? submit_each(from, requests, retries_all) : Submitted{submit_batch(from, requests, retries_all)};
   if (result.count > 0) actor().context.scheduler.wake_last(actor());
   return result;
 }
@@ -88,7 +101,8 @@ size_t SharedLink::submit_batch(Multiplex& from, const Batch& requests, bool ret
     const MutableBytes frame = copies.first(taken.sizes[index]);
     const FrameTag tag = taken.tag_of(index);
     ++number;
-    if (retries_all || tag.may_retry) recall_.keep(number, {frame.data(), frame.size()}, true);
+    const bool may_retry = retries_all || tag.may_retry;
+    if (may_retry || gateway_) recall_.keep(number, {frame.data(), frame.size()}, may_retry);
     matcher_.add(&from, frame, now, deadline, number, key_in(tag));
     copies = copies.subspan(frame.size());
   }
@@ -99,11 +113,13 @@ size_t SharedLink::submit_batch(Multiplex& from, const Batch& requests, bool ret
 
 SharedLink::Submitted SharedLink::submit_each(Multiplex& from, const Batch& requests, bool retries_all) {
   size_t count = 0;
-  for (Bytes rest = requests.wire; count < requests.sizes.size() && PooledLink::room() > 0; ++count) {
+  for (Bytes rest = requests.wire; count < requests.sizes.size() && PooledLink::room() > 0 && !is_paused(); ++count) {
     const Bytes frame = rest.substr(0, requests.sizes[count]);
     rest.remove_prefix(frame.size());
     const FrameTag tag = merged(requests.tag_of(count), {.may_retry = retries_all});
-    const MatchRules::Reading reading = matching_->read_request(frame, memory(Direction::request));
+    const bool is_broadcast = gateway_ && gateway_->is_broadcast(frame, opened_);
+    const MatchRules::Reading reading =
+        matching_ ? matching_->read_request(frame, memory(Direction::request)) : MatchRules::Reading();
     if (!reading.refusal.empty())
       return {.count = count, .refusal = reading.refusal, .is_script_error = reading.is_script_error};
     if (!reading.gets_reply) {
@@ -111,28 +127,35 @@ SharedLink::Submitted SharedLink::submit_each(Multiplex& from, const Batch& requ
       const bool hashes = set_.view().spec->balance == Balance::hash;
       frames_.push(frame, hashes ? merged(tag, FrameTag::of_key(from.key())) : tag);
       if (from.in_flight() > 0) recall_.note_sender(frames_taken(), from.client().id);
-    } else if (places_for(from) == 0) {
+    } else if (places_for(from) == 0 || (is_broadcast && takes_turns() && matcher_.in_flight() > 0)) {
       break;
     } else if (reading.id && is_in_use(*reading.id)) {
       return {.count = count, .awaits_turn = true};
-    } else if (!add_request(from, frame, reading, tag)) {
+    } else if (!add_request(from, frame, reading, tag, is_broadcast)) {
       return {.count = count, .refusal = matching_->no_room_for_id()};
     }
+    if (is_broadcast) pause(gateway_->traits().turnaround);
     start_gap();
   }
   return {count};
 }
 
-bool SharedLink::add_request(Multiplex& from, Bytes frame, const MatchRules::Reading& reading, FrameTag tag) {
+bool SharedLink::add_request(Multiplex& from, Bytes frame, const MatchRules::Reading& reading, FrameTag tag,
+                             bool is_broadcast) {
   const TimePoint now = actor().now();
-  Request request{.from = &from,
-                  .sent = now,
-                  .deadline = after(now, from.config.spec.multiplex.reply_timeout),
-                  .id = matching_->rewrites() ? matcher_.take_id() : reading.id.value_or(0),
-                  .key = key_in(tag),
-                  .number = frames_taken() + 1};
-  if (tag.may_retry || matching_->rewrites()) recall_.keep(request.number, frame, tag.may_retry, reading.value);
-  if (matching_->rewrites()) {
+  const bool rewrites = matching_ && matching_->rewrites();
+  // Where order counts, a reply that may never come holds up all later ones.
+  const bool is_brief = is_broadcast && from.config.spec.keeps_order();
+  Request request{
+      .from = &from,
+      .sent = now,
+      .deadline = after(now, is_brief ? gateway_->traits().turnaround : from.config.spec.multiplex.reply_timeout),
+      .id = rewrites ? matcher_.take_id() : reading.id.value_or(0),
+      .is_broadcast = is_broadcast,
+      .key = key_in(tag),
+      .number = frames_taken() + 1};
+  if (tag.may_retry || rewrites || gateway_) recall_.keep(request.number, frame, tag.may_retry, reading.value);
+  if (rewrites) {
     start_over(requests_out_);
     if (!matching_->put_id(reading, request.id, memory(Direction::request), requests_out_)) {
       recall_.drop(request.number);
@@ -142,8 +165,9 @@ bool SharedLink::add_request(Multiplex& from, Bytes frame, const MatchRules::Rea
   }
   const auto size = static_cast<uint32_t>(frame.size());
   const MutableBytes copy = frames_.push(Batch{frame, {&size, 1}});
-  matching_->by_field() ? matcher_.insert(request)
-                        : matcher_.add(&from, copy, now, request.deadline, request.number, request.key);
+  matching_ && matching_->by_field()
+      ? matcher_.insert(request)
+      : matcher_.add(&from, copy, now, request.deadline, request.number, request.key, is_broadcast);
   from.attach(*this, 1);
   return true;
 }
@@ -172,8 +196,10 @@ void SharedLink::take_output(size_t received, const RunResult& result) {
   if (received > 0) {
     heard_ = actor().now();
     is_silent_ = false;
+    if (awaits_silence_ && is_paused()) pause(gateway_->traits().silence);
   }
-  if (!result.out.sizes.empty()) matching_ || listens() ? route_each(result.out) : route_batch(result.out);
+  const bool looks_inside = matching_ || listens() || (gateway_ && gateway_->traits().fits);
+  if (!result.out.sizes.empty()) looks_inside ? route_each(result.out) : route_batch(result.out);
   echo(result.keep_alives);
   if (!result.bad) return;
   std::string cause =
@@ -247,12 +273,18 @@ void SharedLink::route_each(const Batch& batch) {
     if (is_intercepted || has_failed()) continue;
     if (takes_turns() && (is_stray || !matcher_.awaits_reply(frames_begun()))) {
       ++counters.unmatched_replies;
+      if (is_serial()) continue;
       refuse_stray_reply();
       break;
     }
     script_error.clear();
     const MatchRules::Reading reading =
         matching_ ? matching_->read_reply(frame, memory(Direction::reply)) : MatchRules::Reading();
+    if (gateway_ && script_error.empty() &&
+        !fits(reading.id ? matcher_.find(*reading.id) : matcher_.peek(frame), frame)) {
+      ++counters.unmatched_replies;
+      continue;
+    }
     const TimePoint interim = reading.is_last ? kNever : now;
     const std::optional<Request> request = !matching_ || !matching_->by_field() ? matcher_.match(writable, interim)
                                            : reading.id ? matcher_.match_id(*reading.id, interim)
@@ -290,6 +322,11 @@ void SharedLink::route_each(const Batch& batch) {
   if (has_answered) after_replies(true);
 }
 
+bool SharedLink::fits(const Request* request, Bytes reply) {
+  const Bytes original = request ? recall_.frame_of(request->number) : Bytes();
+  return original.empty() || gateway_->fits(original, reply, opened_);
+}
+
 bool SharedLink::pass_on(const Request& request, Bytes frame, const MatchRules::Reading& reading) {
   if (!matching_ || !matching_->rewrites()) return replies_out_.borrow_frame(frame) == Refusal::none;
   const FieldValue value = recall_.value_of(request.number);
@@ -312,11 +349,15 @@ void SharedLink::after_replies(bool has_answered) {
 // Time, ends and migration.
 
 void SharedLink::after_read() {
-  if (takes_turns() && replies_.is_inside_frame() && !replies_.is_due() && !matcher_.awaits_reply(frames_begun())) {
+  if (takes_turns() && !is_serial() && replies_.is_inside_frame() && !replies_.is_due() &&
+      !matcher_.awaits_reply(frames_begun())) {
     has_unsolicited() ? void(is_inside_stray_ = true) : fail("a reply began that nobody asked for");
   }
   if (!replies_.is_inside_frame()) is_inside_stray_ = false;
-  for (const Request& request : matcher_.expire(actor().now(), frames_begun())) time_out(request);
+  const std::vector<Request> overdue = matcher_.expire(actor().now(), frames_begun());
+  for (const Request& request : overdue) time_out(request);
+  if (is_serial()) clear_line(overdue);
+  if (gateway_ && gateway_->traits().miscounts) drop_part_of_reply(!overdue.empty());
   if (is_silent_ && !matcher_.awaits_reply(frames_begun())) fail("it was silent for a whole reply_timeout");
   if (actor().now() >= after(left_over_since_, set_.view().limits.queue_timeout)) {
     fail("it took no request for a whole queue_timeout");
@@ -325,22 +366,89 @@ void SharedLink::after_read() {
 }
 
 void SharedLink::time_out(const Request& request) {
-  recall_.drop(request.number);
-  if (request.from) {
-    static_cast<Multiplex*>(request.from)
-        ->fail({CloseReason::reply_timeout, Party::culvert, fmt::format("{} did not reply in time", server().name)});
+  const CloseCause cause{CloseReason::reply_timeout, Party::culvert,
+                         fmt::format("{} did not reply in time", server().name)};
+  give_up(request, cause);
+  thread_local log::Throttle warnings;
+  if (gateway_ && !request.is_broadcast && warnings.allows(actor().now())) {
+    log::warn("upstream {}: {}", set_.upstream().name, cause.detail);
   }
+  if (is_serial()) return;
   if (!matcher_.by_id()) fail("a reply did not come in time, so later ones cannot be matched");
-  if (heard_ > request.sent || std::exchange(is_silent_, true)) return;
+  if (request.is_broadcast || heard_ > request.sent || std::exchange(is_silent_, true)) return;
   // A gateway is silent when one of its devices is.
   if (config_.protocol && config_.protocol->has_gateways) return;
   add_strike(actor().context, set_.view(), server(), Strike::silence,
              "it replied to nothing for a whole reply_timeout");
 }
 
+void SharedLink::give_up(const Request& request, const CloseCause& cause) {
+  static constexpr uint32_t kEmptyFrame = 0;
+  // An earlier request may have failed the whole client.
+  if (auto* client = static_cast<Multiplex*>(request.from); client && client->in_flight() > 0) {
+    if (request.is_broadcast) {
+      client->answer({.sizes = {&kEmptyFrame, 1}}, 1);
+    } else if (const Bytes frame = recall_.frame_of(request.number); frame.empty() || !client->excuse(frame)) {
+      client->fail(cause);
+    }
+  }
+  recall_.drop(request.number);
+}
+
+// A new connection would lead to the same line, and could bring the late reply.
+void SharedLink::clear_line(std::span<const Request> overdue) {
+  awaits_silence_ = awaits_silence_ && is_paused();
+  if (overdue.empty()) return;
+  if (overdue.size() == 1 && overdue.front().is_broadcast) return void(matcher_.match({}));
+  if (is_asking_ || !frames_.empty()) return fail("a reply did not come in time, so later ones cannot be matched");
+  const CloseCause cause{CloseReason::reply_timeout, Party::culvert, "an earlier reply did not come in time"};
+  for (const Request& request : std::exchange(matcher_, make_matcher()).requests()) give_up(request, cause);
+  awaits_silence_ = true;
+  pause(gateway_->traits().silence);
+}
+
+// Or else the next reply would be taken for the rest of it.
+void SharedLink::drop_part_of_reply(bool has_timed_out) {
+  if (!replies_.is_inside_frame() || replies_.is_due() || replies_.over()) return;
+  if (!has_timed_out && (matcher_.in_flight() > 0 || (has_unsolicited() && !is_serial()))) return;
+  // It may be the start of a late reply.
+  if (matcher_.has_abandoned()) return fail("a reply was not as long as it said");
+  replies_ = {};
+}
+
+// Sending it more on one connection would only use up the retries.
+void SharedLink::learn_cap() {
+  const uint64_t answered = frames_taken() - std::min<uint64_t>(frames_taken(), matcher_.requests().size());
+  if (answered == 0 || matcher_.in_flight() == 0) return;
+  server().request_cap = answered;
+  server().capped_until = actor().now() + kCapLife;
+}
+
+// Those that cannot be sent again get their errors, and so do any that those must not overtake.
+void SharedLink::excuse_unanswered(const Settlement& settlement, const CloseCause& cause) {
+  std::vector<Request> requests = matcher_.requests();
+  std::erase_if(requests, [](const Request& request) {
+    return !request.from || !static_cast<Multiplex*>(request.from)->config.spec.is_gateway;
+  });
+  std::ranges::sort(requests, {}, &Request::number);
+  boost::unordered_flat_map<Requester*, uint64_t> last_failed;
+  for (const Request& request : requests) {
+    const bool keeps_order = static_cast<Multiplex*>(request.from)->config.spec.keeps_order();
+    if (keeps_order && !recall_.can_send_again(request, settlement)) last_failed[request.from] = request.number;
+  }
+  std::vector<uint64_t> excused;
+  for (const Request& request : requests) {
+    if (recall_.can_send_again(request, settlement) && request.number > last_failed[request.from]) continue;
+    give_up(request, cause);
+    excused.push_back(request.number);
+  }
+  matcher_.forget(excused);
+}
+
 void SharedLink::after_write() {
   PooledLink::after_write();
   const TimePoint now = actor().now();
+  if (is_paused()) actor().wake_at(paused_until_);
   const uint64_t before = std::exchange(begun_, frames_begun());
   if (left_over_since_ != kNever && begun_ > before) matcher_.restart(before, begun_, now);
   left_over_since_ = begun_ == frames_taken() ? kNever : begun_ > before ? now : std::min(left_over_since_, now);
@@ -353,6 +461,9 @@ void SharedLink::settle(Settlement& settlement, const CloseCause& cause) {
   if (cause.reason == CloseReason::shared_link_failed) for_clients.detail.insert(0, server().name + ": ");
   Recall::Returns again;
   if (cause.reason != CloseReason::memory_limit && cause.reason != CloseReason::shutdown) {
+    const bool server_ended_it = cause.reason == CloseReason::shared_link_failed && !has_failed();
+    if (gateway_ && gateway_->traits().caps_requests && server_ended_it) learn_cap();
+    if (gateway_) excuse_unanswered(settlement, for_clients);
     for (Multiplex& client : clients_) again[&client].client = client.client().id;
   }
   recall_.sort_out(matcher_, settlement, again);
@@ -383,6 +494,8 @@ Mobility SharedLink::mobility() const {
 std::vector<OutletClient*> SharedLink::save_requests(SharedLinkRecord& record) {
   record.next_id = matcher_.next_id();
   record.answered = recall_.answered();
+  record.paused_until = paused_until_;
+  record.awaits_silence = awaits_silence_;
   for (const Request& request : matcher_.requests()) {
     const uint64_t from = request.from ? static_cast<Multiplex*>(request.from)->client().id : 0;
     record.requests.push_back({.connection = from,
@@ -408,15 +521,19 @@ std::vector<OutletClient*> SharedLink::save_requests(SharedLinkRecord& record) {
 void SharedLink::restore_requests(const SharedLinkRecord& record, const ClientFinder& find) {
   matcher_.set_next_id(record.next_id);
   if (record.answered > 0) recall_.note_reply(record.answered);
+  paused_until_ = record.paused_until;
+  awaits_silence_ = record.awaits_silence;
   begun_ = frames_begun();
   if (begun_ < frames_taken()) left_over_since_ = actor().now();
   for (const RequestRecord& request : record.requests) {
     Multiplex* outlet = find(request.connection);
     if (outlet) outlet->attach(*this, 1);
-    matcher_.insert({outlet, request.sent, request.deadline, request.id, request.original_id, request.abandoned,
-                     request.own, request.key, request.number});
-    is_asking_ |= request.own;
     const Bytes frame = request.retry.empty() ? request.original : request.retry;
+    const bool is_broadcast =
+        gateway_ && !request.abandoned && !frame.empty() && gateway_->is_broadcast(frame, opened_);
+    matcher_.insert({outlet, request.sent, request.deadline, request.id, request.original_id, request.abandoned,
+                     is_broadcast, request.own, request.key, request.number});
+    is_asking_ |= request.own;
     if (frame.empty()) continue;
     const FieldValue value =
         matching_ ? matching_->read_request(frame, memory(Direction::request)).value : FieldValue();

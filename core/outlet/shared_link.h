@@ -27,6 +27,7 @@ class SharedLink final : public PooledLink {
   ~SharedLink() override;
 
   size_t room() const override;
+  size_t allowance() const override;
   size_t load() override { return matcher_.in_flight(); }
   size_t held() const override;
 
@@ -64,24 +65,39 @@ class SharedLink final : public PooledLink {
   // Each direction has a quick way, and one for messages that must be looked into.
   size_t submit_batch(Multiplex& from, const Batch& requests, bool retries_all);
   Submitted submit_each(Multiplex& from, const Batch& requests, bool retries_all);
-  bool add_request(Multiplex& from, Bytes frame, const MatchRules::Reading& reading, FrameTag tag);
+  bool add_request(Multiplex& from, Bytes frame, const MatchRules::Reading& reading, FrameTag tag, bool is_broadcast);
   void route_batch(const Batch& batch);
   void route_each(const Batch& batch);
   bool pass_on(const Request& request, Bytes frame, const MatchRules::Reading& reading);
   void refuse_stray_reply();
   void after_replies(bool has_answered);
   void time_out(const Request& request);
+  void give_up(const Request& request, const CloseCause& cause);
+
+  // These are for a gateway's links.
+  bool is_serial() const { return gateway_ && gateway_->traits().silence != Duration::zero() && takes_turns(); }
+  bool is_paused() const { return gateway_ && actor().now() < paused_until_; }
+  void pause(Duration time) { paused_until_ = std::max(paused_until_, actor().now() + time); }
+  bool fits(const Request* request, Bytes reply);
+  void clear_line(std::span<const Request> overdue);
+  void drop_part_of_reply(bool has_timed_out);
+  void learn_cap();
+  void excuse_unanswered(const Settlement& settlement, const CloseCause& cause);
 
   const OutletConfig& config_;
   const MatchRules* const matching_;
+  const GatewayRules* const gateway_;
   Matcher matcher_;
   Recall recall_;
   FrameWriter requests_out_;
   FrameWriter replies_out_;
   ByDirection<std::string> joined_;
+  GatewayRules::Memory opened_;
   IntrusiveList<Multiplex, &Multiplex::on_link> clients_;
   uint64_t begun_ = 0;                  // the frames that had been, after the last write
   TimePoint left_over_since_ = kNever;  // since a write last got on, if it left a request unbegun
+  TimePoint paused_until_{};            // after a broadcast, or for the silence below
+  bool awaits_silence_ = false;         // on a serial line, after a timeout
   bool is_silent_ = false;              // it has said nothing for a whole timeout
   bool is_asking_ = false;              // the matcher keeps the place of the session's question
   bool is_blocked_ = false;             // an id is wanted whose late reply may never come

@@ -18,7 +18,9 @@ struct FrameTag {
   uint16_t key = 0;  // as much of its hash as picks a server
   bool has_key = false;
   bool may_retry = false;  // it is sent once more rather than lost
-  uint32_t row = 0;        // of the disk queue, which keeps the frame until it is settled; 0 for none
+  // Of the disk queue, which keeps the frame until it is settled; 0 for none. A request never has one, so on its way to
+  // a Gateway this may hold the first bytes of its message.
+  uint32_t row = 0;
 };
 
 // Whole encoded frames, back to back, ready for a socket. Borrowed until the next run in the same Workspace.

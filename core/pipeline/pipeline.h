@@ -63,6 +63,7 @@ struct OutletOptions {
   bool loses_none = false;              // a copy that cannot be encoded makes its message a bad frame
   bool is_unordered = false;            // its requests take no place in RunResult::order
   ConditionSpec no_reply{};             // nor do these
+  bool tags_heads = false;              // each tag has the start of its message, which the encoding drops
 };
 
 struct PipelineOptions {
@@ -118,6 +119,7 @@ struct RunResult {
   Bytes keep_alives{};                    // to send back to where the input came from
   size_t dropped = 0;                     // by stages, or as empty in a framing that has no empty message
   size_t skipped = 0;                     // bad frames passed over
+  size_t stray_bytes = 0;                 // passed over between frames
   size_t not_copied = 0;                  // copies that the outgoing framing cannot carry
   size_t unset = 0;                       // messages with no place for a field that a stage sets
   size_t keyless = 0;                     // messages that lack their outlet's key

@@ -38,6 +38,7 @@ PipelinePlan::PipelinePlan(PipelineSpec given, const PipelineOptions& options)
 
   const FramingTraits incoming = decoder->traits();
   head_size = incoming.head_size;
+  lacks_head = incoming.lacks_head;
   line_end = incoming.line_end;
   has_script_framing = incoming.is_scripted;
   const bool ends_lines = options.shared_output || incoming.line_end_is_filler;
@@ -54,10 +55,12 @@ PipelinePlan::PipelinePlan(PipelineSpec given, const PipelineOptions& options)
                         .is_shared = outlet.is_shared,
                         .checks_frames = encoding.is_scripted && outlet.is_shared && options.needs_line_ends,
                         .retries_idempotent = outlet.retries_idempotent && encoding.protocol != nullptr,
+                        .tags_heads = outlet.tags_heads,
                         .keys_first_only = outlet.keys_first_only,
                         .loses_none = outlet.loses_none,
                         .is_ordered = reports_order && !outlet.is_unordered,
-                        .no_reply = Condition(outlet.no_reply, *fields)});
+                        .no_reply = Condition(outlet.no_reply, *fields),
+                        .digit_guard = outlet.is_shared ? encoding.digit_guard : Bytes()});
   };
   std::ranges::for_each(options.outlets, add_output);
   add_output({});
@@ -91,6 +94,7 @@ const Encoding& PipelinePlan::add_encoding(const std::optional<FramingSpec>& enc
   encoding.protocol = protocol_of(out);
   const FramingTraits traits = (encode ? encoding.encoder : decoder)->traits();
   encoding.filler = traits.filler();
+  if (!encode || traits.encodes_lines) encoding.digit_guard = traits.digit_guard;
   encoding.is_scripted = traits.is_scripted;
   encoding.longest_frame = out.max_length + encoding.filler;
   encoding.keeps_framing = !encode || restores_frames(generic_form(input(), direction), generic_form(out, direction));

@@ -14,6 +14,7 @@ struct Encoding {
   const Protocol* protocol = nullptr;
   size_t filler = 0;
   size_t longest_frame = 0;
+  Bytes digit_guard{};  // as in FramingTraits, unless no message leaves as a line
   bool is_scripted = false;
   bool keeps_framing = false;  // a frame in the usual form can leave as it came
 };
@@ -26,10 +27,14 @@ struct OutputPlan {
   bool is_shared = false;
   bool checks_frames = false;  // a script's framing writes any bytes, which must not put a shared link out of step
   bool retries_idempotent = false;
+  bool tags_heads = false;
   bool keys_first_only = false;
   bool loses_none = false;
   bool is_ordered = false;  // its requests take a place in RunResult::order
   Condition no_reply{};     // but for these
+  Bytes digit_guard{};      // the encoding's, if it is shared
+
+  bool guards(Bytes line) const { return !digit_guard.empty() && !line.empty() && line[0] >= '0' && line[0] <= '9'; }
 };
 
 // All that a Pipeline works out once, for its runs to follow.
@@ -56,6 +61,7 @@ struct PipelinePlan {
   StepSelector selector;
   size_t states = 0;
   size_t head_size = 0;        // the decoder's
+  bool lacks_head = false;     // as in its traits
   size_t longest_message = 0;  // that a stage may make
   Bytes line_end;              // that an unended frame lacks
   bool takes_last_line = false;

@@ -76,7 +76,7 @@ bool PipelineRun::resume() {
   const Bytes wire = rest_.substr(0, held.frame_size);
   // A last line, unless the framer finds better.
   Frame frame{wire, wire, plan_.has_script_framing ? Found::frame : Found::unended};
-  ScanState fresh;
+  ScanState fresh{.history = state_.history};
   if (!plan_.has_script_framing && plan_.decoder->cut(wire, fresh, {&frame, 1}).count > 0 && plan_.head_size > 0) {
     join_messages({&frame, 1});
   }
@@ -136,6 +136,12 @@ bool PipelineRun::handle_stop(const Cuts& cuts) {
     rest_.remove_prefix(cuts.stop_size);
     return true;
   }
+  if (cuts.stop == Found::stray) {
+    state_.stray += static_cast<uint32_t>(cuts.stop_size);
+    result_.stray_bytes += cuts.stop_size;
+    rest_.remove_prefix(cuts.stop_size);
+    return true;
+  }
   if (cuts.stop == Found::malformed || !plan_.skips_bad_frames) return fail(plan_.decoder->explain(rest_, cuts.stop));
   ++result_.skipped;
   state_.skip_bytes = cuts.stop_size;
@@ -145,7 +151,7 @@ bool PipelineRun::handle_stop(const Cuts& cuts) {
 
 void PipelineRun::handle_end() {
   if (rest_.empty() && !state_.skipping()) return;
-  const bool is_line = plan_.takes_last_line && state_.skip_bytes == 0 && plan_.decoder->is_last_line(rest_);
+  const bool is_line = plan_.takes_last_line && state_.skip_bytes == 0 && plan_.decoder->is_last_line(rest_, state_);
   if (!is_line || input_.end != InputEnd::clean) {
     fail(state_.skipping() ? "the stream ended inside an oversized frame that was being skipped"
                            : plan_.decoder->explain(rest_, Found::incomplete));
@@ -178,7 +184,12 @@ void PipelineRun::publish() {
 [[gnu::flatten]] bool PipelineRun::handle(std::span<Frame> frames) {
   if (frames.empty()) return true;
   if (plan_.head_size > 0) join_messages(frames);
-  if (memory_.first.plan->encoding->encoder && !looks_at_messages()) return translate(frames);
+  const OutputPlan& output = *memory_.first.plan;
+  const auto needs_guard = [&output](const Frame& frame) { return output.guards(frame.message); };
+  if (output.encoding->encoder && !looks_at_messages() &&
+      (output.digit_guard.empty() || std::ranges::none_of(frames, needs_guard))) {
+    return translate(frames);
+  }
   for (const Frame& frame : frames) {
     if (is_full()) {
       result_.resume_at = input_.now;
@@ -190,9 +201,10 @@ void PipelineRun::publish() {
 }
 
 void PipelineRun::join_messages(std::span<Frame> frames) {
-  char* to = memory_.joined.prepare(static_cast<size_t>(frames.back().wire.end() - frames.front().wire.begin()));
+  const auto size = static_cast<size_t>(frames.back().wire.end() - frames.front().wire.begin());
+  char* to = memory_.joined.prepare(size + (plan_.lacks_head ? frames.size() * plan_.head_size : 0));
   for (Frame& frame : frames) {
-    std::memcpy(to, frame.wire.data(), plan_.head_size);
+    plan_.lacks_head ? std::memset(to, 0, plan_.head_size) : std::memcpy(to, frame.wire.data(), plan_.head_size);
     std::memcpy(to + plan_.head_size, frame.message.data(), frame.message.size());
     frame.message = {to, plan_.head_size + frame.message.size()};
     to += frame.message.size();
@@ -446,7 +458,7 @@ Verdict PipelineRun::refuse_message(std::string cause) {
 bool PipelineRun::stop_before(const Frame& frame) {
   rest_.remove_prefix(static_cast<size_t>(frame.wire.data() - rest_.data()));
   // The decoder had gone on to a later frame.
-  static_cast<ScanState&>(state_) = {};
+  static_cast<ScanState&>(state_) = {.history = frame.history};
   return false;
 }
 

@@ -9,10 +9,20 @@ namespace {
   return framing.cut(bytes, fresh, {&frame, 1}).consumed == bytes.size();
 }
 
+// A counted frame has its count before its message.
+[[gnu::noinline]] bool leaves_as_line(const Encoding& encoding, const PipelinePlan& pipeline, const Frame& frame) {
+  if (encoding.encoder) return true;
+  return frame.form == kNoForm ? pipeline.decoder->traits().encodes_lines : frame.message.data() == frame.wire.data();
+}
+
 }  // namespace
 
 Refusal RunOutput::add(const PipelinePlan& pipeline, const Frame& frame, Bytes message) {
-  const bool unchanged = is_unchanged(frame, message);
+  std::string guarded;
+  if (plan->guards(message) && leaves_as_line(*plan->encoding, pipeline, frame)) [[unlikely]] {
+    message = guarded.append(plan->digit_guard).append(message);
+  }
+  const bool unchanged = is_unchanged(frame, message) && frame.form != Found::irregular;
   const Encoding& encoding = *plan->encoding;
   const Framing& framing = encoding.encoder ? *encoding.encoder : *pipeline.decoder;
   if (plan->checks_frames && !(unchanged && encoding.keeps_framing) && !is_exactly_one_frame(framing, message)) {
@@ -47,6 +57,7 @@ FrameTag RunOutput::tag_for(const Message& message) const {
   }
   tag.may_retry =
       plan->retries_idempotent && plan->encoding->protocol->expects(message.bytes()) == Expectation::idempotent;
+  if (plan->tags_heads) message.bytes().copy(reinterpret_cast<char*>(&tag.row), sizeof tag.row);
   return tag;
 }
 

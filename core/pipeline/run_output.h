@@ -17,7 +17,7 @@ struct RunOutput {
   Refusal add(const PipelinePlan& pipeline, const Frame& frame, Bytes message);
   FrameTag tag_for(const Message& message) const;
 
-  bool has_tags() const { return key != nullptr || plan->retries_idempotent; }
+  bool has_tags() const { return key != nullptr || plan->retries_idempotent || plan->tags_heads; }
   size_t capacity() const { return frames.capacity() + tags.capacity_in_bytes(); }
 
   FrameWriter frames;

@@ -7,16 +7,17 @@ FrameCodec::FrameCodec(const FramingSpec& framing, Direction direction)
 
 Frame FrameCodec::first_frame(Bytes input, ScanState& state, std::string& joined) const {
   Frame frame;
-  for (;;) {
+  for (bool is_at_start = true;; is_at_start = false) {
     const Cuts cuts = framing_->cut(input, state, {&frame, 1});
     if (cuts.count > 0) break;
     // The state counts from the frame's first byte, which is not the input's.
-    if (cuts.consumed > 0) state = {};
-    if (cuts.stop != Found::keep_alive) return {.form = cuts.stop};
+    if (cuts.consumed > 0 || !is_at_start) state = {};
+    if (cuts.stop != Found::keep_alive && cuts.stop != Found::stray) return {.form = cuts.stop};
     input.remove_prefix(cuts.consumed + cuts.stop_size);
   }
-  if (traits_.head_size > 0)
-    frame.message = joined.assign(frame.wire.substr(0, traits_.head_size)).append(frame.message);
+  if (traits_.head_size == 0) return frame;
+  traits_.lacks_head ? joined.assign(traits_.head_size, '\0') : joined.assign(frame.wire.substr(0, traits_.head_size));
+  frame.message = joined.append(frame.message);
   return frame;
 }
 

@@ -36,6 +36,22 @@ enum class Expectation : uint8_t {
 // Why culvert answers a request in place of a server.
 enum class RequestError : uint8_t { refused, no_server, no_reply, busy };
 
+// How a protocol is multiplexed if a request that fails gets its `error_reply`, and the client stays.
+struct GatewayTraits {
+  std::optional<Duration> reply_timeout{};  // the defaults, where they are not the usual ones
+  std::optional<Duration> queue_timeout{};
+  Duration stale_after = kOff;  // a request that is still unsent so long after its client's FIN is dropped
+  // Whether a reply that has a request's id, or its turn, can be for it. Null if any can.
+  bool (*fits)(Bytes request, Bytes reply) = nullptr;
+  // Such a request may get no reply, and the next one waits for `turnaround`.
+  bool (*is_broadcast)(Bytes request) = nullptr;
+  Duration turnaround{};
+  // If set, the server is a serial line. A timeout leaves its link open, which must then be silent for so long.
+  Duration silence{};
+  bool miscounts = false;      // servers get lengths wrong, so a part of a reply is not waited for if none is due
+  bool caps_requests = false;  // servers close a connection after so many, which is worth learning
+};
+
 // All that culvert knows of one protocol. None of it does I/O. Its functions take a message without its framing, which
 // may be any bytes at all.
 struct Protocol {
@@ -71,6 +87,7 @@ struct Protocol {
   // Appends the protocol's own error reply to `out`, with `text` in it if that is not empty and there is a place for
   // it. Returns false if it has none for this request. Null if it never has.
   bool (*error_reply)(Bytes request, RequestError error, Bytes text, std::string& out) = nullptr;
+  std::optional<GatewayTraits> gateway{};  // needs `error_reply`
 
   // These let clients share connections in spite of `has_sessions`. The first throws std::invalid_argument if `saved`
   // is neither empty nor what Session::save() gave.

@@ -4,6 +4,7 @@
 #include "core/protocol/json/json.h"
 #include "core/protocol/modbus/modbus.h"
 #include "core/protocol/mqtt/mqtt.h"
+#include "core/protocol/postgres/postgres.h"
 #include "core/protocol/protocol.h"
 #include "core/protocol/redis/redis.h"
 #include "core/protocol/syslog/syslog.h"
@@ -21,6 +22,7 @@ std::span<const Protocol> protocols() {
       mqtt_protocol(),
       dns_protocol(),
       modbus_protocol(),
+      modbus_rtu_protocol(),
       // Only the framing of these is known, so they need no folder.
       {"protobuf", "Protocol Buffers, each after its length.", VarintSpec{}},
       {"thrift", "Thrift's framed transport.", LengthFieldSpec{.length_bytes = 4}},
@@ -35,6 +37,11 @@ std::span<const Protocol> protocols() {
       {"diameter", "Diameter's messages.", LengthFieldSpec{.offset = 1, .length_bytes = 3, .adjustment = -4}},
       {"tpkt", "TPKT, of RFC 1006.", LengthFieldSpec{.offset = 2, .length_bytes = 2, .adjustment = -4}},
   };
+  return kProtocols;
+}
+
+std::span<const StartTls> starttls_protocols() {
+  static const std::array kProtocols{postgres_starttls()};
   return kProtocols;
 }
 

@@ -43,7 +43,7 @@ struct HealthSpec {
 
 enum class ProxyVersion : uint8_t { v1, v2 };
 
-enum class Balance : uint8_t { round_robin, least, hash };
+enum class Balance : uint8_t { round_robin, least, hash, failover };
 
 struct QueueSpec {
   std::filesystem::path path{};
@@ -66,6 +66,8 @@ struct UpstreamSpec {
   std::optional<QueueSpec> queue{};
   std::optional<LinkSpec> link{};
   std::string source{};
+
+  bool has_sign_on() const { return link && !link->open.empty(); }
 };
 
 // Where the id lies in a frame. With no bytes, replies come in the order of their requests.
@@ -129,6 +131,9 @@ struct OutletSpec {
   bool is_keyed = false;       // in `connection` mode, its first message picks the server
   bool replies_as_encoded = false;  // its replies are in the framing of `encode` too, and are translated
   bool has_sessions = false;        // it multiplexes a protocol that has them
+  bool is_gateway = false;          // it forwards a protocol that has GatewayTraits, multiplexed
+  bool answers_in_turn = false;     // such a one's client has no ids, whatever its servers have
+  bool keeps_ids = false;           // such a one's servers have no ids, so it translates their replies by itself
   std::string upstream{};           // unless it echoes
   MultiplexSpec multiplex{};
   Duration queue_timeout = kOff;
@@ -138,6 +143,7 @@ struct OutletSpec {
 
   bool is_one_way() const { return match == Match::none; }
   bool answers() const { return role == Role::forward && !is_one_way(); }
+  bool keeps_order() const { return match == Match::order || answers_in_turn; }
   bool shares_links() const {
     return mode == Mode::multiplex || (mode == Mode::spread && is_one_way() && !has_own_links);
   }
@@ -184,6 +190,7 @@ struct ConnectionSpec {
   Duration handshake_timeout = 10s;
   Duration keepalive = 60s;
   bool skip_bad_frames = false;
+  std::string starttls{};  // the protocol in which clients ask for TLS, if any
   std::string source{};
 };
 

@@ -20,8 +20,9 @@ struct FlowCounters {
   uint64_t bytes = 0;     // as read
   uint64_t messages = 0;  // that left the stages
   uint64_t bad_frames = 0;
+  uint64_t stray_bytes = 0;     // passed over between frames
   uint64_t dropped = 0;         // by stages
-  uint64_t answered = 0;        // by stages
+  uint64_t answered = 0;        // by stages, or with a gateway's error
   uint64_t unset = 0;           // messages that had no place for a field that a stage sets
   uint64_t keyless = 0;         // messages that lacked their upstream's key
   uint64_t mirror_dropped = 0;  // messages; without `decode`, mirrors that were cut off

@@ -39,6 +39,8 @@ struct Server {
   std::atomic<bool> closes_early = false;     // the last strike was for closing a new connection
   std::atomic<Duration> closed_after{};       // how old that connection was
   std::atomic<uint64_t> next_request_id = 0;  // a device may send a late reply over the next connection
+  std::atomic<uint64_t> request_cap = 0;      // it has closed a busy connection after so many requests
+  std::atomic<TimePoint> capped_until{};      // and is given no more on one until then
   std::atomic<SharedCheck> shared_check = SharedCheck::none;
   std::atomic<TimePoint> shared_check_postponed{};  // when a request ahead of it last got a reply
   std::atomic<Drain> drain = Drain::no;

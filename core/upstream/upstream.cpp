@@ -34,6 +34,8 @@ WireProtocol WireProtocol::of(const RouteSpec& route, const OutletSpec& outlet) 
   if (const auto& output = route.requests_of(outlet)) {
     protocol.requests = generic_form(*output, outlet.source);
     protocol.sessions = outlet.has_sessions ? protocol_of(*output) : nullptr;
+    const Protocol* named = protocol_of(*output);
+    protocol.gateway = named != nullptr && named->gateway && !protocol.one_way ? named : nullptr;
     protocol.filler = make_framing(*output, outlet.source)->traits().filler();
   }
   // Each client's own pipeline has applied it.
@@ -65,6 +67,9 @@ bool UpstreamView::keeps(const Server& server) const {
 
 std::optional<CloseReason> UpstreamView::evicts(const Server& server, TimePoint now) const {
   if (server.drain == Drain::closing) return CloseReason::drained;
+  if (failover && failover->has_replaced(server)) {
+    return server.drain == Drain::no ? CloseReason::server_down : CloseReason::drained;
+  }
   const bool is_down = spec->health ? fails_checks(server) || server.is_ejected(now) : servers.is_down(server, now);
   return spec->close_on_down && is_down ? std::optional(CloseReason::server_down) : std::nullopt;
 }

@@ -9,6 +9,7 @@
 #include "core/spec/spec.h"
 #include "core/stats/counters.h"
 #include "core/tls/tls_context.h"
+#include "core/upstream/failover.h"
 #include "core/upstream/queue_store.h"
 #include "core/upstream/server_set.h"
 
@@ -30,6 +31,7 @@ struct WireProtocol {
   ConditionSpec last_reply{};
   std::vector<FieldSpec> fields{};     // of the user's, those that these three name
   const Protocol* sessions = nullptr;  // if clients have them
+  const Protocol* gateway = nullptr;   // if it has GatewayTraits
 
   static WireProtocol of(const RouteSpec& route, const OutletSpec& outlet);
   bool operator==(const WireProtocol&) const = default;
@@ -57,9 +59,10 @@ struct UpstreamView {
   std::shared_ptr<const Field> key;  // null too if it is one that each pipeline defines
   std::shared_ptr<const TlsContext> tls;
   SharedLimits limits;
-  bool resolving = false;               // a name has had no answer yet
-  bool removed = false;                 // from the file; only open connections still use it
-  std::shared_ptr<QueueStore> queue{};  // null with no `queue`, and while another engine of an upgrade holds the file
+  bool resolving = false;                // a name has had no answer yet
+  bool removed = false;                  // from the file; only open connections still use it
+  std::shared_ptr<QueueStore> queue{};   // null with no `queue`, and while another engine of an upgrade holds the file
+  std::shared_ptr<Failover> failover{};  // null with any other `balance`
 
   template <class HasFailed>
   Tier tier(TimePoint now, const HasFailed& has_failed) const {
@@ -67,13 +70,20 @@ struct UpstreamView {
     return resolving && found != Tier::primary ? Tier::undecided : found;
   }
 
+  bool serves(size_t member, Tier tier, TimePoint now) const {
+    return failover ? failover->serves(servers, member, tier, now) : servers.serves(member, tier, now);
+  }
+  // To be called when a server may have gone up or down. If it returns true, every worker must review().
+  bool elect(TimePoint now) const { return failover && !resolving && failover->elect(spec->name, servers, now); }
+
   // Returns a member or kNoMember. Copying a std::optional here stalled the processor for a tenth of a spread message.
   static constexpr size_t kNoMember = SIZE_MAX;
   template <class Accepts, class Load>
   size_t pick(RotationCursor& cursor, uint64_t hash, const Accepts& accepts, const Load& load) const {
     if (spec->balance == Balance::round_robin) return servers.round_robin(cursor, accepts).value_or(kNoMember);
     if (spec->balance == Balance::least) return servers.least(cursor, accepts, load).value_or(kNoMember);
-    return servers.hash(hash, accepts).value_or(kNoMember);
+    if (spec->balance == Balance::hash) return servers.hash(hash, accepts).value_or(kNoMember);
+    return servers.first(accepts).value_or(kNoMember);
   }
 
   bool fails_checks(const Server& server) const { return spec->health && server.health == Health::failing; }

@@ -92,10 +92,20 @@ void write_standard_output(Bytes bytes) {
   }
 }
 
+// Replies are given as servers send them, though an outlet that keeps ids translates them ahead of their pipeline.
+PipelineSpec pipeline_to_try(const RouteSpec& route, Direction direction) {
+  PipelineSpec pipeline = route.pipeline(direction);
+  if (direction == Direction::request || !route.requests.encode) return pipeline;
+  if (std::ranges::none_of(route.outlets, &OutletSpec::keeps_ids)) return pipeline;
+  pipeline.encode = FramingSpec(*pipeline.output());
+  pipeline.decode = route.requests.encode;
+  return pipeline;
+}
+
 class Trial {
  public:
   Trial(const ListenerSpec& listener, const RouteSpec& route, Direction direction, const TryOptions& options)
-      : pipeline_(route.pipeline(direction), pipeline_options(listener.connection, route, direction)),
+      : pipeline_(pipeline_to_try(route, direction), pipeline_options(listener.connection, route, direction)),
         framing_(generic_form(pipeline_.spec().decode.value_or(FramingSpec{RawSpec{}}), direction)),
         hints_(framing_),
         client_(options),

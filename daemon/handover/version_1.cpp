@@ -94,12 +94,22 @@ void convert_forward(json& forward) {
   if (mode == "spread") {
     forward["match"] = "any";
   } else if (word_in(forward, "match") != "none") {
+    forward["reply_timeout"] = forward.value("reply_timeout", "30s");
     forward["queue_timeout"] = forward.value("reply_timeout", "30s");
   }
 }
 
+// The options of a step or a framing that has this name, or null.
+json* options_of(json& choice, std::string_view name) {
+  return choice.is_object() && !choice.empty() && lower(choice.begin().key()) == name ? &choice.front() : nullptr;
+}
+
 void convert_step(json& step) {
-  if (step.is_object() && !step.empty() && lower(step.begin().key()) == "forward") convert_forward(step.front());
+  if (json* forward = options_of(step, "forward")) convert_forward(*forward);
+  // `zero` held only where it was written.
+  for (json* framing : {options_of(step, "decode"), options_of(step, "encode")}) {
+    if (json* field = framing ? options_of(*framing, "length_field") : nullptr) field->emplace("zero", "message");
+  }
 }
 
 // dump() recurses, and has no limit of its own.
@@ -114,7 +124,9 @@ bool check_excerpt_depth(int depth, json::parse_event_t /*event*/, json& /*parse
 void convert_version_1(Routes& routes) try {
   for (std::string& text : routes.excerpts) {
     json excerpt = json::parse(text, check_excerpt_depth);
-    each_of(excerpt, "listeners", [](json& listener) { each_of(listener, "pipeline", convert_step); });
+    each_of(excerpt, "listeners", [](json& listener) {
+      for (const char* steps : {"pipeline", "reply_pipeline"}) each_of(listener, steps, convert_step);
+    });
     text = excerpt.dump(-1, ' ', /*ensure_ascii=*/true);
   }
 } catch (const json::exception& error) {

@@ -140,8 +140,9 @@ void write_flows(Exposition& out, const Labelled<FlowCounters>& flows) {
   write_counter(out, "messages_total", "Messages that left the stages.", flows, &FlowCounters::messages);
   write_counter(out, "bad_frames_total", "Frames that could not be decoded or encoded.", flows,
                 &FlowCounters::bad_frames);
+  write_counter(out, "stray_bytes_total", "Bytes that were skipped between frames.", flows, &FlowCounters::stray_bytes);
   write_counter(out, "dropped_messages_total", "Messages that a stage dropped.", flows, &FlowCounters::dropped);
-  write_counter(out, "answered_messages_total", "Answers that reply, reject or a script sent to clients.", flows,
+  write_counter(out, "answered_messages_total", "Answers that culvert itself sent to clients.", flows,
                 &FlowCounters::answered);
   write_counter(out, "unset_messages_total", "Messages that had no place for a field of a set step.", flows,
                 &FlowCounters::unset);

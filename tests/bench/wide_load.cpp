@@ -10,6 +10,7 @@
 //   depth=N        exchanges that each keeps in flight
 //   pem=FILE       TLS on both ends
 //   churn=1        reconnect for each exchange
+//   dns=1          servers mark each DNS message as a response; all must be shorter than 256 bytes
 //   laps=1         stop only after whole passes of the tape, so that each run has the same mix
 //   sip=BYTES      read only so much each millisecond
 //   rest=MICROS    sleep after each exchange
@@ -33,6 +34,7 @@
 #include <iostream>
 #include <list>
 #include <map>
+#include <span>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -109,7 +111,16 @@ struct End {
   size_t last = 0;                 // client: the exchange at which it stops asking
   size_t sent = 0, received = 0;   // client: places in its tracks
   Clock::time_point asked_at{};
-  std::string unsent{};  // server: echo that the socket did not take
+  std::string unsent{};          // server: echo that the socket did not take
+  size_t place = 0, length = 0;  // server: in the present DNS frame, and of its message
+
+  void mark_responses(std::span<char> bytes) {
+    for (char& byte : bytes) {
+      if (place == 1) length = static_cast<uint8_t>(byte);
+      if (place == 4) byte = static_cast<char>(byte | 0x80);
+      if (++place == 2 + length) place = 0;
+    }
+  }
 
   ssize_t read(char* into, size_t size) const {
     return outcome(ssl ? SSL_read(ssl, into, static_cast<int>(size)) : recv(fd, into, size, 0));
@@ -317,6 +328,7 @@ class Load {
         const ssize_t count = has_more ? server.read(buffer_.data(), kChunk) : 0;
         if (count <= 0) return count == 0;
         data = {buffer_.data(), static_cast<size_t>(count)};
+        if (is_dns_) server.mark_responses({buffer_.data(), data.size()});
         has_more = server.ssl || is_ending || data.size() == kChunk;
       }
       const ssize_t count = server.write(data);
@@ -330,7 +342,7 @@ class Load {
   const Address proxy_;
   const size_t connections_ = number("connections", 1), depth_ = number("depth", 1);
   const size_t sip_ = number("sip", 0), rest_ = number("rest", 0);
-  const bool churns_ = number("churn", 0) != 0;
+  const bool churns_ = number("churn", 0) != 0, is_dns_ = number("dns", 0) != 0;
   SSL_CTX* const context_ = make_context();
   const int poll_ = epoll_create1(0);
   Track requests_, replies_;

@@ -1,4 +1,5 @@
 #include <array>
+#include <bitset>
 #include <stdexcept>
 
 #include "core/protocol/protocol.h"
@@ -74,12 +75,16 @@ Refusal check_written(const Protocol& protocol, Direction direction, Bytes messa
   if (refusal != Refusal::none) return refusal;
   ScanState state;
   const Cuts cuts = framing->cut(out.wire(), state, frames);
+  // A reply in RTU is passed on whatever its length.
+  if (protocol.name == "modbus_rtu" && direction == Direction::reply) return refusal;
   assert(cuts.count <= 1 && cuts.consumed == out.wire().size());
   return refusal;
 }
 
 void check_protocol(const Protocol& protocol, Bytes message, Bytes value) {
   protocol.expects(message);
+  if (protocol.gateway && protocol.gateway->fits) protocol.gateway->fits(value, message);
+  if (protocol.gateway && protocol.gateway->is_broadcast) protocol.gateway->is_broadcast(message);
   for (const Direction direction : {Direction::request, Direction::reply}) check_written(protocol, direction, message);
   if (protocol.escape) {
     for (const FieldValue::Type type : {FieldValue::Type::text, FieldValue::Type::json, FieldValue::Type::hl7}) {
@@ -102,6 +107,52 @@ void check_protocol(const Protocol& protocol, Bytes message, Bytes value) {
   }
 }
 
+struct TwoShards final : Shards {
+  Id of(Bytes key) const override { return 1 + key.size() % 2; }
+  Id first() const override { return 1; }
+  Id first_up() const override { return 2; }
+};
+
+// `talk` is requests and replies, each behind a byte of choices.
+void check_session(const Protocol& protocol, Bytes saved, Bytes talk) {
+  std::unique_ptr<Session> session = protocol.make_session({});
+  try {
+    session = protocol.make_session(saved);
+  } catch (const std::invalid_argument&) {
+    if (saved.size() > 1) return;
+  }
+  const TwoShards shards;
+  std::string reply;
+  while (talk.size() > 1) {
+    const std::bitset<8> choices(talk[0]);
+    talk.remove_prefix(1);
+    const Direction direction = choices[0] ? Direction::reply : Direction::request;
+    std::array<Frame, 1> frames;
+    ScanState state;
+    const Cuts cuts =
+        make_framing({ProtocolSpec{std::string(protocol.name)}, kMiB}, direction)->cut(talk, state, frames);
+    if (cuts.count == 0) return;
+    talk.remove_prefix(cuts.consumed);
+    if (direction == Direction::reply) {
+      reply = frames[0].wire;
+      if (session->needs_own()) session->hear(reply);
+    } else {
+      const Situation situation{choices[1] ? &shards : nullptr, !choices[2], choices[3], choices[4]};
+      const Dispatch next = session->dispatch(choices[5] ? Bytes() : frames[0].wire, situation);
+      const bool is_shared = next.kind == Dispatch::Kind::shared || next.kind == Dispatch::Kind::login;
+      if (is_shared) assert(check_written(protocol, Direction::request, next.bytes) == Refusal::none);
+      if (next.kind >= Dispatch::Kind::answer)
+        assert(check_written(protocol, Direction::reply, next.bytes) == Refusal::none);
+      if (next.kind == Dispatch::Kind::login) session->end_login(reply);
+      std::string joined;
+      if (next.kind == Dispatch::Kind::split) session->join(std::vector(next.parts.size(), reply), joined);
+    }
+    if (choices[6]) session->end_own();
+    const std::string now = session->save();
+    assert(protocol.make_session(now)->save() == now);
+  }
+}
+
 }  // namespace
 
 void test_one(Bytes input) {
@@ -112,6 +163,7 @@ void test_one(Bytes input) {
   for (const Subject& subject : kFields) check_field(subject, message, value);
   for (const Protocol& protocol : protocols()) {
     if (protocol.field) check_protocol(protocol, message, value);
+    if (protocol.make_session) check_session(protocol, value, message);
   }
 }
 

@@ -30,7 +30,8 @@ LengthFieldSpec choose_length_field(Choices& choose) {
           .byte_order = choose.below<LengthFieldSpec::ByteOrder>(2),
           .format = choose.below<LengthFieldSpec::Format>(4),
           .strip = choose.ConsumeBool() ? std::optional(choose.below(16)) : std::nullopt,
-          .zero = choose.below<LengthFieldSpec::Zero>(3)};
+          .zero = choose.below<LengthFieldSpec::Zero>(3),
+          .zero_bytes = choose.ConsumeBool() ? choose.below(20) : 0};
 }
 
 FramingSpec choose_format(Choices& choose) {
@@ -113,7 +114,7 @@ Strings essence(Strings messages, const FramingSpec& framing) {
   }
   if (!is_any_of<LineSpec, ProtocolSpec>(framing)) return messages;
   for (std::string& message : messages) {
-    std::erase_if(message, [](char byte) { return Bytes(" \t\r\n#012").find(byte) != Bytes::npos; });
+    std::erase_if(message, [](char byte) { return Bytes(" \t\r\n\0#012", 9).find(byte) != Bytes::npos; });
   }
   if (framing.format == test::protocol("syslog").format) std::erase(messages, "");
   return messages;
@@ -122,6 +123,9 @@ Strings essence(Strings messages, const FramingSpec& framing) {
 void check_decodes_again(const PipelineSpec& spec, Direction direction, const Outcome& sent) {
   FramingSpec framing = spec.encode.value_or(*spec.decode);
   if (is_any_of<RawSpec>(framing)) return;
+  // What a count means depends on the frames before it, unless a priority follows.
+  const auto has_priority = [](const std::string& message) { return message.starts_with('<'); };
+  if (framing.format == test::protocol("syslog").format && !std::ranges::all_of(sent.messages, has_priority)) return;
   if (auto* field = std::get_if<LengthFieldSpec>(&framing.format); field && spec.encode) field->strip.reset();
   const Outcome received =
       run(Pipeline({.decode = framing}, {.direction = direction}), sent.wire, {&Bytes::npos, 1}, InputEnd::clean, true);
@@ -158,10 +162,14 @@ void test_one(Bytes input) {
 
   // Observing takes the slowest way through a pipeline, so this also compares the ways.
   Outcome whole = run(pipeline, input, {&Bytes::npos, 1}, end, true);
-  check_decodes_again(spec, direction, whole);
+  // Where a function does not tell the length of an RTU frame, what has arrived so far does.
+  const auto is_rtu = [](const FramingSpec& framing) { return framing.format == test::protocol("modbus_rtu").format; };
+  if (!is_rtu(*spec.output())) check_decodes_again(spec, direction, whole);
   const bool observes = choose.ConsumeBool();
   if (!observes) whole.messages.clear();
-  EXPECT_EQ(run(pipeline, input, sizes, end, observes), whole);
+  const Outcome in_pieces = run(pipeline, input, sizes, end, observes);
+  if (is_rtu(*spec.decode)) return;
+  EXPECT_EQ(in_pieces, whole);
 }
 
 }  // namespace culvert::fuzz

@@ -321,7 +321,7 @@ TEST(SharedRequests, ModbusReadsAreRetriedByDefaultAndWritesAreNot) {
     client.send(request);
     const std::string first = device.accept().read(request.size());
     if (function == '\6') {
-      EXPECT_EQ(client.read_all(), "");
+      EXPECT_EQ(client.read(9), request.substr(0, 4) + prefixed("\1\x86\x0b"));
       continue;
     }
     Socket link = device.accept();

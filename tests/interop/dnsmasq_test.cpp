@@ -23,6 +23,23 @@ TEST(Dnsmasq, AnswersManyDigsOnOneConnection) {
   EXPECT_EQ(culvert.server(dnsmasq.address, dnsmasq.address)["connects"], "1");
 }
 
+// It closes a connection after 100 queries.
+TEST(Dnsmasq, AnswersEveryQueryOfClientsThatPipeline) {
+  constexpr int kQueries = 300;
+  const Peer dnsmasq = start_dnsmasq({"--address=/test/192.0.2.1"});
+  const Example culvert("dns-multiplex.yaml", {{"DNS_SERVER", dnsmasq.address}});
+  const std::string query = prefixed(std::string("ID\1\0\0\1\0\0\0\0\0\0\4test\0\0\1\0\1", 22));
+  in_parallel(4, [&](int /*number*/) {
+    Socket client = culvert.connect("DNS_LISTEN");
+    for (int count = 0; count < kQueries; ++count) client.send(query);
+    for (int count = 0; count < kQueries; ++count) {
+      const std::string length = client.read(2);
+      ASSERT_EQ(length.size(), 2U);
+      ASSERT_TRUE(client.read(length[1]).ends_with(std::string("\xc0\0\2\1", 4))) << count;
+    }
+  });
+}
+
 TEST(Dnsmasq, AsTheResolverGivesEveryAddressThroughASearchDomainAndAnAlias) {
   const std::string port = free_address("");
   const Server a(answer_as("a"), "127.0.0.1" + port), b(answer_as("b"), "127.0.0.2" + port);

@@ -1,4 +1,4 @@
-"""A pymodbus device, or ten clients of it: modbus_peer.py device|clients PORT."""
+"""A pymodbus device, or ten clients of it: modbus_peer.py device|rtu_device|clients|rtu_clients PORT."""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -6,20 +6,24 @@ from concurrent.futures import ThreadPoolExecutor
 from pymodbus.client import ModbusTcpClient
 from pymodbus.datastore import ModbusSequentialDataBlock, ModbusServerContext, ModbusSlaveContext
 from pymodbus.server import StartTcpServer
+from pymodbus.transaction import ModbusRtuFramer, ModbusSocketFramer
 
 CLIENTS = 10
 ROUNDS = 20
+FRAMER = ModbusRtuFramer if sys.argv[1].startswith("rtu_") else ModbusSocketFramer
 
 
 def run_device(port: int) -> None:
+    """Only unit 1 answers."""
     registers = ModbusSlaveContext(hr=ModbusSequentialDataBlock(0, [0] * 100))
-    StartTcpServer(context=ModbusServerContext(registers), address=("127.0.0.1", port))
+    StartTcpServer(context=ModbusServerContext({1: registers}, single=False), address=("127.0.0.1", port),
+                   framer=FRAMER, ignore_missing_slaves=True, allow_reuse_address=True)
 
 
 def count_right_answers(port: int, register: int) -> int:
     """Every client numbers its transactions from 1, so their ids collide."""
     right = 0
-    with ModbusTcpClient("127.0.0.1", port, timeout=15, retries=0) as client:
+    with ModbusTcpClient("127.0.0.1", port, framer=FRAMER, timeout=15, retries=0) as client:
         for value in range(1000 * register, 1000 * register + ROUNDS):
             client.write_register(register, value, slave=1)
             right += client.read_holding_registers(register, 1, slave=1).registers == [value]
@@ -33,4 +37,4 @@ def run_clients(port: int) -> None:
 
 
 if __name__ == "__main__":
-    {"device": run_device, "clients": run_clients}[sys.argv[1]](int(sys.argv[2]))
+    {"device": run_device, "clients": run_clients}[sys.argv[1].removeprefix("rtu_")](int(sys.argv[2]))

@@ -1,5 +1,7 @@
 #include "core/protocol/dns/dns.h"
 
+#include <algorithm>
+
 #include "core/protocol/dns/fields.h"
 #include "core/protocol/dns/question.h"
 
@@ -16,6 +18,19 @@ constexpr char kRefused = 5;
 Expectation dns_expects(Bytes request) {
   const bool is_query = dns_question(request) && (request[2] & (kIsResponse | kOpcode)) == 0;
   return is_query ? Expectation::idempotent : Expectation::reply;
+}
+
+// RFC 7766, section 7. Some errors come with no question.
+bool dns_fits(Bytes request, Bytes reply) {
+  const std::optional<Bytes> question = dns_question(reply);
+  if (!question) return true;
+  const Bytes asked = request.substr(std::min(kDnsHeaderSize, request.size()), question->size());
+  if (asked == *question) return true;
+  // The length of a label is never a letter.
+  const auto folded = [](char byte) { return byte >= 'A' && byte <= 'Z' ? byte + ('a' - 'A') : byte; };
+  const size_t name = question->size() - 4;
+  return asked.size() == question->size() && asked.substr(name) == question->substr(name) &&
+         std::ranges::equal(asked.substr(0, name), question->substr(0, name), {}, folded, folded);
 }
 
 bool dns_error(Bytes request, RequestError error, Bytes /*text*/, std::string& out) {
@@ -41,7 +56,8 @@ Protocol dns_protocol() {
           .field_names = kDnsFieldNames,
           .field = dns_field,
           .expects = dns_expects,
-          .error_reply = dns_error};
+          .error_reply = dns_error,
+          .gateway = GatewayTraits{.fits = dns_fits, .caps_requests = true}};
 }
 
 }  // namespace culvert

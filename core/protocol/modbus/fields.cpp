@@ -156,14 +156,18 @@ class ModbusCount final : public Field {
 class ModbusIsWrite final : public Field {
  public:
   FieldValue get(Bytes message, FieldContext& /*context*/) const override {
-    const std::optional<ModbusRequest> request = modbus_request(message);
-    return FieldValue::boolean(!request || !request->only_reads);
+    return FieldValue::boolean(modbus_may_write(message));
   }
 
   FieldTraits traits() const override { return {.is_switch = true}; }
 };
 
 }  // namespace
+
+bool modbus_may_write(Bytes message) {
+  const std::optional<ModbusRequest> request = modbus_request(message);
+  return !request || !request->only_reads;
+}
 
 std::unique_ptr<const Field> modbus_field(std::string_view name) {
   if (name == "id") return std::make_unique<NumberField>(0, 2);

@@ -1,10 +1,13 @@
 #include "core/protocol/modbus/modbus.h"
 
 #include "core/protocol/modbus/fields.h"
+#include "core/protocol/modbus/rtu.h"
 
 // A message is a Modbus TCP frame less its length:
 //
 //   | id (2) | protocol (2) | unit | function | data |
+//
+// RTU has the same messages, with zeros for the id and the protocol.
 
 namespace culvert {
 namespace {
@@ -38,6 +41,17 @@ bool modbus_exception(Bytes request, RequestError error, Bytes /*text*/, std::st
   return true;
 }
 
+// A read of unit 0 is for the device itself, as many clients use it.
+bool modbus_is_broadcast(Bytes request) {
+  return request.size() > kModbusFunctionAt && request[kModbusUnitAt] == 0 && modbus_may_write(request);
+}
+
+// An exception has its request's function too, but for the top bit.
+bool modbus_rtu_fits(Bytes request, Bytes reply) {
+  return std::min(request.size(), reply.size()) > kModbusFunctionAt && request[kModbusUnitAt] == reply[kModbusUnitAt] &&
+         ((request[kModbusFunctionAt] ^ reply[kModbusFunctionAt]) & 0x7f) == 0;
+}
+
 }  // namespace
 
 Protocol modbus_protocol() {
@@ -53,7 +67,26 @@ Protocol modbus_protocol() {
           .field = modbus_field,
           .repeated_field = "unit",
           .expects = modbus_expects,
-          .error_reply = modbus_exception};
+          .error_reply = modbus_exception,
+          .gateway = GatewayTraits{.reply_timeout = 3s,
+                                   .queue_timeout = 10s,
+                                   .stale_after = 1s,
+                                   .is_broadcast = modbus_is_broadcast,
+                                   .turnaround = 200ms,
+                                   .miscounts = true}};
+}
+
+Protocol modbus_rtu_protocol() {
+  Protocol rtu = modbus_protocol();
+  rtu.name = "modbus_rtu";
+  rtu.description = "Modbus RTU over TCP, with its CRC.";
+  rtu.framing = modbus_rtu_requests;
+  rtu.reply_framing = modbus_rtu_replies;
+  rtu.id.reset();
+  rtu.answers_in_order = true;
+  rtu.gateway->fits = modbus_rtu_fits;
+  rtu.gateway->silence = 1s;
+  return rtu;
 }
 
 }  // namespace culvert

@@ -5,5 +5,6 @@
 namespace culvert {
 
 Protocol modbus_protocol();
+Protocol modbus_rtu_protocol();
 
 }  // namespace culvert

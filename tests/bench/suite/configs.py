@@ -114,6 +114,15 @@ def twemproxy_config(setup: Setup, folder: Path, tuned: bool) -> str:
     return f"pool:\n  listen: {setup.listeners[0].address}\n  redis: true\n  servers:\n{servers}"
 
 
+def dnsdist_config(setup: Setup, folder: Path, tuned: bool) -> str:
+    """It pipelines as culvert does, and asks nobody for news of its own version."""
+    front = setup.listeners[0]
+    return (f'setSecurityPollSuffix("")\nsetMaxTCPClientThreads({setup.workers})\n'
+            f'setLocal("{front.address}", {{maxInFlight = 1024}})\n'
+            + "".join(f'newServer({{address = "{server}", tcpOnly = true, maxInFlight = 1024}}):setUp()\n'
+                      for server in front.servers))
+
+
 def command(session: Session, name: str, setup: Setup, folder: Path, only_check: bool = False) -> list[str]:
     """Writes the proxy's configuration into the folder."""
     if name == "netty":
@@ -124,6 +133,7 @@ def command(session: Session, name: str, setup: Setup, folder: Path, only_check:
         "culvert": (culvert_config, [session.culvert, "check" if only_check else "run", "--config"]),
         "haproxy": (haproxy_config, [versus.HAPROXY, haproxy_mode, "-f"]),
         "twemproxy": (twemproxy_config, ["nutcracker", "-a", "127.0.0.1", "-s", str(versus.free_ports(1)[0]), "-c"]),
+        "dnsdist": (dnsdist_config, ["dnsdist", "--supervised", "--disable-syslog", "-C"]),
         "nginx": (nginx_config, [versus.NGINX, "-e", "stderr", *["-t"] * only_check, "-c"]),
     }[name.removesuffix("-tuned")]
     (folder / "proxy.conf").write_text(write(setup, folder, name.endswith("-tuned")))

@@ -3,7 +3,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from . import client_jobs, command_jobs, delivery_jobs, floor_jobs, pipeline_jobs, redis_jobs, relay_jobs
+from . import client_jobs, command_jobs, delivery_jobs, dns_jobs, floor_jobs, pipeline_jobs, redis_jobs, relay_jobs
 from .session import Jobs, Session
 
 
@@ -36,6 +36,7 @@ GROUPS = {
     "routes": Group(partial(command_jobs.lifecycle, "routes"), "Step", "ms"),
     "admin": Group(command_jobs.admin, "The daemon's work for", "ms"),
     "clients": Group(client_jobs.clients, "Client and unit"),
+    "dns": Group(dns_jobs.dns, "A query, with clients by queries in flight"),
     "syscalls": Group(floor_jobs.syscalls, "System calls per message", ""),
     "boss": Group(floor_jobs.boss, "Connections of one round trip"),
 }

@@ -12,7 +12,7 @@ NAMES = {
     "culvert": "culvert", "haproxy": "HAProxy", "haproxy-tuned": "HAProxy, tuned", "nginx": "nginx",
     "nginx-tuned": "nginx, tuned", "nginx-half": "nginx, half-close", "netty": "Netty", "rsyslog": "rsyslog",
     "rsyslog-assisted": "rsyslog, disk-assisted", "carbon-c-relay": "carbon-c-relay", "nginx-js": "nginx's JavaScript",
-    "twemproxy": "twemproxy",
+    "twemproxy": "twemproxy", "dnsdist": "dnsdist",
 }
 HEADLINES = {
     "versus": {
