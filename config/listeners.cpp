@@ -121,6 +121,8 @@ void finish_listener(ListenerDraft& listener, Fields& fields) {
   if (!fields.has("pipeline") && fields.sound("routes") && listener.route_drafts.empty()) {
     fields.refuse("pipeline", "a listener needs \"pipeline\" or \"routes\"");
   }
+  if (listener.tls)
+    fields.attempt("tls", [&] { load_listener_tls(*listener.tls, listener.starttls, fields.at("tls")); });
   check_routes(listener, fields);
   listener.name = fields.map().name();
   listener.fallback = make_route(listener, fields);
@@ -130,8 +132,8 @@ void finish_listener(ListenerDraft& listener, Fields& fields) {
   }
   check_frame_settings(listener, fields);
   listener.connection = static_cast<const ConnectionSpec&>(listener);
-  listener.connection.source =
-      source_of(fields, {"idle_timeout", "frame_timeout", "handshake_timeout", "keepalive", "on_bad_frame"});
+  listener.connection.source = source_of(
+      fields, {"idle_timeout", "frame_timeout", "handshake_timeout", "keepalive", "on_bad_frame", "starttls"});
 }
 
 Type<ListenerDraft> listener() {
@@ -158,6 +160,8 @@ Type<ListenerDraft> listener() {
           {"deny", &Draft::deny, cidr_set(Empty::allowed), "These may not connect, even if allowed."},
           {"proxy_protocol", &Draft::trusted_proxies, proxy_protocol(), "Requires a PROXY header, v1 or v2."},
           {"tls", &Draft::tls, listener_tls(), "Decrypts what clients send."},
+          {"starttls", &Draft::starttls, starttls_protocol(),
+           "Answers this protocol's request for TLS, so that tls and sni routes work. Default: off."},
           {"routes", &Draft::route_drafts, list_of(shared("route", route(requests, replies)), Empty::allowed),
            "A client takes the first route whose conditions all hold."},
           {"pipeline", &Draft::pipeline, requests, "The steps for what clients send, unless a route matches."},

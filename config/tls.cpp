@@ -6,6 +6,7 @@
 #include "config/context.h"
 #include "config/section.h"
 #include "core/base/text.h"
+#include "core/protocol/starttls.h"
 
 namespace culvert::config {
 namespace {
@@ -60,13 +61,6 @@ void load_once(const Value& value, const Settings& settings, const std::vector<s
   if (!loaded) throw Reported{};
 }
 
-TlsServerSpec load_server(const TlsServerSpec& spec, const Value& value) {
-  std::vector<std::filesystem::path> files{spec.client_ca.value_or("")};
-  for (const KeyPair& pair : spec.certificates) files.insert(files.end(), {pair.cert, pair.key});
-  load_once(value, spec, files, value.context().tls.of_listeners, TlsContext::for_server);
-  return spec;
-}
-
 TlsClientSpec load_client(const TlsClientSpec& spec, const Value& value) {
   const KeyPair identity = spec.identity.value_or(KeyPair{});
   load_once(value, spec, {spec.ca.value_or(""), identity.cert, identity.key}, value.context().tls.of_upstreams,
@@ -99,6 +93,23 @@ Type<std::string> alpn_protocol() {
   });
 }
 
+Type<std::string> starttls_protocol() {
+  std::vector<std::string_view> words{"off"};
+  for (const StartTls& protocol : starttls_protocols()) words.push_back(protocol.name);
+  return {schema::or_variable(schema::words(words)), [words](const Value& value) {
+            const size_t chosen = choose_word(value, words);
+            return std::string(chosen == 0 ? "" : words[chosen]);
+          }};
+}
+
+void load_listener_tls(TlsServerSpec& spec, std::string_view starttls, const Value& value) {
+  if (const StartTls* protocol = find_starttls(starttls); protocol && spec.alpn.empty())
+    spec.alpn.emplace_back(protocol->alpn);
+  std::vector<std::filesystem::path> files{spec.client_ca.value_or("")};
+  for (const KeyPair& pair : spec.certificates) files.insert(files.end(), {pair.cert, pair.key});
+  load_once(value, spec, files, value.context().tls.of_listeners, TlsContext::for_server);
+}
+
 Type<std::optional<TlsServerSpec>> listener_tls() {
   using Draft = ServerTlsDraft;
   const auto pair = section<KeyPair>({cert_key<KeyPair>(Need::required), private_key<KeyPair>(Need::required)});
@@ -113,7 +124,7 @@ Type<std::optional<TlsServerSpec>> listener_tls() {
           {"alpn", &Draft::alpn, list_of(alpn_protocol()), "The protocols to accept, best first."},
       },
       finish_server_tls);
-  return switchable(then(settings, load_server));
+  return switchable(then(settings, [](const TlsServerSpec& spec, const Value&) { return spec; }));
 }
 
 Type<std::optional<TlsClientSpec>> upstream_tls() {
@@ -126,6 +137,8 @@ Type<std::optional<TlsClientSpec>> upstream_tls() {
           private_key<Draft>(),
           {"alpn", &Draft::alpn, list_of(alpn_protocol()), "The protocols to offer."},
           {"verify", &Draft::verify, boolean(), "false accepts any certificate. Default: true."},
+          {"starttls", &Draft::starttls, starttls_protocol(),
+           "Asks the server for TLS in this protocol first. Default: off."},
       },
       finish_client_tls);
   return switchable(then(settings, load_client));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/connection/listener.h"
+#include "core/framing/proxy_header.h"
 #include "core/stream/channel.h"
 
 namespace culvert {
@@ -11,6 +12,13 @@ struct Client {
   std::unique_ptr<Endpoint> dialled{};  // only if a PROXY header named it
   [[no_unique_address]] Admission admission{};
   Endpoint address{};
+  bool asked_for_tls = false;  // by `starttls`, and it has been told to go ahead
+
+  // What a PROXY header would say of it.
+  std::optional<ProxiedAddresses> proxied() const {
+    if (!address.known()) return std::nullopt;
+    return ProxiedAddresses{address, dialled ? *dialled : channel.local_endpoint()};
+  }
 };
 
 // What fields may know of a client.

@@ -1,11 +1,29 @@
 #include "core/connection/client_handshake.h"
 
+#include <algorithm>
+
 #include "core/script/error.h"
 
 namespace culvert {
 namespace {
 
 constexpr size_t kHandshakeRead = 16 * kKiB;
+
+// Whether culvert itself asks the route's servers for TLS, so that a client's own cannot pass through.
+bool asks_servers_for_tls(const std::shared_ptr<const Route>& route) {
+  return std::ranges::any_of(route->upstream_specs,
+                             [](const auto& upstream) { return upstream->tls && !upstream->tls->starttls.empty(); });
+}
+
+bool offers_tls(const Frontend& frontend) {
+  return frontend.tls || !std::ranges::all_of(frontend.routes, asks_servers_for_tls) ||
+         (frontend.fallback && !asks_servers_for_tls(frontend.fallback));
+}
+
+ClientHandshake::Outcome enter(const std::shared_ptr<const Route>& route, const Client& client) {
+  if (!client.asked_for_tls || client.channel.tls() || !asks_servers_for_tls(route)) return route;
+  return CloseCause{CloseReason::no_route, Party::culvert, "its TLS cannot pass through to an upstream with starttls"};
+}
 
 }  // namespace
 
@@ -37,6 +55,8 @@ ClientHandshake::Outcome ClientHandshake::advance(Client& client) {
   std::optional<Outcome> outcome;
   if (step_ == Step::header) outcome = read_header(client);
   if (!outcome && step_ == Step::access) outcome = check_access(client);
+  if (!outcome && step_ == Step::opening) outcome = read_opening(client);
+  if (!outcome && step_ == Step::broadcast) outcome = await_broadcast(client.channel.actor());
   if (!outcome && step_ == Step::handshake) outcome = shake_hands(client.channel);
   return outcome ? std::move(*outcome) : find_route(client);
 }
@@ -66,14 +86,89 @@ std::optional<ClientHandshake::Outcome> ClientHandshake::read_header(Client& cli
 }
 
 std::optional<ClientHandshake::Outcome> ClientHandshake::check_access(Client& client) {
-  Channel& channel = client.channel;
   if (std::optional<CloseCause> refusal = admit(*frontend_->spec, client)) return std::move(*refusal);
-  step_ = needs_tls() ? Step::handshake : Step::route;
-  if (needs_tls()) {
-    channel.secure(TlsSession::accept(frontend_->tls, frontend_->spec->name), received.view());
-    received.clear();
+  if (frontend_->spec->connection.starttls.empty() || client.asked_for_tls) {
+    begin_tls(client.channel);
+  } else {
+    step_ = Step::opening;
   }
   return std::nullopt;
+}
+
+std::optional<ClientHandshake::Outcome> ClientHandshake::read_opening(Client& client) {
+  using Kind = StartTls::Opening::Kind;
+  Channel& channel = client.channel;
+  const StartTls& protocol = *find_starttls(frontend_->spec->connection.starttls);
+  read_more(channel);
+  const StartTls::Opening opening = protocol.read(received.view());
+  switch (opening.kind) {
+    case Kind::incomplete:
+      return wait_for("the first packet", channel, CloseReason::tls_error);
+    case Kind::request:
+    case Kind::other_request:
+      return answer_request(client, protocol, opening);
+    case Kind::broadcast:
+      begin_broadcast(client, received.view().substr(0, opening.size));
+      break;
+    case Kind::plain:
+      if (needs_tls()) {
+        channel.send(protocol.tls_required);
+        return CloseCause{CloseReason::tls_error, Party::culvert, "the client did not ask for TLS"};
+      }
+      [[fallthrough]];
+    case Kind::direct:
+      begin_tls(channel);
+      break;
+  }
+  return std::nullopt;
+}
+
+std::optional<ClientHandshake::Outcome> ClientHandshake::answer_request(Client& client, const StartTls& protocol,
+                                                                        StartTls::Opening request) {
+  Channel& channel = client.channel;
+  // Anyone on the path could have put them there, to be taken for a part of the encrypted stream.
+  if (received.size() > request.size) {
+    return CloseCause{CloseReason::tls_error, Party::culvert, "the client sent more behind its request for encryption"};
+  }
+  received.clear();
+  has_spoken_ = false;  // a probe may leave once it has the answer
+  client.asked_for_tls = request.kind == StartTls::Opening::Kind::request && offers_tls(*frontend_);
+  channel.send({client.asked_for_tls ? &protocol.yes : &protocol.no, 1});
+  if (!client.asked_for_tls) return wait_for("the first packet", channel, CloseReason::tls_error);
+  begin_tls(channel);
+  return std::nullopt;
+}
+
+void ClientHandshake::begin_broadcast(const Client& client, Bytes message) {
+  Actor& actor = client.channel.actor();
+  broadcast_ =
+      std::make_unique<Broadcast>(actor, frontend_->listener->budget(), message, Origin{.proxied = client.proxied()});
+  const auto add_servers_of = [&](const Route& route) {
+    for (const OutletConfig& outlet : route.outlets) {
+      if (outlet.upstream && outlet.traits.answers) broadcast_->add(outlet.upstream->view(actor.context.worker));
+    }
+  };
+  for (const auto& route : frontend_->routes) add_servers_of(*route);
+  if (frontend_->fallback) add_servers_of(*frontend_->fallback);
+  step_ = Step::broadcast;
+}
+
+// The client takes our close to mean that its message has had its effect.
+ClientHandshake::Outcome ClientHandshake::await_broadcast(Actor& actor) {
+  if (broadcast_->advance() || actor.now() >= deadline_) {
+    return CloseCause{
+        CloseReason::closed, Party::culvert,
+        fmt::format("its request went to {} of {} servers", broadcast_->reached(), broadcast_->servers())};
+  }
+  actor.wake_at(deadline_);
+  return Waiting{};
+}
+
+void ClientHandshake::begin_tls(Channel& channel) {
+  step_ = needs_tls() ? Step::handshake : Step::route;
+  if (!needs_tls()) return;
+  channel.secure(TlsSession::accept(frontend_->tls, frontend_->spec->name), received.view());
+  received.clear();
 }
 
 std::optional<ClientHandshake::Outcome> ClientHandshake::shake_hands(Channel& channel) {
@@ -102,7 +197,7 @@ ClientHandshake::Outcome ClientHandshake::find_route(Client& client) try {
                                                    .progress = &hello_});
   switch (choice.kind) {
     case RouteChoice::Kind::route:
-      return frontend_->routes[choice.index];
+      return enter(frontend_->routes[choice.index], client);
     case RouteChoice::Kind::need_bytes:
       return wait_for("the first bytes", channel, CloseReason::no_route);
     case RouteChoice::Kind::bad_hello:
@@ -111,7 +206,7 @@ ClientHandshake::Outcome ClientHandshake::find_route(Client& client) try {
     case RouteChoice::Kind::none:
       break;
   }
-  if (frontend_->fallback) return frontend_->fallback;
+  if (frontend_->fallback) return enter(frontend_->fallback, client);
   return CloseCause{is_late ? CloseReason::handshake_timeout : CloseReason::no_route};
 } catch (const ScriptError& error) {
   return CloseCause{CloseReason::script_error, Party::culvert, error.what()};

@@ -57,7 +57,7 @@ Connection& Connection::accept(WorkerContext& context, AcceptedSocket accepted) 
     log::debug("connection {}: from {} to listener {}, on worker {}", accepted.id, accepted.client.to_string(),
                listener.name, context.worker);
   }
-  if (listener.trusted_proxies || listener.tls || !frontend.routes.empty()) {
+  if (listener.trusted_proxies || listener.tls || !listener.connection.starttls.empty() || !frontend.routes.empty()) {
     connection->handshake_ = std::make_unique<ClientHandshake>(std::move(accepted.frontend), now);
   } else if (std::optional<CloseCause> refusal = admit(listener, connection->client_)) {
     connection->begin_closing(std::move(*refusal), false, {});
@@ -72,6 +72,7 @@ Connection& Connection::resume(WorkerContext& context, ConnectionRecord record,
   std::unique_ptr<Connection> connection(
       new Connection(context, record.id, record.started, std::move(record.channel), std::move(*record.admission)));
   connection->client_.address = record.client;
+  connection->client_.asked_for_tls = record.asked_for_tls;
   if (record.dialled) connection->client_.dialled = std::make_unique<Endpoint>(*record.dialled);
   connection->active = record.active;
   connection->check_peers_at_ = connection->now() + kFirstPeerCheck;
@@ -96,7 +97,8 @@ ConnectionRecord Connection::suspend() {
                           .client = client_.address,
                           .started = started,
                           .active = active,
-                          .closed_by_step = state_ == State::closing};
+                          .closed_by_step = state_ == State::closing,
+                          .asked_for_tls = client_.asked_for_tls};
   if (closing_) record.close_cause = closing_->cause().detail;
   if (closing_ && is_fault(closing_->cause().reason)) record.close_fault = name_of(closing_->cause().reason);
   if (client_.dialled) record.dialled = *client_.dialled;
@@ -290,9 +292,9 @@ void Connection::recover(const std::exception& error) {
 
 Origin Connection::origin(const Upstream& upstream) const {
   Origin origin{.key = stable_hash(client_.address.ip.bytes())};
-  if (client_.address.known() && upstream.view(context.worker)->spec->proxy_protocol) {
-    origin.proxied = {client_.address, client_.dialled ? *client_.dialled : client_.channel.local_endpoint()};
-  }
+  if (upstream.view(context.worker)->spec->proxy_protocol) origin.proxied = client_.proxied();
+  if (client_.asked_for_tls && !client_.channel.tls())
+    origin.starttls = find_starttls(relay_.route()->settings.starttls);
   return origin;
 }
 
@@ -321,6 +323,7 @@ bool Connection::is_encrypted() const {
 
 Mobility Connection::own_mobility() const {
   if (is_encrypted()) return Mobility::never;
+  if (handshake_ && handshake_->is_broadcasting()) return Mobility::soon;
   const auto was_stopped = [this](Direction way) { return relay_.flow(way).over() && !relay_.flow(way).ended(); };
   const bool is_ending = state_ == State::closing || was_stopped(Direction::request) || was_stopped(Direction::reply);
   return std::max(is_ending && !can_move_while_closing() ? Mobility::soon : Mobility::now,

@@ -29,6 +29,7 @@ struct TlsClientSpec {
   std::optional<KeyPair> identity{};
   std::vector<std::string> alpn{};
   bool verify = true;
+  std::string starttls{};  // the protocol in which the server is asked first, if any
 
   auto operator<=>(const TlsClientSpec&) const = default;
 };

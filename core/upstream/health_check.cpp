@@ -75,8 +75,12 @@ void HealthCheck::begin() {
     if (!lease_) return errno == EAGAIN ? delegate() : rest();
     lease_request_ = {};
   }
-  handshake_.emplace(channel_, view(), view().servers[*view().servers.index_of(*server_)], std::nullopt,
-                     health_.timeout);
+  handshake_.emplace(channel_, view(), view().servers[*view().servers.index_of(*server_)], Origin(), health_.timeout);
+  // Version 1 has no LOCAL, and servers such as Postfix refuse its UNKNOWN.
+  if (spec.proxy_protocol == ProxyVersion::v1 && server_->address.kind != Address::Kind::path && channel_.is_open()) {
+    const ProxiedAddresses own{channel_.local_endpoint(), {server_->address.ip, server_->address.port}};
+    handshake_->set_header(make_proxy_header(ProxyVersion::v1, own));
+  }
 }
 
 // Only a server that is up has links to carry a check.
@@ -170,6 +174,7 @@ void HealthCheck::conclude(const std::optional<std::string>& error) {
     } else {
       log::info("upstream {}: server {} is up", upstream_->name, server_->name);
     }
+    view().elect(now());
     context.coordinator.servers_changed();
   }
   rest();
@@ -185,7 +190,10 @@ void HealthCheck::rest() {
   channel_.close(false);
   lease_ = {};
   answer_ = {};
-  if (server_->is_awaited.exchange(false)) context.coordinator.servers_changed();
+  if (server_->is_awaited.exchange(false)) {
+    view().elect(now());
+    context.coordinator.servers_changed();
+  }
   due_at_ = std::max(after(began_, health_.interval), now() + 1ms);
 }
 

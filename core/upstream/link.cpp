@@ -95,7 +95,7 @@ void Link::dial(const Member& member) {
   const Duration probation = is_suspect          ? probation_of_suspect(*server_)
                              : policy.is_patient ? kProbation
                                                  : Duration::zero();
-  handshake_.emplace(channel_, set_.view(), member, policy.origin.proxied, spec.connect_timeout, probation);
+  handshake_.emplace(channel_, set_.view(), member, policy.origin, spec.connect_timeout, probation);
   // A connect that fails at once causes no event.
   if (handshake_->advance()) actor().wake();
 }
@@ -104,6 +104,7 @@ std::optional<CloseCause> Link::advance_handshake() {
   assert(state_ == State::dialling);
   if (!handshake_->advance()) return std::nullopt;
   std::optional<CloseCause> failure = handshake_->failure();
+  if (failure && !handshake_->blames_server()) return failure;
   if (!failure && !sign_on()) {
     if (!has_failed()) return std::nullopt;
     failure = {CloseReason::connect_failed, Party::server, fault_};
@@ -129,6 +130,7 @@ void Link::note_connected() {
   server_->last_dial_failed = false;
   if (server_->down_until.load() != TimePoint() && server_->down_until.exchange({}) != TimePoint()) {
     log::info("upstream {}: server {} is up", upstream.name, server_->name);
+    if (set_.view().elect(actor().now())) actor().context.coordinator.servers_changed();
   }
   upstream.counters(actor().context.worker).connect_time.add(microseconds_in(actor().now() - born_));
 }
@@ -163,7 +165,7 @@ void Link::put_down(const std::string& cause) {
   if (spec.health) return;
   const TimePoint before = server_->down_until.exchange(now + Server::kDownAfterFailure);
   if (before == TimePoint()) log::warn("upstream {}: server {} is down: {}", spec.name, server_->name, cause);
-  if (before <= now && spec.close_on_down) actor().context.coordinator.servers_changed();
+  if (set_.view().elect(now) || (before <= now && spec.close_on_down)) actor().context.coordinator.servers_changed();
 }
 
 void Link::note_proof() {

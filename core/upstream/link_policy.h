@@ -13,11 +13,13 @@ namespace culvert {
 class Link;
 class LinkSet;
 struct Server;
+struct StartTls;
 
 // Who links are made for.
 struct Origin {
   uint64_t key = 0;                           // the hash of the client's IP
   std::optional<ProxiedAddresses> proxied{};  // only if the upstream wants a PROXY header
+  const StartTls* starttls = nullptr;         // if the client's TLS passes through, and it has asked for that
 };
 
 // All the ways in which one outlet's links differ from another's.

@@ -1,6 +1,7 @@
 #include "core/upstream/server_handshake.h"
 
 #include "core/base/text.h"
+#include "core/protocol/starttls.h"
 
 namespace culvert {
 namespace {
@@ -15,15 +16,17 @@ ServerHandshake::ServerHandshake(Channel& channel, const SocketAddress& address,
   channel.connect(address);
 }
 
-ServerHandshake::ServerHandshake(Channel& channel, const UpstreamView& view, const Member& member,
-                                 const std::optional<ProxiedAddresses>& proxied, Duration timeout, Duration probation)
+ServerHandshake::ServerHandshake(Channel& channel, const UpstreamView& view, const Member& member, const Origin& origin,
+                                 Duration timeout, Duration probation)
     : ServerHandshake(channel, member.server->socket_address, timeout) {
   const UpstreamSpec& upstream = *view.spec;
   delay_ = upstream.connect_delay;
   probation_ = probation;
-  if (upstream.proxy_protocol) header_ = make_proxy_header(*upstream.proxy_protocol, proxied);
+  client_request_ = origin.starttls;
+  if (upstream.proxy_protocol) header_ = make_proxy_header(*upstream.proxy_protocol, origin.proxied);
   if (upstream.tls) {
     const Server& server = *member.server;
+    own_request_ = find_starttls(upstream.tls->starttls);
     tls_ =
         TlsSession::connect(view.tls, member.host.empty() ? server.address.ip.to_string() : member.host, server.name);
   }
@@ -33,10 +36,15 @@ bool ServerHandshake::advance() {
   Actor& actor = channel_.actor();
   if (step_ == Step::connecting) await_connect();
   if (step_ == Step::delaying) await_delay();
+  if (step_ == Step::asking && has_agreed(*own_request_)) begin_securing();
   if (step_ == Step::securing) await_handshake();
+  if (step_ == Step::repeating && has_agreed(*client_request_)) begin_confirming();
   if (step_ == Step::confirming) await_confirmation();
   if (step_ != Step::over && actor.now() >= deadline_) {
-    fail(CloseReason::connect_failed, step_ == Step::securing ? "the TLS handshake timed out" : "connect timed out");
+    const bool has_asked = step_ == Step::asking || step_ == Step::repeating;
+    fail(CloseReason::connect_failed, has_asked                 ? "the server did not answer the request for TLS"
+                                      : step_ == Step::securing ? "the TLS handshake timed out"
+                                                                : "connect timed out");
   }
   if (step_ != Step::over) actor.wake_at(step_ == Step::delaying ? first_write_ : deadline_);
   return step_ == Step::over;
@@ -61,19 +69,52 @@ void ServerHandshake::await_connect() {
 void ServerHandshake::await_delay() {
   if (channel_.actor().now() < first_write_) return;
   channel_.send(header_);
-  if (!tls_) return begin_confirming();
+  if (own_request_) return ask(*own_request_, Step::asking);
+  tls_ ? begin_securing() : begin_repeating();
+}
+
+void ServerHandshake::ask(const StartTls& protocol, Step step) {
+  channel_.send(protocol.request);
+  step_ = step;
+}
+
+// Nothing vouches for the server yet, so no more of its answer is used, or even quoted.
+bool ServerHandshake::has_agreed(const StartTls& protocol) {
+  channel_.flush();
+  const MutableBytes scratch = channel_.actor().context.scratch();
+  const Bytes answer(scratch.data(), channel_.can_read() ? channel_.read(scratch) : 0);
+  if (answer.empty()) {
+    if (channel_.can_read()) channel_.actor().wake();
+    if (channel_.input() != InputState::open) fail(CloseReason::tls_error, "the server closed when asked for TLS");
+  } else if (answer.front() == protocol.no) {
+    // It still serves the clients that do not ask.
+    blames_server_ = step_ == Step::asking;
+    fail(CloseReason::tls_error, "the server does not offer TLS");
+  } else if (answer.front() != protocol.yes) {
+    fail(CloseReason::tls_error, "the server answered the request for TLS with an error, or in another protocol");
+  } else if (answer.size() > 1) {
+    fail(CloseReason::tls_error, "the server sent plain text behind its agreement to TLS");
+  }
+  return !answer.empty() && !failure_;
+}
+
+void ServerHandshake::begin_securing() {
   step_ = Step::securing;
   channel_.secure(std::move(tls_), {});
 }
 
 void ServerHandshake::await_handshake() {
   if (channel_.shake_hands()) {
-    begin_confirming();
+    begin_repeating();
   } else if (channel_.input() != InputState::open) {
     const bool has_failed = channel_.tls()->state() == TlsSession::State::failed;
     if (channel_.tls()->was_refused()) strike_ = Strike::refused_certificate;
     fail(CloseReason::tls_error, has_failed ? channel_.tls()->error() : "the server closed during the TLS handshake");
   }
+}
+
+void ServerHandshake::begin_repeating() {
+  client_request_ ? ask(*client_request_, Step::repeating) : begin_confirming();
 }
 
 void ServerHandshake::begin_confirming() {

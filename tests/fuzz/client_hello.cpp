@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/connection/route_table.h"
+#include "core/protocol/starttls.h"
 #include "tests/fuzz/target.h"
 
 namespace culvert::fuzz {
@@ -38,11 +39,23 @@ bool is_same(const RouteChoice& one, const RouteChoice& other) {
   return one.kind == other.kind && one.index == other.index;
 }
 
+// What comes before a ClientHello. However few of its bytes have come, the answer is the final one or "wait".
+void check_opening(const StartTls& protocol, Bytes input) {
+  const StartTls::Opening opening = protocol.read(input);
+  assert(opening.size <= input.size());
+  for (size_t size = 0; size < input.size(); size += 1 + size / 16) {
+    const StartTls::Opening early = protocol.read(input.substr(0, size));
+    assert(early.kind == StartTls::Opening::Kind::incomplete ||
+           (early.kind == opening.kind && early.size == opening.size));
+  }
+}
+
 }  // namespace
 
 void test_one(Bytes input) {
   static const RouteTable kTable(kRoutes);
   if (input.empty()) return;
+  for (const StartTls& protocol : starttls_protocols()) check_opening(protocol, input);
   const ClientHello hello = parse_client_hello(input);
   const RouteChoice choice = kTable.choose({.first_bytes = input, .no_more_bytes = true});
   if (hello.status == ClientHello::Status::complete || hello.status == ClientHello::Status::not_tls) {

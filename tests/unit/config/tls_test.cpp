@@ -39,6 +39,18 @@ TEST(TlsSettings, ListenerFaults) {
               says("add it to alpn under tls"));
 }
 
+TEST(TlsSettings, StartTlsGivesItsAlpnToAListenerThatHasNone) {
+  test::Authority authority;
+  const auto alpn_with = [files = pair_of(authority.server())](const std::string& more) {
+    return load(with_listener("pipeline: [echo], starttls: postgres, tls: {" + files + more + "}"))
+        .listeners.at(0)
+        ->tls->alpn;
+  };
+  EXPECT_THAT(alpn_with(""), ElementsAre("postgresql"));
+  EXPECT_THAT(alpn_with(", alpn: own"), ElementsAre("own"));
+  EXPECT_THAT(errors(with_listener("pipeline: [echo], starttls: smtp")), says("postgres"));
+}
+
 TEST(TlsSettings, AnExpiredCertificateIsAWarning) {
   test::Authority authority;
   const test::Certificate old = authority.expired();

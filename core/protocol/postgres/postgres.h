@@ -1,0 +1,9 @@
+#pragma once
+
+#include "core/protocol/starttls.h"
+
+namespace culvert {
+
+StartTls postgres_starttls();
+
+}  // namespace culvert
