@@ -66,6 +66,7 @@ std::map<std::string, std::string> scripts_in(const std::filesystem::path& page)
 std::string filled_in(std::string yaml, const Certificate& site) {
   const std::string path = R"((?:\$\{\w+\}|/|\b)[\w./]*\w[\w./-]*)";
   RE2::GlobalReplace(&yaml, path + R"(\.(?:pem|crt)\b)", site.cert);
+  RE2::GlobalReplace(&yaml, R"(\bkey: redis\.key\b)", "key: 'redis.key'");  // a field, and no file
   RE2::GlobalReplace(&yaml, R"((\bkey: "?(?:\$\{\w+:-)?))" + path + R"(\.(?:key|pem)\b)", "\\1" + site.key);
   RE2::GlobalReplace(&yaml, R"(\$\{\w*PORT\})", "7001");
   RE2::GlobalReplace(&yaml, R"(\$\{\w*HOST\})", "localhost");
