@@ -48,7 +48,10 @@ Type<FramingSpec> length_field() {
       {"byte_order", &Spec::byte_order, byte_order(), "Default: big."},
       {"format", &Spec::format, number_format(), "How the length is written. Default: binary."},
       {"strip", &Spec::strip, size(0, kLargestMaxLength), "The message is the frame less this many leading bytes."},
-      {"zero", &Spec::zero, zero, "drop and echo take a length of 0 for a keep-alive. Default: message."},
+      {"zero", &Spec::zero, zero,
+       "drop and echo take a length of 0 for a keep-alive. Default: as on the other side, or message."},
+      {"zero_bytes", &Spec::zero_bytes, size(1, kLargestMaxLength),
+       "A keep-alive's whole size. Default: up to the end of the field."},
   });
 }
 

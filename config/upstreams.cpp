@@ -93,8 +93,10 @@ void finish_upstream(UpstreamSpec& upstream, Fields& fields) {
 
 Type<UpstreamSpec> upstream() {
   using Draft = UpstreamSpec;
-  const auto balance =
-      one_of<Balance>({{"round_robin", Balance::round_robin}, {"least", Balance::least}, {"hash", Balance::hash}});
+  const auto balance = one_of<Balance>({{"round_robin", Balance::round_robin},
+                                        {"least", Balance::least},
+                                        {"hash", Balance::hash},
+                                        {"failover", Balance::failover}});
   const auto version =
       one_of<std::optional<ProxyVersion>>({{"v1", ProxyVersion::v1}, {"v2", ProxyVersion::v2}, {"off", std::nullopt}});
   return section<Draft>(

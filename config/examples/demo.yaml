@@ -8,7 +8,7 @@ listeners:
     listen: ${DEMO_LISTEN:-127.0.0.1:9000}
     pipeline:
       - decode: line
-      - replace: {regex: 'password=\S+', with: 'password=***'}
+      - replace: {regex: '(password|secret|token)=(?:"[^"]*"|\S+)', with: '\1=***'} # syslog-fanout.yaml masks far more
       - forward: {to: "${DEMO_ECHO:-127.0.0.1:9001}"}
 
   back:

@@ -6,14 +6,17 @@ upstreams:
     servers:
       - ${REDIS_1:-127.0.0.1:6380}
       - ${REDIS_2:-127.0.0.1:6381}
+    # An old primary that restarts says "master" until Sentinel demotes it, and then its writes are thrown away.
+    # `failover` stays with the server that it has, and closes that one's clients only when another takes over.
+    balance: failover
     health:
-      send: "INFO replication\r\n" # in double quotes, \r\n is a line end
+      # In double quotes, \r\n is a line end. QUIT makes a replica fail at once, and not at the timeout.
+      send: "INFO replication\r\nQUIT\r\n"
       expect: "role:master"
-      interval: 1s
-      timeout: 500ms
+      interval: 500ms
+      timeout: 2s # Redis answers nothing during a slow command
       rise: 1
       fall: 2
-    on_down: close # clients of a demoted primary reconnect, and reach the new one
 
 listeners:
   redis:

@@ -13,7 +13,7 @@ FirstMessageTest::Result FirstMessageTest::test(Bytes received, bool is_all, Sca
   Frame first;
   if (codec_) first = codec_->first_frame(received, state, memory.drafts.front());
   if (first.form == Found::incomplete && !is_all) return Result::needs_bytes;
-  if (first.form == Found::incomplete && !received.empty() && codec_->framing().is_last_line(received)) {
+  if (first.form == Found::incomplete && !received.empty() && codec_->framing().is_last_line(received, state)) {
     first = {received, received};
   }
   if (first.form > Found::unended) return Result::fails;

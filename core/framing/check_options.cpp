@@ -21,6 +21,8 @@ void check(const LengthFieldSpec& spec) {
   const uint64_t largest = LengthField(spec).largest();
   require(spec.adjustment >= 0 || 0 - static_cast<uint64_t>(spec.adjustment) <= largest,
           fmt::format("adjustment {} takes away more than the field can hold ({})", spec.adjustment, largest));
+  require(spec.zero_bytes == 0 || spec.zero_bytes >= spec.header_size(),
+          fmt::format("zero_bytes is a keep-alive's whole size, so it must be at least {}", spec.header_size()));
 }
 
 void check(const DelimiterSpec& spec) { require(!spec.end.empty(), "end must have at least one byte"); }

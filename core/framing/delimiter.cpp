@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "core/framing/format.h"
@@ -15,11 +17,11 @@ class DelimiterFormat : public FrameFormat {
 
   Cut next(Bytes input, ScanState& state) const {
     const Bytes start = spec_.start;
-    if (spec_.skip_line_ends && (input[0] == '\r' || input[0] == '\n')) return {Found::filler, 1};
     for (size_t at = 0; at < start.size(); ++at) {
       if (at == input.size()) return {Found::incomplete};
-      if (input[at] != start[at]) return {Found::malformed};
+      if (input[at] != start[at]) return stray(input, state);
     }
+    state.stray = 0;
     const size_t from = std::max<size_t>(state.scanned, start.size());
     const size_t end = find_bytes(window(input), spec_.end, from);
     if (end == Bytes::npos) {
@@ -39,8 +41,8 @@ class DelimiterFormat : public FrameFormat {
   }
 
   std::string explain(Bytes input, Found problem) const {
-    if (problem == Found::malformed) return "the frame does not begin with the start delimiter";
-    return FrameFormat::explain(input, problem);
+    if (problem != Found::malformed) return FrameFormat::explain(input, problem);
+    return fmt::format("no start delimiter came within max_length ({})", max_length());
   }
 
   Refusal write(Bytes message, FrameWriter& out) const {
@@ -59,6 +61,13 @@ class DelimiterFormat : public FrameFormat {
   }
 
  private:
+  // The bytes up to the next that could begin a frame.
+  Cut stray(Bytes input, const ScanState& state) const {
+    if (state.stray >= max_length()) return {Found::malformed};
+    const Bytes allowed = input.substr(0, max_length() - state.stray);
+    return {Found::stray, std::min(allowed.find(spec_.start[0], 1), allowed.size())};
+  }
+
   // The first place in `searched` where a delimiter that is still arriving could begin.
   size_t resume_point(Bytes searched, size_t from) const {
     return std::max(from, searched.size() - std::min(searched.size(), spec_.end.size() - 1));

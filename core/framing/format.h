@@ -19,12 +19,13 @@ struct Cut {
 // A format derives from this, hides what differs, and adds
 //   Cut next(Bytes input, ScanState&) const;  // the input is not empty; the state is cleared with each whole frame
 //   Refusal write(Bytes message, FrameWriter&) const;
+// next() may be asked again about the same input, with the state that it left, and must then give the same answer.
 class FrameFormat {
  public:
   explicit FrameFormat(size_t max_length) : max_length_(max_length) {}
 
   static size_t skip(Bytes input, ScanState& /*state*/) { return input.size(); }
-  static bool is_last_line(Bytes /*rest*/) { return false; }
+  static bool is_last_line(Bytes /*rest*/, const ScanState& /*state*/) { return false; }
   static FramingTraits traits() { return {}; }
   std::string explain(Bytes input, Found problem) const;
 
@@ -62,7 +63,8 @@ class FramingOf final : public Framing {
       const Cut cut = format_.next({start, input.size() - at}, state);
       if (cut.found > Found::filler) return {count, at, cut.found, cut.size};
       if (cut.found != Found::filler) {
-        frames[count++] = {{start, cut.size}, {start + cut.before, cut.size - cut.before - cut.after}, cut.found};
+        frames[count++] = {
+            {start, cut.size}, {start + cut.before, cut.size - cut.before - cut.after}, cut.found, state.history};
       }
       at += cut.size;
     }
@@ -85,7 +87,7 @@ class FramingOf final : public Framing {
   }
 
   size_t skip(Bytes input, ScanState& state) const override { return format_.skip(input, state); }
-  bool is_last_line(Bytes rest) const override { return format_.is_last_line(rest); }
+  bool is_last_line(Bytes rest, const ScanState& state) const override { return format_.is_last_line(rest, state); }
   std::string explain(Bytes input, Found problem) const override { return format_.explain(input, problem); }
   FramingTraits traits() const override { return format_.traits(); }
 

@@ -65,7 +65,8 @@ class LengthFieldFormat : public FrameFormat {
       if (spec().format == Notation::hex && has_small_letters(input)) form = Found::variant;
     }
     if (field_.is_keep_alive(length)) [[unlikely]] {
-      return {spec().zero == LengthFieldSpec::Zero::echo ? Found::keep_alive : Found::filler, header_size_};
+      const Found kind = spec().zero == LengthFieldSpec::Zero::echo ? Found::keep_alive : Found::filler;
+      return declared(input, {kind, std::max(header_size_, spec().zero_bytes)});
     }
     if (!field_.is_possible(length)) [[unlikely]] {
       return {Found::malformed};
@@ -79,6 +80,7 @@ class LengthFieldFormat : public FrameFormat {
     if (!length) {
       return fmt::format("the length field is not all {} digits", kDigitNames[static_cast<size_t>(spec().format)]);
     }
+    if (field_.is_keep_alive(*length)) return FrameFormat::explain(input, problem);
     if (problem != Found::malformed) return explain_declared(input, problem, *length, field_.frame_size(*length));
     if (*length >= field_.least_possible()) return fmt::format("length {} is far over max_length", *length);
     return fmt::format("length {} makes the frame shorter than its own header; the least is {}", *length,

@@ -18,7 +18,7 @@ class LengthField {
   std::optional<uint64_t> read(const char* field) const;
   void write(uint64_t length, char* field) const;
 
-  bool is_keep_alive(uint64_t length) const { return length == 0 && spec_.zero != LengthFieldSpec::Zero::message; }
+  bool is_keep_alive(uint64_t length) const { return length == 0 && spec_.has_keep_alives(); }
   // Whether a frame can have this length: it must hold its own header, and all that is stripped.
   bool is_possible(uint64_t length) const { return length >= least_possible_ && length < kImpossibleLength; }
   uint64_t frame_size(uint64_t length) const { return length + uncounted_; }

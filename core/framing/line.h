@@ -13,23 +13,10 @@ class LineFormat : public FrameFormat {
   FramingTraits traits() const { return {.line_end = ending_size_ == 2 ? "\r\n" : "\n"}; }
 
   Cut next(Bytes input, ScanState& state) const {
-    const size_t end = window(input).find('\n', state.scanned);
-    if (end == Bytes::npos) {
-      state.scanned = static_cast<uint32_t>(window(input).size());
-      return endless(input);
-    }
-    state.scanned = 0;
-    const size_t ending_size = end > 0 && input[end - 1] == '\r' ? 2 : 1;
-    return {ending_size == ending_size_ ? Found::frame : Found::variant, end + 1, 0, ending_size};
+    return cut_at(window(input).find('\n', state.scanned), input, state);
   }
-
-  static size_t skip(Bytes input, ScanState& state) {
-    const size_t end = input.find('\n', state.scanned);
-    state = {.skip_to_end = end == Bytes::npos};
-    return state.skip_to_end ? input.size() : end + 1;
-  }
-
-  static bool is_last_line(Bytes /*rest*/) { return true; }
+  static size_t skip(Bytes input, ScanState& state) { return skip_to(input.find('\n', state.scanned), input, state); }
+  static bool is_last_line(Bytes /*rest*/, const ScanState& /*state*/) { return true; }
 
   Refusal write(Bytes message, FrameWriter& out) const {
     if (message.find('\n') != Bytes::npos) return Refusal::holds_delimiter;
@@ -45,6 +32,22 @@ class LineFormat : public FrameFormat {
   }
 
  protected:
+  // `end` is the place of the line's last byte, or npos.
+  Cut cut_at(size_t end, Bytes input, ScanState& state) const {
+    if (end == Bytes::npos) {
+      state.scanned = static_cast<uint32_t>(window(input).size());
+      return endless(input);
+    }
+    state.scanned = 0;
+    const size_t ending_size = end > 0 && input[end - 1] == '\r' ? 2 : 1;
+    return {ending_size == ending_size_ ? Found::frame : Found::variant, end + 1, 0, ending_size};
+  }
+
+  static size_t skip_to(size_t end, Bytes input, ScanState& state) {
+    state = {.history = state.history, .skip_to_end = end == Bytes::npos};
+    return state.skip_to_end ? input.size() : end + 1;
+  }
+
   static Bytes ending_of(const Frame& line) { return line.wire.substr(line.message.size()); }
 
   void append_line(Bytes text, FrameWriter& out) const {

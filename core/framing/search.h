@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 
@@ -29,6 +30,28 @@ inline uint32_t bits_of(auto comparison) {
   for (size_t index = 0; index < sizeof comparison; ++index) bits |= (comparison[index] & 1U) << index;
   return bits;
 #endif
+}
+
+// As text.find_first_of(), for two bytes.
+inline size_t find_either(Bytes text, char one, char other, size_t from = 0) {
+  constexpr size_t kWidth = sizeof(ByteVector);
+  constexpr size_t kBlock = 2 * kWidth;
+  if (text.size() < kBlock) {
+    while (from < text.size() && text[from] != one && text[from] != other) ++from;
+    return from < text.size() ? from : Bytes::npos;
+  }
+  const auto hits = [&](size_t at) {
+    const ByteVector low = load_vector(text.data() + at);
+    const ByteVector high = load_vector(text.data() + at + kWidth);
+    return bits_of((low == one) | (low == other)) | bits_of((high == one) | (high == other)) << kWidth;
+  };
+  const size_t last = text.size() - kBlock;
+  for (; from < last; from += kBlock) {
+    if (const uint32_t found = hits(from)) return from + std::countr_zero(found);
+  }
+  // The last block overlaps the one before it.
+  const uint32_t found = from < text.size() ? hits(last) >> (from - last) : 0;
+  return found == 0 ? Bytes::npos : from + std::countr_zero(found);
 }
 
 // As text.find(needle, from), for a needle that is not empty. On short text it is several times quicker than memmem(),

@@ -24,6 +24,7 @@ struct ServerState {
 struct UpstreamState {
   std::map<std::string, ServerState> servers{};  // by address
   std::vector<std::string> drained{};            // addresses and HOST:PORT names
+  std::string active{};                          // the address that `balance: failover` uses
 };
 
 // Needed before the first connection is served.

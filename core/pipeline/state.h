@@ -69,7 +69,8 @@ struct PipelineRecord : ScanState {
   bool operator==(const PipelineRecord&) const = default;
 };
 BOOST_DESCRIBE_STRUCT(PipelineRecord, (),
-                      (offset, skip_bytes, scanned, depth, within, skip_to_end, hold, held_message, stages, agenda))
+                      (offset, skip_bytes, scanned, depth, within, skip_to_end, hold, held_message, stages, agenda,
+                       stray, history))
 
 // What a pipeline remembers about one stream.
 struct PipelineState : ScanState {

@@ -9,8 +9,9 @@ class FrameCodec {
  public:
   FrameCodec(const FramingSpec& framing, Direction direction);
 
-  // The first frame of `input`, past any keep-alives. Its `form` is above Found::unended if there is none. Its message
-  // is a view of the input or of `joined`. `state` lets the search go on when more of the same input has come.
+  // The first frame of `input`, past what stands between frames. Its `form` is above Found::unended if there is none.
+  // Its message is a view of the input or of `joined`. `state` lets the search go on when more of the same input has
+  // come.
   Frame first_frame(Bytes input, ScanState& state, std::string& joined) const;
   // Of a frame that is known to be whole.
   Frame open(Bytes frame, std::string& joined) const;

@@ -62,6 +62,10 @@ std::unique_ptr<const Framing> make_framing(const FramingSpec& framing, Directio
 void validate(const FramingSpec& framing) {
   if (framing.max_length > kLargestMaxLength) throw std::invalid_argument("max_length must be at most 1GiB");
   check_options(framing.format);
+  if (const auto* field = std::get_if<LengthFieldSpec>(&framing.format);
+      field && field->zero_bytes > framing.max_length) {
+    throw std::invalid_argument("zero_bytes must be at most max_length");
+  }
   const size_t shortest = make_framing(framing, Direction::request)->traits().shortest_frame;
   if (shortest <= framing.max_length) return;
   throw std::invalid_argument(

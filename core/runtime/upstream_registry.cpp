@@ -62,6 +62,7 @@ UpstreamRegistry::UpstreamRegistry(size_t workers, const EngineState& state) : w
     Entry& entry = entry_for(name);
     entry.drained = {known.drained.begin(), known.drained.end()};
     entry.inherited = known.servers;
+    entry.failover = std::make_shared<Failover>(known.active);
   }
 }
 
@@ -204,9 +205,15 @@ ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<
   }
   FieldPointer key = spec->key ? FieldSet().find_key(*spec->key) : nullptr;
   const auto queue = queues_.find(spec->name);
+  if (spec->balance != Balance::failover) {
+    entry.failover.reset();
+  } else if (!entry.failover) {
+    entry.failover = std::make_shared<Failover>("");
+  }
   entry.view.reset(new UpstreamView{std::move(spec), ServerSet(std::move(members), is_checked), std::move(key),
                                     entry.tls, std::move(limits), resolving, removed,
-                                    queue == queues_.end() ? nullptr : queue->second});
+                                    queue == queues_.end() ? nullptr : queue->second, entry.failover});
+  entry.view->elect(Clock::now());
   return {entry.upstream, entry.view};
 }
 
@@ -270,6 +277,7 @@ void UpstreamRegistry::set_drain(const std::string& upstream, const std::string&
   } else {
     entry.drained.insert(name);
   }
+  entry.view->elect(Clock::now());
 }
 
 size_t UpstreamRegistry::connections_to(const std::string& upstream, const std::string& server) {
@@ -321,6 +329,7 @@ void UpstreamRegistry::save(EngineState& state) const {
     known.drained = {entry.drained.begin(), entry.drained.end()};
     for (const Member& member : entry.view->servers.members()) {
       const Server& server = *member.server;
+      if (entry.failover && entry.failover->is_active(server)) known.active = server.name;
       known.servers[server.name] = {.checked = entry.view->spec->health && server.health != Health::unchecked,
                                     .healthy = server.health == Health::passing,
                                     .down_until = server.down_until,

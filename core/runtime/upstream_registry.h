@@ -53,6 +53,7 @@ class UpstreamRegistry {
     std::map<std::string, ServerState> inherited;
     std::optional<uint32_t> connections;  // as its own routes give it
     UpstreamCounters earlier;
+    std::shared_ptr<Failover> failover;
   };
 
   Entry& entry_for(const std::string& name);

@@ -22,8 +22,10 @@ struct LengthFieldSpec {
   ByteOrder byte_order = ByteOrder::big;
   Format format = Format::binary;
   std::optional<size_t> strip{};
-  Zero zero = Zero::message;
+  std::optional<Zero> zero{};  // without it, a length of 0 is an empty message
+  size_t zero_bytes = 0;       // of a keep-alive, if that is more than its header
 
+  bool has_keep_alives() const { return zero.value_or(Zero::message) != Zero::message; }
   size_t header_size() const { return offset + length_bytes; }
   // The message is the frame with just the field cut out, so encoding undoes decoding.
   bool reversible() const { return !strip || (offset == 0 && *strip == length_bytes); }
@@ -40,7 +42,6 @@ struct LineSpec {
 struct DelimiterSpec {
   std::string start{};
   std::string end{};
-  bool skip_line_ends = false;  // between frames
   bool operator==(const DelimiterSpec&) const = default;
 };
 

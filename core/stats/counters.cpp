@@ -18,6 +18,7 @@ FlowCounters& FlowCounters::operator+=(const FlowCounters& other) {
   answered += other.answered;
   unset += other.unset;
   keyless += other.keyless;
+  stray_bytes += other.stray_bytes;
   mirror_dropped += other.mirror_dropped;
   add_each(pauses, other.pauses);
   sizes += other.sizes;

@@ -101,8 +101,12 @@ class ServerContext final : public TlsContext {
 
   bool admits(const X509* client) const {
     const auto is_listed = [this](const std::string& name) { return client_names_.contains(name); };
-    return client_names_.empty() || std::ranges::any_of(common_names(client), is_listed, canonical_host_name) ||
-           std::ranges::any_of(alternative_names(client, {GEN_DNS, GEN_EMAIL, GEN_IPADD}), is_listed,
+    if (client_names_.empty()) return true;
+    // Beside alternative names, the common name escapes the name constraints of its CA.
+    if (X509_get_ext_by_NID(client, NID_subject_alt_name, -1) < 0) {
+      return std::ranges::any_of(common_names(client), is_listed, canonical_host_name);
+    }
+    return std::ranges::any_of(alternative_names(client, {GEN_DNS, GEN_EMAIL, GEN_IPADD}), is_listed,
                                canonical_host_name) ||
            std::ranges::any_of(alternative_names(client, {GEN_URI}), is_listed);
   }

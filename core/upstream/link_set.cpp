@@ -50,6 +50,8 @@ void LinkSet::index_slots() {
 // Picking.
 
 Tier LinkSet::tier() const {
+  // A server's time down can run out with no event.
+  if (view_->elect(actor_.now())) actor_.context.coordinator.servers_changed();
   return view_->tier(actor_.now(), [this](size_t member) {
     const Slot* slot = find_slot(member);
     return slot && slot->rests_until == kNever;
@@ -62,7 +64,7 @@ size_t LinkSet::count_links(const Slot& slot) const {
 }
 
 bool LinkSet::can_take(size_t member, Tier tier) {
-  if (!view_->servers.serves(member, tier, actor_.now())) return false;
+  if (!view_->serves(member, tier, actor_.now())) return false;
   const Slot* slot = find_slot(member);
   const bool has_link = slot && count_links(*slot) > 0;
   const bool is_barred = policy_.is_patient && view_->servers[member].server->is_ejected(actor_.now());
@@ -122,7 +124,7 @@ bool LinkSet::keeps_using(const Link& link) const {
   if (link.state() != Link::State::open) return false;
   // Only a backup gives way to other servers while it still works.
   const std::optional<size_t> member = view_->servers.index_of(link.server());
-  return member && (!view_->servers[*member].backup || tier() != Tier::primary);
+  return member && (!view_->servers[*member].backup || view_->failover || tier() != Tier::primary);
 }
 
 // Sending.
@@ -285,7 +287,7 @@ bool LinkSet::may_wait(Duration retry) {
 void LinkSet::dial_failed(Link& link, CloseCause cause) {
   if (policy_.topology == Topology::single && link.handshake_->lacks_descriptor() && may_wait(kShortageRetry)) {
     attempt_.retry_at = actor_.now() + kShortageRetry;
-  } else if (Slot* slot = slot_of(link)) {
+  } else if (Slot* slot = slot_of(link); slot && (!link.was_refused() || count_links(*slot) > 1 || !is_shared())) {
     slot->rests_until = after(actor_.now(), policy_.rest);
   }
   cause.detail.insert(0, link.server().name + ": ");
@@ -363,7 +365,10 @@ void LinkSet::review() {
   index_slots();
   for (const auto& owned : links_) {
     Link& link = *owned;
-    const std::optional<CloseReason> eviction = view_->evicts(link.server(), actor_.now());
+    // A planned failover should cost no message, so a server that still works gets time to finish.
+    const bool may_finish = view_->failover && policy_.retires && link.server().drain != Drain::closing &&
+                            !view_->servers.is_down(link.server(), actor_.now());
+    const std::optional<CloseReason> eviction = may_finish ? std::nullopt : view_->evicts(link.server(), actor_.now());
     if (eviction && link.is_up()) {
       end(link, LinkEnd::aborted, {*eviction}, LossReason::link_closed);
     } else if (eviction || (policy_.retires && !suits(link))) {

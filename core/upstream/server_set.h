@@ -49,7 +49,7 @@ class RotationCursor {
   size_t position_ = 0;
 };
 
-// An upstream's servers and the three ways to pick one. Immutable; the servers' own state is not. Each picker returns
+// An upstream's servers and the ways to pick one. Immutable; the servers' own state is not. Each picker returns
 // the index of a member for which `accepts(index)` holds.
 class ServerSet {
  public:
@@ -64,6 +64,7 @@ class ServerSet {
   bool is_down(const Server& server, TimePoint now) const {
     return (checked_ ? server.health != Health::passing : now < server.down_until.load()) || server.is_ejected(now);
   }
+  bool is_undecided(const Server& server) const { return checked_ && server.health == Health::unchecked; }
   // `has_failed(index)` says whether the caller has already tried that member in vain.
   template <class HasFailed>
   Tier tier(TimePoint now, const HasFailed& has_failed) const {
@@ -73,8 +74,8 @@ class ServerSet {
       for (size_t index = 0; index < members_.size(); ++index) {
         const Member& member = members_[index];
         if (serves(index, tier, now) && (checked_ || !has_failed(index))) return tier;
-        undecided |= checked_ && member.backup == (tier == Tier::backup) && member.server->drain == Drain::no &&
-                     member.server->health == Health::unchecked;
+        undecided |= is_undecided(*member.server) && member.backup == (tier == Tier::backup) &&
+                     member.server->drain == Drain::no;
       }
       if (undecided) return Tier::undecided;
     }
@@ -103,6 +104,14 @@ class ServerSet {
       if (const size_t index = rotation_[cursor.next(rotation_.size())]; accepts(index)) return index;
     }
     return fallback;
+  }
+
+  template <class Accepts>
+  std::optional<size_t> first(const Accepts& accepts) const {
+    for (size_t index = 0; index < members_.size(); ++index) {
+      if (accepts(index)) return index;
+    }
+    return std::nullopt;
   }
 
   // The lowest load for its weight. Equals take turns.

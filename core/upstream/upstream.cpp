@@ -62,7 +62,8 @@ void SharedLimits::include(const ConnectionSpec& settings, const RouteSpec& rout
 }
 
 bool UpstreamView::keeps(const Server& server) const {
-  return servers.index_of(server) && server.drain == Drain::no && !fails_checks(server);
+  return servers.index_of(server) && server.drain == Drain::no && !fails_checks(server) &&
+         !(failover && failover->has_replaced(server));
 }
 
 std::optional<CloseReason> UpstreamView::evicts(const Server& server, TimePoint now) const {

@@ -42,6 +42,7 @@ Json listener_document(const ListenerReport& listener) {
   document["request_messages"] = requests.messages;
   document["reply_messages"] = replies.messages;
   document["bad_frames"] = requests.bad_frames + replies.bad_frames;
+  document["stray_bytes"] = requests.stray_bytes + replies.stray_bytes;
   document["dropped"] = requests.dropped + replies.dropped;
   document["answered"] = requests.answered;
   document["unset"] = requests.unset + replies.unset;

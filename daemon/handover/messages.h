@@ -14,11 +14,12 @@ namespace culvert {
 
 BOOST_DESCRIBE_STRUCT(Endpoint, (), (ip, port))
 BOOST_DESCRIBE_STRUCT(ServerState, (), (checked, healthy, down_until, last_error, strikes, ejected_until))
-BOOST_DESCRIBE_STRUCT(UpstreamState, (), (servers, drained))
+BOOST_DESCRIBE_STRUCT(UpstreamState, (), (servers, drained, active))
 BOOST_DESCRIBE_STRUCT(EngineState, (), (next_connection_id, upstreams, hosts, socket_files))
 BOOST_DESCRIBE_STRUCT(Histogram, (), (counts, sum))
 BOOST_DESCRIBE_STRUCT(FlowCounters, (),
-                      (bytes, messages, bad_frames, dropped, mirror_dropped, pauses, sizes, answered, unset, keyless))
+                      (bytes, messages, bad_frames, dropped, mirror_dropped, pauses, sizes, answered, unset, keyless,
+                       stray_bytes))
 BOOST_DESCRIBE_STRUCT(ListenerCounters, (), (accepted, flows, closed))
 BOOST_DESCRIBE_STRUCT(UpstreamCounters, (), (connect_time, reply_time, unmatched_replies, lost, retried))
 BOOST_DESCRIBE_STRUCT(ServerTotals, (), (connects, connect_failures))
@@ -26,6 +27,7 @@ BOOST_DESCRIBE_STRUCT(UpstreamTotals, (), (counters, servers))
 BOOST_DESCRIBE_STRUCT(Counted, (), (name, value, count))
 BOOST_DESCRIBE_STRUCT(Totals, (), (listeners, upstreams, counted))
 BOOST_DESCRIBE_ENUM(ScanState::Within, frame, line, string, escape, stray_escape)
+BOOST_DESCRIBE_ENUM(History, none, counted, lines, damaged)
 
 namespace admin {
 BOOST_DESCRIBE_STRUCT(ServiceInfo, (),

@@ -46,6 +46,32 @@ TEST_P(Balancing, HashKeepsAClientOnItsServerAndMovesOnlyThoseOfOneThatLeaves) {
   }
 }
 
+TEST_P(Balancing, FailoverStaysWithItsServerUntilThatIsOut) {
+  start({entry_for(c_, "backup: true"), a_.address(), b_.address()},
+        "balance: failover, health: {interval: 20ms, timeout: 5s}");
+  EXPECT_EQ(tally(culvert_, 6), (Tally{{"a", 6}}));
+  a_.stop();
+  ASSERT_TRUE(culvert_.becomes("pool", a_.address(), "down"));
+  const Server again(answer_as("a"), a_.address());
+  ASSERT_TRUE(culvert_.becomes("pool", a_.address(), "up"));
+  culvert_.must({"reload"});
+  culvert_.must({"upgrade"});
+  EXPECT_EQ(tally(culvert_, 6), (Tally{{"b", 6}}));
+
+  Socket client = culvert_.connect();
+  ASSERT_EQ(who_answers(client), "b");
+  culvert_.must({"drain", "pool", b_.address()});
+  EXPECT_TRUE(eventually([&] { return culvert_.server("pool", b_.address())["connections"] == "0"; }));
+  EXPECT_EQ(who_answers(client), GetParam() == "connection" ? "" : "a");
+  culvert_.must({"enable", "pool", b_.address()});
+  EXPECT_EQ(tally(culvert_, 6), (Tally{{"a", 6}}));
+}
+
+TEST_P(Balancing, FailoverNeedsNoChecks) {
+  start({"@dead", a_.address(), b_.address()}, "balance: failover");
+  EXPECT_EQ(tally(culvert_, 6), (Tally{{"a", 6}}));
+}
+
 TEST_P(Balancing, AFailedConnectTriesTheNextServerAndPutsThatOneDown) {
   start({"@dead", a_.address()});
   EXPECT_EQ(tally(culvert_, 4), (Tally{{"a", 4}}));

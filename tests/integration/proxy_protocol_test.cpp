@@ -152,11 +152,15 @@ TEST(ProxyProtocol, TheAddressesThatCameInAreSentOnInOneFamily) {
 }
 
 TEST(ProxyProtocol, HealthChecksSendAHeaderToo) {
-  for (const auto& [version, start] : Fields{{"v1", "PROXY "}, {"v2", v2_header(kV2Local).substr(0, 12)}}) {
+  for (const auto& [version, start] : Fields{{"v1", "PROXY TCP4 127."}, {"v2", v2_header(kV2Local).substr(0, 13)}}) {
     Acceptor server;
     const Culvert culvert(
         config_with({.servers = {server.address()}, .upstream = "health: {interval: 1h}, proxy_protocol: " + version}));
-    EXPECT_EQ(server.accept().read(start.size()), start);
+    Socket check = server.accept();
+    EXPECT_EQ(check.read(start.size()), start);
+    if (version == "v1") {
+      EXPECT_TRUE(check.read_line().ends_with(" " + port_of(server.address()) + "\r\n"));
+    }
   }
 }
 

@@ -27,7 +27,8 @@ TEST(Examples, Iso8583LengthsAreTranslatedAndKeepAlivesAnswered) {
   EXPECT_EQ(terminal.read(4), "0000");
   terminal.send("0020" + pattern(20));
   EXPECT_EQ(host.read(22), prefixed(pattern(20)));
-  host.send(prefixed(pattern(300)));
+  host.send(prefixed("") + prefixed(pattern(300)));
+  EXPECT_EQ(host.read(2), prefixed(""));
   EXPECT_EQ(terminal.read(304), "0300" + pattern(300));
 }
 

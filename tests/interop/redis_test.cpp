@@ -59,6 +59,11 @@ TEST(Redis, ClientsFollowThePrimaryThroughAFailover) {
   EXPECT_NE(client.wait_end(), End::open);
   ASSERT_TRUE(culvert.becomes("primary", second.address, "up"));
   EXPECT_TRUE(reaches(second) && reaches(second));
+
+  // As after a restart, before Sentinel has noticed.
+  output_of(redis_cli(first.address, {"replicaof", "no", "one"}));
+  ASSERT_TRUE(culvert.becomes("primary", first.address, "up"));
+  EXPECT_TRUE(reaches(second) && reaches(second));
 }
 
 TEST(Redis, ASubscriberLivesThroughAnUpgrade) {

@@ -14,8 +14,8 @@ Client::Client(size_t index, size_t revision, const Plan& plan, World& world, Ch
 
   std::vector<std::string> messages(random.below(plan.largest_message > 10'000 ? 8 : 40));
   for (size_t number = 0; number < messages.size(); ++number) {
-    messages[number] =
-        make_message({index, number}, random.below(plan.largest_message), plan.carries_any_byte(), random);
+    messages[number] = make_message(plan.has_syslog() ? '<' : '[', {index, number}, random.below(plan.largest_message),
+                                    plan.carries_any_byte(), random);
     frames_.push_back(plan.requests.in.frame(messages[number]));
   }
   checks.add_client(ip, *peer_, messages, revision);

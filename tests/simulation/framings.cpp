@@ -93,7 +93,7 @@ std::optional<std::string> Framing::take_message(std::string& stream) const {
   if (form == Form::length_prefix) return take_prefixed(stream, prefix);
   if (form == Form::delimited) return take_delimited(stream, start, end);
   if (form == Form::json) return take_json(stream);
-  if (form == Form::counted_or_line && stream.starts_with('[')) return take_delimited(stream, "", "\n");
+  if (form == Form::counted_or_line && stream.starts_with('<')) return take_delimited(stream, "", "\n");
   return take_counted(stream);
 }
 

@@ -15,10 +15,10 @@ constexpr std::array<Bytes, 8> kNearMisses{R"(\"])", R"(\\)", "]", "{", "</m", "
 
 }  // namespace
 
-std::string make_message(MessageName name, size_t filling, bool any_byte, Random& random) {
+std::string make_message(char opener, MessageName name, size_t filling, bool any_byte, Random& random) {
   const auto digit = [](size_t value) { return static_cast<char>('0' + value); };
   std::string message{
-      '[', '"', 'i', digit(name.number % 3), digit(name.client), digit(name.number / 10), digit(name.number % 10)};
+      opener, '"', 'i', digit(name.number % 3), digit(name.client), digit(name.number / 10), digit(name.number % 10)};
   if (!random.one_in(3)) message += kReplaceMark;
   if (random.one_in(5)) message += kDropRequestMark;
   if (random.one_in(5)) message += kDropReplyMark;
@@ -32,7 +32,8 @@ std::string make_message(MessageName name, size_t filling, bool any_byte, Random
 }
 
 MessageName read_name(Bytes message) {
-  require(message.size() > kNumberOffset + 1 && message.starts_with("[\""), "only whole messages arrive");
+  require(message.size() > kNumberOffset + 1 && (message.starts_with("[\"") || message.starts_with("<\"")),
+          "only whole messages arrive");
   const auto digit = [message](size_t at) { return static_cast<size_t>(message[at] - '0'); };
   return {digit(kClientOffset), 10 * digit(kNumberOffset) + digit(kNumberOffset + 1)};
 }

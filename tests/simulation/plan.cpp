@@ -213,6 +213,11 @@ Plan Plan::draw(Random& random) {
   Plan plan;
   draw_mode(plan, random);
   draw_pipelines(plan, random);
+  // No message starts as both JSON and syslog.
+  for (Framing* framing : {&plan.requests.in, &plan.requests.out, &plan.replies.in, &plan.replies.out}) {
+    if (framing->form == Framing::Form::json && plan.has_syslog())
+      *framing = {"line", Framing::Form::delimited, 0, "", "\n"};
+  }
   draw_tls(plan, random);
   draw_sizes(plan, random);
   plan.workers = 1 + random.below(3);
@@ -260,6 +265,11 @@ std::optional<std::string> Plan::apply(const PipelinePlan& pipeline, std::string
 const PipelinePlan& Plan::pipeline_of(size_t outlet) const {
   const size_t mirrors_of_requests = std::ranges::count(requests.steps, StepKind::mirror, &Step::kind);
   return outlet <= mirrors_of_requests ? requests : replies;
+}
+
+bool Plan::has_syslog() const {
+  return requests.in.yaml == "syslog" || requests.out.yaml == "syslog" || replies.in.yaml == "syslog" ||
+         replies.out.yaml == "syslog";
 }
 
 bool Plan::carries_any_byte() const {

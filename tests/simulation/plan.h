@@ -63,6 +63,7 @@ struct Plan {
   bool servers_fail() const { return server_faults != Faults::none; }
   const PipelinePlan& pipeline_of(size_t outlet) const;
   bool carries_any_byte() const;
+  bool has_syslog() const;
 
   Mode mode = Mode::bytes;
   Match match = Match::any;

@@ -68,14 +68,16 @@ class FixFormat : public FrameFormat {
     const Cut cut = declared(input, {Found::frame, head.frame_size()});
     if (cut.found != Found::frame) return cut;
     const Bytes frame = input.substr(0, cut.size);
-    return stated_sum(frame) == true_sum(frame) ? cut : Cut{Found::malformed};
+    const std::optional<unsigned> stated = stated_sum(frame);
+    if (!stated) return {Found::malformed};
+    return *stated == true_sum(frame) ? cut : Cut{Found::damaged, cut.size};
   }
 
   std::string explain(Bytes input, Found problem) const {
     const Head head = read_head(input);
     if (head.found == Found::malformed) return std::string(head.fault);
     if (head.found == Found::incomplete) return FrameFormat::explain(input, problem);
-    if (problem != Found::malformed) return explain_declared(input, problem, head.length, head.frame_size());
+    if (problem <= Found::oversized) return explain_declared(input, problem, head.length, head.frame_size());
     const Bytes frame = input.substr(0, head.frame_size());
     const std::optional<unsigned> stated = stated_sum(frame);
     if (!stated)

@@ -73,7 +73,7 @@ bool reject(Bytes request, RequestError error, Bytes text, std::string& out) {
 Protocol mllp_protocol() {
   return {.name = "mllp",
           .description = "HL7 version 2 over MLLP.",
-          .framing = DelimiterSpec{.start = "\x0b", .end = "\x1c\x0d", .skip_line_ends = true},
+          .framing = DelimiterSpec{.start = "\x0b", .end = "\x1c\x0d"},
           .field_prefix = "hl7",
           .field_names = hl7::kExampleNames,
           .field = hl7::make_field,

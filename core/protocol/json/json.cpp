@@ -8,7 +8,8 @@
 #include "core/protocol/json/fields.h"
 #include "core/protocol/json/text.h"
 
-// A frame ends where its first bracket closes. Nothing else about the JSON is checked.
+// A frame ends where its first bracket closes. A line end inside a string shows that it was cut short. Nothing else
+// about the JSON is checked.
 namespace culvert {
 namespace {
 
@@ -20,6 +21,7 @@ struct JsonMarks {
   uint64_t quotes = 0;
   uint64_t backslashes = 0;
   uint64_t brackets = 0;
+  uint64_t line_ends = 0;
 };
 
 JsonMarks marks_of(const char* block) {
@@ -31,6 +33,7 @@ JsonMarks marks_of(const char* block) {
     marks.quotes |= uint64_t{bits_of(bytes == '"')} << at;
     marks.backslashes |= uint64_t{bits_of(bytes == '\\')} << at;
     marks.brackets |= uint64_t{bits_of((curled == '{') | (curled == '}'))} << at;
+    marks.line_ends |= uint64_t{bits_of(bytes == '\n')} << at;
   }
   return marks;
 }
@@ -42,8 +45,8 @@ uint64_t running_parity(uint64_t bits) {
   return bits;
 }
 
-// Goes on from state.scanned. Returns the size of the value and clears the state, or npos with the state brought to
-// the end of the text.
+// Goes on from state.scanned. Returns the size of the value, or as far as a line end that damages it, and starts the
+// state afresh; or else npos, with the state brought to the end of the text.
 size_t find_json_end(Bytes text, ScanState& state) {
   using Within = ScanState::Within;
   bool in_string = state.within == Within::string || state.within == Within::escape;
@@ -69,8 +72,12 @@ size_t find_json_end(Bytes text, ScanState& state) {
     const uint64_t strings = running_parity(marks.quotes & ~escaped) ^ (in_string ? ~uint64_t{0} : 0);
     in_string = strings >> (kJsonBlock - 1) != 0;
 
-    for (uint64_t left = marks.brackets & ~strings; left != 0; left &= left - 1) {
+    for (uint64_t left = (marks.brackets & ~strings) | (marks.line_ends & strings); left != 0; left &= left - 1) {
       const auto index = static_cast<size_t>(std::countr_zero(left));
+      if (block[index] == '\n') [[unlikely]] {
+        state = {.history = History::damaged};
+        return at + index + 1;
+      }
       depth += (block[index] | 0x20) == '{' ? 1 : -1;
       if (depth == 0) {
         state = {};
@@ -102,13 +109,16 @@ class JsonFormat : public FrameFormat {
   static FramingTraits traits() { return {.shortest_frame = 2, .line_end_is_filler = true}; }
 
   Cut next(Bytes input, ScanState& state) const {
+    if (state.within == ScanState::Within::line) return rest_of_line(input, state);
     if (!opens_json(input[0])) {
       if (const size_t space = leading_json_space(input); space > 0) return {Found::filler, space};
       if (input.starts_with(kByteOrderMark)) return {Found::filler, kByteOrderMark.size()};
-      return {kByteOrderMark.starts_with(input) ? Found::incomplete : Found::malformed};
+      if (kByteOrderMark.starts_with(input)) return {Found::incomplete};
+      return state.history == History::damaged ? rest_of_line(input, state) : Cut{Found::malformed};
     }
     const size_t size = find_json_end(window(input), state);
     if (size == Bytes::npos) return endless(input);
+    if (state.history == History::damaged) return {Found::damaged, size};
     // Every value leaves with an LF. Taking the one that is there saves a copy.
     if (size < input.size() && input[size] == '\n') return {Found::frame, size + 1, 0, 1};
     return {Found::unended, size};
@@ -122,6 +132,7 @@ class JsonFormat : public FrameFormat {
 
   std::string explain(Bytes input, Found problem) const {
     if (problem == Found::malformed) return "a JSON frame must be an object or an array";
+    if (problem == Found::damaged) return "a JSON string has a line end in it, so its line may have been cut short";
     return FrameFormat::explain(input, problem);
   }
 
@@ -140,12 +151,19 @@ class JsonFormat : public FrameFormat {
   }
 
  private:
+  // The damaged string may go on over more lines. The LF is a piece of its own, since a piece may be cut twice.
+  static Cut rest_of_line(Bytes input, ScanState& state) {
+    state.within = input[0] == '\n' ? ScanState::Within::frame : ScanState::Within::line;
+    return {Found::filler, std::clamp<size_t>(input.find('\n'), 1, input.size())};
+  }
+
   static bool is_one_value(Bytes message) {
     message.remove_prefix(leading_json_space(message));
     if (message.empty() || !opens_json(message[0])) return false;
     ScanState state;
     const size_t size = find_json_end(message, state);
-    return size != Bytes::npos && size + leading_json_space(message.substr(size)) == message.size();
+    return size != Bytes::npos && state.history != History::damaged &&
+           size + leading_json_space(message.substr(size)) == message.size();
   }
 };
 

@@ -5,37 +5,60 @@
 #include <charconv>
 
 #include "core/framing/line.h"
+#include "core/framing/search.h"
 #include "core/protocol/syslog/fields.h"
 
 // A frame is a line, or is counted (RFC 6587).
 //
-//   |<- message ->| LF or CRLF |          | decimal length | space |<- message ->|
+//   |<- message ->| LF, CRLF or NUL |          | decimal length | space |<- message ->|
 
 namespace culvert {
 namespace {
+
+// user.notice, which RFC 3164 has a relay give to a message that comes with no priority.
+constexpr Bytes kDefaultPriority = "<13>";
 
 class SyslogLfFormat : public LineFormat {
  public:
   explicit SyslogLfFormat(size_t max_length) : LineFormat({}, max_length) {}
 
+  static FramingTraits traits() { return {.digit_guard = kDefaultPriority, .encodes_lines = true}; }
+
+  Cut next(Bytes input, ScanState& state) const {
+    Cut line = cut_at(find_end(window(input), state.scanned), input, state);
+    if (line.found <= Found::variant && (input[line.size - 1] == '\0' || is_decimal(input[0]))) {
+      line.found = Found::irregular;
+    }
+    return line;
+  }
+
+  static size_t skip(Bytes input, ScanState& state) { return skip_to(find_end(input, state.scanned), input, state); }
+
   Refusal write(Bytes message, FrameWriter& out) const {
-    append_line(escape_line_feeds(message, out), out);
+    append_line(escape_line_ends(message, out), out);
     return Refusal::none;
   }
 
   static Refusal rewrite(const Frame& original, Bytes message, FrameWriter& out) {
-    out.append(escape_line_feeds(message, out));
-    out.append(ending_of(original));
+    const Bytes ending = ending_of(original);
+    out.append(escape_line_ends(message, out));
+    out.append(ending.empty() ? "" : ending.size() == 2 ? "\r\n" : "\n");
     return Refusal::none;
   }
 
+ protected:
+  static bool is_decimal(char byte) { return byte >= '0' && byte <= '9'; }
+
  private:
-  // Appends the message as far as its last inner LF, in the notation of rsyslog. Returns the rest, less a final LF.
-  static Bytes escape_line_feeds(Bytes message, FrameWriter& out) {
-    if (message.ends_with('\n')) message.remove_suffix(1);
-    for (size_t at = message.find('\n'); at != Bytes::npos; at = message.find('\n')) {
+  static size_t find_end(Bytes text, size_t from = 0) { return find_either(text, '\n', '\0', from); }
+
+  // Appends the message as far as its last inner line end, in the notation of rsyslog. Returns the rest, less a final
+  // one.
+  static Bytes escape_line_ends(Bytes message, FrameWriter& out) {
+    if (message.ends_with('\n') || message.ends_with('\0')) message.remove_suffix(1);
+    for (size_t at = find_end(message); at != Bytes::npos; at = find_end(message)) {
       out.append(message.substr(0, at));
-      out.append("#012");
+      out.append(message[at] == '\n' ? "#012" : "#000");
       message.remove_prefix(at + 1);
     }
     return message;
@@ -46,33 +69,35 @@ class SyslogFormat : public SyslogLfFormat {
  public:
   using SyslogLfFormat::SyslogLfFormat;
 
+  static FramingTraits traits() { return {.digit_guard = kDefaultPriority}; }
+
   Cut next(Bytes input, ScanState& state) const {
-    if (state.within != ScanState::Within::line) {
+    if (state.within != ScanState::Within::line && is_decimal(input[0])) {
       // Only a run of digits too long to be a count is worth resuming.
       const Count count = read_count(window(input), state.scanned > kMostDigits ? state.scanned : 0);
-      if (count.is_followed_by_space) {
-        if (count.digits > kMostDigits) return {Found::malformed};
-        state.scanned = 0;
-        if (count.value == 0) return {Found::filler, count.frame_size()};
-        const Found form = input[0] == '0' ? Found::variant : Found::frame;
-        return declared(input, {form, count.frame_size(), count.digits + 1});
-      }
+      if (count.holds(input, state.history)) return next_counted(input, count, state);
       state.scanned = static_cast<uint32_t>(count.digits);
-      if (count.digits == window(input).size()) return endless(input);
+      if (count.digits + (count.is_followed_by_space ? 1 : 0) == input.size()) return endless(input);
     }
-    Cut line = LineFormat::next(input, state);
-    const bool is_whole = line.found <= Found::variant;
+    Cut line = SyslogLfFormat::next(input, state);
+    const bool is_whole = line.found <= Found::irregular;
     state.within = is_whole ? ScanState::Within::frame : ScanState::Within::line;
-    if (is_whole) line.found = line.size == line.after ? Found::filler : Found::variant;
+    // Senders of counted frames may put line ends between them.
+    if (is_whole && line.size == line.after) return {Found::filler, line.size};
+    if (line.found != Found::incomplete) state.history = History::lines;
+    if (line.found == Found::frame) line.found = Found::variant;
     return line;
   }
 
-  static bool is_last_line(Bytes rest) { return !read_count(rest).is_followed_by_space; }
+  static bool is_last_line(Bytes rest, const ScanState& state) { return !read_count(rest).holds(rest, state.history); }
 
   std::string explain(Bytes input, Found problem) const {
     if (problem == Found::malformed) return fmt::format("the syslog count has more than {} digits", kMostDigits);
     const Count count = read_count(window(input));
-    if (!count.is_followed_by_space) return FrameFormat::explain(input, problem);
+    const bool is_counted = problem == Found::oversized
+                                ? count.is_followed_by_space && count.frame_size() > max_length()
+                                : count.holds(input);
+    if (!is_counted) return FrameFormat::explain(input, problem);
     return explain_declared(input, problem, count.value, count.frame_size());
   }
 
@@ -90,7 +115,11 @@ class SyslogFormat : public SyslogLfFormat {
 
   static Refusal rewrite(const Frame& original, Bytes message, FrameWriter& out) {
     if (original.message.data() != original.wire.data()) return write(message, out);
-    if (read_count(message).is_followed_by_space) return Refusal::reads_as_counted;
+    // Other readers take any number for a count, so only the sender may put one there.
+    const Count count = read_count(message);
+    if (count.holds(message) || (count.is_followed_by_space && !read_count(original.message).is_followed_by_space)) {
+      return Refusal::reads_as_counted;
+    }
     return SyslogLfFormat::rewrite(original, message, out);
   }
 
@@ -103,13 +132,25 @@ class SyslogFormat : public SyslogLfFormat {
     bool is_followed_by_space = false;
 
     uint64_t frame_size() const { return digits + 1 + value; }
+    // A message that has a line end in it can go on with any number, but hardly with a number and then a priority.
+    bool holds(Bytes input, History history = History::none) const {
+      return is_followed_by_space && (history == History::counted || input.substr(digits + 1).starts_with('<'));
+    }
   };
+
+  Cut next_counted(Bytes input, const Count& count, ScanState& state) const {
+    if (count.digits > kMostDigits) return {Found::malformed};
+    state.scanned = 0;
+    if (count.value == 0) return {Found::filler, count.frame_size()};
+    if (state.history == History::none) state.history = History::counted;
+    return declared(input, {input[0] == '0' ? Found::variant : Found::frame, count.frame_size(), count.digits + 1});
+  }
 
   static Count read_count(Bytes input, size_t known_digits = 0) {
     Count count{.digits = known_digits};
     for (; count.digits < input.size(); ++count.digits) {
       const char byte = input[count.digits];
-      if (byte < '0' || byte > '9') {
+      if (!is_decimal(byte)) {
         count.is_followed_by_space = byte == ' ' && count.digits > 0;
         break;
       }

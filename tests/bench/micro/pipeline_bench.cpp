@@ -44,7 +44,8 @@ Input input_of(const FramingSpec& framing, const Sizes& sizes) {
   PipelineState state;
   Input input;
   for (; input.wire.size() < kOneRead; ++input.messages) {
-    const std::string line = record_of(sizes.least + random() % (sizes.most - sizes.least + 1), random) + '\n';
+    std::string line = record_of(sizes.least + random() % (sizes.most - sizes.least + 1), random) + '\n';
+    if (framing == FramingSpec{ProtocolSpec{"syslog"}}) line[0] = '<';  // or its count is none
     const RunResult result = encoder.run({line}, state, workspace);
     if (result.bad) throw std::logic_error(result.bad->cause);
     input.wire += result.out.wire;

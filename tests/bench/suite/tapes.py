@@ -58,8 +58,8 @@ FRAMINGS = {
     "delimiter": Framing("{delimiter: {end: '||'}}", lambda m: m + b"||"),
     "fixed_length": Framing("{fixed_length: {length: 128}}", bytes),
     "json": Framing("json", json_object),
-    "syslog": Framing("syslog", lambda m: b"%d %s" % (len(m), m)),
-    "syslog_lf": Framing("syslog_lf", lambda m: m + b"\n"),
+    "syslog": Framing("syslog", lambda m: b"%d <%s" % (len(m), m[1:])),
+    "syslog_lf": Framing("syslog_lf", lambda m: b"<%s\n" % m[1:]),
     "mllp": Framing("mllp", lambda m: b"\x0b%s\x1c\r" % m),
     "dns": Framing("dns", lambda m: len(m).to_bytes(2, "big") + m),
 }

@@ -153,6 +153,26 @@ TEST(Pipelines, AnEchoedKeepAliveNeedsFramesTheOtherWay) {
   EXPECT_THAT(errors(with_listener("pipeline: [" + echoing + ", echo], reply_pipeline: []")), IsEmpty());
 }
 
+TEST(Pipelines, ZeroHoldsForTheOtherSideUnlessThatHasItsOwn) {
+  using enum LengthFieldSpec::Zero;
+  const auto config = [](const std::string& client, const std::string& server) {
+    return with_steps("decode: {length_field: {length_bytes: 4, " + client +
+                      "}}, forward: {to: u}, encode: {length_field: {length_bytes: 2, " + server + "}}");
+  };
+  const auto zeros = [&](const std::string& client, const std::string& server) {
+    const RouteSpec route = route_in(config(client, server));
+    const auto zero = [](const auto& framing) {
+      return std::get<LengthFieldSpec>(framing->format).zero.value_or(message);
+    };
+    return std::pair(zero(route.requests.decode), zero(route.replies.decode));
+  };
+  EXPECT_EQ(zeros("zero: echo", "zero_bytes: 4"), std::pair(echo, echo));
+  EXPECT_EQ(zeros("", "zero: drop"), std::pair(drop, drop));
+  EXPECT_EQ(zeros("zero: echo", "zero: message"), std::pair(echo, message));
+  EXPECT_THAT(errors(config("", "zero_bytes: 4")), says("zero_bytes needs"));
+  EXPECT_THAT(errors(config("zero: echo, zero_bytes: 3", "")), says("at least 4"));
+}
+
 TEST(Pipelines, SettingsForFramesNeedADecodeSomewhere) {
   for (const std::string setting : {"frame_timeout: 1s, ", "on_bad_frame: skip, "}) {
     EXPECT_THAT(errors(with_listener(setting + "pipeline: [echo]")), says("must start with decode"));

@@ -102,7 +102,7 @@ TEST(Settings, UpstreamFaults) {
   EXPECT_THAT(errors(with_upstream("balance: hash, key: {regex: '('}")), says("regex"));
   EXPECT_THAT(errors(with_upstream("balance: hash, key: {regex: a, bytes: 1}")), says("either"));
   EXPECT_THAT(errors(with_upstream("balance: hash, key: {offset: 1}")), says("bytes"));
-  EXPECT_THAT(errors(with_upstream("balance: leastconn")), says("round_robin, least or hash"));
+  EXPECT_THAT(errors(with_upstream("balance: leastconn")), says("round_robin, least, hash or failover"));
 }
 
 TEST(Settings, Listener) {

@@ -55,7 +55,11 @@ Offer sample_offer() {
       .active = TimePoint(2s),
       .server_ended_first = true,
       .channel = {.socket = any_descriptor(), .unsent = std::string("\0\r\n", 3), .input = InputState::truncated},
-      .requests = {.unread = "half", .state = {{9, 4, 2, ScanState::Within::escape, true}, 77}},
+      .requests =
+          {.unread = "half",
+           .state =
+               {{.skip_bytes = 9, .scanned = 4, .depth = 2, .within = ScanState::Within::escape, .skip_to_end = true},
+                77}},
       .replies = {.frame_age = 5ms},
       .request_traffic = {10, 11},
       .reply_traffic = {12, 13}});

@@ -21,6 +21,9 @@ TEST(FindBytes, AgreesWithTheStandardLibrary) {
     const std::string needle = text_of(1 + random() % 10);
     const size_t from = random() % (text.size() + 2);
     ASSERT_EQ(find_bytes(text, needle, from), text.find(needle, from)) << "round " << round;
+    const std::string sparse = std::string(random() % 70, 'a') + text.substr(0, 3) + std::string(random() % 40, 'a');
+    ASSERT_EQ(find_either(sparse, '\xff', '\0', from), sparse.find_first_of(Bytes("\xff\0", 2), from))
+        << "round " << round;
   }
 }
 

@@ -54,7 +54,7 @@ TEST(Decoding, GoodOversizedGoodDeliversOnlyTheFirst) {
 
 TEST(Decoding, OversizedFrameIsRefusedAtItsHeader) {
   EXPECT_EQ(Stream({.decode = prefix(4)}).feed("\x7f\0\0\0"s).bad_at, 0);
-  EXPECT_EQ(Stream({.decode = FramingSpec{ProtocolSpec{"syslog"}}}).feed("99999999 ").bad_at, 0);
+  EXPECT_EQ(Stream({.decode = FramingSpec{ProtocolSpec{"syslog"}}}).feed("99999999 <").bad_at, 0);
 }
 
 TEST(Decoding, MaxLengthCountsTheWholeFrame) {
@@ -66,7 +66,7 @@ TEST(Decoding, MaxLengthCountsTheWholeFrame) {
       {protocol("mllp"), "\vabc\x1c\r"},
       {protocol("protobuf"), "\3abc"},
       {{ProtocolSpec{"json"}}, "[1,2]"},
-      {{ProtocolSpec{"syslog"}}, "3 abc"},
+      {{ProtocolSpec{"syslog"}}, "3 <bc"},
       {{ProtocolSpec{"syslog"}}, "<1>a\n"},
       {{ProtocolSpec{"syslog"}}, "12345\n"},
   };
@@ -155,14 +155,57 @@ TEST(Decoding, OnlyARequestsLastLineIsCopiedToASharedOutlet) {
 
 TEST(Decoding, SyslogKeepsEachMessagesForm) {
   const Outcome outcome =
-      run_split({.decode = FramingSpec{ProtocolSpec{"syslog"}}}, "3 a\nb\r\n\n<1>c\r\n12x\n02 de123");
-  EXPECT_THAT(outcome.messages, ElementsAre("a\nb", "<1>c", "12x", "de", "123"));
-  EXPECT_EQ(outcome.wire, "3 a\nb<1>c\r\n12x\n02 de123");
+      run_split({.decode = FramingSpec{ProtocolSpec{"syslog"}}}, "3 <\nb\r\n\n<1>c\r\n12x\n02 <e123");
+  EXPECT_THAT(outcome.messages, ElementsAre("<\nb", "<1>c", "12x", "<e", "123"));
+  EXPECT_EQ(outcome.wire, "3 <\nb<1>c\r\n12x\n02 <e123");
+}
+
+TEST(Decoding, NulEndsASyslogLineAndLeavesAsLf) {
+  const std::string wide(70, 'w');
+  for (FramingSpec framing : {protocol("syslog"), protocol("syslog_lf")}) {
+    const Outcome outcome = run_split({.decode = framing}, "<1>a\0<1>b\r\0"s + wide + "\0c\n"s);
+    EXPECT_THAT(outcome.messages, ElementsAre("<1>a", "<1>b", wide, "c"));
+    EXPECT_EQ(outcome.wire, "<1>a\n<1>b\r\n" + wide + "\nc\n");
+    framing.max_length = 8;
+    EXPECT_EQ(run_split({.decode = framing}, wide + "\0c\0"s, {.skip_bad_frames = true}).wire, "c\n");
+  }
+  EXPECT_EQ(run_split({.decode = protocol("syslog"), .encode = protocol("syslog_lf")}, "4 <\0b\0"s).wire, "<#000b\n");
+}
+
+TEST(Decoding, ASyslogNumberIsACountBeforeAPriorityOrAmongCountedFrames) {
+  const std::vector<std::pair<std::string, Strings>> streams{
+      {"2 ab\n2 <b", {"2 ab", "<b"}},
+      {"2 <a\n2 bc1 d", {"<a", "bc", "d"}},
+      {"2 <a1 b<c\n1 d\n2 <e1 f", {"<a", "b", "<c", "1 d", "<e", "1 f"}},
+      {"0 rows\n7 ", {"0 rows", "7 "}},
+  };
+  for (const auto& [input, messages] : streams) {
+    EXPECT_EQ(run_split({.decode = protocol("syslog")}, input).messages, messages) << input;
+    // The framer runs ahead of a message that is held, and must go back to what it knew then.
+    Stream slow({protocol("syslog"), {RateLimitSpec{1}}});
+    slow.observes = true;
+    slow.feed(input);
+    for (slow.end(); slow.resume_at; slow.resume()) slow.state = PipelineState(slow.state.save());
+    EXPECT_EQ(slow.outcome.messages, messages) << input;
+  }
+}
+
+TEST(Decoding, ASharedSyslogLineNeverStartsWithADigit) {
+  const PipelineOptions shared{.shared_output = true, .outlets = {{.is_shared = true}}};
+  const FramingSpec syslog = protocol("syslog"), lf = protocol("syslog_lf");
+  for (const PipelineSpec& spec : std::vector<PipelineSpec>{
+           {.decode = syslog}, {.decode = lf}, {.decode = lf, .encode = lf}, {.decode = kLines, .encode = lf}}) {
+    EXPECT_EQ(run_split(spec, "a\n4 x\nb\n5", shared).wire, "a\n<13>4 x\nb\n<13>5\n");
+    EXPECT_EQ(run_split(spec, "a\n4 x\n").wire, "a\n4 x\n");
+  }
+  EXPECT_EQ(run_split({syslog, {ReplaceSpec{"<", "1 "}}}, "2 <a<b\n", shared).wire, "3 1 a<13>1 b\n");
+  EXPECT_EQ(run_split({syslog, {ReplaceSpec{"x", "y"}}}, "4 x\n").wire, "4 y\n");
+  EXPECT_EQ(run_split({.decode = lf, .encode = syslog}, "4 x\n", shared).wire, "3 4 x");
 }
 
 TEST(Decoding, SyslogNeverPassesOnACountOfZero) {
   const FramingSpec syslog{ProtocolSpec{"syslog"}};
-  EXPECT_EQ(run_split({.decode = syslog}, "1 a0 00 1 b").wire, "1 a1 b");
+  EXPECT_EQ(run_split({.decode = syslog}, "1 <0 00 1 b").wire, "1 <1 b");
   const Outcome counted = run_split({.decode = kLines, .encode = syslog}, "a\n\nb\n");
   EXPECT_EQ(counted.wire, "1 a1 b");
   EXPECT_EQ(counted.dropped, 1);
@@ -171,15 +214,21 @@ TEST(Decoding, SyslogNeverPassesOnACountOfZero) {
 
 TEST(Decoding, SyslogCountMustBeMetAndBeANumber) {
   const PipelineSpec syslog{.decode = FramingSpec{ProtocolSpec{"syslog"}}};
-  EXPECT_EQ(run_split(syslog, "5 abc").cause, "length 5 makes a frame of 7 bytes, but the stream ended after 5");
-  EXPECT_THAT(run_split(syslog, std::string(17, '0') + "1 a").messages, ElementsAre("a"));
-  EXPECT_THAT(run_split(syslog, std::string(18, '0') + "1 a").cause, HasSubstr("more than 18 digits"));
+  EXPECT_EQ(run_split(syslog, "5 <bc").cause, "length 5 makes a frame of 7 bytes, but the stream ended after 5");
+  EXPECT_THAT(run_split(syslog, std::string(17, '0') + "1 <").messages, ElementsAre("<"));
+  EXPECT_THAT(run_split(syslog, std::string(18, '0') + "1 <").cause, HasSubstr("more than 18 digits"));
 }
 
-TEST(Decoding, MllpSkipsLineEndsBetweenFramesAndNothingElse) {
-  const Outcome outcome = run_split({.decode = protocol("mllp")}, "\r\n\va\x1c\x1c\r\n\vb\x1c\rx");
-  EXPECT_THAT(outcome.messages, ElementsAre("a\x1c", "b"));
-  EXPECT_EQ(outcome.bad_at, 12);
+TEST(Decoding, StrayBytesAreSkippedAndCountedUpToMaxLengthInARow) {
+  const Outcome outcome = run_split({.decode = protocol("mllp")}, "\r\n\va\x1c\x1c\r\0 ok\vb\x1c\rx"s);
+  EXPECT_EQ(outcome.wire + outcome.cause, "\va\x1c\x1c\r\vb\x1c\r");
+  EXPECT_EQ(outcome.stray_bytes, 7);
+
+  const FramingSpec tags{DelimiterSpec{.start = "<m", .end = ">"}, 4};
+  const Outcome limited = run_split({.decode = tags}, "<<x<<ma>1234<mb>12345<mc>", {.skip_bad_frames = true});
+  EXPECT_THAT(limited.messages, ElementsAre("a", "b"));
+  EXPECT_EQ(limited.bad_at, 20);
+  EXPECT_THAT(limited.cause, HasSubstr("no start delimiter"));
 }
 
 TEST(Decoding, StartAndEndDelimitersMayBeAlike) {
@@ -192,6 +241,18 @@ TEST(Decoding, JsonValuesLeaveAsLines) {
       run_split({.decode = FramingSpec{ProtocolSpec{"json"}}}, "\xef\xbb\xbf{}\r\n[1]\n\n {\"a\":\n[]}{}");
   EXPECT_EQ(outcome.wire, "{}\n[1]\n{\"a\":\n[]}\n{}\n");
   EXPECT_FALSE(outcome.bad_at);
+}
+
+TEST(Decoding, ALineEndInAJsonStringCostsOnlyThatValue) {
+  FramingSpec json = protocol("json");
+  EXPECT_THAT(run_split({.decode = json}, "[1]\n[\"a\n[2]\n").cause, HasSubstr("line end"));
+  json.max_length = 16;
+  for (const std::string& bad :
+       {"[\"a\n"s, "[\"a\\\r\n"s, "[\"a\n\tat b[0]\nc\"]\n"s, "[\"" + std::string(70, 'a') + "\n"}) {
+    const Outcome outcome = run_split({.decode = json}, "[1]\n" + bad + "[\n2]\n" + bad, {.skip_bad_frames = true});
+    EXPECT_EQ(outcome.wire + outcome.cause, "[1]\n[\n2]\n") << bad;
+    EXPECT_EQ(outcome.skipped, 2);
+  }
 }
 
 TEST(Decoding, JsonEscapesHoldAcrossVectorBlocks) {
@@ -229,6 +290,15 @@ TEST(Decoding, ZeroIsAKeepAliveWhateverTheAdjustment) {
   const Outcome echoed = run_split({.decode = FramingSpec{field}}, input);
   EXPECT_EQ(echoed.wire, dropped.wire);
   EXPECT_EQ(echoed.keep_alives, "\0\0\0\0"s);
+}
+
+TEST(Decoding, AKeepAliveMayBeLongerThanItsField) {
+  const FramingSpec visa{
+      LengthFieldSpec{.length_bytes = 2, .adjustment = 2, .zero = LengthFieldSpec::Zero::echo, .zero_bytes = 4}};
+  const Outcome outcome = run_split({.decode = visa}, "\0\0\0 \0\1..a\0\0\0"s);
+  EXPECT_EQ(outcome.keep_alives, "\0\0\0 "s);
+  EXPECT_EQ(outcome.wire, "\0\1..a"s);
+  EXPECT_EQ(outcome.bad_at, 9);
 }
 
 TEST(Skipping, KeepsNoneOfTheOversizedFrame) {

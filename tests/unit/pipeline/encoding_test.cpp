@@ -58,7 +58,7 @@ TEST(Encoding, EachFramingAddsItsOwn) {
 TEST(Encoding, SameFramingBringsFramesToItsUsualForm) {
   const FramingSpec syslog{ProtocolSpec{"syslog"}};
   EXPECT_EQ(run_split({.decode = kLines, .encode = kLines}, "a\nb\r\nc").wire, "a\nb\nc\n");
-  EXPECT_EQ(run_split({.decode = syslog, .encode = syslog}, "1 a<1>b\n01 c").wire, "1 a4 <1>b1 c");
+  EXPECT_EQ(run_split({.decode = syslog, .encode = syslog}, "1 <<1>b\n01 <").wire, "1 <4 <1>b1 <");
 }
 
 TEST(Encoding, ItsOwnMaxLengthApplies) {

@@ -64,6 +64,7 @@ Outcome random_frames(std::mt19937& random, const FramingSpec& framing, size_t a
     const size_t size = random() % (random() % 4 == 0 ? 150 : 9);
     messages.push_back(framing.format == protocol("json").format ? random_json(random)
                                                                  : random_text(random, kTrickyBytes, size));
+    if (framing.format == protocol("syslog").format) messages.back().insert(0, "<");  // or its count is none
   }
   return encode_all(framing, messages, {.skip_bad_frames = true});
 }

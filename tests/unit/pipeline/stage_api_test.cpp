@@ -73,7 +73,7 @@ TEST(StageApi, FieldsAreReadAndSet) {
 TEST(StageApi, AHeldMessageGoesOnWhereItStoppedEvenFromARecord) {
   const std::vector<std::tuple<FramingSpec, std::string, std::string>> cases{
       {kLines, "a\r\nb\nlast", "1 1 a\r\n2 2 b\n3 3 last"},
-      {protocol("syslog"), "1 a2 bc", "5 1 1 a6 2 2 bc"},
+      {protocol("syslog"), "1 <2 bc", "5 1 1 <6 2 2 bc"},
       {protocol("mqtt"), "h\1ah\0"s, "1\5 1 ha2\4 2 h"},
   };
   for (const auto& [framing, input, expected] : cases) {

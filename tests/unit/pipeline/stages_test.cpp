@@ -87,11 +87,17 @@ TEST(LiteralStarts, AreFoundInCommonPatterns) {
   EXPECT_THAT(texts("a|.b"), ElementsAre());
 }
 
+TEST(Replace, WritesAnyByteBesideAGroup) {
+  EXPECT_EQ(run_whole({prefix(1), {replacing(R"((.)\x80)", R"(\xff\1\x00\\x41)")}}, "\2a\x80").wire,
+            "\7\xff"
+            "a\0\\x41"s);
+}
+
 TEST(Replace, ChangedMessageKeepsItsFramesForm) {
   const auto longer = replacing("a", "AA");
   EXPECT_EQ(run_split({kLines, {longer}}, "a\r\na\na").wire, "AA\r\nAA\nAA");
   EXPECT_EQ(run_split({kLines, {longer}}, "a", {.shared_output = true}).wire, "AA\n");
-  EXPECT_EQ(run_split({FramingSpec{ProtocolSpec{"syslog"}}, {longer}}, "1 a<1>a\n").wire, "2 AA<1>AA\n");
+  EXPECT_EQ(run_split({FramingSpec{ProtocolSpec{"syslog"}}, {longer}}, "2 <a<1>a\n").wire, "3 <AA<1>AA\n");
   EXPECT_EQ(run_split({FramingSpec{ProtocolSpec{"json"}}, {longer}}, "[\"a\"] [\"a\"]\n").wire, "[\"AA\"]\n[\"AA\"]\n");
   EXPECT_EQ(run_split({protocol("modbus"), {longer}}, "1234\0\1a"s).wire, "1234\0\2AA"s);
   for (const size_t strip : {0, 1, 2, 3, 4}) {

@@ -74,6 +74,7 @@ void Stream::run() {
     outcome.keep_alives += result.keep_alives;
     outcome.dropped += result.dropped;
     outcome.skipped += result.skipped;
+    outcome.stray_bytes += result.stray_bytes;
     outcome.not_copied += result.not_copied;
     outcome.end = result.end;
     if (result.bad) {

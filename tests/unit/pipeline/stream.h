@@ -27,6 +27,7 @@ struct Outcome {
   std::string keep_alives;
   size_t dropped = 0;
   size_t skipped = 0;
+  size_t stray_bytes = 0;
   size_t not_copied = 0;
   ClientEnd end = ClientEnd::none;
   std::optional<uint64_t> bad_at;

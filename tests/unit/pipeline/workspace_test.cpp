@@ -13,7 +13,7 @@ TEST(Workspace, UnchangedFramesAreOneViewOfTheInput) {
   const std::vector<std::pair<FramingSpec, std::string>> frames{{prefix(2), "\0\1a"s},
                                                                 {protocol("modbus"), "abcd\0\1e"s},
                                                                 {kLines, "a\n"},
-                                                                {{ProtocolSpec{"syslog"}}, "1 a"},
+                                                                {{ProtocolSpec{"syslog"}}, "1 <"},
                                                                 {{ProtocolSpec{"json"}}, "{}\n"}};
   for (const auto& [framing, frame] : frames) {
     for (const auto& encode : {std::optional<FramingSpec>(), std::optional(framing)}) {

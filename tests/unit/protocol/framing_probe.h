@@ -68,8 +68,9 @@ class Framer {
         found.push_back(framing_->explain(rest, cuts.stop));
         return false;
       }
-      if (cuts.stop == Found::oversized) {
-        found.emplace_back("skipped");
+      if (cuts.stop == Found::stray) rest.remove_prefix(cuts.stop_size);
+      if (cuts.stop == Found::oversized || cuts.stop == Found::damaged) {
+        found.push_back(cuts.stop == Found::damaged ? framing_->explain(rest, cuts.stop) : "skipped");
         state.skip_bytes = cuts.stop_size;
         state.skip_to_end = cuts.stop_size == 0;
       }

@@ -80,6 +80,7 @@ TEST_F(TlsTest, ClientNamesLimitWhoseCertificate) {
     EXPECT_TRUE(showing({.names = {"other.test", name}}).is_open()) << name;
   }
   EXPECT_TRUE(showing({.common_name = "Build Robot"}).is_open());
+  EXPECT_FALSE(showing({.names = {"other.test"}, .common_name = "app.test"}).is_open());
   for (const char* name : {"x.app.test", "*.test", "spiffe://a/web"}) {
     EXPECT_THAT(showing({.names = {name}}).server.tls->error(), HasSubstr("no name that is in client_names")) << name;
   }
