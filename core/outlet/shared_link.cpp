@@ -46,6 +46,7 @@ void SharedLink::remove_client(Multiplex& client, bool leaves_requests) {
 // Requests.
 
 size_t SharedLink::free_places() const {
+  if (is_draining_ && matcher_.in_flight() > 0) return 0;
   const size_t limit = set_.view().limits.max_in_flight;
   if (is_silent_ || is_paused()) return 0;
   return std::min(limit - std::min(matcher_.in_flight() - matcher_.broadcasts(), limit), matcher_.free_ids());
@@ -82,6 +83,7 @@ void SharedLink::seed_ids() {
 }
 
 SharedLink::Submitted SharedLink::submit(Multiplex& from, const Batch& requests, bool retries_all) {
+  if (matcher_.in_flight() == 0) is_draining_ = false;
   seed_ids();
   const bool looks_inside = matching_ || (gateway_ && gateway_->traits().is_broadcast);
   const Submitted result =
@@ -397,6 +399,10 @@ void SharedLink::give_up(const Request& request, const CloseCause& cause) {
 
 // A new connection would lead to the same line, and could bring the late reply.
 void SharedLink::clear_line(std::span<const Request> overdue) {
+  if (frames_taken() == 0 && server().noisy_until.load() > std::max(paused_until_, actor().now())) {
+    paused_until_ = std::max(server().noisy_until.load(), heard_ + gateway_->traits().silence);
+    awaits_silence_ = true;
+  }
   awaits_silence_ = awaits_silence_ && is_paused();
   if (overdue.empty()) return;
   if (overdue.size() == 1 && overdue.front().is_broadcast) return void(matcher_.match({}));
@@ -405,6 +411,8 @@ void SharedLink::clear_line(std::span<const Request> overdue) {
   for (const Request& request : std::exchange(matcher_, make_matcher()).requests()) give_up(request, cause);
   awaits_silence_ = true;
   pause(gateway_->traits().silence);
+  // The kernel would go on trying, and might deliver a write long after its exception.
+  if (channel_.undelivered() > 0) fail("it did not acknowledge a request for a whole reply_timeout");
 }
 
 // Or else the next reply would be taken for the rest of it.
@@ -457,6 +465,9 @@ void SharedLink::after_write() {
 
 void SharedLink::settle(Settlement& settlement, const CloseCause& cause) {
   if (matcher_.next_id() != 0) server().next_request_id = matcher_.next_id();
+  if (is_serial() && (awaits_silence_ || matcher_.in_flight() > 0)) {
+    server().noisy_until = actor().now() + gateway_->traits().silence;
+  }
   CloseCause for_clients = cause;
   if (cause.reason == CloseReason::shared_link_failed) for_clients.detail.insert(0, server().name + ": ");
   Recall::Returns again;

@@ -33,6 +33,8 @@ class SharedLink final : public PooledLink {
 
   // `retries_all` stands for `may_retry` in each tag.
   Submitted submit(Multiplex& from, const Batch& requests, bool retries_all);
+  // It takes no more requests until it has no reply to wait for.
+  void drain() { is_draining_ = true; }
   void add_client(Multiplex& client) { clients_.push_back(client); }
   void remove_client(Multiplex& client, bool leaves_requests);
 
@@ -99,9 +101,10 @@ class SharedLink final : public PooledLink {
   TimePoint paused_until_{};            // after a broadcast, or for the silence below
   bool awaits_silence_ = false;         // on a serial line, after a timeout
   bool is_silent_ = false;              // it has said nothing for a whole timeout
-  bool is_asking_ = false;              // the matcher keeps the place of the session's question
-  bool is_blocked_ = false;             // an id is wanted whose late reply may never come
-  bool is_inside_stray_ = false;        // in order: a message has begun while no reply was due
+  bool is_draining_ = false;
+  bool is_asking_ = false;        // the matcher keeps the place of the session's question
+  bool is_blocked_ = false;       // an id is wanted whose late reply may never come
+  bool is_inside_stray_ = false;  // in order: a message has begun while no reply was due
 };
 
 }  // namespace culvert

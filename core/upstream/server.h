@@ -41,6 +41,7 @@ struct Server {
   std::atomic<uint64_t> next_request_id = 0;  // a device may send a late reply over the next connection
   std::atomic<uint64_t> request_cap = 0;      // it has closed a busy connection after so many requests
   std::atomic<TimePoint> capped_until{};      // and is given no more on one until then
+  std::atomic<TimePoint> noisy_until{};       // a serial line may yet give its next connection a late reply
   std::atomic<SharedCheck> shared_check = SharedCheck::none;
   std::atomic<TimePoint> shared_check_postponed{};  // when a request ahead of it last got a reply
   std::atomic<Drain> drain = Drain::no;

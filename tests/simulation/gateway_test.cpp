@@ -177,6 +177,29 @@ TEST(Gateway, AfterABadCrcASerialLineMustBeSilentForASecond) {
   EXPECT_EQ(world.client.received, mbap(2, 1, kValuePdu));
 }
 
+TEST(Gateway, ALateReplyOverASerialLinesNextConnectionIsDiscarded) {
+  Stepped world("decode: modbus_rtu, forward: {to: u, mode: multiplex}");
+  world.client.send(serial(1, kWritePdu) + serial(1, kWritePdu));
+  world.accept(kFirst).close(true);
+  world.advance(900ms);
+  Peer& line = world.accept(kFirst);
+  line.send(serial(1, kWritePdu));
+  expect_after(world, 1s, line, serial(1, kWritePdu));
+  EXPECT_EQ(world.client.received, serial(1, "\x86\x0b"));
+}
+
+TEST(Gateway, ARequestThatASerialServerHasNotAcknowledgedEndsWithItsTimeout) {
+  Stepped world("decode: modbus_rtu, forward: {to: u, mode: multiplex}");
+  world.client.send(serial(1, kReadPdu));
+  Peer& line = world.accept(kFirst);
+  line.send(serial(1, kValuePdu));
+  world.settle();
+  line.vanish();
+  world.client.send(serial(1, kWritePdu) + serial(1, kReadPdu));
+  world.advance(5s);
+  EXPECT_EQ(world.accept(kFirst).received, serial(1, kReadPdu));
+}
+
 TEST(Gateway, ASerialClientGetsItsRepliesInOrder) {
   Stepped world("decode: modbus_rtu, " + kNoWrites +
                 "forward: {to: u, mode: multiplex, max_in_flight: 8, encode: modbus}");
