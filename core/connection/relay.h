@@ -52,6 +52,7 @@ class Relay {
 
   OutletClient& owner() const { return static_cast<OutletClient&>(client_.channel.actor()); }
   ListenerStats::PerWorker& stats() const { return route_->listener->stats().of(owner().context.worker); }
+  bool has_session() const { return !route_->outlets.empty() && route_->outlets.front().spec.has_sessions; }
   Outlet& outlet(uint32_t index) { return outlets_.get(owner(), route_->outlets[index]); }
 
   void notify(Direction direction, const StreamEvent& event);

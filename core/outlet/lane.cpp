@@ -8,14 +8,26 @@ std::optional<size_t> Lane::next_member() const {
   return shard_ == Shards::kAny ? Multiplex::next_member() : pool().links().view().servers.index_of(shard_);
 }
 
-// No other server stands in for a shard.
 std::pair<SharedLink*, size_t> Lane::link_for(const Batch& requests) {
-  if (shard_ == Shards::kAny) return Multiplex::link_for(requests);
-  if (link()) return {link(), requests.sizes.size()};
+  const auto [chosen, count] =
+      shard_ == Shards::kAny ? Multiplex::link_for(requests) : std::pair(link_to_shard(), requests.sizes.size());
+  if (!needs_idle_link_ || !chosen || chosen->load() == 0) return {chosen, count};
+  chosen->drain();
+  return {nullptr, count};
+}
+
+// No other server stands in for a shard.
+SharedLink* Lane::link_to_shard() {
+  if (link()) return link();
   LinkSet& links = pool().links();
   const std::optional<size_t> member = next_member();
   const bool serves = member && links.view().servers.serves(*member, Tier::last_resort, client_.now());
-  return {serves ? static_cast<SharedLink*>(links.link_to(*member)) : nullptr, requests.sizes.size()};
+  return serves ? static_cast<SharedLink*>(links.link_to(*member)) : nullptr;
+}
+
+void Lane::deliver(const Batch& replies) {
+  needs_idle_link_ = false;
+  listener_.take_replies(*this, replies);
 }
 
 bool Lane::has_server() const {

@@ -24,13 +24,17 @@ class Lane final : public Multiplex {
 
   Shards::Id shard() const { return shard_; }
   using Multiplex::pool;
+  // Its next request is sent only on a link that awaits no reply.
+  void await_idle_link() { needs_idle_link_ = true; }
 
   std::optional<size_t> next_member() const override;
+  bool waits_alone() const override { return Multiplex::waits_alone() || (shard_ != Shards::kAny && !next_member()); }
   void refuse_login(const Server& server, Bytes reply) override;
   void fail(CloseCause cause) override;
 
  private:
-  void deliver(const Batch& replies) override { listener_.take_replies(*this, replies); }
+  void deliver(const Batch& replies) override;
+  SharedLink* link_to_shard();
   std::pair<SharedLink*, size_t> link_for(const Batch& requests) override;
   bool is_held_back() const override { return false; }
   bool has_server() const override;
@@ -38,6 +42,7 @@ class Lane final : public Multiplex {
 
   Listener& listener_;
   const Shards::Id shard_;
+  bool needs_idle_link_ = false;
 };
 
 // The protocol's error reply, and the same frame so many times.

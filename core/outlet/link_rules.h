@@ -24,6 +24,7 @@ class LinkRules {
   const LinkSpec& spec() const { return spec_; }
   std::span<const Exchange> open() const { return open_; }
   const Login& login() const { return login_; }  // it follows `open`
+  bool has_sessions() const { return sessions_ != nullptr; }
   bool is_refusal(Bytes reply) const { return sessions_->is_error(reply); }
   const std::optional<Exchange>& heartbeat() const { return heartbeat_; }
   const std::optional<HealthSpec>& check() const { return check_; }  // if what it sends is one whole frame

@@ -4,10 +4,22 @@
 
 namespace culvert {
 
+bool OwnConnection::is_reusable() const {
+  return !have_servers_changed_ && !channel_.can_read() && !channel_.has_hung_up() && !channel_.is_finished() &&
+         !has_failed() && !has_replied();
+}
+
+// A loop of transactions must not stay with a server that has been replaced.
+void OwnConnection::review() {
+  have_servers_changed_ = true;
+  FramedDedicated::review();
+}
+
 LinkPolicy OwnConnection::dial_policy() const {
   LinkPolicy policy = FramedDedicated::dial_policy();
   policy.only_server = shard_;
   policy.make_link = [this](LinkSet& set) { return std::make_unique<SessionLink>(set, rules_); };
+  policy.refused_login = [this](const Server& /*server*/, Bytes reply) { refusal_ = reply; };
   return policy;
 }
 

@@ -14,21 +14,28 @@ class OwnConnection final : public FramedDedicated {
   ~OwnConnection() override { close({}, false); }
 
   using FramedDedicated::is_connected;
+  void give_up(CloseCause /*cause*/) override { has_no_server_ = true; }
   bool has_no_server() const { return has_no_server_; }
+  Bytes refusal() const {
+    return has_no_server_ ? refusal_ : Bytes();
+  }  // the server's reply to the login, if that is why
   // Whether, while it is not needed, it is fit to be used again.
-  bool is_at_rest() const { return !channel_.can_read() && !channel_.has_hung_up() && !channel_.is_finished(); }
+  bool is_reusable() const;
+  bool has_failed() const { return channel_.failed(); }
+  void review() override;
 
   TimePoint needed{};
 
  private:
   LinkPolicy dial_policy() const override;
-  void give_up(CloseCause /*cause*/) override { has_no_server_ = true; }
   void deliver(const Batch& replies) override;
 
   Session& session_;
   const std::shared_ptr<const LinkRules> rules_;
   const Shards::Id shard_;
+  mutable std::string refusal_;
   bool has_no_server_ = false;
+  bool have_servers_changed_ = false;
 };
 
 }  // namespace culvert

@@ -98,11 +98,7 @@ LinkPolicy Pool::link_policy() {
 }
 
 // Messages wait rather than go to a server that we cannot sign on to.
-bool Pool::may_dial() const {
-  const std::optional<LinkSpec>& link = view().spec->link;
-  if (((link && !link->open.empty()) || !login_.empty()) && !rules_) return false;
-  return context.phase != WorkerPhase::migrating || !can_migrate();
-}
+bool Pool::may_dial() const { return can_sign_on() && (context.phase != WorkerPhase::migrating || !can_migrate()); }
 
 // Clients of an earlier configuration may lack what a new `link` needs, and then keep the rules that they have.
 void Pool::follow_link_rules() {

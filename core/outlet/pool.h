@@ -31,6 +31,7 @@ class Pool final : public Actor {
   LinkSet& links() { return links_; }
   const Login& login() const { return login_; }
   const std::shared_ptr<const LinkRules>& rules() const { return rules_; }
+  bool can_sign_on() const { return rules_ || (!view().spec->has_sign_on() && login_.empty()); }
   bool is_at_home() const { return is_at_home_; }
   size_t home_for(uint64_t connection) const;
 

@@ -90,7 +90,9 @@ void SessionLink::continue_sign_on() {
   while (!session_.question && !has_failed() && next_step_ < rules_->open().size()) {
     const LinkRules::Exchange& step = rules_->open()[next_step_++];
     if (step.send) send_own(frame_of(*step.send).value_or(Bytes()));
-    if (!step.expect.empty()) ask(Topic::sign_on, step.expect, set_.view().spec->connect_timeout);
+    // A reply that nobody waited for would be taken for that to a client's login.
+    if (!step.expect.empty() || rules_->has_sessions())
+      ask(Topic::sign_on, step.expect, set_.view().spec->connect_timeout);
   }
   if (session_.question || has_failed() || next_step_ == rules_->open().size() + rules_->login().size()) return;
   send_own(rules_->login()[next_step_++ - rules_->open().size()]);
@@ -197,6 +199,7 @@ bool SessionLink::hear(Bytes frame, bool is_answer) {
   if (!session_.question) return false;
   if (is_logging_in() && rules_->is_refusal(frame)) {
     session_.question.reset();
+    was_refused_ = true;
     fail("it refused a client's login");
     if (set_.policy().refused_login) set_.policy().refused_login(server(), frame);
     return true;

@@ -23,6 +23,7 @@ class SessionLink : public Link {
   void take_output(size_t received, const RunResult& result) override;
   bool sign_on() override;
   bool blames_server() const override { return !is_logging_in(); }
+  bool was_refused() const override { return was_refused_; }
   void after_read() override { converse(); }
   void after_write() override { converse(); }
   bool is_worn_out() const override;
@@ -71,6 +72,7 @@ class SessionLink : public Link {
   TimePoint asked_{};
   TimePoint spoke_{};  // when it last took a client's frame
   bool was_in_use_ = false;
+  bool was_refused_ = false;
   bool carries_check_ = false;  // a HealthCheck waits for the answer to its question
 };
 

@@ -13,8 +13,12 @@ constexpr size_t kMostPendingWhileBehind = 64 * kMiB;
 constexpr size_t kMostPendingBehindOwn = 64 * kKiB;
 // A worker's loop of blocking requests, or a run of transactions, should not dial for each.
 constexpr Duration kOwnLinger = 500ms;
-constexpr Duration kShardLinger = 1s;
+constexpr Duration kShardLinger = 100ms;
 constexpr Duration kMoveCheck = 10ms;  // nothing tells a client that an upgrade has failed
+
+CloseCause login_revoked() {
+  return {CloseReason::connect_failed, Party::server, "it no longer takes the client's login"};
+}
 
 Batch batch_of(Bytes frame, const uint32_t& size, const FrameTag& tag) { return {frame, {&size, 1}, {&tag, 1}}; }
 
@@ -115,6 +119,8 @@ void SessionOutlet::carry_out(const Dispatch& dispatch, FrameTag tag) {
     case Dispatch::Kind::login:
       follow_login();
       login_ = LoginState::asked;
+      if (dispatch.needs_idle_link)
+        (dispatch.shard == Shards::kAny ? *lane_ : shards().lane(dispatch.shard)).await_idle_link();
       [[fallthrough]];
     case Dispatch::Kind::shared:
       ++shared_;
@@ -125,6 +131,7 @@ void SessionOutlet::carry_out(const Dispatch& dispatch, FrameTag tag) {
       return shards().add(dispatch.parts);
     case Dispatch::Kind::new_own:
       own_ = std::make_unique<OwnConnection>(client_, config, *session_, lane_->pool().rules(), dispatch.shard);
+      if (!lane_->pool().can_sign_on()) own_->give_up({});
       [[fallthrough]];
     case Dispatch::Kind::own:
       return own_->take(batch_of(dispatch.bytes, size, tag));
@@ -140,23 +147,24 @@ void SessionOutlet::carry_out(const Dispatch& dispatch, FrameTag tag) {
 }
 
 ShardLanes& SessionOutlet::shards() {
-  if (!shards_) shards_ = std::make_unique<ShardLanes>(client_, config, *session_);
+  if (!shards_) shards_ = std::make_unique<ShardLanes>(client_, config, *session_, login());
   shards_->used = client_.now();
   return *shards_;
 }
 
+Login SessionOutlet::login() const { return session_->login(view().spec->has_sign_on()); }
+
 void SessionOutlet::follow_login() {
-  lane_ = std::make_unique<Lane>(client_, config, session_->login(), static_cast<Listener&>(*this));
+  lane_ = std::make_unique<Lane>(client_, config, login(), static_cast<Listener&>(*this));
   shards_.reset();
   login_ = LoginState::settled;
 }
 
 Pause SessionOutlet::blocked() const {
   if (!lane_->pool().is_at_home()) return Pause::connecting;
-  if (uses_own()) return pending_.bytes() < kMostPendingBehindOwn ? own_->blocked() : Pause::in_flight;
-  if (pending_.empty()) return Pause::none;
-  if (!is_behind()) return Pause::in_flight;
-  return pending_.bytes() < kMostPendingWhileBehind ? Pause::none : Pause::backlog;
+  if (pending_.empty()) return uses_own() ? own_->blocked() : Pause::none;
+  if (is_behind()) return pending_.bytes() < kMostPendingWhileBehind ? Pause::none : Pause::backlog;
+  return uses_own() && pending_.bytes() < kMostPendingBehindOwn ? own_->blocked() : Pause::in_flight;
 }
 
 bool SessionOutlet::awaits_server() const {
@@ -181,8 +189,7 @@ void SessionOutlet::pass_shared(const Batch& replies) {
   if (replies.sizes.empty()) return;
   shared_ -= replies.sizes.size();
   client_.take_replies(config, replies);
-  if (login_ == LoginState::revoked)
-    end({CloseReason::connect_failed, Party::server, "it no longer takes the client's login"});
+  if (login_ == LoginState::revoked) end(login_revoked());
   if (login_ != LoginState::asked) return;
   login_ = session_->end_login(replies.wire) ? LoginState::settled : LoginState::failed;
   client_.wake();
@@ -213,26 +220,30 @@ void SessionOutlet::advance_shards() {
 }
 
 void SessionOutlet::advance_own() {
-  if (session_->needs_own()) {
+  if (session_->needs_own() && !own_->has_no_server()) {
     own_->advance();
     own_->needed = client_.now();
+    // The client is being reset, and then nothing else says that its requests have ended.
+    is_finished_ |= own_->has_failed();
     // A login may have been changed on it.
-    if (!session_->needs_own() && session_->login() != lane_->pool().login()) follow_login();
+    if (shared_ == 0 && login() != lane_->pool().login()) follow_login();
   }
   if (own_->has_no_server()) return drop_own();
   if (session_->needs_own()) {
     if (own_->has_replied()) pending_.clear();
     return;
   }
-  const bool is_kept = session_->may_keep_own() && own_->is_at_rest() && client_.now() < own_->needed + kOwnLinger;
+  const bool is_kept = session_->may_keep_own() && own_->is_reusable() && client_.now() < own_->needed + kOwnLinger;
   is_kept ? client_.wake_at(own_->needed + kOwnLinger) : drop_own();
 }
 
 void SessionOutlet::drop_own() {
-  own_.reset();
+  const std::string refusal(std::exchange(own_, nullptr)->refusal());
   const std::optional<size_t> owed = session_->end_own();
-  if (!owed) return end({CloseReason::no_server, Party::culvert, "no server took its own connection"});
-  client_.take_replies(config, repeated(error_reply(config, RequestError::no_server), *owed).view());
+  const std::string error = refusal.empty() ? error_reply(config, RequestError::no_server) : refusal;
+  client_.take_replies(config, repeated(error, owed.value_or(1)).view());
+  if (!refusal.empty()) return end(login_revoked());
+  if (!owed) end({CloseReason::no_server, Party::culvert, "no server took its own connection"});
 }
 
 void SessionOutlet::flush() {
@@ -250,7 +261,7 @@ void SessionOutlet::review() {
 // A server that blocks for a client that has gone would hand it what nobody will read.
 void SessionOutlet::finish(bool close_notify) {
   is_finished_ = true;
-  if (uses_own() && (pending_.empty() || session_waits_)) own_->finish(close_notify);
+  if (uses_own() && (pending_.empty() || (session_waits_ && session_->may_block()))) own_->finish(close_notify);
   if (last_reply_ && is_done()) answer(*std::exchange(last_reply_, nullptr));
 }
 

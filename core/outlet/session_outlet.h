@@ -46,6 +46,7 @@ class SessionOutlet final : public Outlet, private Lane::Listener {
   const UpstreamView& view() const { return *config.upstream->view(client_.context.worker); }
   bool uses_own() const { return own_ && session_->needs_own(); }
   bool is_behind() const { return client_.replies_blocked(config) != Pause::none; }
+  Login login() const;
   bool is_done() const;
   bool must_move() const;
   bool may_dispatch();

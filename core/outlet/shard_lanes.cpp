@@ -28,14 +28,19 @@ Shards::Id ViewShards::first_up() const {
   return first();
 }
 
-void ShardLanes::add(Shards::Id shard, Bytes request, Role role) {
+ShardLanes::Way& ShardLanes::way_to(Shards::Id shard) {
   std::unique_ptr<Way>& way = ways_[shard];
   if (!way) way = std::make_unique<Way>(*this, shard);
+  return *way;
+}
+
+void ShardLanes::add(Shards::Id shard, Bytes request, Role role) {
+  Way* const way = &way_to(shard);
   way->unsent.push(request);
-  if (role == Role::whole && !turns_.empty() && turns_.back().way == way.get() && turns_.back().role == role) {
+  if (role == Role::whole && !turns_.empty() && turns_.back().way == way && turns_.back().role == role) {
     ++turns_.back().count;
   } else {
-    push_back(turns_, {way.get(), 1, role});
+    push_back(turns_, {way, 1, role});
   }
 }
 

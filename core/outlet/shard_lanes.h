@@ -26,13 +26,14 @@ class ViewShards final : public Shards {
 // One session's lanes to shards, which all work at once, and the order of their replies.
 class ShardLanes final : private Lane::Listener {
  public:
-  ShardLanes(OutletClient& client, const OutletConfig& config, Session& session)
-      : client_(client), config_(config), session_(session) {}
+  ShardLanes(OutletClient& client, const OutletConfig& config, Session& session, Login login)
+      : client_(client), config_(config), session_(session), login_(std::move(login)) {}
 
   // These keep requests until send().
   void add(Shards::Id shard, Bytes request) { add(shard, request, Role::whole); }
   void add(std::span<const Dispatch::Part> parts);
   void send();
+  Lane& lane(Shards::Id shard) { return way_to(shard).lane; }
 
   // The replies whose turn has come, one for each request.
   FrameQueue release();
@@ -50,8 +51,7 @@ class ShardLanes final : private Lane::Listener {
   enum class Role : uint8_t { whole, part, last_part };
 
   struct Way {
-    Way(ShardLanes& owner, Shards::Id shard)
-        : lane(owner.client_, owner.config_, owner.session_.login(), owner, shard) {}
+    Way(ShardLanes& owner, Shards::Id shard) : lane(owner.client_, owner.config_, owner.login_, owner, shard) {}
 
     Lane lane;
     FrameQueue unsent;
@@ -64,6 +64,7 @@ class ShardLanes final : private Lane::Listener {
     Role role;
   };
 
+  Way& way_to(Shards::Id shard);
   void add(Shards::Id shard, Bytes request, Role role);
   void take_replies(Lane& from, const Batch& replies) override;
   void note_refused_login() override { was_login_refused_ = true; }
@@ -71,6 +72,7 @@ class ShardLanes final : private Lane::Listener {
   OutletClient& client_;
   const OutletConfig& config_;
   Session& session_;
+  const Login login_;
   boost::container::flat_map<Shards::Id, std::unique_ptr<Way>> ways_;
   Ring<Turn> turns_;
   std::vector<std::string> parts_;  // the replies so far to those of the oldest request

@@ -51,6 +51,7 @@ struct Dispatch {
   Bytes bytes{};  // these last until the next call of any session on this thread
   Shards::Id shard = Shards::kAny;
   std::span<const Part> parts{};
+  bool needs_idle_link = false;  // a login that a server might not answer behind other requests
 };
 
 // What a session must know of the outlet that it works for.
@@ -70,7 +71,8 @@ class Session {
   // Takes each request in turn. An empty one stands for those that a step has answered.
   virtual Dispatch dispatch(Bytes request, const Situation& situation) = 0;
 
-  virtual Login login() const = 0;
+  // `follows_sign_on`: the upstream has one of its own, so a new connection may not have the usual settings.
+  virtual Login login(bool follows_sign_on) const = 0;
   virtual bool end_login(Bytes reply) = 0;  // says whether it succeeded
   // Takes the replies to the parts of the oldest split request, and appends its own.
   virtual void join(std::span<const std::string> replies, std::string& out) = 0;
@@ -79,6 +81,7 @@ class Session {
   virtual bool hear(Bytes frame) = 0;
   virtual bool needs_own() const = 0;
   virtual bool may_keep_own() const = 0;  // one that is not needed now, for later
+  virtual bool may_block() const = 0;     // a reply on it may be long in coming
   // The own connection is gone. Returns how many replies the client is owed, or nothing if it cannot go on.
   virtual std::optional<size_t> end_own() = 0;
 

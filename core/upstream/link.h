@@ -64,6 +64,7 @@ class Link : protected FlowSink {
   // The last step of a dial. It is called until it says that it is done, or calls fail().
   virtual bool sign_on() { return true; }
   virtual bool blames_server() const { return true; }  // for a sign-on that has failed
+  virtual bool was_refused() const { return false; }   // and all who waited for it have been told so
   virtual void after_read() {}
   virtual void after_write() {}
   virtual bool awaits_replies() const { return false; }  // a retiring link stays open for them

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <array>
 
+#include "core/base/hash.h"
 #include "core/base/text.h"
 
 namespace culvert::redis {
 namespace {
 
 constexpr size_t kLongestQuotedOption = 128;
+constexpr size_t kRememberedSettings = 1024;
 
 std::vector<std::string> values_of(Arguments arguments) {
   std::vector<std::string> values;
@@ -31,28 +33,26 @@ bool is_option(Bytes value, Bytes name) {
   return std::ranges::equal(value.substr(0, value.find('\0')), name, {}, upper_case);
 }
 
-std::string set_name(const std::string& value, Identity& identity) {
+std::string set_name(const std::string& value, std::string& name) {
   if (std::ranges::any_of(value, [](char byte) { return byte < '!' || byte > '~'; })) {
     return "-ERR Client names cannot contain spaces, newlines or special characters.\r\n";
   }
-  identity.name = value;
+  name = value;
   return {};
 }
 
-// An empty value would read as the default, so a login has it as a space, which is no number either.
-std::string setting(const std::string& value, Bytes usual) {
-  return value == usual ? std::string() : value.empty() ? std::string(1, ' ') : value;
-}
+// An empty value would read as none, so a login has it as a space, which is no number either.
+std::string setting(const std::string& value) { return value.empty() ? std::string(1, ' ') : value; }
 
 // Redis 7.0 logs in even if a later option is wrong, so such a command must reach no shared connection.
-std::string apply_hello(std::span<const std::string> values, Identity& identity) {
-  identity.protocol = setting(values[0], "2");
+std::string apply_hello(std::span<const std::string> values, Identity::Settings& settings, std::string& name) {
+  settings.protocol = setting(values[0]);
   for (values = values.subspan(1); !values.empty();) {
     if (is_option(values[0], "AUTH") && values.size() > 2) {
-      identity.auth = command_of("AUTH", values.subspan(1, 2));
+      settings.auth = command_of("AUTH", values.subspan(1, 2));
       values = values.subspan(3);
     } else if (is_option(values[0], "SETNAME") && values.size() > 1) {
-      if (std::string error = set_name(values[1], identity); !error.empty()) return error;
+      if (std::string error = set_name(values[1], name); !error.empty()) return error;
       values = values.subspan(2);
     } else {
       return fmt::format("-ERR Syntax error in HELLO option '{}'\r\n",
@@ -63,6 +63,20 @@ std::string apply_hello(std::span<const std::string> values, Identity& identity)
 }
 
 }  // namespace
+
+Identity::Identity(Settings settings, std::string name) : name_(std::move(name)) {
+  if (settings == Settings()) return;
+  thread_local std::array<std::weak_ptr<const Settings>, kRememberedSettings> recent;
+  const uint64_t hash = mix(stable_hash(settings.auth) + stable_hash(settings.protocol + ' ' + settings.database));
+  std::weak_ptr<const Settings>& known = recent[hash % recent.size()];
+  settings_ = known.lock();
+  if (!settings_ || *settings_ != settings) known = settings_ = std::make_shared<const Settings>(std::move(settings));
+}
+
+const Identity::Settings& Identity::settings() const {
+  static const Settings kNone;
+  return settings_ ? *settings_ : kNone;
+}
 
 bool Identity::is_changed_by(const Request& request) {
   const Role role = request.command->role;
@@ -75,21 +89,24 @@ bool Identity::is_changed_by(const Request& request) {
 std::string Identity::apply(const Request& request) {
   const std::vector<std::string> values = values_of(request.arguments);
   const Role role = request.command->role;
-  Identity changed = *this;
+  Settings changed = settings();
+  std::string name = name_;
   if (role == Role::auth) changed.auth = command_of("AUTH", values);
-  if (role == Role::select) changed.database = setting(values[0], "0");
-  std::string error = role == Role::hello      ? apply_hello(values, changed)
-                      : role == Role::set_name ? set_name(values[1], changed)
+  if (role == Role::select) changed.database = setting(values[0]);
+  std::string error = role == Role::hello      ? apply_hello(values, changed, name)
+                      : role == Role::set_name ? set_name(values[1], name)
                                                : std::string();
-  if (error.empty()) *this = std::move(changed);
+  if (error.empty()) *this = Identity(std::move(changed), std::move(name));
   return error;
 }
 
-Login Identity::login() const {
+Login Identity::login(bool keeps_defaults) const {
+  const auto is_set = [=](Bytes value, Bytes usual) { return !value.empty() && (keeps_defaults || value != usual); };
+  const auto& [auth, protocol, database] = settings();
   Login requests;
   if (!auth.empty()) requests.push_back(auth);
-  if (!protocol.empty()) requests.push_back(command_of("HELLO", {&protocol, 1}));
-  if (!database.empty()) requests.push_back(command_of("SELECT", {&database, 1}));
+  if (is_set(protocol, "2")) requests.push_back(command_of("HELLO", {&protocol, 1}));
+  if (is_set(database, "0")) requests.push_back(command_of("SELECT", {&database, 1}));
   return requests;
 }
 

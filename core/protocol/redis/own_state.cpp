@@ -26,9 +26,9 @@ uint64_t last_integer(Bytes frame) {
 template <class Self, class Visit>
 void OwnState::each_member(Self& self, Visit&& visit) {
   for (auto* number : {&self.shard, &self.subscriptions_, &self.patterns_, &self.shard_subscriptions_}) visit(*number);
-  for (auto* flag :
-       {&self.is_stale, &self.is_doomed, &self.has_arrays_as_pushes_, &self.may_be_in_multi_, &self.is_in_multi_,
-        &self.is_watching_, &self.is_kept_, &self.is_streaming_, &self.is_resetting_, &self.has_written_}) {
+  for (auto* flag : {&self.is_stale, &self.is_doomed, &self.has_arrays_as_pushes_, &self.may_be_in_multi_,
+                     &self.is_in_multi_, &self.is_watching_, &self.is_kept_, &self.is_streaming_, &self.is_resetting_,
+                     &self.has_written_, &self.may_block_}) {
     visit(*flag);
   }
 }
@@ -63,6 +63,7 @@ void OwnState::expect(const std::optional<Request>& request, Bytes frame) {
   if (is_streaming_) return;
 
   is_resetting_ = role == Role::reset;
+  may_block_ |= !may_be_in_multi_ && (!request || (role >= Role::block && role <= Role::wait));
   if (!request) {
     awaited_.push_back({Awaited::Kind::unknown});
   } else if (!is_plain(*request)) {
@@ -100,7 +101,10 @@ bool OwnState::hear(Bytes frame, Identity& identity) {
     is_confirmation ? void(is_last = confirm(*request, frame)) : follow(*request, frame, identity);
   }
   if (is_last) awaited_.pop_front();
-  is_resetting_ &= !awaited_.empty();
+  if (awaited_.empty()) {
+    is_resetting_ = may_block_ = false;
+    if (!is_streaming_) may_be_in_multi_ = is_in_multi_;
+  }
   return kind != Awaited::Kind::hidden;
 }
 
@@ -118,6 +122,8 @@ bool OwnState::confirm(const Request& request, Bytes frame) {
 
 void OwnState::follow(const Request& request, Bytes reply, Identity& identity) {
   const Role role = request.command->role;
+  // Redis 7.0 logs in even if a later option is wrong.
+  is_stale |= role == Role::hello && is_error(reply);
   if (is_error(reply) && !(role == Role::exec && reply.starts_with("-EXECABORT"))) return;
   if (role == Role::reset) {
     subscriptions_ = patterns_ = shard_subscriptions_ = 0;
@@ -132,8 +138,10 @@ void OwnState::follow(const Request& request, Bytes reply, Identity& identity) {
     is_kept_ |= role != Role::unwatch && role != Role::wait;
     is_streaming_ |= role == Role::subscribe || role == Role::unsubscribe;
   } else if (Identity::is_changed_by(request)) {
+    // Among messages, the server may have left out its refusal, and this reply may be another command's.
+    is_kept_ |= is_subscribed() && (role == Role::auth || (role == Role::hello && request.arguments.count() > 3));
     identity.apply(request);
-    if (role == Role::hello) has_arrays_as_pushes_ = identity.protocol.empty();
+    if (role == Role::hello) has_arrays_as_pushes_ = !identity.speaks_resp3();
   } else {
     is_in_multi_ = role == Role::multi;
     is_watching_ = role == Role::watch || (is_watching_ && role != Role::unwatch);

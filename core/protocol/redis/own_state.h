@@ -26,6 +26,8 @@ class OwnState {
   size_t replies_owed() const;
   bool is_streaming() const { return is_streaming_; }
   bool may_be_in_multi() const { return may_be_in_multi_; }  // when the next command reaches the server
+  bool may_block() const { return may_block_; }
+  bool is_kept() const { return is_kept_; }
   bool has_written() const { return has_written_; }
   size_t held() const;
 
@@ -59,6 +61,7 @@ class OwnState {
   bool is_streaming_ = false;
   bool is_resetting_ = false;
   bool has_written_ = false;
+  bool may_block_ = false;  // a command that awaits its reply
 
   template <class Self, class Visit>
   static void each_member(Self& self, Visit&& visit);

@@ -41,6 +41,8 @@ struct Call {
 
   bool needs_own() const { return role() >= Role::block && (role() != Role::may_block || request->blocks()); }
   bool opens_transaction() const { return role() == Role::multi || role() == Role::watch; }
+  // Since Redis 7.2, a wrong password gets no reply at all while the server has other replies for that connection.
+  bool may_have_password() const { return role() == Role::auth || (role() == Role::hello && arguments() > 3); }
   // Any connection with the client's login has the answer.
   bool is_about_client() const { return role() >= Role::auth && role() <= Role::unwatch; }
 
@@ -87,13 +89,16 @@ class RedisSession final : public Session {
   explicit RedisSession(Bytes saved) {
     if (saved.empty()) return;
     SavedReader reader(saved);
-    each_member(*this, reader);
+    Identity::Settings settings;
+    std::string name;
+    each_member(*this, settings, name, reader);
+    identity_ = Identity(std::move(settings), std::move(name));
     if (reader.number() != 0) own_ = std::make_unique<OwnState>(reader);
   }
 
   std::string save() const override {
     SavedWriter writer;
-    each_member(*this, writer);
+    each_member(*this, identity_.settings(), identity_.name(), writer);
     writer(own_ ? 1 : 0);
     if (own_) own_->save(writer);
     return std::move(writer.bytes);
@@ -115,7 +120,9 @@ class RedisSession final : public Session {
     return situation.shards ? dispatch_to_shard(call) : send(call, Shards::kAny);
   }
 
-  Login login() const override { return (proposed_ ? *proposed_ : identity_).login(); }
+  Login login(bool follows_sign_on) const override {
+    return (proposed_ ? *proposed_ : identity_).login(follows_sign_on);
+  }
 
   bool end_login(Bytes reply) override {
     const std::unique_ptr<Identity> proposed = std::move(proposed_);
@@ -132,6 +139,7 @@ class RedisSession final : public Session {
   bool hear(Bytes frame) override { return own_->hear(frame, identity_); }
   bool needs_own() const override { return own_ && own_->is_needed(); }
   bool may_keep_own() const override { return own_ && !own_->is_stale; }
+  bool may_block() const override { return own_ && own_->may_block(); }
 
   std::optional<size_t> end_own() override {
     const std::unique_ptr<OwnState> own = std::move(own_);
@@ -151,10 +159,8 @@ class RedisSession final : public Session {
 
  private:
   // This order is the hand-over format.
-  template <class Self, class Visit>
-  static void each_member(Self& self, Visit& visit) {
-    auto& [auth, protocol, database, name] = self.identity_;
-    for (auto* text : {&auth, &protocol, &database, &name}) visit(*text);
+  static void each_member(auto& self, auto& settings, auto& name, auto& visit) {
+    for (auto* text : {&settings.auth, &settings.protocol, &settings.database, &name}) visit(*text);
     for (auto* flag : {&self.has_shared_write_, &self.has_lost_write_, &self.is_refusing_}) visit(*flag);
   }
 
@@ -215,8 +221,8 @@ class RedisSession final : public Session {
   Dispatch dispatch_about_client(const Call& call) {
     if (call.role() == Role::set_info && call.arguments() == 3) return answer(call, kOk);
     if (call.role() == Role::get_name && call.arguments() == 1) {
-      std::string reply(!identity_.name.empty() ? "" : identity_.protocol.empty() ? "$-1\r\n" : "_\r\n");
-      if (reply.empty()) append_bulk(identity_.name, reply);
+      std::string reply(!identity_.name().empty() ? "" : identity_.speaks_resp3() ? "_\r\n" : "$-1\r\n");
+      if (reply.empty()) append_bulk(identity_.name(), reply);
       return answer(call, reply);
     }
     const Shards::Id shard = call.situation.shards ? call.situation.shards->first_up() : Shards::kAny;
@@ -228,10 +234,10 @@ class RedisSession final : public Session {
       change_identity(std::move(changed));
       return answer(call, kOk);
     }
-    if (call.situation.is_divided && changed.login() != identity_.login()) return refuse_divided(call);
+    if (call.situation.is_divided && changed.login(false) != identity_.login(false)) return refuse_divided(call);
     proposed_ = std::make_unique<Identity>(std::move(changed));
     append_without_name(*call.request, call.memory.bytes);
-    return {Kind::login, call.memory.bytes, shard};
+    return {Kind::login, call.memory.bytes, shard, {}, call.may_have_password()};
   }
 
   // Commands for a server.
@@ -255,8 +261,7 @@ class RedisSession final : public Session {
   }
 
   Dispatch send(const Call& call, Shards::Id shard) {
-    if (!call.needs_own()) return share(call, shard);
-    return call.situation.is_quiet ? send_on_own(call, shard) : Dispatch{Kind::wait};
+    return call.needs_own() ? send_on_own(call, shard) : share(call, shard);
   }
 
   Dispatch share(const Call& call, Shards::Id shard) {
@@ -268,6 +273,7 @@ class RedisSession final : public Session {
     if (own_->is_full()) return {Kind::wait};
     if (own_->is_streaming()) return send_on_own(call, own_->shard);
     if (call.role() == Role::quit) return answer(call, kOk, Kind::quit);
+    if (call.may_have_password() && own_->awaits_reply()) return {Kind::wait};
     const bool logs_in = call.role() >= Role::auth && call.role() <= Role::select && call.arguments() > 0;
     if (call.situation.is_divided && (call.opens_transaction() || logs_in)) return refuse_divided(call);
     const bool is_keyless =
@@ -275,10 +281,14 @@ class RedisSession final : public Session {
     if (!call.situation.shards || is_keyless) return send_on_own(call, own_->shard);
     const Place place = place_of(call);
     if (place.reach == Place::Reach::one && place.shard == own_->shard) return send_on_own(call, place.shard);
-    return refuse_place(call, place);
+    if (own_->awaits_reply()) return {Kind::wait};
+    // A client that only watches keys can use the other shards meanwhile.
+    const bool is_bound = own_->may_be_in_multi() || own_->is_kept() || call.needs_own();
+    return is_bound ? refuse_place(call, place) : dispatch_to_shard(call);
   }
 
   Dispatch send_on_own(const Call& call, Shards::Id shard) {
+    if (!call.situation.is_quiet) return {Kind::wait};
     const bool is_new = !needs_own() && !(may_keep_own() && own_->shard == shard);
     const bool has_unseen_write = has_shared_write_ || has_lost_write_ || (is_new && own_ && own_->has_written());
     if (call.role() == Role::wait && has_unseen_write && !(own_ && (own_->may_be_in_multi() || own_->is_streaming()))) {
@@ -292,8 +302,8 @@ class RedisSession final : public Session {
       end_own();
       own_ = std::make_unique<OwnState>(shard);
     }
-    if (is_new && !identity_.name.empty()) {
-      append_command(std::array<Bytes, 3>{"CLIENT", "SETNAME", identity_.name}, out);
+    if (is_new && !identity_.name().empty()) {
+      append_command(std::array<Bytes, 3>{"CLIENT", "SETNAME", identity_.name()}, out);
       own_->expect_hidden();
     }
     if (std::exchange(own_->is_doomed, false)) {
