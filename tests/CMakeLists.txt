@@ -51,6 +51,8 @@ foreach(suite integration interop)
   endif()
 endforeach()
 
+target_link_libraries(interop_test PRIVATE culvert_protocol)  # its table of Redis commands
+
 # Tests against the released 0.1.0, which is built from git's history.
 option(CULVERT_RELEASE_TESTS "Build tests/release, which needs git's history" ON)
 if(CULVERT_RELEASE_TESTS)
