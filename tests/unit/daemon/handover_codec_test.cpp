@@ -234,6 +234,32 @@ void expect_fixture_holds(const std::string& name, std::span<const Message> mess
 // Each file was written when its version was new, and is never to be made anew.
 TEST(HandOverCodec, Version2StillOpens) { expect_fixture_holds("handover-v2.bin", sample_messages()); }
 
+// The fields that version 2 gained for sessions, gateways, starttls and failover.
+std::array<Message, 3> protocol_messages() {
+  Offer offer = sample_offer_2();
+  ConnectionRecord& routed = offer.batch.connections[0];
+  routed.requests.state.stray = 1;
+  routed.requests.state.history = History::counted;
+  routed.close_fault = "bad_frame";
+  routed.asked_for_tls = true;
+  OutletRecord& outlet = routed.outlets[0];
+  outlet.session = "session";
+  outlet.last_reply = "-ERR\r\n";
+  outlet.heads = {2, 3};
+  outlet.client_ended = TimePoint(17s);
+  offer.batch.shared_links[0].paused_until = TimePoint(18s);
+  offer.batch.shared_links[0].awaits_silence = true;
+  Sockets sockets = sample_sockets();
+  sockets.state.upstreams["pool"].active = "127.0.0.1:7001";
+  Finish finish = sample_finish();
+  finish.totals.listeners["main"].flow(Direction::request).stray_bytes = 24;
+  return {std::move(sockets), std::move(offer), std::move(finish)};
+}
+
+TEST(HandOverCodec, TheProtocolsOfVersion2StillOpen) {
+  expect_fixture_holds("handover-v2-protocols.bin", protocol_messages());
+}
+
 // Its client sent "x\n" twice. The script has seen the first, and a delay holds the message that it emitted.
 TEST(HandOverCodec, TheScriptsOfVersion2GoOnWhereTheyWere) {
   const std::string file = fixture("handover-v2-scripts.bin");
