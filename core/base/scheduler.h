@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <boost/intrusive/list.hpp>
 #include <boost/intrusive/set.hpp>
 #include <exception>
+#include <utility>
 
 #include "core/base/time.h"
 
@@ -57,6 +59,10 @@ class Scheduler {
     if (when < task.due_) arm(task, when);
   }
 
+  // So many clients await replies on one shared link, which lets the next turn gather more requests.
+  void note_waiting_clients(size_t count) { waiting_clients_ = std::max(waiting_clients_, count); }
+  size_t take_waiting_clients() { return std::exchange(waiting_clients_, 0); }
+
   // When the next turn has something to do.
   TimePoint next_turn() const;
   void run_turn();
@@ -77,6 +83,7 @@ class Scheduler {
   Queue next_;
   Queue last_;
   Timers timers_;
+  size_t waiting_clients_ = 0;
 };
 
 }  // namespace culvert

@@ -202,11 +202,18 @@ void Pool::run() {
   }
   links_.flush();
   links_.expire();
+  if (!wire_.one_way) context.scheduler.note_waiting_clients(clients_awaiting_replies());
   if (spool_) spool_->store_overdue();
   if (has_waiting_clients()) wake_at(now() + kQueueRetry);
   if (clients_ == 0 && now() < kept_until_) wake_at(kept_until_);
   const bool is_empty = clients_ == 0 && links_.links().empty() && links_.queue().empty();
   if (is_empty && !spool_ && !(has_disk_queue() && is_at_home_)) delete this;
+}
+
+size_t Pool::clients_awaiting_replies() const {
+  size_t count = 0;
+  for (const auto& link : links_.links()) count += static_cast<const SharedLink&>(*link).client_count();
+  return count;
 }
 
 size_t Pool::send(const Batch& messages, FrameTag common) {

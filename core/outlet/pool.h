@@ -74,6 +74,7 @@ class Pool final : public Actor {
   bool is_obsolete() const;
   bool leaves_rest_on_disk() const;
   void refuse_login(const Server& server, Bytes reply);
+  size_t clients_awaiting_replies() const;
   void serve_clients();
   void serve(Queue& queue);
   void save_queue(MigrationBatch& batch);

@@ -40,6 +40,7 @@ size_t SharedLink::held() const { return PooledLink::held() + recall_.held(); }
 
 void SharedLink::remove_client(Multiplex& client, bool leaves_requests) {
   client.on_link.unlink();
+  --client_count_;
   if (leaves_requests) matcher_.forget(&client);
 }
 
@@ -482,7 +483,7 @@ void SharedLink::settle(Settlement& settlement, const CloseCause& cause) {
   const bool has_taken_all = cause.reason == CloseReason::closed && settlement.first_doubtful > 1;
   if (has_taken_all && !config_.wire.no_reply.empty() && !matcher_.has_abandoned()) note_proof();
 
-  if (cause.reason == CloseReason::shared_link_failed && again.size() < clients_.size()) {
+  if (cause.reason == CloseReason::shared_link_failed && again.size() < client_count_) {
     log::warn("upstream {}: lost the shared connection to {} ({}), and with it the clients that await its replies",
               set_.upstream().name, server().name, cause.detail);
   }

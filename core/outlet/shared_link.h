@@ -35,7 +35,11 @@ class SharedLink final : public PooledLink {
   Submitted submit(Multiplex& from, const Batch& requests, bool retries_all);
   // It takes no more requests until it has no reply to wait for.
   void drain() { is_draining_ = true; }
-  void add_client(Multiplex& client) { clients_.push_back(client); }
+  void add_client(Multiplex& client) {
+    clients_.push_back(client);
+    ++client_count_;
+  }
+  size_t client_count() const { return client_count_; }
   void remove_client(Multiplex& client, bool leaves_requests);
 
   Mobility mobility() const override;
@@ -96,6 +100,7 @@ class SharedLink final : public PooledLink {
   ByDirection<std::string> joined_;
   GatewayRules::Memory opened_;
   IntrusiveList<Multiplex, &Multiplex::on_link> clients_;
+  size_t client_count_ = 0;
   uint64_t begun_ = 0;                  // the frames that had been, after the last write
   TimePoint left_over_since_ = kNever;  // since a write last got on, if it left a request unbegun
   TimePoint paused_until_{};            // after a broadcast, or for the silence below

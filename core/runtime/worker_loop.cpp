@@ -3,6 +3,7 @@
 #include <boost/asio/bind_allocator.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <cassert>
+#include <thread>
 
 namespace culvert {
 namespace {
@@ -48,9 +49,12 @@ void WorkerLoop::serve() {
 }
 
 void WorkerLoop::poll() {
+  const Duration pause = coalescer_.pause_for(scheduler_.take_waiting_clients(), scheduler_.now());
+  if (pause > Duration::zero() && scheduler_.next_turn() > scheduler_.now()) std::this_thread::sleep_for(pause);
   is_polling_ = true;
   const size_t events = poller_.wait(has_posts_ ? scheduler_.now() : active_until_);
   is_polling_.store(false, std::memory_order_relaxed);
+  coalescer_.note_events(events, scheduler_.now());
   if (events == 0) return;
   active_until_ = scheduler_.now() + kPollingTime;
   events_since_parked_ += events;

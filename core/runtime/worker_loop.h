@@ -10,6 +10,7 @@
 
 #include "core/base/log.h"
 #include "core/net/poller.h"
+#include "core/runtime/coalescer.h"
 
 namespace culvert {
 
@@ -81,6 +82,7 @@ class WorkerLoop {
   boost::asio::posix::stream_descriptor epoll_set_{io_};  // borrowed from the poller
   boost::asio::steady_timer timer_{io_, kNever};
 
+  Coalescer coalescer_;
   State state_ = State::parked;
   bool awaits_events_ = false;
   TimePoint active_until_;
