@@ -49,8 +49,10 @@ void WorkerLoop::serve() {
 }
 
 void WorkerLoop::poll() {
-  const Duration pause = coalescer_.pause_for(scheduler_.take_waiting_clients(), scheduler_.now());
-  if (pause > Duration::zero() && scheduler_.next_turn() > scheduler_.now()) std::this_thread::sleep_for(pause);
+  const TimePoint earliest = coalescer_.next_poll(scheduler_.take_waiting_clients(), scheduler_.now());
+  if (const TimePoint until = std::min(earliest, scheduler_.next_turn()); until > scheduler_.now()) {
+    std::this_thread::sleep_until(until);
+  }
   is_polling_ = true;
   const size_t events = poller_.wait(has_posts_ ? scheduler_.now() : active_until_);
   is_polling_.store(false, std::memory_order_relaxed);

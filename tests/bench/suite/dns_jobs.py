@@ -1,5 +1,4 @@
 """DNS over TCP, beside dnsdist. Neither caches. The resolver returns each query as a response with no records."""
-import shutil
 import struct
 from functools import cache, partial
 
@@ -17,8 +16,6 @@ def queries() -> Tape:
 
 
 def dns(session: Session) -> Jobs:
-    if shutil.which("dnsdist"):
-        session.peers = ["dnsdist"]
     for connections, depth in ((1, 1), (256, 1), (16, 32)):
         work = Work(queries(), connections, depth, ("dns=1",), "decode: dns, forward: {to: pool, mode: multiplex}",
                     peers=("dnsdist",))
