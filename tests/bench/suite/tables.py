@@ -142,6 +142,7 @@ def patched(old: str, new: str) -> str:
     for name, cells in cells_of(new).items():
         rows.setdefault(name, {}).update({column: cell for column, cell in cells.items() if cell})
     header = list(dict.fromkeys(column for cells in rows.values() for column in cells))
+    header.sort(key=lambda column: column.startswith("Best peer"))
     return markdown(header, ([cells.get(column, "") for column in header] for cells in rows.values()),
                     align="---:" if "---:" in new else "---")
 
