@@ -91,6 +91,7 @@ class RouteBuilder {
       blame(culprit(), [&] { route_.replies = replies(restore.has_value()); });
       add_outlets(given_, Direction::reply, route_.replies);
       if (restore) add_restore(*restore);
+      guard_sessions();
     }
     for (size_t index = 0; index < route_.outlets.size(); ++index) check_outlet(route_.outlets[index], steps_[index]);
     for (const auto& [step, stage] : requests_.answers) check_answer(requests_.spec.stages[stage].stage, step);
@@ -222,6 +223,19 @@ class RouteBuilder {
                  : std::holds_alternative<ScriptStepSpec>(step.stage);
     };
     return std::ranges::any_of(route_.requests.stages, sets_it) ? std::optional(restore) : std::nullopt;
+  }
+
+  // It follows the steps that come before any forward, so that those can still answer such a request.
+  void guard_sessions() {
+    if (std::ranges::none_of(route_.outlets, &OutletSpec::has_sessions) ||
+        std::ranges::count(route_.outlets, OutletSpec::Role::forward, &OutletSpec::role) < 2) {
+      return;
+    }
+    std::vector<StepSpec>& stages = route_.requests.stages;
+    const auto forwards = [](const StepSpec& step) { return std::holds_alternative<ForwardSpec>(step.stage); };
+    const auto first = std::ranges::find_if(stages, forwards);
+    const uint32_t number = first->number;
+    stages.emplace(first, SessionGuardSpec(), ConditionSpec(), number);
   }
 
   void add_restore(RestoreSpec restore) {

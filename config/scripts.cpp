@@ -74,6 +74,12 @@ void warn_of_handlers(const ScriptSpec& script, const Value& value) {
   if (std::ranges::find_first_of(functions, kHandlerNames) == functions.end()) {
     value.warn(fmt::format("it has no global function {}, so it does nothing", alternatives(kHandlerNames)));
   }
+  for (const std::string_view name : kHandlerNames) {
+    if (std::ranges::count(functions, name) > 0 ||
+        !Regex(fmt::format(R"((?m)^local\s+function\s+{}\b)", name)).found_in(*script.text))
+      continue;
+    value.warn(fmt::format("culvert does not call {}, since it is local", quote(name)));
+  }
   for (const std::string& name : functions) {
     const std::string_view meant = lower(name).starts_with("on") ? nearest(name, kHandlerNames) : "";
     if (meant.empty() || std::ranges::count(functions, meant) > 0) continue;

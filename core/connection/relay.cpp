@@ -172,6 +172,7 @@ void Relay::flush() {
   if (route_->has_events) {
     owner().wake_at(std::min(flows_[Direction::request].next_timer(), flows_[Direction::reply].next_timer()));
   }
+  if (route_->part_life != kOff) expire_part();
   if (route_->settings.frame_timeout == kOff) return;
   check_frame_timeout(Direction::request);
   check_frame_timeout(Direction::reply);
@@ -330,6 +331,15 @@ Pause Relay::replies_blocked(const OutletConfig& from) const {
 size_t Relay::unread_replies() const {
   const ReplySequencer* sequencer = outlets_.sequencer();
   return client_.channel.backlog() + flows_[Direction::reply].held() + (sequencer ? sequencer->held() : 0);
+}
+
+// Later requests would be taken for its rest, and then run long after they were sent.
+void Relay::expire_part() {
+  Flow& requests = flows_[Direction::request];
+  const TimePoint deadline = after(requests.frame_started(), route_->part_life);
+  if (owner().now() < deadline) return owner().wake_at(deadline);
+  requests.drop_part();
+  ++stats().counters.flow(Direction::request).bad_frames;
 }
 
 void Relay::check_frame_timeout(Direction direction) {

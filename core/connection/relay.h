@@ -66,6 +66,7 @@ class Relay {
   void send_own_replies(const Batch& replies);
   void release_replies();
   void end_replies();
+  void expire_part();
   void check_frame_timeout(Direction direction);
   void refuse_frame(Direction direction, const BadFrame& frame);
   void close_early(Direction direction, CloseCause cause);

@@ -76,7 +76,8 @@ PipelineOptions pipeline_options(const ConnectionSpec& settings, const RouteSpec
     options.needs_line_ends |= is_request && traits.shares_links && !outlet.is_one_way();
     OutletOptions& own = options.outlets.emplace_back();
     if (outlet.source != direction) continue;
-    own = {.shortest_frame = traits.shortest_frame,
+    const size_t shortest = outlet.is_gateway ? protocol_of(*route.requests_of(outlet))->gateway->shortest_request : 0;
+    own = {.shortest_frame = std::max(traits.shortest_frame, shortest),
            .retries_idempotent = outlet.retry == Retry::idempotent,
            .is_shared = traits.merges,
            .encode = outlet.encode,
@@ -113,6 +114,8 @@ std::shared_ptr<const Route> Route::make(const ConnectionSpec& settings, const R
   route->has_events = requests.has_events() || route->pipelines[Direction::reply].has_events();
   route->orders_replies = spec.replies_in_order && !has_one_source;
   route->shares_links = sharing > 0;
+  const Protocol* protocol = spec.requests.decode ? protocol_of(*spec.requests.decode) : nullptr;
+  if (protocol && protocol->gateway) route->part_life = protocol->gateway->part_life;
   route->is_abandoned = !spec.outlets.empty() &&
                         count_with(&OutletTraits::is_abandoned) + std::ranges::count_if(spec.outlets, is_mirror) ==
                             std::ssize(spec.outlets);
@@ -129,9 +132,8 @@ std::shared_ptr<const Route> Route::make(const ConnectionSpec& settings, const R
       config.upstream = std::move(upstream);
       if (named.insert(its_spec.get()).second) route->upstream_specs.push_back(its_spec);
     }
-    config.is_only_forward = forwards == 1 && config.traits.answers;
-    if (is_mirror(outlet) || (config.is_only_forward && !outlet.is_keyed))
-      route->opened_at_once.push_back(config.index);
+    const bool is_only_forward = forwards == 1 && config.traits.answers;
+    if (is_mirror(outlet) || (is_only_forward && !outlet.is_keyed)) route->opened_at_once.push_back(config.index);
     // Of many forwards, a client is expected to use one.
     const bool is_alternative =
         config.traits.answers && config.traits.descriptors > 0 && std::exchange(has_forward, true);

@@ -33,6 +33,7 @@ struct Route {
   std::vector<uint32_t> opened_at_once{};  // the others are opened by their first message
   std::vector<std::shared_ptr<const UpstreamSpec>>
       upstream_specs{};         // all that it names, as they were when it was made
+  Duration part_life = kOff;    // as in GatewayTraits
   uint8_t descriptors = 1;      // that a connection is expected to take
   bool answers = false;         // a stage may write to the client
   bool has_events = false;      // as one of its pipelines does

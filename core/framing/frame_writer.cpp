@@ -9,7 +9,7 @@ std::string_view describe(Refusal refusal) {
     case Refusal::over_max_length:
       return "its frame would be over max_length";
     case Refusal::no_room_for_id:
-      return "its frame is too short to hold the id";
+      return "its frame is too short to hold the id or the header";
     case Refusal::too_long_for_field:
       return "it is too long for the length field";
     case Refusal::too_short_for_header:

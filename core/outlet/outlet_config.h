@@ -51,7 +51,6 @@ struct OutletConfig {
   std::optional<FrameCodec> client_codec{};  // for the replies of an outlet that keeps ids
   bool skips_bad_frames = false;
   bool migrates_with_link = false;  // it is the only one of its route that shares links
-  bool is_only_forward = false;
 
   // The route keeps these alive, and whatever outlives a client keeps the route.
   std::weak_ptr<const Route> route{};

@@ -71,7 +71,7 @@ size_t SessionOutlet::dispatch(const Batch& requests) {
   session_waits_ = false;
   if (!may_dispatch()) return 0;
   const ViewShards servers(view(), client_.now());
-  Situation situation{.shards = config.has_shards(view()) ? &servers : nullptr, .is_divided = !config.is_only_forward};
+  Situation situation{.shards = config.has_shards(view()) ? &servers : nullptr};
   Batch rest = requests;
   size_t run = 0;
   bool is_run_own = false;
@@ -160,6 +160,8 @@ void SessionOutlet::follow_login() {
   login_ = LoginState::settled;
 }
 
+size_t SessionOutlet::count_pending() const { return pending_.count() - std::ranges::count(pending_.view().sizes, 0); }
+
 Pause SessionOutlet::blocked() const {
   if (!lane_->pool().is_at_home()) return Pause::connecting;
   if (pending_.empty()) return uses_own() ? own_->blocked() : Pause::none;
@@ -191,8 +193,14 @@ void SessionOutlet::pass_shared(const Batch& replies) {
   client_.take_replies(config, replies);
   if (login_ == LoginState::revoked) end(login_revoked());
   if (login_ != LoginState::asked) return;
+  const bool is_verdict = session_->is_verdict(replies.wire);
   login_ = session_->end_login(replies.wire) ? LoginState::settled : LoginState::failed;
   client_.wake();
+  if (login_ == LoginState::settled || is_verdict || pending_.empty()) return;
+  // What the client has sent behind it would run in the wrong database, or as the wrong user.
+  client_.take_replies(config, repeated(replies.wire, count_pending()).view());
+  pending_.clear();
+  end({CloseReason::no_server, Party::culvert, "its login failed with requests behind it"});
 }
 
 void SessionOutlet::answer(Bytes reply) {
@@ -276,8 +284,7 @@ void SessionOutlet::end(CloseCause cause) {
 }
 
 void SessionOutlet::close(const CloseCause& cause, bool reset) {
-  const auto sizes = pending_.view().sizes;
-  lane_->pool().links().count_lost(sizes.size() - std::ranges::count(sizes, 0), loss_reason_of(cause.reason));
+  lane_->pool().links().count_lost(count_pending(), loss_reason_of(cause.reason));
   each_lane([&](Lane& lane) { lane.close(cause, reset); });
   if (own_) own_->close(cause, reset);
 }

@@ -47,6 +47,7 @@ class SessionOutlet final : public Outlet, private Lane::Listener {
   bool uses_own() const { return own_ && session_->needs_own(); }
   bool is_behind() const { return client_.replies_blocked(config) != Pause::none; }
   Login login() const;
+  size_t count_pending() const;  // without the marks of those that a step answered
   bool is_done() const;
   bool must_move() const;
   bool may_dispatch();

@@ -256,7 +256,8 @@ bool PipelineRun::process(const Frame& frame, Bytes bytes, size_t first_stage) {
     case Verdict::Action::hold:
       return hold(frame, message.bytes(), verdict.until);
     case Verdict::Action::too_long:
-      return refuse(frame, frame.message, Refusal::over_max_length);
+      return refuse(frame,
+                    fmt::format("step {} would take its frame over max_length", plan_.spec.stages[stage_].number));
     case Verdict::Action::bad:
       return refuse(frame, fmt::format("step {} {}", plan_.spec.stages[stage_].number, memory_.refusal));
   }

@@ -10,6 +10,7 @@
 #include "core/pipeline/stages/rate_limit.h"
 #include "core/pipeline/stages/replace.h"
 #include "core/pipeline/stages/restore.h"
+#include "core/pipeline/stages/session_guard.h"
 #include "core/pipeline/stages/set.h"
 
 namespace culvert {

@@ -48,8 +48,10 @@ struct GatewayTraits {
   Duration turnaround{};
   // If set, the server is a serial line. A timeout leaves its link open, which must then be silent for so long.
   Duration silence{};
-  bool miscounts = false;      // servers get lengths wrong, so a part of a reply is not waited for if none is due
-  bool caps_requests = false;  // servers close a connection after so many, which is worth learning
+  bool miscounts = false;       // servers get lengths wrong, so a part of a reply is not waited for if none is due
+  bool caps_requests = false;   // servers close a connection after so many, which is worth learning
+  size_t shortest_request = 0;  // a frame that could get no error reply must not reach a shared server
+  Duration part_life = kOff;    // the start of a request is discarded if its end has not come by then
 };
 
 // All that culvert knows of one protocol. None of it does I/O. Its functions take a message without its framing, which
@@ -93,6 +95,7 @@ struct Protocol {
   // is neither empty nor what Session::save() gave.
   std::unique_ptr<Session> (*make_session)(Bytes saved) = nullptr;
   bool (*is_error)(Bytes reply) = nullptr;
+  bool (*binds_later_requests)(Bytes request) = nullptr;  // as a login or the start of a transaction does
   std::string_view shard_key{};  // the field that, as an upstream's `key`, makes its servers shards
 };
 

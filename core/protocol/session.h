@@ -58,7 +58,6 @@ struct Dispatch {
 struct Situation {
   const Shards* shards = nullptr;  // null if any server can take any request
   bool is_quiet = true;            // no request on a shared connection awaits its reply
-  bool is_divided = false;         // some of the client's requests go by other outlets
   bool has_more = false;           // the client has sent another request behind this one
 };
 
@@ -73,6 +72,8 @@ class Session {
 
   // `follows_sign_on`: the upstream has one of its own, so a new connection may not have the usual settings.
   virtual Login login(bool follows_sign_on) const = 0;
+  // Whether an error is what the server itself would have said to this request, and would then have gone on.
+  virtual bool is_verdict(Bytes reply) const = 0;
   virtual bool end_login(Bytes reply) = 0;  // says whether it succeeded
   // Takes the replies to the parts of the oldest split request, and appends its own.
   virtual void join(std::span<const std::string> replies, std::string& out) = 0;

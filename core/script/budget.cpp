@@ -17,6 +17,7 @@ namespace {
 
 constexpr int kTickSignal = SIGVTALRM;
 constexpr std::chrono::nanoseconds kTick = 4ms;
+constexpr Duration kStall = 2s;
 // A block this large is never Lua's stack, so the stack can be read while it is asked for.
 constexpr int64_t kLargestOverdraft = 32 * kMiB;
 
@@ -102,7 +103,8 @@ void Budget::on_tick(int /*signal*/) {
   ++thread_.ticks;
   const Duration now = thread_cpu_time();
   if (std::exchange(timed_call, thread_.calls) != thread_.calls) timed_since = now;
-  if (!is_spent() && now - timed_since >= thread_.time.load()) thread_.overrun = Overrun::time;
+  const Duration limit = thread_.time.load() + (thread_.allocated != 0 ? thread_.for_collector.load() : Duration());
+  if (!is_spent() && now - timed_since >= limit) thread_.overrun = Overrun::time;
   if (is_spent()) interrupt(running);
   arm_tick();
   errno = saved_errno;
@@ -132,6 +134,10 @@ bool Budget::overdraw(int64_t bytes) {
 void Budget::stop(lua_State* lua) {
   note_overrun_line(lua);
   raise(lua, "the script was stopped");
+}
+
+bool Budget::has_stalled() {
+  return thread_.overrun == Overrun::time && thread_cpu_time() - timed_since > thread_.for_collector.load() + kStall;
 }
 
 std::string Budget::explain(const std::string& file) {

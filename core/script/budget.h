@@ -26,12 +26,15 @@ class Budget {
   // Marks `lua` as running. Inside another scope it shares that one's limits.
   class Scope {
    public:
-    explicit Scope(lua_State* lua, Duration time = kTimeForCall) : outer_(thread_.running.load(kRelaxed)) {
+    // A call that allocates gets `for_collector` too, since it may have to collect what other calls have made.
+    explicit Scope(lua_State* lua, Duration time = kTimeForCall, Duration for_collector = {})
+        : outer_(thread_.running.load(kRelaxed)) {
       if (!outer_) {
         thread_.calls.store(thread_.calls.load(kRelaxed) + 1, kRelaxed);
         thread_.overrun.store(Overrun::none, kRelaxed);
         thread_.time.store(time, kRelaxed);
-        thread_.allocated = 0;
+        thread_.for_collector.store(for_collector, kRelaxed);
+        thread_.allocated.store(0, kRelaxed);
       }
       std::atomic_signal_fence(std::memory_order_seq_cst);
       thread_.running.store(lua, kRelaxed);
@@ -57,12 +60,16 @@ class Budget {
   static void check(lua_State* lua) {
     if (is_spent()) stop(lua);
   }
+  // Of a call that has spent it: whether it went on for seconds all the same, as only the collector can.
+  static bool has_stalled();
   // Why it is spent, after the line where that happened or else `file`.
   static std::string explain(const std::string& file);
 
   // Counts memory that the running call takes or, if negative, gives back. Returns false if it cannot have it.
   static bool allocate(int64_t bytes) {
-    return (thread_.allocated += bytes) <= static_cast<int64_t>(kMemoryForCall) || bytes <= 0 || overdraw(bytes);
+    const int64_t total = thread_.allocated.load(kRelaxed) + bytes;
+    thread_.allocated.store(total, kRelaxed);
+    return total <= static_cast<int64_t>(kMemoryForCall) || bytes <= 0 || overdraw(bytes);
   }
 
   // Goes up by one for every few milliseconds that this thread spends in scripts.
@@ -84,7 +91,8 @@ class Budget {
     std::atomic<Overrun> overrun;
     std::atomic<bool> is_armed;
     std::atomic<uint32_t> ticks;
-    int64_t allocated;
+    std::atomic<Duration> for_collector;
+    std::atomic<int64_t> allocated;
   };
 
   static void start_timer();

@@ -13,6 +13,7 @@ namespace culvert::script {
 namespace {
 
 constexpr size_t kLongestError = 500;
+constexpr Duration kCollectionPerByte = 2ns;
 // The collector runs whenever the heap has doubled, which for a small one would be every few messages.
 constexpr size_t kBallast = 96 * kKiB;
 
@@ -105,7 +106,7 @@ void Interpreter::run(int arguments, int results, Duration time) {
   const size_t used_before = heap_.used();
   bool is_done = false;
   {
-    const Budget::Scope scope(lua(), time);
+    const Budget::Scope scope(lua(), time, kCollectionPerByte * used_before);
     is_done = lua_pcall(lua(), arguments, results, kErrorHandler) == LUA_OK;
   }
   if (!is_done || Budget::is_spent()) fail(used_before);
@@ -116,6 +117,8 @@ void Interpreter::run(int arguments, int results, Duration time) {
 void Interpreter::fail(size_t used_before) {
   const std::string cause = Budget::is_spent() ? Budget::explain(file_name_) : std::string(to_bytes(lua(), -1));
   lua_settop(lua(), kErrorHandler);
+  // Its globals would make each collection as slow, as a long chain of weak keys does.
+  if (Budget::has_stalled()) retire();
   if (heap_.used() > 2 * used_before) lua_gc(lua(), LUA_GCCOLLECT);
   if (heap_.used() > 2 * allowance()) check_globals();
   throw ScriptError(printable_sentence(cause));

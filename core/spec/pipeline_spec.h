@@ -105,6 +105,12 @@ struct RestoreSpec {
   bool operator==(const RestoreSpec&) const = default;
 };
 
+// The stage that a multiplexed session brings with it where several steps forward. A login or a transaction would reach
+// only one of their servers, so it ends the client before any later request has left.
+struct SessionGuardSpec {
+  bool operator==(const SessionGuardSpec&) const = default;
+};
+
 struct DelaySpec {
   Duration min{};
   Duration max{};
@@ -126,8 +132,9 @@ struct ScriptStepSpec {
   bool operator==(const ScriptStepSpec&) const = default;
 };
 
-using StageSpec = std::variant<FilterSpec, ReplaceSpec, RateLimitSpec, CopySpec, ForwardSpec, DropSpec, CloseSpec,
-                               ReplySpec, RejectSpec, SetSpec, RestoreSpec, DelaySpec, CountSpec, ScriptStepSpec>;
+using StageSpec =
+    std::variant<FilterSpec, ReplaceSpec, RateLimitSpec, CopySpec, ForwardSpec, DropSpec, CloseSpec, ReplySpec,
+                 RejectSpec, SetSpec, RestoreSpec, DelaySpec, CountSpec, ScriptStepSpec, SessionGuardSpec>;
 
 // A stage, and the messages that it is for.
 struct StepSpec {

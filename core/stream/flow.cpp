@@ -196,6 +196,12 @@ void Flow::stop() {
   if (progress_ && progress_->state.agenda) progress_->state.agenda->clear();
 }
 
+void Flow::drop_part() {
+  progress_->state.offset += inbox_.size();
+  static_cast<ScanState&>(progress_->state) = {};
+  inbox_.clear();
+}
+
 void Flow::discard() {
   is_due_ = false;
   inbox_.clear();

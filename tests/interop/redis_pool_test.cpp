@@ -98,8 +98,9 @@ listeners:
 
 struct Shards {
   Redis one{}, two{}, three{};
-  Example culvert{"redis-shards.yaml",
-                  {{"REDIS_1", one.peer.address}, {"REDIS_2", two.peer.address}, {"REDIS_3", three.peer.address}}};
+  Example culvert =
+      Example("redis-shards.yaml",
+              {{"REDIS_1", one.peer.address}, {"REDIS_2", two.peer.address}, {"REDIS_3", three.peer.address}});
   std::string address = culvert.address("REDIS_LISTEN");
 };
 
@@ -456,6 +457,36 @@ TEST(RedisPool, AClientGetsErrorsInAnOutageAndKeepsItsLogin) {
   const Peer again = start_redis(redis.dir, redis.peer.address);
   EXPECT_TRUE(eventually([&] { return client("set a 1") == "+OK"; }));
   EXPECT_EQ(redis("select 1,get a"), "+OK,1");
+}
+
+TEST(RedisPool, NothingRunsBehindALoginThatFoundNoServer) {
+  const Culvert culvert(pool_of(free_address(), "", "queue_timeout: 100ms"));
+  Client client(culvert.address());
+  EXPECT_EQ(client("select 1"), kNoServer);
+  EXPECT_EQ(client("select 1,set a 0"), kNoServer + "," + kNoServer);
+  EXPECT_EQ(client.wait_end(), End::fin);
+}
+
+TEST(RedisPool, WithSeveralForwardsNothingRunsBehindALoginOrAMulti) {
+  Redis writes, reads;
+  const Culvert culvert(R"(
+listeners:
+  main:
+    listen: @main
+    pipeline:
+      - decode: redis
+      - {when: {redis.command: INCR}, forward: {to: @writes, mode: multiplex}}
+      - forward: {to: @reads, mode: multiplex})",
+                        {{"writes", writes.peer.address}, {"reads", reads.peer.address}});
+  for (const std::string command : {"multi", "select 1", "auth pw", "hello 3"}) {
+    Client client(culvert.address());
+    EXPECT_EQ(client("select 0,get a"), "+OK,$-1");
+    client.say("incr before," + command + ",incr a");
+    EXPECT_CONTAINS(
+        client.hear(3),
+        ",-ERR a login or a transaction is not possible here, since culvert has several forward steps,(end)");
+  }
+  EXPECT_EQ(writes("get before,get a"), "4,$-1");
 }
 
 TEST(RedisPool, KeysStayWithAShardThatIsDown) {

@@ -200,6 +200,31 @@ TEST(Gateway, ARequestThatASerialServerHasNotAcknowledgedEndsWithItsTimeout) {
   EXPECT_EQ(world.accept(kFirst).received, serial(1, kReadPdu));
 }
 
+TEST(Gateway, ASerialReplyMustSuitItsRequest) {
+  Stepped world("decode: modbus_rtu, forward: {to: u, mode: multiplex}");
+  world.client.send(serial(1, kReadPdu) + serial(1, kWritePdu));
+  Peer& line = world.accept(kFirst);
+  line.send(serial(1, {3, 4, 0, 1, 0, 2}) + serial(1, kValuePdu));
+  world.settle();
+  line.send(serial(1, {6, 0, 9, 0, 1}) + serial(1, kWritePdu));
+  world.settle();
+  EXPECT_EQ(world.client.received, serial(1, kValuePdu) + serial(1, kWritePdu));
+}
+
+TEST(Gateway, AWriteBehindACutSerialRequestIsNotRunMuchLater) {
+  Stepped world("decode: modbus_rtu, forward: {to: u, mode: multiplex}");
+  world.client.send("\1\x10\0\0\0\x08\x10"s + serial(1, kWritePdu));
+  world.advance(4s);
+  world.client.send(serial(1, kReadPdu));
+  EXPECT_EQ(world.accept(kFirst).received, serial(1, kReadPdu));
+}
+
+TEST(Gateway, ARequestWithNoFunctionDoesNotReachTheDevice) {
+  Stepped world(kToDevice);
+  world.client.send(mbap(1, 1, kReadPdu) + mbap(2, 1, ""));
+  EXPECT_EQ(world.accept(kFirst).received.size(), mbap(1, 1, kReadPdu).size());
+}
+
 TEST(Gateway, ASerialClientGetsItsRepliesInOrder) {
   Stepped world("decode: modbus_rtu, " + kNoWrites +
                 "forward: {to: u, mode: multiplex, max_in_flight: 8, encode: modbus}");

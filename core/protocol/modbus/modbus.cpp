@@ -46,10 +46,20 @@ bool modbus_is_broadcast(Bytes request) {
   return request.size() > kModbusFunctionAt && request[kModbusUnitAt] == 0 && modbus_may_write(request);
 }
 
-// An exception has its request's function too, but for the top bit.
+// A late reply must not pass for the next request's. An exception has its request's function, but for the top bit.
 bool modbus_rtu_fits(Bytes request, Bytes reply) {
-  return std::min(request.size(), reply.size()) > kModbusFunctionAt && request[kModbusUnitAt] == reply[kModbusUnitAt] &&
-         ((request[kModbusFunctionAt] ^ reply[kModbusFunctionAt]) & 0x7f) == 0;
+  if (std::min(request.size(), reply.size()) <= kModbusFunctionAt || request[kModbusUnitAt] != reply[kModbusUnitAt])
+    return false;
+  const char function = request[kModbusFunctionAt];
+  if (reply[kModbusFunctionAt] != function) return reply[kModbusFunctionAt] == static_cast<char>(function | 0x80);
+  const Bytes asked = request.substr(kModbusFunctionAt + 1);  // an address and a count, for most functions
+  const Bytes given = reply.substr(kModbusFunctionAt + 1);
+  if (asked.size() < 4) return true;
+  const size_t count = static_cast<uint8_t>(asked[2]) << 8 | static_cast<uint8_t>(asked[3]);
+  if (function == 1 || function == 2) return given.size() == 1 + (count + 7) / 8;
+  if (function == 3 || function == 4 || function == 23) return given.size() == 1 + 2 * count;
+  if (function == 5 || function == 6 || function == 22) return given.starts_with(asked.substr(0, 2));
+  return (function != 15 && function != 16) || given.starts_with(asked.substr(0, 4));
 }
 
 }  // namespace
@@ -73,7 +83,8 @@ Protocol modbus_protocol() {
                                    .stale_after = 1s,
                                    .is_broadcast = modbus_is_broadcast,
                                    .turnaround = 200ms,
-                                   .miscounts = true}};
+                                   .miscounts = true,
+                                   .shortest_request = 8}};
 }
 
 Protocol modbus_rtu_protocol() {
@@ -86,6 +97,8 @@ Protocol modbus_rtu_protocol() {
   rtu.answers_in_order = true;
   rtu.gateway->fits = modbus_rtu_fits;
   rtu.gateway->silence = 1s;
+  rtu.gateway->shortest_request = 0;  // its framing sees to that
+  rtu.gateway->part_life = 3s;        // the longest frame takes 2.3 s at 1200 baud
   return rtu;
 }
 

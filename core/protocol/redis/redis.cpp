@@ -138,6 +138,7 @@ Protocol redis_protocol() {
           .error_reply = redis::error_reply,
           .make_session = redis::make_session,
           .is_error = redis::is_error,
+          .binds_later_requests = redis::binds_later_requests,
           .shard_key = "redis.key"};
 }
 

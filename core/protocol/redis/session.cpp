@@ -19,6 +19,10 @@ constexpr Bytes kOk = "+OK\r\n";
 constexpr Bytes kAborted = "-EXECABORT Transaction discarded because of previous errors.\r\n";
 // It lacks its key, so the server discards the transaction that it is in.
 constexpr Bytes kFailingCommand = "*1\r\n$3\r\nGET\r\n";
+// How servers refuse AUTH, HELLO and SELECT for what they say.
+constexpr auto kVerdicts = std::to_array<Bytes>(
+    {"-WRONGPASS", "-NOAUTH", "-NOPROTO", "-ERR AUTH", "-ERR Client sent AUTH", "-ERR invalid", "-ERR DB index",
+     "-ERR value is", "-ERR Protocol version", "-ERR SELECT", "-ERR unknown command"});
 constexpr size_t kMostKeptScratch = 64 * kKiB;
 
 // What a Dispatch points into.
@@ -40,7 +44,6 @@ struct Call {
   bool is_bare(Role wanted) const { return role() == wanted && arguments() == 0; }
 
   bool needs_own() const { return role() >= Role::block && (role() != Role::may_block || request->blocks()); }
-  bool opens_transaction() const { return role() == Role::multi || role() == Role::watch; }
   // Since Redis 7.2, a wrong password gets no reply at all while the server has other replies for that connection.
   bool may_have_password() const { return role() == Role::auth || (role() == Role::hello && arguments() > 3); }
   // Any connection with the client's login has the answer.
@@ -116,12 +119,17 @@ class RedisSession final : public Session {
     if (call.is_bare(Role::reset)) return reset(call);
     if (is_refusing_) return refuse_in_transaction(call);
     if (call.is_about_client()) return dispatch_about_client(call);
-    if (situation.is_divided && call.opens_transaction()) return refuse_divided(call);
     return situation.shards ? dispatch_to_shard(call) : send(call, Shards::kAny);
   }
 
   Login login(bool follows_sign_on) const override {
     return (proposed_ ? *proposed_ : identity_).login(follows_sign_on);
+  }
+
+  bool is_verdict(Bytes reply) const override {
+    // A new user may only lack the right to repeat an earlier SELECT.
+    if (reply.starts_with("-NOPERM")) return proposed_->settings().auth == identity_.settings().auth;
+    return std::ranges::any_of(kVerdicts, [reply](Bytes start) { return reply.starts_with(start); });
   }
 
   bool end_login(Bytes reply) override {
@@ -180,11 +188,6 @@ class RedisSession final : public Session {
     return answer(call, fmt::format("-ERR {}\r\n", cause));
   }
 
-  Dispatch refuse_divided(const Call& call) {
-    return refuse(call, fmt::format("{} is not possible here, since culvert sends commands by several forward steps",
-                                    call.name()));
-  }
-
   Dispatch refuse_place(const Call& call, const Place& place) {
     if (place.reach == Place::Reach::none) {
       return refuse(call, fmt::format("{} names no key, so culvert cannot pick a shard for it", call.name()));
@@ -234,7 +237,6 @@ class RedisSession final : public Session {
       change_identity(std::move(changed));
       return answer(call, kOk);
     }
-    if (call.situation.is_divided && changed.login(false) != identity_.login(false)) return refuse_divided(call);
     proposed_ = std::make_unique<Identity>(std::move(changed));
     append_without_name(*call.request, call.memory.bytes);
     return {Kind::login, call.memory.bytes, shard, {}, call.may_have_password()};
@@ -274,8 +276,6 @@ class RedisSession final : public Session {
     if (own_->is_streaming()) return send_on_own(call, own_->shard);
     if (call.role() == Role::quit) return answer(call, kOk, Kind::quit);
     if (call.may_have_password() && own_->awaits_reply()) return {Kind::wait};
-    const bool logs_in = call.role() >= Role::auth && call.role() <= Role::select && call.arguments() > 0;
-    if (call.situation.is_divided && (call.opens_transaction() || logs_in)) return refuse_divided(call);
     const bool is_keyless =
         call.is_about_client() || call.role() == Role::multi || call.role() == Role::ping || call.role() == Role::echo;
     if (!call.situation.shards || is_keyless) return send_on_own(call, own_->shard);
@@ -329,6 +329,15 @@ class RedisSession final : public Session {
 };
 
 }  // namespace
+
+bool binds_later_requests(Bytes message) {
+  const std::optional<Request> request = Request::of(message);
+  if (!request) return false;
+  const Role role = request->command->role;
+  if (role == Role::multi || role == Role::watch) return true;
+  Identity identity;
+  return Identity::is_changed_by(*request) && identity.apply(*request).empty() && !identity.login(false).empty();
+}
 
 std::unique_ptr<Session> make_session(Bytes saved) { return std::make_unique<RedisSession>(saved); }
 

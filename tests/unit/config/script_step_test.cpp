@@ -266,6 +266,8 @@ TEST_F(ScriptStep, LoadingNamesTheFaultsOfAScript) {
   EXPECT_EQ(fault("\xef\xbb\xbf#!/usr/bin/lua\r\nfunction on_message() end\r\n"), "none");
   EXPECT_THAT(read("function on_mesage() end", "script: s.lua").warnings,
               testing::Contains(HasSubstr(R"(did you mean "on_message"?)")));
+  EXPECT_THAT(read("function on_open() end\nlocal function on_message() end", "script: s.lua").warnings,
+              ElementsAre(HasSubstr("since it is local")));
   EXPECT_THAT(read(kNumbering, "script: {file: s.lua, options: {strict: off, country: 'no'}}").warnings,
               ElementsAre(HasSubstr(R"("off", which Lua counts as true)")));
 }

@@ -189,12 +189,6 @@ TEST_F(RedisSessionTest, WaitIsRefusedWhereItWouldMissAWrite) {
   EXPECT_EQ(send("wait 1 0"), "own wait 1 0");
 }
 
-TEST_F(RedisSessionTest, SeveralForwardsAllowNoTransactionOrLogin) {
-  situation_.is_divided = true;
-  for (const char* command : {"multi", "watch a", "select 1", "auth pw"}) EXPECT_EQ(send(command), "answer -ERR");
-  EXPECT_EQ(send("blpop l 0"), "new blpop l 0");
-}
-
 TEST_F(RedisSessionTest, ShardsGetTheirKeysAndTheRepliesAreJoined) {
   situation_.shards = &shards_;
   EXPECT_EQ(send("mset x{c}1 1 c 2"), "shared@c mset x{c}1 1 c 2");
