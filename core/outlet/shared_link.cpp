@@ -427,8 +427,12 @@ void SharedLink::drop_part_of_reply(bool has_timed_out) {
 
 // Sending it more on one connection would only use up the retries.
 void SharedLink::learn_cap() {
-  const uint64_t answered = frames_taken() - std::min<uint64_t>(frames_taken(), matcher_.requests().size());
-  if (answered == 0 || matcher_.in_flight() == 0) return;
+  if (matcher_.in_flight() == 0) return;
+  // The frames that it had not sent have left the link by now, so only their numbers tell how many it took.
+  const std::vector<Request> open = matcher_.requests();
+  const uint64_t taken = std::max(frames_taken(), std::ranges::max(open, {}, &Request::number).number);
+  const uint64_t answered = taken - std::min<uint64_t>(taken, open.size());
+  if (answered == 0) return;
   server().request_cap = answered;
   server().capped_until = actor().now() + kCapLife;
 }
