@@ -137,7 +137,7 @@ void check_session(const Protocol& protocol, Bytes saved, Bytes talk) {
       reply = frames[0].wire;
       if (session->needs_own()) session->hear(reply);
     } else {
-      const Situation situation{choices[1] ? &shards : nullptr, !choices[2], choices[3], choices[4]};
+      const Situation situation{choices[1] ? &shards : nullptr, !choices[2], choices[4]};
       const Dispatch next = session->dispatch(choices[5] ? Bytes() : frames[0].wire, situation);
       const bool is_shared = next.kind == Dispatch::Kind::shared || next.kind == Dispatch::Kind::login;
       if (is_shared) assert(check_written(protocol, Direction::request, next.bytes) == Refusal::none);
