@@ -73,7 +73,8 @@ Refusal check_written(const Protocol& protocol, Direction direction, Bytes messa
   std::array<Frame, 2> frames{{{message, message}}};
   const Refusal refusal = framing->encode(std::span(frames).first(1), out).refusal;
   if (refusal != Refusal::none) return refusal;
-  ScanState state;
+  // A count that stands before no < is one only on a connection that has sent counted frames.
+  ScanState state{.history = protocol.name == "syslog" ? History::counted : History::none};
   const Cuts cuts = framing->cut(out.wire(), state, frames);
   // A reply in RTU is passed on whatever its length.
   if (protocol.name == "modbus_rtu" && direction == Direction::reply) return refusal;
