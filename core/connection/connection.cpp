@@ -311,7 +311,9 @@ ConnectionInfo Connection::info() const {
           .duration = now() - started,
           .requests = relay_.traffic(Direction::request),
           .replies = relay_.traffic(Direction::reply),
-          .buffered = held()};
+          .buffered = held(),
+          .sni = std::string(ClientFields(client_).client().server_name),
+          .route = relay_.route() ? relay_.route()->label : std::string()};
 }
 
 bool Connection::is_encrypted() const {

@@ -97,7 +97,8 @@ std::shared_ptr<const Route> Route::make(const ConnectionSpec& settings, const R
                                     .settings = settings,
                                     .spec = spec,
                                     .pipelines = {{make_pipeline(settings, spec, Direction::request, environment),
-                                                   make_pipeline(settings, spec, Direction::reply, environment)}}});
+                                                   make_pipeline(settings, spec, Direction::reply, environment)}},
+                                    .label = environment.label});
   const auto count_with = [&spec](bool OutletTraits::*trait) {
     return std::ranges::count_if(spec.outlets, [trait](const OutletSpec& outlet) { return traits_of(outlet).*trait; });
   };

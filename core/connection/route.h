@@ -18,6 +18,7 @@ struct RouteEnvironment {
   std::function<std::pair<std::shared_ptr<Upstream>, std::shared_ptr<const UpstreamSpec>>(const std::string&)> upstream;
   StageCompiler compile = compile_stage;
   Tallies* tallies = nullptr;
+  std::string label{};
 };
 
 // A RouteSpec, ready to run. It is immutable, and a connection keeps its route for life.
@@ -29,6 +30,7 @@ struct Route {
   ConnectionSpec settings;
   RouteSpec spec;
   ByDirection<Pipeline> pipelines;
+  std::string label{};  // as ConnectionInfo::route
   std::vector<OutletConfig> outlets{};
   std::vector<uint32_t> opened_at_once{};  // the others are opened by their first message
   std::vector<std::shared_ptr<const UpstreamSpec>>

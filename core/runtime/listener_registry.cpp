@@ -21,7 +21,7 @@ void ListenerRegistry::configure(const LoadedSpec& spec) {
 
 std::shared_ptr<const Route> ListenerRegistry::revive(const Spec& excerpt) {
   const ListenerSpec& spec = *excerpt.listeners.at(0);
-  return make_route(listener_for(spec.name), spec.connection, spec.fallback.value());
+  return make_route(listener_for(spec.name), spec.connection, spec.fallback.value(), {});
 }
 
 std::shared_ptr<const Frontend> ListenerRegistry::make_frontend(const std::shared_ptr<const ListenerSpec>& spec,
@@ -32,26 +32,27 @@ std::shared_ptr<const Frontend> ListenerRegistry::make_frontend(const std::share
                                                       .table = RouteTable(spec->conditions),
                                                       .descriptors = 1});
   frontend->listener->forget_unused_buckets();
-  const auto route_for = [&](const RouteSpec& route) {
-    auto made = make_route(frontend->listener, spec->connection, route);
+  const auto route_for = [&](const RouteSpec& route, const std::string& label) {
+    auto made = make_route(frontend->listener, spec->connection, route, label);
     frontend->descriptors = std::max(frontend->descriptors, made->descriptors);
     return made;
   };
   for (size_t index = 0; index < spec->routes.size(); ++index) {
-    frontend->routes.push_back(route_for(spec->routes[index]));
+    frontend->routes.push_back(route_for(spec->routes[index], std::to_string(index + 1)));
     const ConditionSpec& when = spec->conditions[index].when;
     if (!when.empty()) frontend->first_message_tests.try_emplace(index, when, spec->routes[index].requests);
   }
-  if (spec->fallback) frontend->fallback = route_for(*spec->fallback);
+  if (spec->fallback) frontend->fallback = route_for(*spec->fallback, spec->routes.empty() ? "" : "default");
   return frontend;
 }
 
 std::shared_ptr<const Route> ListenerRegistry::make_route(const std::shared_ptr<Listener>& listener,
-                                                          const ConnectionSpec& settings, const RouteSpec& spec) {
+                                                          const ConnectionSpec& settings, const RouteSpec& spec,
+                                                          const std::string& label) {
   const auto find = [this](const std::string& name) {
     return std::pair(upstreams_.upstream(name), upstreams_.spec_of(name));
   };
-  return Route::make(settings, spec, {listener, workers_, find, compile_, &tallies_});
+  return Route::make(settings, spec, {listener, workers_, find, compile_, &tallies_, label});
 }
 
 void ListenerRegistry::admit_all(MigrationBatch& batch) {

@@ -31,7 +31,7 @@ class ListenerRegistry {
   std::shared_ptr<const Frontend> make_frontend(const std::shared_ptr<const ListenerSpec>& spec,
                                                 const TlsContexts& tls);
   std::shared_ptr<const Route> make_route(const std::shared_ptr<Listener>& listener, const ConnectionSpec& settings,
-                                          const RouteSpec& spec);
+                                          const RouteSpec& spec, const std::string& label);
 
   size_t workers_;
   std::shared_ptr<DescriptorBudget> budget_;

@@ -23,6 +23,7 @@ struct ListenerReport {
   std::string listen{};
   size_t connections = 0;
   ListenerCounters counters{};
+  size_t stale = 0;  // of its connections, those that keep the steps of an earlier configuration
 };
 
 struct ServerReport {
@@ -53,6 +54,7 @@ struct Report {
   size_t buffered_bytes = 0;
   size_t memory_limit = 0;
   std::vector<Counted> counted{};
+  size_t stale = 0;  // of all listeners, and of those that are gone
 };
 
 }  // namespace culvert
