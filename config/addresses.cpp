@@ -48,6 +48,7 @@ std::filesystem::path absolute_path(const std::filesystem::path& path, const std
 
 Address parse_listen_address(std::string_view text, const std::filesystem::path& folder) {
   Address address = parse_address(text, folder);
+  if (address.kind == Address::Kind::service) throw std::invalid_argument("srv:NAME is for servers; write IP:PORT");
   if (address.kind != Address::Kind::host) return address;
   if (address.name == "localhost") return Address::parse(fmt::format("127.0.0.1:{}", address.port));
   throw std::invalid_argument(

@@ -36,13 +36,15 @@ Type<AdminSpec> admin() {
   });
 }
 
-Type<std::vector<Endpoint>> dns() {
-  struct Options {
-    std::vector<Endpoint> servers;
-  };
-  const auto options = section<Options>(
-      {{"servers", &Options::servers, list_of(dns_server()), "IP or IP:PORT. Default: the system's."}});
-  return then(options, [](Options read, const Value&) { return std::move(read.servers); });
+Type<DnsSpec> dns() {
+  const auto ttl = then(period(), [](Duration longest, const Value& value) {
+    if (longest < 1s) value.fail_expecting("at least 1s");
+    return longest;
+  });
+  return section<DnsSpec>({
+      {"servers", &DnsSpec::servers, list_of(dns_server()), "IP or IP:PORT. Default: the system's."},
+      {"max_ttl", &DnsSpec::max_ttl, ttl, "A name is asked for again at least this often. Default: 30s."},
+  });
 }
 
 Type<Pinning> pinning() {
@@ -67,7 +69,7 @@ const Type<DocumentDraft>& document() {
       {"shutdown_timeout", &Draft::shutdown_timeout, delay_or_off(), "For open connections to end. Default: 8s."},
       {"log", &Draft::log, log_settings(), "What is written to standard error."},
       {"admin", &Draft::admin, admin(), "Where commands and monitors reach the daemon."},
-      {"dns", &Draft::dns_servers, dns(), "How the names of servers are resolved."},
+      {"dns", &Draft::dns, dns(), "How the names of servers are resolved."},
   });
   return kDocument;
 }

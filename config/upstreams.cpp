@@ -5,6 +5,7 @@
 #include "config/addresses.h"
 #include "config/context.h"
 #include "config/field_names.h"
+#include "config/health.h"
 #include "config/json.h"
 #include "config/link.h"
 #include "config/section.h"
@@ -22,9 +23,10 @@ Type<std::vector<ServerSpec>> servers() {
   const auto plain =
       then(server_address(), [](Address address, const Value&) { return ServerSpec{std::move(address)}; });
   const auto detailed = section<ServerSpec>({
-      {"address", &ServerSpec::address, server_address(), "HOST:PORT or unix:PATH.", Need::required},
+      {"address", &ServerSpec::address, server_address(), "HOST:PORT, srv:NAME or unix:PATH.", Need::required},
       {"weight", &ServerSpec::weight, integer(1, kHeaviest), "Its share of the traffic. Default: 1."},
       {"backup", &ServerSpec::backup, boolean(), "Used only while every server that is not a backup is down."},
+      {"health_port", &ServerSpec::health_port, integer(1, UINT16_MAX), "Its checks go to this port."},
   });
   return then(list_of(scalar_or_map(plain, detailed)), [](std::vector<ServerSpec> list, const Value& value) {
     std::set<Address> seen;
@@ -34,19 +36,6 @@ Type<std::vector<ServerSpec>> servers() {
           fmt::format("{} is listed twice; give it a weight instead", quote(list[i].address.to_string())));
     }
     return list;
-  });
-}
-
-Type<HealthSpec> health() {
-  using Spec = HealthSpec;
-  return section<Spec>({
-      {"interval", &Spec::interval, period(), "From one check to the next. Default: 2s."},
-      {"timeout", &Spec::timeout, period(), "For the whole of one check. Default: 1s."},
-      {"rise", &Spec::rise, integer(1, 1000), "Passes in a row that bring a server up. Default: 2."},
-      {"fall", &Spec::fall, integer(1, 1000), "Failures in a row that put a server down. Default: 3."},
-      {"send", &Spec::send, bytes(), "Written once connected."},
-      {"expect", &Spec::expect, bytes(), "Must stand somewhere in the answer."},
-      {"port", &Spec::port, integer(1, UINT16_MAX), "Checks go to this port, in place of the server's own."},
   });
 }
 
@@ -77,9 +66,7 @@ void check_queue(const UpstreamSpec& upstream, Fields& fields) {
 void finish_upstream(UpstreamSpec& upstream, Fields& fields) {
   const bool has_socket_path = std::ranges::any_of(
       upstream.servers, [](const ServerSpec& server) { return server.address.kind == Address::Kind::path; });
-  if (has_socket_path && upstream.health && upstream.health->port) {
-    fields.refuse("health", "\"port\" cannot be used with a server that is a Unix socket");
-  }
+  check_health(upstream, fields);
   if (has_socket_path && upstream.tls && upstream.tls->verify && !upstream.tls->server_name) {
     fields.refuse("tls", "a Unix socket has no name to verify; add server_name, or verify: false");
   }

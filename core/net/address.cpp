@@ -16,6 +16,7 @@ namespace culvert {
 namespace {
 
 constexpr std::string_view kUnixPrefix = "unix:";
+constexpr std::string_view kServicePrefix = "srv:";
 constexpr size_t kLongestPath = sizeof(sockaddr_un::sun_path) - 1;
 constexpr size_t kLongestHostName = 254;
 
@@ -41,6 +42,14 @@ uint16_t parse_port(std::string_view text, std::string_view digits) {
   return port;
 }
 
+std::string parse_host_name(std::string_view text, std::string_view host) {
+  std::string name = lower_case(host);
+  if (name.size() > kLongestHostName || !only(name, "abcdefghijklmnopqrstuvwxyz0123456789.-_")) {
+    refuse(text, "not a host name");
+  }
+  return name;
+}
+
 }  // namespace
 
 Address Address::parse(std::string_view text) {
@@ -49,6 +58,12 @@ Address Address::parse(std::string_view text) {
     if (path.empty() || path.find('\0') != std::string_view::npos) refuse(text, "write unix:PATH");
     if (path.size() > kLongestPath) refuse(text, fmt::format("a socket's path has at most {} bytes", kLongestPath));
     return {.kind = Kind::path, .name = std::string(path)};
+  }
+  // With only a port behind it, "srv" is a host's name.
+  if (lower_case(text).starts_with(kServicePrefix) && !only(text.substr(kServicePrefix.size()), "0123456789")) {
+    const std::string_view name = text.substr(kServicePrefix.size());
+    if (name.find(':') != std::string_view::npos) refuse(text, "write srv:NAME; the SRV records give the ports");
+    return {.kind = Kind::service, .name = parse_host_name(text, name)};
   }
   if (!text.empty() && only(text, "0123456789")) {
     refuse(text, fmt::format("a bare port is ambiguous; write 127.0.0.1:{0} for this machine only, or :{0} for every "
@@ -67,16 +82,12 @@ Address Address::parse(std::string_view text) {
   if (!bracketed && host.find(':') != std::string_view::npos) refuse(text, "write IPv6 in brackets, as \"[::1]:PORT\"");
   if (const auto ip = IpAddress::parse(bracketed ? host.substr(1, host.size() - 2) : host)) return of({*ip, port});
   if (bracketed || only(host, "0123456789.")) refuse(text, "not an IP address");
-
-  std::string name = lower_case(host);
-  if (name.size() > kLongestHostName || !only(name, "abcdefghijklmnopqrstuvwxyz0123456789.-_")) {
-    refuse(text, "not a host name");
-  }
-  return {.kind = Kind::host, .port = port, .name = std::move(name)};
+  return {.kind = Kind::host, .port = port, .name = parse_host_name(text, host)};
 }
 
 std::string Address::to_string() const {
   if (kind == Kind::ip) return Endpoint{ip, port}.to_string();
+  if (kind == Kind::service) return fmt::format("{}{}", kServicePrefix, name);
   return kind == Kind::path ? fmt::format("{}{}", kUnixPrefix, name) : fmt::format("{}:{}", name, port);
 }
 

@@ -11,17 +11,18 @@ namespace culvert {
 
 // Where to listen or connect, as the configuration names it.
 struct Address {
-  enum class Kind : uint8_t { ip, any, host, path };
+  enum class Kind : uint8_t { ip, any, host, path, service };
 
   Kind kind = Kind::ip;
   IpAddress ip{};      // ip
-  uint16_t port = 0;   // all but path
-  std::string name{};  // host, path
+  uint16_t port = 0;   // all but path and service
+  std::string name{};  // host, path, service
 
-  // HOST:PORT, [::1]:PORT, :PORT or unix:PATH. Throws std::invalid_argument with the cause.
+  // HOST:PORT, [::1]:PORT, :PORT, unix:PATH or srv:NAME. Throws std::invalid_argument with the cause.
   static Address parse(std::string_view text);
   static Address of(const Endpoint& endpoint) { return {.ip = endpoint.ip, .port = endpoint.port}; }
 
+  bool needs_dns() const { return kind == Kind::host || kind == Kind::service; }
   std::string to_string() const;
 
   auto operator<=>(const Address&) const = default;
@@ -33,7 +34,7 @@ struct SocketAddress {
   socklen_t size = sizeof storage;
 
   SocketAddress() = default;
-  explicit SocketAddress(const Address& address);  // of any kind but host
+  explicit SocketAddress(const Address& address);  // of any kind but host and service
 
   sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage); }
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }

@@ -113,7 +113,7 @@ void Runtime::configure(const LoadedSpec& spec, ListeningSockets sockets) {
   update_views(upstreams_.configure(spec, queues_.stores()));
   close_when_released(std::move(unused_queues), queue::DiskQueue::Closing::for_good);
   listeners_.configure(spec);
-  resolver_.follow(upstreams_.hosts(), spec.dns_servers);
+  resolver_.follow(upstreams_.hosts(), spec.dns.servers);
   listen(std::move(sockets), *listeners_.frontends());
   workers_.wait_briefly();
 }

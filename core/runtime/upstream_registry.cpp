@@ -83,6 +83,8 @@ ViewUpdates UpstreamRegistry::configure(const LoadedSpec& spec, QueueStores queu
     names.insert(upstream->name);
     Entry& entry = entry_for(upstream->name);
     entry.tls = upstream->tls ? spec.tls.of_upstreams.at(*upstream->tls) : nullptr;
+    const std::optional<HealthSpec>& check = upstream->health;
+    entry.check_tls = check && check->tls ? spec.tls.of_upstreams.at(*check->tls) : nullptr;
     const bool has_lapsed = entry.view && limits.try_emplace(upstream->name, lapsed(entry.view->limits)).second;
     entry.connections = has_lapsed ? std::nullopt : limits[upstream->name].connections;
     updates.push_back(rebuild(entry, upstream, limits[upstream->name], false));
@@ -212,7 +214,7 @@ ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<
   }
   entry.view.reset(new UpstreamView{std::move(spec), ServerSet(std::move(members), is_checked), std::move(key),
                                     entry.tls, std::move(limits), resolving, removed,
-                                    queue == queues_.end() ? nullptr : queue->second, entry.failover});
+                                    queue == queues_.end() ? nullptr : queue->second, entry.failover, entry.check_tls});
   entry.view->elect(Clock::now());
   return {entry.upstream, entry.view};
 }
@@ -236,7 +238,7 @@ Member UpstreamRegistry::member_for(Entry& entry, const UpstreamSpec& spec, cons
   const bool is_drained =
       entry.drained.contains(found->name) || entry.drained.contains(host_and_port(known.host, *found));
   if (is_drained && found->drain == Drain::no) found->drain = Drain::gently;
-  return {std::move(found), server.weight, server.backup, known.host};
+  return {std::move(found), server.weight, server.backup, known.host, server.health_port};
 }
 
 UpstreamRegistry::Entry& UpstreamRegistry::current(const std::string& upstream) {

@@ -48,6 +48,7 @@ class UpstreamRegistry {
     std::shared_ptr<Upstream> upstream;
     std::shared_ptr<const UpstreamView> view;
     std::shared_ptr<const TlsContext> tls;
+    std::shared_ptr<const TlsContext> check_tls;
     std::map<std::string, Known> servers;  // by address
     std::set<std::string> drained;         // addresses and HOST:PORT names
     std::map<std::string, ServerState> inherited;

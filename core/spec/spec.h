@@ -13,6 +13,8 @@
 #include "core/base/log.h"
 #include "core/base/time.h"
 #include "core/net/address.h"
+#include "core/spec/dns_spec.h"
+#include "core/spec/health_spec.h"
 #include "core/spec/link_spec.h"
 #include "core/spec/pipeline_spec.h"
 #include "core/spec/tls_spec.h"
@@ -27,18 +29,7 @@ struct ServerSpec {
   Address address;
   uint32_t weight = 1;
   bool backup = false;
-};
-
-struct HealthSpec {
-  Duration interval = 2s;
-  Duration timeout = 1s;
-  uint32_t rise = 2;
-  uint32_t fall = 3;
-  std::string send{};
-  std::string expect{};
-  std::optional<uint16_t> port{};
-
-  bool operator==(const HealthSpec&) const = default;
+  std::optional<uint16_t> health_port{};
 };
 
 enum class ProxyVersion : uint8_t { v1, v2 };
@@ -243,7 +234,7 @@ struct Spec {
   Duration shutdown_timeout = 8s;
   LogSpec log{};
   AdminSpec admin{};
-  std::vector<Endpoint> dns_servers{};
+  DnsSpec dns{};
   std::vector<std::shared_ptr<const UpstreamSpec>> upstreams{};
   std::vector<std::shared_ptr<const ListenerSpec>> listeners{};
   std::vector<ScriptRef> scripts{};

@@ -16,6 +16,7 @@ struct Member {
   uint32_t weight = 1;
   bool backup = false;
   std::string host{};  // the name that resolved to it, if any
+  std::optional<uint16_t> health_port{};
 };
 
 // Which of the members may be used now.

@@ -63,6 +63,7 @@ struct UpstreamView {
   bool removed = false;                  // from the file; only open connections still use it
   std::shared_ptr<QueueStore> queue{};   // null with no `queue`, and while another engine of an upgrade holds the file
   std::shared_ptr<Failover> failover{};  // null with any other `balance`
+  std::shared_ptr<const TlsContext> check_tls{};  // of `health.tls`
 
   template <class HasFailed>
   Tier tier(TimePoint now, const HasFailed& has_failed) const {

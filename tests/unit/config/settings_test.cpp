@@ -59,8 +59,8 @@ dns: {servers: [127.0.0.1:5353, "::1"]}
   EXPECT_FALSE(spec.log.access);
   EXPECT_EQ(spec.admin.socket, "/conf/run/admin.sock");
   EXPECT_EQ(spec.admin.metrics->to_string(), "127.0.0.1:9901");
-  EXPECT_EQ(spec.dns_servers.at(0).to_string(), "127.0.0.1:5353");
-  EXPECT_EQ(spec.dns_servers.at(1).to_string(), "[::1]:53");
+  EXPECT_EQ(spec.dns.servers.at(0).to_string(), "127.0.0.1:5353");
+  EXPECT_EQ(spec.dns.servers.at(1).to_string(), "[::1]:53");
   EXPECT_THAT(spec.files, ElementsAre(kFile));
 }
 
