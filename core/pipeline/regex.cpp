@@ -21,6 +21,9 @@ bool may_factor_high_bytes(const std::string& pattern) {
 }
 constexpr const char* kVainAlternative = R"([^\x00-\xff]|)";
 
+// Debian 13's RE2 takes Abseil's own string_view, to which the standard one does not convert.
+re2::StringPiece as_piece(Bytes text) { return {text.data(), text.size()}; }
+
 }  // namespace
 
 // Each search takes a reader lock inside RE2, whose cache line would travel between workers with every message. So a
@@ -76,7 +79,8 @@ bool Regex::found_in(Bytes text) const {
     if (at != Bytes::npos && start.is_whole_match) return true;
     first = std::min(first, at);
   }
-  return first != Bytes::npos && compiled_->own().Match(text, first, text.size(), RE2::UNANCHORED, nullptr, 0);
+  return first != Bytes::npos &&
+         compiled_->own().Match(as_piece(text), first, text.size(), RE2::UNANCHORED, nullptr, 0);
 }
 
 size_t Regex::first_candidate(Bytes text, size_t from) const {
@@ -96,7 +100,8 @@ bool Regex::find(Bytes text, size_t from, std::span<Bytes> groups) const {
     return true;
   }
   std::array<re2::StringPiece, kMostGroups> found;
-  if (!compiled_->own().Match(text, at, text.size(), RE2::UNANCHORED, found.data(), static_cast<int>(groups.size()))) {
+  if (!compiled_->own().Match(as_piece(text), at, text.size(), RE2::UNANCHORED, found.data(),
+                              static_cast<int>(groups.size()))) {
     return false;
   }
   for (size_t group = 0; group < groups.size(); ++group) groups[group] = {found[group].data(), found[group].size()};

@@ -16,6 +16,7 @@ void test_one(Bytes input) {
   if (end == Bytes::npos) return;
   const std::string pattern(input.substr(0, end));
   const Bytes text = input.substr(end + 1);
+  const re2::StringPiece piece(text.data(), text.size());
 
   std::optional<Regex> ours;
   try {
@@ -28,13 +29,13 @@ void test_one(Bytes input) {
   options.set_log_errors(false);
   const RE2 plain("(?:)(?:" + pattern + ")", options);
   if (!plain.ok()) return;  // \Q took the bracket
-  assert(ours->found_in(text) == RE2::PartialMatch(text, plain));
+  assert(ours->found_in(text) == RE2::PartialMatch(piece, plain));
   for (const size_t from : {size_t{0}, text.size() / 2, text.size()}) {
     const size_t count = std::min<size_t>(ours->groups() + 1, from == 0 ? 3 : 1);
     std::array<Bytes, 3> groups;
     std::array<re2::StringPiece, 3> expected;
     const bool found = ours->find(text, from, std::span(groups).first(count));
-    assert(found == plain.Match(text, from, text.size(), RE2::UNANCHORED, expected.data(), static_cast<int>(count)));
+    assert(found == plain.Match(piece, from, text.size(), RE2::UNANCHORED, expected.data(), static_cast<int>(count)));
     for (size_t group = 0; found && group < count; ++group) {
       assert(groups[group].data() == expected[group].data() && groups[group].size() == expected[group].size());
     }
