@@ -4,6 +4,7 @@
 #include <cassert>
 
 #include "core/base/text.h"
+#include "core/net/socket_options.h"
 
 namespace culvert {
 namespace {
@@ -21,6 +22,9 @@ struct Acceptor::Watch {
 
   AcceptSource source;
   boost::asio::posix::stream_descriptor readable;  // borrows the source's socket
+  // A client inherits the options that the listening socket has when it connects. Those in the backlog may be older
+  // than ours, as is the one for which systemd starts the service.
+  bool has_early_clients = true;
 };
 
 void Acceptor::set_sources(const std::vector<AcceptSource>& sources) {
@@ -31,11 +35,11 @@ void Acceptor::set_sources(const std::vector<AcceptSource>& sources) {
     const auto watch = known ? std::move(known.mapped()) : std::make_shared<Watch>(io_);
     if (!known) paused_.push_back(watch);
     watch->source = source;
+    watch->has_early_clients = true;
     watches_.emplace(source.socket->get(), watch);
   }
   // Clients in a backlog believe that they are connected, and a close would reset them.
-  for (; !earlier.empty(); earlier.erase(earlier.begin()))
-    accept_from(earlier.begin()->second->source, kLongestBacklog);
+  for (; !earlier.empty(); earlier.erase(earlier.begin())) accept_from(*earlier.begin()->second, kLongestBacklog);
   resume();
 }
 
@@ -67,7 +71,7 @@ void Acceptor::serve(const std::shared_ptr<Watch>& watch) {
   assert(is_boss_thread());
   if (!is_accepting_) return paused_.push_back(watch);
   const Frontend& frontend = *watch->source.frontend;
-  const int error = accept_from(watch->source, kAcceptsPerTurn);
+  const int error = accept_from(*watch, kAcceptsPerTurn);
   if (error != 0 && error != EAGAIN) return back_off(watch, error);
   if (has_room(frontend)) return await(watch);
 
@@ -82,13 +86,18 @@ void Acceptor::serve(const std::shared_ptr<Watch>& watch) {
 }
 
 // Returns the error that ended the round, if one did.
-int Acceptor::accept_from(const AcceptSource& source, int most) {
+int Acceptor::accept_from(Watch& watch, int most) {
+  const AcceptSource& source = watch.source;
   const Frontend& frontend = *source.frontend;
   int error = 0;
   for (int count = 0; is_accepting_ && count < most && error == 0 && has_room(frontend); ++count) {
     SocketAddress peer;
     Descriptor socket(accept4(source.socket->get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (socket) {
+      if (watch.has_early_clients) {
+        set_no_delay(socket.get());
+        set_keep_alive(socket.get(), frontend.spec->connection.keepalive);
+      }
       clients_.push_back({.id = next_id_++,
                           .socket = std::move(socket),
                           .client = peer.endpoint(),
@@ -98,6 +107,7 @@ int Acceptor::accept_from(const AcceptSource& source, int most) {
       error = errno;
     }
   }
+  if (error == EAGAIN) watch.has_early_clients = false;
   workers_.deal(clients_);
   return error;
 }

@@ -34,7 +34,7 @@ class Acceptor {
   bool is_boss_thread() const { return io_.get_executor().running_in_this_thread(); }
   void await(const std::shared_ptr<Watch>& watch);
   void serve(const std::shared_ptr<Watch>& watch);
-  int accept_from(const AcceptSource& source, int most);
+  int accept_from(Watch& watch, int most);
   bool has_room(const Frontend& frontend) const;
   void back_off(const std::shared_ptr<Watch>& watch, int error);
 

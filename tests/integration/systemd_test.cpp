@@ -2,6 +2,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <future>
+
 #include "tests/support/harness.h"
 #include "tests/support/threads.h"
 
@@ -87,6 +89,8 @@ service = os.getpid()
 if os.fork() == 0:
     select.select([os.pidfd_open(service)], [], [])
     os._exit(0)
+if "AWAIT_CLIENT" in os.environ:
+    select.select([listening], [], [])
 os.dup2(listening.fileno(), 3)
 os.set_inheritable(3, True)
 os.execve(sys.argv[2], sys.argv[2:], {**os.environ, "LISTEN_FDS": "1", "LISTEN_PID": str(service)})
@@ -106,6 +110,23 @@ TEST(SocketActivation, LastsThroughReloadsAndUpgradesEvenWhileUnused) {
   Socket waiting = culvert.connect();
   culvert.reload(kNotifyingConfig);
   EXPECT_EQ(waiting.ask("three\n"), "three\n");
+}
+
+TEST(SocketActivation, TheClientThatStartsTheServiceGetsKeepAlive) {
+  Culvert culvert;
+  culvert.configure(kNotifyingConfig);
+  auto connecting = std::async(std::launch::async, [address = culvert.address()] {
+    std::optional<Socket> client;
+    EXPECT_TRUE(eventually([&] { return (client = try_connect(address)).has_value(); }));
+    return client;
+  });
+  culvert.start({.wrapper = {"env", "AWAIT_CLIENT=", "python3", "-c", kActivator, port_of(culvert.address())}});
+  std::optional<Socket> client = connecting.get();
+  ASSERT_TRUE(client);
+  EXPECT_EQ(client->ask("one\n"), "one\n");
+  EXPECT_TRUE(eventually([&] {
+    return contains(run({"ss", "-Htno", "src", culvert.address(), "dst", client->local_address()}).out, "keepalive");
+  }));
 }
 
 }  // namespace
