@@ -80,6 +80,12 @@ void finish_multiplex(const Forward& forward, Fields& fields) {
     fields.refuse("to", fmt::format("{} has proxy_protocol, whose header names one client, so it cannot be multiplexed",
                                     quote(forward.to.name)));
   }
+  // In an excerpt, a reload may have added it.
+  if (forward.to.upstream && forward.to.upstream->has_same_port && fields.map().context().origin == Origin::file) {
+    fields.refuse("to",
+                  fmt::format("{} has port: same, which takes the port from one client, so it cannot be multiplexed",
+                              quote(forward.to.name)));
+  }
 }
 
 void finish_forward(const Forward& forward, Fields& fields) {
@@ -91,16 +97,21 @@ void finish_forward(const Forward& forward, Fields& fields) {
     fields.refuse("match", "order is only for mode: connection or multiplex");
   }
   refuse_keys(fields, {"max_in_flight", "request_gap"}, "is only for mode: multiplex");
-  // In an excerpt, a reload may have taken the heartbeat away.
+  // In an excerpt, a reload may have taken the heartbeat or the limits away.
   const bool has_heartbeat = forward.to.upstream && forward.to.upstream->link && forward.to.upstream->link->heartbeat;
-  if (!has_heartbeat && fields.map().context().origin == Origin::file) {
+  const bool is_from_file = fields.map().context().origin == Origin::file;
+  if (!has_heartbeat && is_from_file) {
     refuse_keys(fields, {"reply_timeout"}, "is only for mode: multiplex, and for an upstream's link.heartbeat");
   }
   if (forward.mode == Mode::spread) return;
   refuse_keys(fields, {"connections"}, "is only for mode: multiplex, and for spread with match: none");
   if (lower(fields.map().name()) == "copy") return;
-  refuse_keys(fields, {"retry", "queue_timeout"},
+  refuse_keys(fields, {"retry"},
               "is only for mode: spread or multiplex; in connection mode a client has one server, and ends with it");
+  if (forward.to.upstream && !forward.to.upstream->makes_clients_wait() && is_from_file) {
+    refuse_keys(fields, {"queue_timeout"},
+                "is only for mode: spread or multiplex, and for an upstream with max_connections or on_down: wait");
+  }
 }
 
 }  // namespace
@@ -127,7 +138,8 @@ Type<Forward> forward() {
               {"reply_timeout", &Forward::reply_timeout, timeout(),
                "For multiplex: the wait for a reply, from when its request is written. Default: 30s; 3s for modbus."},
               {"queue_timeout", &Forward::queue_timeout, timeout(),
-               "The wait for a server. Default: 30s for multiplex with replies, or 10s for modbus; otherwise off."},
+               "The wait for a server. Default: 30s, or 10s for modbus; off in spread, for a copy and for one-way "
+               "messages."},
               {"retry", &Forward::retry, boolean(),
                "Sends once more what would be lost when a connection ends. Default: only DNS queries and Modbus "
                "reads."},

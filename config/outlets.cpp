@@ -149,12 +149,13 @@ OutletSpec outlet_of(const Forward& forward, const PipelineSpec& pipeline, Match
   if (has_queue(forward.to)) feed_queue(outlet, requests);
   if (outlet.mode == Mode::connection) {
     outlet.is_keyed = forward.to.upstream && forward.to.upstream->key;
+    outlet.queue_timeout = forward.queue_timeout.value_or(outlet.is_one_way() ? kOff : kQueueTimeout);
     return outlet;
   }
 
   const FramingSpec& wire = *requests.output();
-  outlet.has_own_links =
-      outlet.mode == Mode::spread && outlet.is_one_way() && forward.to.upstream && forward.to.upstream->proxy_protocol;
+  outlet.has_own_links = outlet.mode == Mode::spread && outlet.is_one_way() && forward.to.upstream &&
+                         forward.to.upstream->dials_for_client();
   outlet.retry = retry_of(forward, outlet, wire);
   const bool awaits_replies = outlet.mode == Mode::multiplex && !outlet.is_one_way();
   outlet.queue_timeout = forward.queue_timeout.value_or(
@@ -164,7 +165,8 @@ OutletSpec outlet_of(const Forward& forward, const PipelineSpec& pipeline, Match
     check_matching(outlet, pipeline);
   } else if (forward.connections) {
     throw std::invalid_argument(
-        "\"connections\" counts shared connections, which spread has only with match: none and no proxy_protocol");
+        "\"connections\" counts shared connections, which spread has only with match: none and no proxy_protocol or "
+        "port: same");
   }
   return outlet;
 }
@@ -172,11 +174,11 @@ OutletSpec outlet_of(const Forward& forward, const PipelineSpec& pipeline, Match
 // Only a shared link knows which request a reply is for, and when one has been left without.
 void keep_ids(Forward& forward, const Protocol& wire) {
   const bool is_in_order = !forward.match || forward.match->kind == Match::order;
-  const bool names_clients = forward.to.upstream && forward.to.upstream->proxy_protocol;
+  const bool names_clients = forward.to.upstream && forward.to.upstream->dials_for_client();
   if (!is_in_order || !forward.no_reply.empty() || !forward.last_reply.empty() || names_clients) {
     throw std::invalid_argument(fmt::format(
         "{} has no ids, so translating to it is multiplexed with match: order, and cannot have no_reply, last_reply or "
-        "proxy_protocol",
+        "proxy_protocol, nor port: same",
         wire.name));
   }
   forward.mode = Mode::multiplex;

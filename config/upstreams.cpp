@@ -9,33 +9,21 @@
 #include "config/json.h"
 #include "config/link.h"
 #include "config/section.h"
+#include "config/servers.h"
 #include "config/tls.h"
 
 namespace culvert::config {
 namespace {
 
 constexpr size_t kLongestName = 255;
-constexpr int64_t kHeaviest = 1000;
 constexpr size_t kSmallestQueue = 64 * kKiB;
 constexpr size_t kLargestQueue = 16 * kMiB * kMiB;
 
-Type<std::vector<ServerSpec>> servers() {
-  const auto plain =
-      then(server_address(), [](Address address, const Value&) { return ServerSpec{std::move(address)}; });
-  const auto detailed = section<ServerSpec>({
-      {"address", &ServerSpec::address, server_address(), "HOST:PORT, srv:NAME or unix:PATH.", Need::required},
-      {"weight", &ServerSpec::weight, integer(1, kHeaviest), "Its share of the traffic. Default: 1."},
-      {"backup", &ServerSpec::backup, boolean(), "Used only while every server that is not a backup is down."},
-      {"health_port", &ServerSpec::health_port, integer(1, UINT16_MAX), "Its checks go to this port."},
-  });
-  return then(list_of(scalar_or_map(plain, detailed)), [](std::vector<ServerSpec> list, const Value& value) {
-    std::set<Address> seen;
-    for (size_t i = 0; i < list.size(); ++i) {
-      if (seen.insert(list[i].address).second) continue;
-      value.items()[i].fail(
-          fmt::format("{} is listed twice; give it a weight instead", quote(list[i].address.to_string())));
-    }
-    return list;
+Type<IpAddress> source_address() {
+  return then(text(), [](const std::string& written, const Value& value) {
+    const std::optional<Address> host = Address::parse_host(written);
+    if (!host || host->kind != Address::Kind::ip) value.fail_expecting("an IP address of this machine, with no port");
+    return host->ip;
   });
 }
 
@@ -56,11 +44,28 @@ void check_queue(const UpstreamSpec& upstream, Fields& fields) {
   if (upstream.proxy_protocol) {
     fields.refuse("queue", "cannot be used with proxy_protocol, whose header names a client that may have gone");
   }
+  if (upstream.has_same_port) {
+    fields.refuse("queue", "cannot be used with port: same, which takes the port from a client that may have gone");
+  }
   const auto [owner, fresh] =
       fields.map().context().queues.emplace(upstream.queue->path.lexically_normal(), upstream.name);
   if (fresh) return;
   fields.refuse("queue",
                 fmt::format("the upstream {} has the same path; each needs a file of its own", quote(owner->second)));
+}
+
+void check_balancing(const UpstreamSpec& upstream, Fields& fields) {
+  if (!fields.sound("balance")) return;
+  if (upstream.key && upstream.balance != Balance::hash) fields.refuse("key", "needs balance: hash");
+  const bool waits = upstream.on_down == OnDown::wait;
+  if (waits && upstream.balance != Balance::hash) fields.refuse("on_down", "wait needs balance: hash");
+  if (upstream.slow_start > Duration::zero() && (waits || upstream.balance == Balance::failover)) {
+    fields.refuse("slow_start", fmt::format("with {}, no other server can take a part of a server's traffic",
+                                            waits ? "on_down: wait" : "balance: failover"));
+  }
+  if (upstream.has_same_port && upstream.balance == Balance::failover && !upstream.health && fields.sound("health")) {
+    fields.refuse("balance", "failover with port: same needs health, since a refusal on one port puts no server down");
+  }
 }
 
 void finish_upstream(UpstreamSpec& upstream, Fields& fields) {
@@ -70,9 +75,8 @@ void finish_upstream(UpstreamSpec& upstream, Fields& fields) {
   if (has_socket_path && upstream.tls && upstream.tls->verify && !upstream.tls->server_name) {
     fields.refuse("tls", "a Unix socket has no name to verify; add server_name, or verify: false");
   }
-  if (upstream.key && upstream.balance != Balance::hash && fields.sound("balance")) {
-    fields.refuse("key", "needs balance: hash");
-  }
+  check_servers(upstream, fields);
+  check_balancing(upstream, fields);
   upstream.name = fields.map().name();
   if (upstream.queue) check_queue(upstream, fields);
   upstream.source = source_of(fields.map());
@@ -86,16 +90,22 @@ Type<UpstreamSpec> upstream() {
                                         {"failover", Balance::failover}});
   const auto version =
       one_of<std::optional<ProxyVersion>>({{"v1", ProxyVersion::v1}, {"v2", ProxyVersion::v2}, {"off", std::nullopt}});
+  const auto on_down = one_of<OnDown>({{"keep", OnDown::keep}, {"close", OnDown::close}, {"wait", OnDown::wait}});
   return section<Draft>(
       {
-          {"servers", &Draft::servers, servers(), "Addresses, or {address, weight, backup}.", Need::required},
+          {"servers", &Draft::servers, servers(), "Addresses, or maps such as {address, name, weight}.",
+           Need::required},
+          {"port", &Draft::has_same_port, one_of<bool>({{"same", true}}),
+           "The servers are hosts, and are dialled on the port that the client reached."},
           {"balance", &Draft::balance, balance, "How a server is picked. Default: round_robin."},
           {"key", &Draft::key, or_word("source", message_key()),
            "What hash uses: source, for the client's IP; a field's name; or its definition."},
           {"connect_timeout", &Draft::connect_timeout, timeout(), "Then the next server is tried. Default: 5s."},
           {"health", &Draft::health, switchable(health()), "Active checks. Default: off."},
-          {"on_down", &Draft::close_on_down, one_of<bool>({{"keep", false}, {"close", true}}),
-           "What happens to the connections of a server that goes down. Default: keep."},
+          {"on_down", &Draft::on_down, on_down,
+           "close ends the connections of a server that goes down; with wait, its keys wait for it. Default: keep."},
+          {"slow_start", &Draft::slow_start, delay(), "A returning server's share grows over this time. Default: off."},
+          {"source", &Draft::source_ip, source_address(), "The IP address to dial from. Default: the system's choice."},
           {"connect_delay", &Draft::connect_delay, delay(), "A pause before the first write. Default: 0s."},
           {"tls", &Draft::tls, upstream_tls(), "Encrypts towards the servers. true uses the system's roots."},
           {"proxy_protocol", &Draft::proxy_protocol, version, "Sends a PROXY header of this version. Default: off."},

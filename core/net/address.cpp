@@ -42,11 +42,13 @@ uint16_t parse_port(std::string_view text, std::string_view digits) {
   return port;
 }
 
+bool is_dialable_name(std::string_view lower) {
+  return lower.size() <= kLongestHostName && only(lower, "abcdefghijklmnopqrstuvwxyz0123456789.-_");
+}
+
 std::string parse_host_name(std::string_view text, std::string_view host) {
   std::string name = lower_case(host);
-  if (name.size() > kLongestHostName || !only(name, "abcdefghijklmnopqrstuvwxyz0123456789.-_")) {
-    refuse(text, "not a host name");
-  }
+  if (!is_dialable_name(name)) refuse(text, "not a host name");
   return name;
 }
 
@@ -85,7 +87,16 @@ Address Address::parse(std::string_view text) {
   return {.kind = Kind::host, .port = port, .name = parse_host_name(text, host)};
 }
 
+std::optional<Address> Address::parse_host(std::string_view text) {
+  const bool bracketed = text.starts_with('[') && text.ends_with(']');
+  if (const auto ip = IpAddress::parse(bracketed ? text.substr(1, text.size() - 2) : text)) return of({*ip, 0});
+  std::string name = lower_case(text);
+  if (only(name, "0123456789.") || !is_dialable_name(name)) return std::nullopt;
+  return Address{.kind = Kind::host, .name = std::move(name)};
+}
+
 std::string Address::to_string() const {
+  if (lacks_port()) return kind == Kind::ip ? ip.to_string() : name;
   if (kind == Kind::ip) return Endpoint{ip, port}.to_string();
   if (kind == Kind::service) return fmt::format("{}{}", kServicePrefix, name);
   return kind == Kind::path ? fmt::format("{}{}", kUnixPrefix, name) : fmt::format("{}:{}", name, port);

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "core/base/ip.h"
@@ -20,9 +21,12 @@ struct Address {
 
   // HOST:PORT, [::1]:PORT, :PORT, unix:PATH or srv:NAME. Throws std::invalid_argument with the cause.
   static Address parse(std::string_view text);
+  // A host name or an IP address with no port, as under `port: same`. Nothing for any other text.
+  static std::optional<Address> parse_host(std::string_view text);
   static Address of(const Endpoint& endpoint) { return {.ip = endpoint.ip, .port = endpoint.port}; }
 
   bool needs_dns() const { return kind == Kind::host || kind == Kind::service; }
+  bool lacks_port() const { return port == 0 && (kind == Kind::ip || kind == Kind::host); }
   std::string to_string() const;
 
   auto operator<=>(const Address&) const = default;

@@ -299,7 +299,7 @@ std::vector<UpstreamReport> UpstreamRegistry::report(TimePoint now) const {
     const auto add = [&report](const Member& member, std::string_view state) {
       const Server& server = *member.server;
       report.servers.push_back({server.name, member.host, state, member.weight, member.backup, server.connections,
-                                server.connects, server.connect_failures, server.last_error()});
+                                server.connects, server.connect_failures, server.last_error(), server.name});
     };
     for (const Member& member : view.servers.members()) {
       const Server& server = *member.server;

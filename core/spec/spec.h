@@ -30,11 +30,16 @@ struct ServerSpec {
   uint32_t weight = 1;
   bool backup = false;
   std::optional<uint16_t> health_port{};
+  std::string name{};  // may be empty
+  std::optional<uint32_t> max_connections{};
 };
 
 enum class ProxyVersion : uint8_t { v1, v2 };
 
 enum class Balance : uint8_t { round_robin, least, hash, failover };
+
+// What happens to the traffic of a server that goes down.
+enum class OnDown : uint8_t { keep, close, wait };
 
 struct QueueSpec {
   std::filesystem::path path{};
@@ -50,7 +55,10 @@ struct UpstreamSpec {
   std::optional<MessageKeySpec> key{};  // the client's IP without it
   Duration connect_timeout = 5s;
   std::optional<HealthSpec> health{};
-  bool close_on_down = false;
+  OnDown on_down = OnDown::keep;
+  Duration slow_start{};
+  bool has_same_port = false;  // its servers have no ports, and are dialled on the one that the client reached
+  std::optional<IpAddress> source_ip{};
   Duration connect_delay{};
   std::optional<TlsClientSpec> tls{};
   std::optional<ProxyVersion> proxy_protocol{};
@@ -59,6 +67,12 @@ struct UpstreamSpec {
   std::string source{};
 
   bool has_sign_on() const { return link && !link->open.empty(); }
+  // Each connection to a server is made for one client, and so cannot be shared.
+  bool dials_for_client() const { return proxy_protocol || has_same_port; }
+  bool makes_clients_wait() const {
+    const auto is_limited = [](const ServerSpec& server) { return server.max_connections.has_value(); };
+    return on_down == OnDown::wait || std::ranges::any_of(servers, is_limited);
+  }
 };
 
 // Where the id lies in a frame. With no bytes, replies come in the order of their requests.
@@ -118,14 +132,14 @@ struct OutletSpec {
   Retry retry = Retry::never;
   Role role = Role::forward;
   Direction source = Direction::request;  // the pipeline that feeds it
-  bool has_own_links = false;  // one-way `spread` shares its links, unless each must carry its client's PROXY header
-  bool is_keyed = false;       // in `connection` mode, its first message picks the server
-  bool replies_as_encoded = false;  // its replies are in the framing of `encode` too, and are translated
-  bool has_sessions = false;        // it multiplexes a protocol that has them
-  bool is_gateway = false;          // it forwards a protocol that has GatewayTraits, multiplexed
-  bool answers_in_turn = false;     // such a one's client has no ids, whatever its servers have
-  bool keeps_ids = false;           // such a one's servers have no ids, so it translates their replies by itself
-  std::string upstream{};           // unless it echoes
+  bool has_own_links = false;             // one-way `spread` shares its links, unless each is dialled for its client
+  bool is_keyed = false;                  // in `connection` mode, its first message picks the server
+  bool replies_as_encoded = false;        // its replies are in the framing of `encode` too, and are translated
+  bool has_sessions = false;              // it multiplexes a protocol that has them
+  bool is_gateway = false;                // it forwards a protocol that has GatewayTraits, multiplexed
+  bool answers_in_turn = false;           // such a one's client has no ids, whatever its servers have
+  bool keeps_ids = false;                 // such a one's servers have no ids, so it translates their replies by itself
+  std::string upstream{};                 // unless it echoes
   MultiplexSpec multiplex{};
   Duration queue_timeout = kOff;
   std::optional<FramingSpec> encode{};  // in place of its pipeline's

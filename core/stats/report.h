@@ -36,6 +36,9 @@ struct ServerReport {
   uint64_t connects = 0;
   uint64_t connect_failures = 0;
   std::string last_error{};
+  std::string name{};  // unique in its upstream; the address, if it was given none
+  std::optional<uint32_t> max_connections{};
+  std::optional<bool> active{};  // with `balance: failover`, whether it is the one in use
 };
 
 struct UpstreamReport {
@@ -43,7 +46,8 @@ struct UpstreamReport {
   std::vector<ServerReport> servers{};
   std::string dns_error{};
   UpstreamCounters counters{};
-  uint64_t queued = 0;  // messages in its disk queue
+  uint64_t queued = 0;         // messages in its disk queue
+  size_t waiting_clients = 0;  // for a server that is at `max_connections`, or down under `on_down: wait`
 };
 
 struct Report {

@@ -165,7 +165,8 @@ void Link::put_down(const std::string& cause) {
   if (spec.health) return;
   const TimePoint before = server_->down_until.exchange(now + Server::kDownAfterFailure);
   if (before == TimePoint()) log::warn("upstream {}: server {} is down: {}", spec.name, server_->name, cause);
-  if (set_.view().elect(now) || (before <= now && spec.close_on_down)) actor().context.coordinator.servers_changed();
+  if (set_.view().elect(now) || (before <= now && spec.on_down == OnDown::close))
+    actor().context.coordinator.servers_changed();
 }
 
 void Link::note_proof() {

@@ -72,7 +72,7 @@ std::optional<CloseReason> UpstreamView::evicts(const Server& server, TimePoint 
     return server.drain == Drain::no ? CloseReason::server_down : CloseReason::drained;
   }
   const bool is_down = spec->health ? fails_checks(server) || server.is_ejected(now) : servers.is_down(server, now);
-  return spec->close_on_down && is_down ? std::optional(CloseReason::server_down) : std::nullopt;
+  return spec->on_down == OnDown::close && is_down ? std::optional(CloseReason::server_down) : std::nullopt;
 }
 
 std::shared_ptr<Server> UpstreamView::server_at(const std::string& address) const {

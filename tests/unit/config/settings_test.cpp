@@ -33,7 +33,7 @@ admin: {metrics: off}
         spec.log.format, spec.log.access, spec.admin, spec.warnings, connection.idle_timeout, connection.frame_timeout,
         connection.handshake_timeout, connection.keepalive, connection.skip_bad_frames, listener.max_connections,
         listener.max_connections_per_client, upstream.balance, upstream.key, upstream.connect_timeout, upstream.health,
-        upstream.close_on_down, upstream.connect_delay, upstream.tls, upstream.proxy_protocol);
+        upstream.on_down != OnDown::keep, upstream.connect_delay, upstream.tls, upstream.proxy_protocol);
   };
   EXPECT_TRUE(summary(load(written)) == summary(load(with_steps("echo"))));
 }
@@ -87,7 +87,7 @@ upstreams:
   EXPECT_EQ(upstream.key, MessageKeySpec(SliceSpec{.offset = 6, .bytes = 1, .may_be_short = true}));
   EXPECT_EQ(upstream.connect_timeout, 1500ms);
   EXPECT_EQ(upstream.health, (HealthSpec{1h, 3s, 4, 5, "PING\r\n", "\xff\r\n"}));
-  EXPECT_TRUE(upstream.close_on_down);
+  EXPECT_EQ(upstream.on_down, OnDown::close);
   EXPECT_EQ(upstream.connect_delay, 20ms);
   EXPECT_EQ(upstream.proxy_protocol, ProxyVersion::v1);
 }
