@@ -1,6 +1,7 @@
 #include "config/addresses.h"
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include "config/context.h"
 #include "config/scalars.h"
@@ -16,27 +17,31 @@ Address parse_address(std::string_view text, const std::filesystem::path& folder
   return Address::parse("unix:" + absolute_path(address.name, folder).string());  // which checks the new length
 }
 
-Address claimed(const Address& address, const Value& value) {
-  if (const auto line = value.context().bindings.claim(address, value.position().line)) {
-    value.fail(fmt::format("{} collides with the address on line {}", quote(address.to_string()), *line));
+AddressRange claimed(const AddressRange& range, const Value& value) {
+  Context& context = value.context();
+  if (const auto earlier = context.bindings.claim({range, value.position()})) {
+    value.fail(fmt::format("{} collides with the address {}, {}", quote(range.to_string()),
+                           context.faults.place(earlier->at, value.position()), quote(earlier->range.to_string())));
   }
-  return address;
+  return range;
+}
+
+// As other proxies write it: udp:, udp4@, 514/udp, or addresses with commas between them.
+void refuse_other_notations(std::string_view text) {
+  static const RE2 kUdp(R"(^udp[46]?[:@]|[/ ]udp$)");
+  const std::string written = lower(text);
+  if (written.starts_with("unix:")) return;
+  if (RE2::PartialMatch(written, kUdp)) {
+    throw std::invalid_argument(
+        fmt::format("cannot listen on {}: UDP is not supported, only TCP and Unix sockets", quote(text)));
+  }
+  if (written.find(',') != std::string::npos) {
+    throw std::invalid_argument(fmt::format(
+        "{} is not one address; a listener takes several as a list, such as [\":80\", \":443\"]", quote(text)));
+  }
 }
 
 }  // namespace
-
-std::optional<uint32_t> Bindings::claim(const Address& address, uint32_t line) {
-  if (const auto [earlier, fresh] = exact_.emplace(address, line); !fresh) return earlier->second;
-  if (address.kind == Address::Kind::path) return std::nullopt;
-  const bool any = address.kind == Address::Kind::any;
-  const bool wildcard = any || address.ip.bytes().find_first_not_of('\0') == Bytes::npos;
-  for (const bool v4 : {true, false}) {
-    if (!any && v4 != address.ip.is_v4()) continue;
-    const auto [earlier, fresh] = ports_.emplace(std::pair(address.port, v4), Port{line, wildcard});
-    if (!fresh && (wildcard || earlier->second.wildcard)) return earlier->second.line;
-  }
-  return std::nullopt;
-}
 
 std::filesystem::path absolute_path(const std::filesystem::path& path, const std::filesystem::path& folder) {
   std::filesystem::path result;
@@ -47,6 +52,7 @@ std::filesystem::path absolute_path(const std::filesystem::path& path, const std
 }
 
 Address parse_listen_address(std::string_view text, const std::filesystem::path& folder) {
+  refuse_other_notations(text);
   Address address = parse_address(text, folder);
   if (address.kind == Address::Kind::service) throw std::invalid_argument("srv:NAME is for servers; write IP:PORT");
   if (address.kind != Address::Kind::host) return address;
@@ -54,6 +60,19 @@ Address parse_listen_address(std::string_view text, const std::filesystem::path&
   throw std::invalid_argument(
       fmt::format("cannot listen on the name {}; write an IP address, or :{} for every interface", quote(address.name),
                   address.port));
+}
+
+AddressRange parse_listen_range(std::string_view text, const std::filesystem::path& folder) {
+  static const RE2 kRange(R"((.*:\d+) ?- ?(\d+))");
+  std::string start;
+  std::string end;
+  if (lower(text).starts_with("unix:") || !RE2::FullMatch(std::string(text), kRange, &start, &end)) {
+    return {parse_listen_address(text, folder)};
+  }
+  const Address first = parse_listen_address(start, folder);
+  const uint16_t last = Address::parse(":" + end).port;
+  if (last < first.port) throw std::invalid_argument(fmt::format("the range {} ends before it starts", quote(text)));
+  return {first, static_cast<uint16_t>(last - first.port)};
 }
 
 Address parse_server_address(std::string_view text, const std::filesystem::path& folder) {
@@ -68,19 +87,25 @@ Address parse_socket_path(std::string_view text, const std::filesystem::path& fo
 
 Type<Address> listen_address() {
   return then(text(), [](const std::string& written, const Value& value) {
-    return claimed(parse_listen_address(written, value.context().folder), value);
+    return claimed({parse_listen_address(written, value.folder())}, value).first;
+  });
+}
+
+Type<AddressRange> listen_range() {
+  return then(text(), [](const std::string& written, const Value& value) {
+    return claimed(parse_listen_range(written, value.folder()), value);
   });
 }
 
 Type<std::filesystem::path> listen_path() {
   return then(text(), [](const std::string& written, const Value& value) {
-    return std::filesystem::path(claimed(parse_socket_path(written, value.context().folder), value).name);
+    return std::filesystem::path(claimed({parse_socket_path(written, value.folder())}, value).first.name);
   });
 }
 
 Type<Address> server_address() {
   return then(text(), [](const std::string& written, const Value& value) {
-    Address address = parse_server_address(written, value.context().folder);
+    Address address = parse_server_address(written, value.folder());
     if (address.kind == Address::Kind::path) value.context().respelled[&value.entry()] = address.to_string();
     return address;
   });
@@ -102,7 +127,7 @@ Type<Cidr> cidr() {
 Type<std::filesystem::path> file_path() {
   return then(text(), [](const std::string& written, const Value& value) {
     if (written.find('\0') != std::string::npos) value.fail_expecting("a path");
-    return absolute_path(written, value.context().folder);
+    return absolute_path(written, value.folder());
   });
 }
 

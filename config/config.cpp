@@ -6,6 +6,7 @@
 
 #include "config/addresses.h"
 #include "config/document.h"
+#include "config/includes.h"
 #include "config/json.h"
 #include "config/read_file.h"
 #include "core/base/text.h"
@@ -22,7 +23,8 @@ std::filesystem::path full_path(const std::filesystem::path& path) {
   return absolute_path(full, {});
 }
 
-Address flag_address(std::string_view flag, std::string_view text, decltype(parse_listen_address) parse) {
+template <class Parse>
+auto flag_address(std::string_view flag, std::string_view text, Parse parse) {
   try {
     return parse(text, full_path("."));
   } catch (const std::invalid_argument& error) {
@@ -35,22 +37,23 @@ Address flag_address(std::string_view flag, std::string_view text, decltype(pars
 LoadedSpec load_file(const std::filesystem::path& file) { return load_text(read_file(file), file); }
 
 LoadedSpec load_text(std::string_view yaml, const std::filesystem::path& file) {
+  const std::filesystem::path full = full_path(file);
   Faults faults(file.string());
+  Context context{.faults = faults, .folders = {full.parent_path()}};
   try {
-    const Tree tree = parse_yaml(yaml, faults);
-    std::erase_if(tree.root.node->entries, [](const Entry& entry) { return entry.key.starts_with("x-"); });
-    expand_variables(*tree.root.node, faults);
-    const std::filesystem::path full = full_path(file);
-    LoadedSpec spec = read_document(tree, full.parent_path(), Origin::file, faults);
+    Tree tree = parse_yaml(yaml, faults);
+    expand_variables(*tree.root.node, tree, faults);
+    read_includes(tree, file, context);
+    LoadedSpec spec = read_document(tree, context);
     spec.files.insert(spec.files.begin(), full);
     return spec;
   } catch (const Reported&) {
-    faults.raise();
+    faults.raise({context.files.begin(), context.files.end()}, context.listings);
   }
 }
 
 LoadedSpec plain_proxy(const std::string& listen, const std::vector<std::string>& to) {
-  const Address address = flag_address("--listen", listen, parse_listen_address);
+  const AddressRange range = flag_address("--listen", listen, parse_listen_range);
   if (to.empty()) throw Error("--to: at least one server is needed");
   std::set<Address> seen;
   std::vector<std::string> servers;
@@ -63,7 +66,7 @@ LoadedSpec plain_proxy(const std::string& listen, const std::vector<std::string>
       R"({{"listeners":{{"{0}":{{"pipeline":[{{"forward":{{"to":"{0}"}}}}]}}}},"upstreams":{{"{0}":{{"servers":[{1}]}}}}}})",
       kPlainName, fmt::join(servers, ",")));
   const auto listener = std::make_shared<ListenerSpec>(*spec.listeners.front());
-  listener->listen = address;
+  listener->listen = {range};
   spec.listeners = {listener};
   return spec;
 }
@@ -71,11 +74,11 @@ LoadedSpec plain_proxy(const std::string& listen, const std::vector<std::string>
 std::optional<std::filesystem::path> admin_socket_of(const std::filesystem::path& file) {
   try {
     Faults ignored("");
-    const Tree tree = parse_yaml(read_file(file), ignored);
+    Tree tree = parse_yaml(read_file(file), ignored);
     const Entry* admin = tree.root.node->find("admin");
     const Entry* socket = admin == nullptr ? nullptr : admin->node->find("socket");
     if (socket == nullptr) return std::nullopt;
-    expand_variables(*socket->node, ignored);
+    expand_variables(*socket->node, tree, ignored);
     if (socket->node->kind != Node::Kind::scalar) return std::nullopt;
     return parse_socket_path(socket->node->text, full_path(file).parent_path()).name;
   } catch (...) {

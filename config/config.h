@@ -13,10 +13,12 @@ namespace culvert::config {
 // what() has one line for each fault: FILE:LINE:COLUMN: cause.
 class Error : public std::runtime_error {
  public:
-  explicit Error(const std::string& lines, std::vector<std::filesystem::path> named = {})
-      : std::runtime_error(lines), files(std::move(named)) {}
+  explicit Error(const std::string& lines, std::vector<std::filesystem::path> named = {},
+                 std::vector<FolderListing> listed = {})
+      : std::runtime_error(lines), files(std::move(named)), listings(std::move(listed)) {}
 
-  std::vector<std::filesystem::path> files;  // the certificates, keys and scripts that the text names
+  std::vector<std::filesystem::path> files;  // the included files, certificates, keys and scripts that the text names
+  std::vector<FolderListing> listings;
 };
 
 // All of these throw Error.

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "config/bindings.h"
 #include "config/script_files.h"
 #include "config/tree.h"
 #include "core/pipeline/field_set.h"
@@ -12,22 +13,6 @@
 #include "core/tls/loaded_spec.h"
 
 namespace culvert::config {
-
-// The addresses that the daemon will listen on.
-class Bindings {
- public:
-  // Returns the line of an earlier address that this one collides with.
-  std::optional<uint32_t> claim(const Address& address, uint32_t line);
-
- private:
-  struct Port {
-    uint32_t line = 0;
-    bool wildcard = false;
-  };
-
-  std::map<Address, uint32_t> exact_;
-  std::map<std::pair<uint16_t, bool>, Port> ports_;  // by number, and whether it is IPv4
-};
 
 // What an earlier release was running must go on running, even if a file may no longer say it.
 enum class Origin : uint8_t { file, excerpt };
@@ -43,10 +28,10 @@ struct StepScope {
   bool is_complete = true;                // no definition has a fault
 };
 
-// What the parts of one file share while it is read.
+// What the parts of one configuration share while it is read.
 struct Context {
   Faults& faults;
-  std::filesystem::path folder;  // absolute
+  std::vector<std::filesystem::path> folders;  // absolute, by Position::file
   Origin origin = Origin::file;
 
   std::map<std::string, std::shared_ptr<const UpstreamSpec>, std::less<>> upstreams{};  // null for one with a fault
@@ -55,7 +40,8 @@ struct Context {
   std::map<std::filesystem::path, std::string> queues{};  // the upstream that each belongs to
   TlsContexts tls{};                                      // one is null after a fault
   std::set<std::filesystem::path> files{};
-  std::unordered_map<const Entry*, std::string> respelled{};  // for `source`: values that depended on `folder`
+  std::vector<FolderListing> listings{};
+  std::unordered_map<const Entry*, std::string> respelled{};  // for `source`: values that depended on a folder
   std::unordered_set<const Node*> unquoted{};                 // for `source`: values whose lack of quotes mattered
 
   ScriptFiles scripts{};

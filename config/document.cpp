@@ -13,6 +13,7 @@ constexpr int64_t kMostWorkers = 1024;
 
 struct DocumentDraft : Spec {
   std::monostate named_upstreams;
+  std::monostate included;
 };
 
 Type<LogSpec> log_settings() {
@@ -54,31 +55,46 @@ Type<Pinning> pinning() {
   });
 }
 
+// read_includes() has read them by now.
+Type<std::monostate> includes() {
+  return {list_of(text()).schema, [](const Value&) { return std::monostate{}; }};
+}
+
+// The schema does not require the key, since it also serves files that include or are included.
+void require_listeners(DocumentDraft&, Fields& fields) {
+  if (fields.has("listeners")) return;
+  fields.refuse("listeners", fields.has("include") ? "\"listeners\" is missing, here and in the included files"
+                                                   : "\"listeners\" is missing");
+}
+
 const Type<DocumentDraft>& document() {
   using Draft = DocumentDraft;
-  static const Type<Draft> kDocument = section<Draft>({
-      {"upstreams", &Draft::named_upstreams, upstreams(), "Groups of servers, by name."},
-      {"listeners", &Draft::listeners, listeners(), "Where clients connect, by name.", Need::required},
-      {"workers", &Draft::workers, or_word("auto", integer(1, kMostWorkers)),
-       "Threads that carry traffic. Default: auto, the CPUs that affinity and the cgroup quota allow."},
-      {"pin_workers", &Draft::pin_workers, pinning(),
-       "Binds each worker to one CPU. Default: auto, when there is a worker for every CPU."},
-      {"memory_limit", &Draft::memory_limit, or_word("auto", size(64 * kKiB, kMiB * kMiB * 1024)),
-       "For all buffered bytes. Default: auto, half of the RAM or of the cgroup's limit."},
-      {"shutdown_delay", &Draft::shutdown_delay, delay(), "From failing /readyz to refusing clients. Default: 0s."},
-      {"shutdown_timeout", &Draft::shutdown_timeout, delay_or_off(), "For open connections to end. Default: 8s."},
-      {"log", &Draft::log, log_settings(), "What is written to standard error."},
-      {"admin", &Draft::admin, admin(), "Where commands and monitors reach the daemon."},
-      {"dns", &Draft::dns, dns(), "How the names of servers are resolved."},
-  });
+  static const Type<Draft> kDocument = section<Draft>(
+      {
+          {"upstreams", &Draft::named_upstreams, upstreams(), "Groups of servers, by name."},
+          {"listeners", &Draft::listeners, listeners(), "Where clients connect, by name."},
+          {"include", &Draft::included, includes(),
+           "Files or patterns, such as conf.d/*.yaml, that add listeners and upstreams."},
+          {"workers", &Draft::workers, or_word("auto", integer(1, kMostWorkers)),
+           "Threads that carry traffic. Default: auto, the CPUs that affinity and the cgroup quota allow."},
+          {"pin_workers", &Draft::pin_workers, pinning(),
+           "Binds each worker to one CPU. Default: auto, when there is a worker for every CPU."},
+          {"memory_limit", &Draft::memory_limit, or_word("auto", size(64 * kKiB, kMiB * kMiB * 1024)),
+           "For all buffered bytes. Default: auto, half of the RAM or of the cgroup's limit."},
+          {"shutdown_delay", &Draft::shutdown_delay, delay(), "From failing /readyz to refusing clients. Default: 0s."},
+          {"shutdown_timeout", &Draft::shutdown_timeout, delay_or_off(), "For open connections to end. Default: 8s."},
+          {"log", &Draft::log, log_settings(), "What is written to standard error."},
+          {"admin", &Draft::admin, admin(), "Where commands and monitors reach the daemon."},
+          {"dns", &Draft::dns, dns(), "How the names of servers are resolved."},
+      },
+      require_listeners);
   return kDocument;
 }
 
 }  // namespace
 
-LoadedSpec read_document(const Tree& tree, const std::filesystem::path& folder, Origin origin, Faults& faults,
-                         ScriptFiles scripts) {
-  Context context{.faults = faults, .folder = folder, .origin = origin, .scripts = std::move(scripts)};
+LoadedSpec read_document(const Tree& tree, Context& context) {
+  const Faults& faults = context.faults;
   const Value root(tree.root, {}, context);
   LoadedSpec spec;
   const bool read = root.attempt([&] {
@@ -86,7 +102,8 @@ LoadedSpec read_document(const Tree& tree, const std::filesystem::path& folder, 
     spec = {document().read(root), std::move(context.tls)};
   });
   spec.files.assign(context.files.begin(), context.files.end());
-  if (!read || !faults.empty()) faults.raise(spec.files);
+  spec.listings = context.listings;
+  if (!read || !faults.empty()) faults.raise(spec.files, spec.listings);
   for (const auto& [name, upstream] : context.upstreams) spec.upstreams.push_back(upstream);
   spec.scripts = context.scripts.all();
   spec.warnings = faults.warnings();

@@ -5,9 +5,8 @@
 
 namespace culvert::config {
 
-// Reads the top level and all under it. Throws Error if `faults` has any by the end.
-LoadedSpec read_document(const Tree& tree, const std::filesystem::path& folder, Origin origin, Faults& faults,
-                         ScriptFiles scripts = {});
+// Reads the top level and all under it. Throws Error if there are faults by the end.
+LoadedSpec read_document(const Tree& tree, Context& context);
 
 std::string document_schema();
 

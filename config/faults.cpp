@@ -38,6 +38,11 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
+uint32_t Faults::add_file(std::string file) {
+  files_.push_back(std::move(file));
+  return files_.size() - 1;
+}
+
 void Faults::add(Position at, std::string cause) {
   ++count_;
   first_.emplace(at, std::move(cause));
@@ -53,11 +58,11 @@ void Faults::fail(Position at, std::string cause) {
 
 bool Faults::plenty() const { return count_ > kMostCostlyHints; }
 
-void Faults::raise(std::vector<std::filesystem::path> files) const {
+void Faults::raise(std::vector<std::filesystem::path> files, std::vector<FolderListing> listings) const {
   std::string lines;
   for (const auto& [at, cause] : first_) lines += (lines.empty() ? "" : "\n") + describe(at, cause);
   if (more_) lines += "\n" + describe({}, fmt::format("there are more errors than these {}", kMostFaults));
-  throw Error(lines, std::move(files));
+  throw Error(lines, std::move(files), std::move(listings));
 }
 
 std::vector<std::string> Faults::warnings() const {
@@ -67,8 +72,13 @@ std::vector<std::string> Faults::warnings() const {
 }
 
 std::string Faults::describe(Position at, std::string_view cause) const {
-  if (at.line == 0) return fmt::format("{}: {}", printable(file_), cause);
-  return fmt::format("{}:{}:{}: {}", printable(file_), at.line, at.column, cause);
+  if (at.line == 0) return fmt::format("{}: {}", printable(files_[at.file]), cause);
+  return fmt::format("{}:{}:{}: {}", printable(files_[at.file]), at.line, at.column, cause);
+}
+
+std::string Faults::place(Position at, Position from) const {
+  if (at.file == from.file) return fmt::format("on line {}", at.line);
+  return fmt::format("at {}:{}:{}", printable(files_[at.file]), at.line, at.column);
 }
 
 std::string quote(std::string_view text) {

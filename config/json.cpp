@@ -163,7 +163,9 @@ LoadedSpec load_excerpt(std::string_view text) {
   } catch (const std::exception& error) {
     throw Error(faults.describe({}, printable(error.what())));
   }
-  return read_document(tree, "/", Origin::excerpt, faults, ScriptFiles(std::move(scripts)));
+  Context context{
+      .faults = faults, .folders = {"/"}, .origin = Origin::excerpt, .scripts = ScriptFiles(std::move(scripts))};
+  return read_document(tree, context);
 }
 
 std::string json_schema() {

@@ -4,6 +4,7 @@
 
 #include "config/addresses.h"
 #include "config/conditions.h"
+#include "config/context.h"
 #include "config/json.h"
 #include "config/pipelines.h"
 #include "config/tls.h"
@@ -19,7 +20,14 @@ struct RouteDraft : RouteConditions, Pipelines {
   RouteSpec spec;
 };
 
+struct IdleTimeouts {
+  Duration both = kOff;
+  Duration client = kOff;
+  Duration server = kOff;
+};
+
 struct ListenerDraft : ListenerSpec, ConnectionSpec, Pipelines {
+  IdleTimeouts idle;
   std::vector<RouteDraft> route_drafts;
 };
 
@@ -53,6 +61,14 @@ Type<Duration> keepalive() {
     if (silence != kOff && (silence < 1s || silence > kLongestKeepalive)) value.fail_expecting("1s to 9h, or off");
     return silence;
   });
+}
+
+Type<IdleTimeouts> idle_timeouts() {
+  const auto sides = section<IdleTimeouts>({
+      {"client", &IdleTimeouts::client, timeout(), "With nothing read from the client. Default: off."},
+      {"server", &IdleTimeouts::server, timeout(), "With nothing read from its servers. Default: off."},
+  });
+  return scalar_or_map(then(timeout(), [](Duration both, const Value&) { return IdleTimeouts{both}; }), sides);
 }
 
 Type<RouteDraft> route(const Type<Steps>& requests, const Type<Steps>& replies) {
@@ -131,6 +147,8 @@ void finish_listener(ListenerDraft& listener, Fields& fields) {
     listener.conditions.push_back(std::move(static_cast<RouteConditions&>(draft)));
   }
   check_frame_settings(listener, fields);
+  listener.idle_timeout = listener.idle.both;
+  listener.read_timeouts = {{listener.idle.client, listener.idle.server}};
   listener.connection = static_cast<const ConnectionSpec&>(listener);
   listener.connection.source = source_of(
       fields, {"idle_timeout", "frame_timeout", "handshake_timeout", "keepalive", "on_bad_frame", "starttls"});
@@ -143,9 +161,11 @@ Type<ListenerDraft> listener() {
   const auto count = integer(1, kMostConnections);
   return section<Draft>(
       {
-          {"listen", &Draft::listen, listen_address(), "IP:PORT, :PORT for every interface, or unix:PATH.",
+          {"listen", &Draft::listen, list_of(listen_range()),
+           "IP:PORT, :PORT for every interface, or unix:PATH; or a list. Ports may be a range, FIRST-LAST.",
            Need::required},
-          {"idle_timeout", &Draft::idle_timeout, timeout(), "With no progress in either direction. Default: off."},
+          {"idle_timeout", &Draft::idle, idle_timeouts(),
+           "With no progress in either direction, or {client, server} for each side. Default: off."},
           {"frame_timeout", &Draft::frame_timeout, timeout(), "From a frame's first byte to its last. Default: off."},
           {"handshake_timeout", &Draft::handshake_timeout, timeout(),
            "For the PROXY header, the TLS handshake and the bytes that routes need, together. Default: 10s."},

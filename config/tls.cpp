@@ -1,6 +1,7 @@
 #include "config/tls.h"
 
 #include <fmt/chrono.h>
+#include <fmt/ranges.h>
 
 #include "config/addresses.h"
 #include "config/context.h"
@@ -13,8 +14,8 @@ namespace {
 
 constexpr size_t kLongestProtocolName = 255;
 
-struct ServerTlsDraft : TlsServerSpec, KeyPair {};
-struct ClientTlsDraft : TlsClientSpec, KeyPair {};
+struct ServerTlsDraft : TlsServerSpec, KeyPair, TlsPolicy {};
+struct ClientTlsDraft : TlsClientSpec, KeyPair, TlsPolicy {};
 
 template <class Draft>
 Key<Draft> cert_key(Need need = Need::optional) {
@@ -24,6 +25,27 @@ Key<Draft> cert_key(Need need = Need::optional) {
 template <class Draft>
 Key<Draft> private_key(Need need = Need::optional) {
   return {"key", &KeyPair::key, file_path(), "A PEM file with the private key. It may be the same file as cert.", need};
+}
+
+template <class Draft>
+Key<Draft> min_version_key() {
+  const auto version = one_of<TlsProtocol>({{"1.2", TlsProtocol::v1_2}, {"1.3", TlsProtocol::v1_3}});
+  // Without quotes, they are numbers to an editor.
+  const Type<TlsProtocol> type{schema::any_of(version.schema, R"({"enum":[1.2,1.3]})"), version.read};
+  return {"min_version", &TlsPolicy::min_version, type, "The oldest version of TLS that is allowed. Default: 1.2."};
+}
+
+template <class Draft>
+Key<Draft> ciphers_key() {
+  const auto joined = then(list_of(text()), [](const std::vector<std::string>& names, const Value&) {
+    return fmt::format("{}", fmt::join(names, ":"));
+  });
+  return {"ciphers", &TlsPolicy::ciphers, joined, "An OpenSSL cipher list, which may also name suites of TLS 1.3."};
+}
+
+template <class Draft>
+Key<Draft> crl_key() {
+  return {"crl", &TlsPolicy::crl, file_path(), "A PEM file of revocation lists. It also stops resumption."};
 }
 
 void check_pair(Fields& fields) {
@@ -63,8 +85,8 @@ void load_once(const Value& value, const Settings& settings, const std::vector<s
 
 TlsClientSpec load_client(const TlsClientSpec& spec, const Value& value) {
   const KeyPair identity = spec.identity.value_or(KeyPair{});
-  load_once(value, spec, {spec.ca.value_or(""), identity.cert, identity.key}, value.context().tls.of_upstreams,
-            TlsContext::for_client);
+  load_once(value, spec, {spec.ca.value_or(""), identity.cert, identity.key, spec.policy.crl.value_or("")},
+            value.context().tls.of_upstreams, TlsContext::for_client);
   return spec;
 }
 
@@ -77,11 +99,17 @@ void finish_server_tls(ServerTlsDraft& tls, Fields& fields) {
   if (fields.has("client_names") && !fields.has("client_ca")) {
     fields.refuse("client_names", "needs \"client_ca\", to verify the certificates that carry the names");
   }
+  if (fields.has("crl") && !fields.has("client_ca")) {
+    fields.refuse("crl", "needs \"client_ca\", or no client would be asked for a certificate");
+  }
+  tls.policy = static_cast<const TlsPolicy&>(tls);
 }
 
 void finish_client_tls(ClientTlsDraft& tls, Fields& fields) {
   check_pair(fields);
   if (fields.has("cert")) tls.identity = {tls.cert, tls.key};
+  if (tls.crl && !tls.verify) fields.refuse("crl", "has no effect with verify: false");
+  tls.policy = static_cast<const TlsPolicy&>(tls);
 }
 
 }  // namespace
@@ -105,7 +133,7 @@ Type<std::string> starttls_protocol() {
 void load_listener_tls(TlsServerSpec& spec, std::string_view starttls, const Value& value) {
   if (const StartTls* protocol = find_starttls(starttls); protocol && spec.alpn.empty())
     spec.alpn.emplace_back(protocol->alpn);
-  std::vector<std::filesystem::path> files{spec.client_ca.value_or("")};
+  std::vector<std::filesystem::path> files{spec.client_ca.value_or(""), spec.policy.crl.value_or("")};
   for (const KeyPair& pair : spec.certificates) files.insert(files.end(), {pair.cert, pair.key});
   load_once(value, spec, files, value.context().tls.of_listeners, TlsContext::for_server);
 }
@@ -122,6 +150,9 @@ Type<std::optional<TlsServerSpec>> listener_tls() {
           {"client_names", &Draft::client_names, list_of(text()),
            "A client's certificate must have one of these names."},
           {"alpn", &Draft::alpn, list_of(alpn_protocol()), "The protocols to accept, best first."},
+          min_version_key<Draft>(),
+          ciphers_key<Draft>(),
+          crl_key<Draft>(),
       },
       finish_server_tls);
   return switchable(then(settings, [](const TlsServerSpec& spec, const Value&) { return spec; }));
@@ -139,6 +170,9 @@ Type<std::optional<TlsClientSpec>> upstream_tls() {
           {"verify", &Draft::verify, boolean(), "false accepts any certificate. Default: true."},
           {"starttls", &Draft::starttls, starttls_protocol(),
            "Asks the server for TLS in this protocol first. Default: off."},
+          min_version_key<Draft>(),
+          ciphers_key<Draft>(),
+          crl_key<Draft>(),
       },
       finish_client_tls);
   return switchable(then(settings, load_client));

@@ -39,16 +39,24 @@ struct Node {
   }
 };
 
-// Owns the nodes.
+// Owns the nodes, with those of included files.
 struct Tree {
   std::deque<Node> nodes{};
   Entry root{};
+
+  // What aliases and variables have stood for so far. The limits are for all files together.
+  size_t aliased_nodes = 0;
+  size_t aliased_bytes = 0;
+  size_t variable_bytes = 0;
 };
 
-// Records what it finds wrong in `faults`, and throws Reported if it cannot go on.
+// Leaves out the top-level keys that start with x-. Records what it finds wrong in `faults`, and throws Reported if it
+// cannot go on.
 Tree parse_yaml(std::string_view bytes, Faults& faults);
+// The same for an included file, whose nodes go to `tree`. Returns its root, which has no node if the file is empty.
+Entry parse_yaml(std::string_view bytes, uint32_t file, Tree& tree, Faults& faults);
 
-// Replaces ${VAR} in the values under `root`. A value whose variable is not set becomes broken.
-void expand_variables(Node& root, Faults& faults);
+// Replaces ${VAR} in the values under `root`, a node of `tree`. A value whose variable is not set becomes broken.
+void expand_variables(Node& root, Tree& tree, Faults& faults);
 
 }  // namespace culvert::config

@@ -31,6 +31,8 @@ bool Value::is_unquoted() const {
 // A value that is missing, or goes on for lines, is best found by its key.
 Position Value::position() const { return is(Node::Kind::scalar) ? node_->at : entry_->at; }
 
+const std::filesystem::path& Value::folder() const { return context_->folders.at(position().file); }
+
 const std::string& Value::text() const {
   if (is(Node::Kind::null) || node_ == &kEmptyMap) fail("the value is missing");
   if (is(Node::Kind::list)) fail("expected one value, not a list; text that starts with [ needs quotes");

@@ -29,6 +29,7 @@ class Value {
   // Whether it is a scalar with no quotes. For the few keys that give `true` and "true" different meanings.
   bool is_unquoted() const;
   Position position() const;
+  const std::filesystem::path& folder() const;  // of the file that it stands in
 
   const std::string& text() const;
   std::vector<Value> items() const;

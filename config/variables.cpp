@@ -33,7 +33,7 @@ std::string_view variable_value(std::string_view reference) {
 
 class Expander {
  public:
-  explicit Expander(Faults& faults) : faults_(faults) {}
+  Expander(Tree& tree, Faults& faults) : faults_(faults), total_(tree.variable_bytes) {}
 
   void visit(Node& node) {
     for (const Entry& entry : node.entries) visit(*entry.node);
@@ -83,11 +83,11 @@ class Expander {
 
   Faults& faults_;
   std::unordered_set<const Node*> expanded_;  // an alias must not expand what a variable held
-  size_t total_ = 0;
+  size_t& total_;
 };
 
 }  // namespace
 
-void expand_variables(Node& root, Faults& faults) { Expander(faults).visit(root); }
+void expand_variables(Node& root, Tree& tree, Faults& faults) { Expander(tree, faults).visit(root); }
 
 }  // namespace culvert::config

@@ -29,21 +29,22 @@ struct Extent {
   size_t depth = 0;
 };
 
-Position position_of(const YAML::Mark& mark) {
-  return {static_cast<uint32_t>(std::max(mark.line, 0) + 1), static_cast<uint32_t>(std::max(mark.column, 0) + 1)};
+Position position_in(uint32_t file, const YAML::Mark& mark) {
+  return {static_cast<uint32_t>(std::max(mark.line, 0) + 1), static_cast<uint32_t>(std::max(mark.column, 0) + 1), file};
 }
 
 // yaml-cpp's own tree accepts repeated keys, ignores merges and has no limits, so we build ours from its events.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  TreeBuilder(std::string_view searchable_text, Faults& faults) : text_(searchable_text), faults_(faults) {}
+  TreeBuilder(std::string_view searchable_text, uint32_t file, Tree& tree, Faults& faults)
+      : text_(searchable_text), file_(file), faults_(faults), tree_(tree) {}
 
-  Tree build(const std::string& bytes) && {
+  Entry build(const std::string& bytes) && {
     std::istringstream stream(bytes);
     YAML::Parser parser(stream);
     parser.HandleNextDocument(*this);
     parser.HandleNextDocument(*this);
-    return std::move(tree_);
+    return root_;
   }
 
  private:
@@ -57,7 +58,7 @@ class TreeBuilder final : public YAML::EventHandler {
   };
 
   void OnDocumentStart(const YAML::Mark& mark) override {
-    if (tree_.root.node == nullptr) return;
+    if (root_.node == nullptr) return;
     if (!text_at(mark).starts_with("---")) throw YAML::ParserException(mark, "text after the end of the document");
     faults_.add(position_of(mark), "a second document starts here; the file must hold only one");
   }
@@ -88,10 +89,10 @@ class TreeBuilder final : public YAML::EventHandler {
     const auto found = anchors_.find(anchor);
     if (found == anchors_.end()) faults_.fail(at, "this alias contains itself");
     const Extent extent = found->second.extent;
-    aliased_.nodes += extent.nodes;
-    aliased_.bytes += extent.bytes;
-    if (aliased_.nodes > kMostAliasedNodes) throw PastLimit{at, "aliases expand past a million nodes"};
-    if (aliased_.bytes > kLargestExpansion) {
+    tree_.aliased_nodes += extent.nodes;
+    tree_.aliased_bytes += extent.bytes;
+    if (tree_.aliased_nodes > kMostAliasedNodes) throw PastLimit{at, "aliases expand past a million nodes"};
+    if (tree_.aliased_bytes > kLargestExpansion) {
       throw PastLimit{at, fmt::format("aliases expand past {} MiB", kLargestExpansion / kMiB)};
     }
     check_depth(at, extent.depth);
@@ -111,6 +112,8 @@ class TreeBuilder final : public YAML::EventHandler {
     settle_keys(*open_.back().node);
     close();
   }
+
+  Position position_of(const YAML::Mark& mark) const { return position_in(file_, mark); }
 
   std::string_view text_at(const YAML::Mark& mark) const {
     return text_.substr(std::min<size_t>(mark.pos, text_.size()));
@@ -152,7 +155,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void attach(const Built& child, Position at) {
     if (open_.empty()) {
-      if (tree_.root.node == nullptr) tree_.root = {.at = at, .node = child.node};
+      if (root_.node == nullptr) root_ = {.at = at, .node = child.node};
       return;
     }
     Open& parent = open_.back();
@@ -202,11 +205,12 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   std::string_view text_;
+  uint32_t file_;
   Faults& faults_;
-  Tree tree_;
+  Tree& tree_;
+  Entry root_;
   std::vector<Open> open_;
   std::unordered_map<YAML::anchor_t, Built> anchors_;  // those that are complete
-  Extent aliased_{.nodes = 0};
 };
 
 // YAML allows lines to end in CR alone, and tabs on a blank line or before a comment. yaml-cpp 0.7 does not.
@@ -219,21 +223,27 @@ std::string for_yaml_cpp(std::string bytes) {
 }  // namespace
 
 Tree parse_yaml(std::string_view bytes, Faults& faults) {
-  const Position start{1, 1};
+  Tree tree;
+  tree.root = parse_yaml(bytes, 0, tree, faults);
+  if (tree.root.node == nullptr) faults.fail({1, 1}, "the file is empty; it needs at least \"listeners\"");
+  return tree;
+}
+
+Entry parse_yaml(std::string_view bytes, uint32_t file, Tree& tree, Faults& faults) {
+  const Position start{1, 1, file};
   if (bytes.size() > kLargestFile) faults.fail(start, fmt::format("the file is over {} MiB", kLargestFile / kMiB));
   // yaml-cpp itself decodes UTF-8 and UTF-16, with a byte order mark or without, and takes CRLF for a line end.
   const std::string input = for_yaml_cpp(std::string(bytes));
   const std::string text = searchable(input);
   try {
-    Tree tree = TreeBuilder(text, faults).build(input);
-    if (tree.root.node == nullptr || tree.root.node->kind == Node::Kind::null) {
-      faults.fail(start, "the file is empty; it needs at least \"listeners\"");
-    }
-    return tree;
+    const Entry root = TreeBuilder(text, file, tree, faults).build(input);
+    if (root.node == nullptr || root.node->kind == Node::Kind::null) return {};
+    std::erase_if(root.node->entries, [](const Entry& entry) { return entry.key.starts_with("x-"); });
+    return root;
   } catch (const PastLimit& limit) {
     faults.fail(limit.at, limit.cause);
   } catch (const YAML::Exception& error) {
-    fail_syntax(text, position_of(error.mark), error.msg, faults);
+    fail_syntax(text, position_in(file, error.mark), error.msg, faults);
   }
 }
 

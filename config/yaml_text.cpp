@@ -98,7 +98,10 @@ void fail_syntax(std::string_view text, Position at, std::string_view complaint,
     return complaint.find(each.complaint) != std::string_view::npos &&
            RE2(each.pattern, RE2::Latin1).Match(lines, 0, lines.size(), RE2::UNANCHORED, match.data(), match.size());
   });
-  if (!match[1].empty()) at = position_after({text.data(), match[1].data()});
+  if (!match[1].empty()) {
+    const Position found = position_after({text.data(), match[1].data()});
+    at = {found.line, found.column, at.file};
+  }
   faults.fail(at, fmt::format("not valid YAML ({}); {}", printable(complaint), hint->advice));
 }
 

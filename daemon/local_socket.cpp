@@ -31,13 +31,6 @@ Descriptor copy_of_socket(int socket) {
   return copy;
 }
 
-std::vector<Descriptor> copies_of_sockets(const std::vector<Descriptor>& sockets) {
-  std::vector<Descriptor> copies;
-  copies.reserve(sockets.size());
-  for (const Descriptor& socket : sockets) copies.push_back(copy_of_socket(socket.get()));
-  return copies;
-}
-
 ssize_t send_with(int socket, Bytes bytes, std::span<const int> descriptors) {
   ControlSpace control;
   iovec data{.iov_base = const_cast<char*>(bytes.data()), .iov_len = bytes.size()};

@@ -15,7 +15,6 @@ inline constexpr size_t kDescriptorsPerSend = 253;  // the kernel's SCM_MAX_FD
 
 std::array<Descriptor, 2> socket_pair(int type);  // throws std::system_error
 Descriptor copy_of_socket(int socket);            // none for -1; throws std::system_error
-std::vector<Descriptor> copies_of_sockets(const std::vector<Descriptor>& sockets);
 
 // As send() and recv(). If descriptors arrive that the process has no room for, the error is EMFILE.
 ssize_t send_with(int socket, Bytes bytes, std::span<const int> descriptors = {});

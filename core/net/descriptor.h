@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <memory>
 #include <utility>
 
 namespace culvert {
@@ -27,5 +28,12 @@ class Descriptor {
  private:
   int fd_ = -1;
 };
+
+// For listening sockets, of which there may be too many to duplicate.
+using SharedDescriptor = std::shared_ptr<const Descriptor>;
+
+inline SharedDescriptor shared_descriptor(Descriptor descriptor) {
+  return std::make_shared<const Descriptor>(std::move(descriptor));
+}
 
 }  // namespace culvert

@@ -21,7 +21,10 @@ constexpr int kListenerType = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
                           fmt::format("cannot listen on {}{}", printable(address.to_string()), note));
 }
 
-bool has_ipv6() { return Descriptor(::socket(AF_INET6, kListenerType, 0)) || errno != EAFNOSUPPORT; }
+bool has_ipv6() {
+  static const bool kHasIt = Descriptor(::socket(AF_INET6, kListenerType, 0)) || errno != EAFNOSUPPORT;
+  return kHasIt;
+}
 
 // IPv4 comes first, so that `localhost` is the same on every machine.
 std::optional<IpAddress> look_up_local(const std::string& name) {
@@ -104,6 +107,12 @@ Descriptor listen_on(const Address& address, bool owner_only, std::vector<int> r
   check(::bind(socket.get(), local.get(), local.size));
   check(::listen(socket.get(), INT_MAX));  // the kernel cuts it to net.core.somaxconn
   return socket;
+}
+
+Address local_address(int socket) {
+  SocketAddress local;
+  ::getsockname(socket, local.get(), &local.size);
+  return local.address();
 }
 
 bool listens_on(int socket, const Address& address) {

@@ -12,6 +12,8 @@ namespace culvert {
 // `replaced` are sockets of ours on the same port that are about to close, and so are not in the way.
 Descriptor listen_on(const Address& address, bool owner_only = false, std::vector<int> replaced = {});
 
+Address local_address(int socket);
+
 // Whether a socket that was inherited is the one that listen_on(address) would make.
 bool listens_on(int socket, const Address& address);
 

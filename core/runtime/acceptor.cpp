@@ -21,7 +21,7 @@ struct Acceptor::Watch {
   ~Watch() { readable.release(); }
 
   AcceptSource source;
-  boost::asio::posix::stream_descriptor readable;  // borrows the source's socket
+  boost::asio::posix::stream_descriptor readable;  // borrows the source's descriptor
   // A client inherits the options that the listening socket has when it connects. Those in the backlog may be older
   // than ours, as is the one for which systemd starts the service.
   bool has_early_clients = true;
@@ -31,12 +31,12 @@ void Acceptor::set_sources(const std::vector<AcceptSource>& sources) {
   assert(is_boss_thread());
   auto earlier = std::exchange(watches_, {});
   for (const AcceptSource& source : sources) {
-    auto known = earlier.extract(source.socket->get());
+    auto known = earlier.extract(source.sockets->readable());
     const auto watch = known ? std::move(known.mapped()) : std::make_shared<Watch>(io_);
     if (!known) paused_.push_back(watch);
     watch->source = source;
     watch->has_early_clients = true;
-    watches_.emplace(source.socket->get(), watch);
+    watches_.emplace(source.sockets->readable(), watch);
   }
   // Clients in a backlog believe that they are connected, and a close would reset them.
   for (; !earlier.empty(); earlier.erase(earlier.begin())) accept_from(*earlier.begin()->second, kLongestBacklog);
@@ -59,7 +59,7 @@ void Acceptor::resume() {
 
 void Acceptor::await(const std::shared_ptr<Watch>& watch) {
   boost::system::error_code error;
-  if (!watch->readable.is_open()) watch->readable.assign(watch->source.socket->get(), error);
+  if (!watch->readable.is_open()) watch->readable.assign(watch->source.sockets->readable(), error);
   if (error) return back_off(watch, error.value());
   watch->readable.async_wait(boost::asio::posix::descriptor_base::wait_read,
                              [this, weak = std::weak_ptr(watch)](const boost::system::error_code&) {
@@ -92,7 +92,7 @@ int Acceptor::accept_from(Watch& watch, int most) {
   int error = 0;
   for (int count = 0; is_accepting_ && count < most && error == 0 && has_room(frontend); ++count) {
     SocketAddress peer;
-    Descriptor socket(accept4(source.socket->get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    Descriptor socket = source.sockets->accept(peer);
     if (socket) {
       if (watch.has_early_clients) {
         set_no_delay(socket.get());

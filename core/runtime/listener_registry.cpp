@@ -70,7 +70,7 @@ std::vector<ListenerReport> ListenerRegistry::report() const {
   std::vector<ListenerReport> reports;
   reports.reserve(frontends_->size());
   for (const auto& [name, frontend] : *frontends_) {
-    reports.push_back({name, frontend->spec->listen.to_string(), frontend->listener->connections()});
+    reports.push_back({name, to_string(frontend->spec->listen), frontend->listener->connections()});
     if (const auto found = earlier_.find(name); found != earlier_.end()) reports.back().counters = found->second;
   }
   return reports;

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
+
 #include "core/net/listening_socket.h"
 #include "core/net/socket_options.h"
 
@@ -11,40 +13,51 @@ namespace {
 // Sockets that another process opened, each to be claimed by the listener with its address.
 class InheritedSockets {
  public:
-  explicit InheritedSockets(std::vector<Descriptor> sockets) {
-    for (Descriptor& socket : sockets) {
-      const std::string key = key_of(local_address(socket));
-      sockets_.emplace(key, std::move(socket));
-    }
+  explicit InheritedSockets(const std::vector<SharedDescriptor>& sockets) {
+    for (const SharedDescriptor& socket : sockets) sockets_.emplace(key_of(local_address(socket->get())), socket);
   }
 
-  Descriptor claim(const Address& address) {
+  SharedDescriptor claim(const Address& address) {
     for (auto [entry, end] = sockets_.equal_range(key_of(address)); entry != end; ++entry) {
-      if (listens_on(entry->second.get(), address)) return std::move(sockets_.extract(entry).mapped());
+      if (listens_on(entry->second->get(), address)) return std::move(sockets_.extract(entry).mapped());
     }
     return {};
   }
 
   std::multimap<uint16_t, int> unclaimed_by_port() const {
     std::multimap<uint16_t, int> all;
-    for (const auto& entry : sockets_) all.emplace(local_address(entry.second).port, entry.second.get());
+    for (const auto& entry : sockets_) all.emplace(local_address(entry.second->get()).port, entry.second->get());
     return all;
   }
 
  private:
-  static Address local_address(const Descriptor& socket) {
-    SocketAddress local;
-    getsockname(socket.get(), local.get(), &local.size);
-    return local.address();
-  }
-
   static std::string key_of(const Address& address) {
     return address.kind == Address::Kind::path ? std::filesystem::path(address.name).filename().string()
                                                : std::to_string(address.port);
   }
 
-  std::multimap<std::string, Descriptor> sockets_;
+  std::multimap<std::string, SharedDescriptor> sockets_;
 };
+
+std::vector<Address> addresses_of(const ListenerSpec& listener) {
+  std::vector<Address> all;
+  for (const AddressRange& range : listener.listen) std::ranges::move(range.addresses(), std::back_inserter(all));
+  return all;
+}
+
+// Binding until none is left would take from open connections, and name one port as the cause.
+void check_descriptor_limit(const Spec& spec) {
+  size_t count = 0;
+  for (const auto& listener : spec.listeners) {
+    for (const AddressRange& range : listener->listen) count += range.size();
+  }
+  const auto limit = static_cast<size_t>(sysconf(_SC_OPEN_MAX));
+  if (count <= limit - limit / 8) return;
+  throw std::runtime_error(
+      fmt::format("the listeners have {} addresses and ports, each of which takes a descriptor, but the limit is {}; "
+                  "raise it with LimitNOFILE or ulimit -n",
+                  count, limit));
+}
 
 }  // namespace
 
@@ -55,8 +68,8 @@ struct ListeningSockets::Socket {
     owned,
   };
 
-  Socket(Descriptor listening, const Address& address, File its_file)
-      : descriptor(std::make_shared<Descriptor>(std::move(listening))), path(address.name), file(its_file) {
+  Socket(SharedDescriptor listening, const Address& address, File its_file)
+      : descriptor(std::move(listening)), path(address.name), file(its_file) {
     fcntl(descriptor->get(), F_SETFL, O_NONBLOCK);
     set_no_delay(descriptor->get());
   }
@@ -65,23 +78,25 @@ struct ListeningSockets::Socket {
     if (file == File::owned) unlink(path.c_str());
   }
 
-  std::shared_ptr<const Descriptor> descriptor;
+  SharedDescriptor descriptor;
   std::string path;
   File file;
   std::optional<Duration> keepalive;  // none until a listener uses the socket
 };
 
-ListeningSockets ListeningSockets::bind(const Spec& spec, std::vector<Descriptor> inherited,
+ListeningSockets ListeningSockets::bind(const Spec& spec, const std::vector<SharedDescriptor>& inherited,
                                         const std::set<std::string>& our_files) const {
-  InheritedSockets offered(std::move(inherited));
+  check_descriptor_limit(spec);
+  InheritedSockets offered(inherited);
   ListeningSockets next;
   for (const auto& listener : spec.listeners) {
-    const Address& address = listener->listen;
-    if (const auto known = sockets_.find(address); known != sockets_.end()) {
-      next.sockets_.insert(*known);
-    } else if (Descriptor socket = offered.claim(address)) {
-      const auto file = our_files.contains(address.name) ? Socket::File::inherited : Socket::File::foreign;
-      next.sockets_[address] = std::make_shared<Socket>(std::move(socket), address, file);
+    for (const Address& address : addresses_of(*listener)) {
+      if (const auto known = sockets_.find(address); known != sockets_.end()) {
+        next.sockets_.insert(*known);
+      } else if (SharedDescriptor socket = offered.claim(address)) {
+        const auto file = our_files.contains(address.name) ? Socket::File::inherited : Socket::File::foreign;
+        next.sockets_[address] = std::make_shared<Socket>(std::move(socket), address, file);
+      }
     }
   }
 
@@ -92,15 +107,9 @@ ListeningSockets ListeningSockets::bind(const Spec& spec, std::vector<Descriptor
   }
   leaving.erase(0);
   for (const auto& listener : spec.listeners) {
-    const Address& address = listener->listen;
-    if (next.sockets_.contains(address)) continue;
-    std::vector<int> replaced;
-    for (auto [entry, end] = leaving.equal_range(address.port); entry != end; ++entry) {
-      replaced.push_back(entry->second);
-    }
-    const auto file = address.kind == Address::Kind::path ? Socket::File::owned : Socket::File::foreign;
     try {
-      next.sockets_[address] = std::make_shared<Socket>(listen_on(address, false, std::move(replaced)), address, file);
+      next.open(*listener, leaving);
+      next.group(*listener, *this);
     } catch (const std::system_error& error) {
       throw std::runtime_error(fmt::format("listener {}: {}", listener->name, error.what()));
     }
@@ -108,19 +117,45 @@ ListeningSockets ListeningSockets::bind(const Spec& spec, std::vector<Descriptor
   return next;
 }
 
+void ListeningSockets::open(const ListenerSpec& listener, const std::multimap<uint16_t, int>& leaving) {
+  for (const Address& address : addresses_of(listener)) {
+    if (sockets_.contains(address)) continue;
+    std::vector<int> replaced;
+    for (auto [entry, end] = leaving.equal_range(address.port); entry != end; ++entry) {
+      replaced.push_back(entry->second);
+    }
+    const auto file = address.kind == Address::Kind::path ? Socket::File::owned : Socket::File::foreign;
+    sockets_[address] =
+        std::make_shared<Socket>(shared_descriptor(listen_on(address, false, std::move(replaced))), address, file);
+  }
+}
+
+void ListeningSockets::group(const ListenerSpec& listener, const ListeningSockets& earlier) {
+  std::vector<SharedDescriptor> members;
+  for (const Address& address : addresses_of(listener)) members.push_back(sockets_.at(address)->descriptor);
+  const auto known = earlier.groups_.find(listener.name);
+  const bool is_same = known != earlier.groups_.end() && known->second->members() == members;
+  groups_[listener.name] = is_same ? known->second : std::make_shared<SocketGroup>(std::move(members));
+}
+
 std::vector<AcceptSource> ListeningSockets::replace(ListeningSockets next, const Frontends& frontends) {
   for (const auto& [address, socket] : std::exchange(sockets_, std::move(next.sockets_))) {
     if (!sockets_.contains(address) && socket->file == Socket::File::inherited) socket->file = Socket::File::owned;
   }
+  groups_ = std::move(next.groups_);
   std::vector<AcceptSource> sources;
   for (const auto& [name, frontend] : frontends) {
     const ListenerSpec& spec = *frontend->spec;
-    Socket& socket = *sockets_.at(spec.listen);
-    if (!socket.keepalive) log::info("listener {}: listening on {}", name, spec.listen.to_string());
-    if (std::exchange(socket.keepalive, spec.connection.keepalive) != spec.connection.keepalive) {
-      set_keep_alive(socket.descriptor->get(), spec.connection.keepalive);
+    bool is_new = false;
+    for (const Address& address : addresses_of(spec)) {
+      Socket& socket = *sockets_.at(address);
+      is_new |= !socket.keepalive;
+      if (std::exchange(socket.keepalive, spec.connection.keepalive) != spec.connection.keepalive) {
+        set_keep_alive(socket.descriptor->get(), spec.connection.keepalive);
+      }
     }
-    sources.push_back({socket.descriptor, frontend});
+    if (is_new) log::info("listener {}: listening on {}", name, to_string(spec.listen));
+    sources.push_back({groups_.at(name), frontend});
   }
   return sources;
 }
@@ -129,10 +164,15 @@ void ListeningSockets::disown_files() {
   for (const auto& entry : sockets_) entry.second->file = Socket::File::foreign;
 }
 
-std::vector<int> ListeningSockets::descriptors() const {
-  std::vector<int> all;
+size_t ListeningSockets::descriptor_count() const {
+  const auto has_set = [](const auto& entry) { return entry.second->members().size() > 1; };
+  return sockets_.size() + std::ranges::count_if(groups_, has_set);
+}
+
+std::vector<SharedDescriptor> ListeningSockets::descriptors() const {
+  std::vector<SharedDescriptor> all;
   all.reserve(sockets_.size());
-  for (const auto& entry : sockets_) all.push_back(entry.second->descriptor->get());
+  for (const auto& entry : sockets_) all.push_back(entry.second->descriptor);
   return all;
 }
 

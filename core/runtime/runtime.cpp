@@ -72,7 +72,7 @@ Runtime::Runtime(boost::asio::io_context& control, const LoadedSpec& spec, Runti
       boss_(std::make_unique<Boss>(control, workers_, *budget_, options.state.next_connection_id)) {
   budget_->freed = [this] { boss_->post([](Acceptor& acceptor) { acceptor.resume(); }); };
   const std::vector<std::string>& files = options.state.socket_files;
-  configure(spec, sockets_.bind(spec, std::move(options.inherited), {files.begin(), files.end()}));
+  configure(spec, sockets_.bind(spec, options.inherited, {files.begin(), files.end()}));
   for (const std::string& host : upstreams_.hosts()) {
     const auto known = options.state.hosts.find(host);
     if (known != options.state.hosts.end()) resolver_.seed(host, known->second);
@@ -94,9 +94,9 @@ void Runtime::post_to_control(std::function<void()> task) {
   });
 }
 
-void Runtime::reload(const LoadedSpec& spec, std::vector<Descriptor> inherited) {
+void Runtime::reload(const LoadedSpec& spec, const std::vector<SharedDescriptor>& inherited) {
   assert(is_control_thread());
-  configure(spec, sockets_.bind(spec, std::move(inherited)));
+  configure(spec, sockets_.bind(spec, inherited));
 }
 
 void Runtime::configure(const LoadedSpec& spec, ListeningSockets sockets) {
@@ -106,7 +106,7 @@ void Runtime::configure(const LoadedSpec& spec, ListeningSockets sockets) {
   workers_.access_log = spec.log.access ? access_log_ : nullptr;
   const size_t queues = std::ranges::count_if(spec.upstreams, [](const auto& one) { return one->queue.has_value(); });
   budget_->descriptors =
-      descriptors_for_clients(machine_.descriptors, workers_.worker_count, spec.listeners.size(), queues);
+      descriptors_for_clients(machine_.descriptors, workers_.worker_count, sockets.descriptor_count(), queues);
   certificates_ = certificates_in(spec);
   // Posts keep their order, so each worker has the new scripts and views before its first client of the new routes.
   workers_.broadcast([scripts = spec.scripts](Proxy&) { script::install(scripts); });
@@ -119,6 +119,8 @@ void Runtime::configure(const LoadedSpec& spec, ListeningSockets sockets) {
 }
 
 void Runtime::listen(ListeningSockets sockets, const Frontends& frontends) {
+  // Closing thousands of sockets takes long, so the boss must not be their last user.
+  const ListeningSockets::Groups earlier = sockets_.groups();  // NOLINT(performance-unnecessary-copy-initialization)
   std::vector<AcceptSource> sources = sockets_.replace(std::move(sockets), frontends);
   for (AcceptSource& source : sources) source.frontend = freed_on(control_, std::move(source.frontend));
   boss_->submit([&sources](Acceptor& acceptor) { acceptor.set_sources(sources); }).get();
@@ -300,7 +302,7 @@ void Runtime::remove_tap(const Tap* tap) {
   });
 }
 
-std::vector<int> Runtime::listening_sockets() const {
+std::vector<SharedDescriptor> Runtime::listening_sockets() const {
   assert(is_control_thread());
   return sockets_.descriptors();
 }

@@ -27,7 +27,7 @@ struct RuntimeOptions {
   // An empty file that every engine of the service shares. Locks on it keep `connections` true across processes.
   int lease_file = -1;
   // Listening sockets from systemd or the previous engine, used in place of binding their address.
-  std::vector<Descriptor> inherited{};
+  std::vector<SharedDescriptor> inherited{};
   EngineState state{};
   // The previous engine still has the disk queues, so they are only checked until open_queues().
   bool is_taking_over = false;
@@ -44,7 +44,7 @@ class Runtime {
 
   // Changes everything or, throwing with the cause, nothing. It ignores `workers` and `pin_workers`. `inherited` is as
   // in RuntimeOptions.
-  void reload(const LoadedSpec& spec, std::vector<Descriptor> inherited = {});
+  void reload(const LoadedSpec& spec, const std::vector<SharedDescriptor>& inherited = {});
 
   // While this is off, clients wait in the backlog.
   void set_accepting(bool accepting);
@@ -94,7 +94,7 @@ class Runtime {
 
   // What the old engine of an upgrade gives to the new one. totals() must be exact, so it waits even for a stuck
   // worker.
-  std::vector<int> listening_sockets() const;
+  std::vector<SharedDescriptor> listening_sockets() const;
   EngineState state();
   Totals totals();
   // While this is on, connections that cannot move yet are brought to where they can.

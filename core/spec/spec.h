@@ -10,9 +10,11 @@
 
 #include "core/base/cidr.h"
 #include "core/base/direction.h"
+#include "core/base/folder_listing.h"
 #include "core/base/log.h"
 #include "core/base/time.h"
 #include "core/net/address.h"
+#include "core/net/address_range.h"
 #include "core/spec/dns_spec.h"
 #include "core/spec/health_spec.h"
 #include "core/spec/link_spec.h"
@@ -191,6 +193,7 @@ struct RouteSpec {
 // The settings that a connection keeps for life.
 struct ConnectionSpec {
   Duration idle_timeout = kOff;
+  ByDirection<Duration> read_timeouts{{kOff, kOff}};  // `idle_timeout` for each side; the client's is for requests
   Duration frame_timeout = kOff;
   Duration handshake_timeout = 10s;
   Duration keepalive = 60s;
@@ -210,7 +213,7 @@ struct RouteConditions {
 
 struct ListenerSpec {
   std::string name{};
-  Address listen{};
+  std::vector<AddressRange> listen{};
   ConnectionSpec connection{};
   std::optional<size_t> max_connections{};  // only the descriptor limit without it
   std::optional<size_t> max_connections_per_client{};
@@ -253,6 +256,7 @@ struct Spec {
   std::vector<std::shared_ptr<const ListenerSpec>> listeners{};
   std::vector<ScriptRef> scripts{};
   std::vector<std::filesystem::path> files{};  // all that was read, for --watch, with symlinks not resolved
+  std::vector<FolderListing> listings{};       // what the patterns of `include` matched
   std::vector<std::string> warnings{};
 };
 

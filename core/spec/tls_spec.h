@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -14,11 +15,23 @@ struct KeyPair {
   auto operator<=>(const KeyPair&) const = default;
 };
 
+enum class TlsProtocol : uint8_t { v1_2, v1_3 };
+
+// What listeners and upstreams alike demand of a peer.
+struct TlsPolicy {
+  TlsProtocol min_version = TlsProtocol::v1_2;
+  std::string ciphers{};  // in OpenSSL's syntax; the defaults if empty
+  std::optional<std::filesystem::path> crl{};
+
+  auto operator<=>(const TlsPolicy&) const = default;
+};
+
 struct TlsServerSpec {
   std::vector<KeyPair> certificates{};  // chosen by SNI; the first is the default
   std::optional<std::filesystem::path> client_ca{};
   std::vector<std::string> client_names{};
   std::vector<std::string> alpn{};
+  TlsPolicy policy{};
 
   auto operator<=>(const TlsServerSpec&) const = default;
 };
@@ -30,6 +43,7 @@ struct TlsClientSpec {
   std::vector<std::string> alpn{};
   bool verify = true;
   std::string starttls{};  // the protocol in which the server is asked first, if any
+  TlsPolicy policy{};
 
   auto operator<=>(const TlsClientSpec&) const = default;
 };

@@ -75,7 +75,7 @@ std::optional<fs::path> daemon_socket(const Spec& spec, const fs::path& config) 
     return std::nullopt;
   }
   if (!config.empty()) return *folder / socket_name(config);
-  return *folder / fmt::format("listen-{:016x}.sock", stable_hash(spec.listeners.at(0)->listen.to_string()));
+  return *folder / fmt::format("listen-{:016x}.sock", stable_hash(to_string(spec.listeners.at(0)->listen)));
 }
 
 // The link is a convenience, so no failure here is an error.

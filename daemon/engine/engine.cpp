@@ -14,23 +14,26 @@ namespace {
 constexpr const char* kBusyStopping = "the daemon is stopping";
 constexpr const char* kBusyUpgrading = "an upgrade is under way: try again when it has ended";
 
-Descriptor take_socket(std::vector<Descriptor>& sockets, const Address& address) {
+Descriptor copy_of_socket_on(const Address& address, const std::vector<SharedDescriptor>& sockets) {
   const auto found =
-      std::ranges::find_if(sockets, [&](const Descriptor& socket) { return listens_on(socket.get(), address); });
-  if (found == sockets.end()) return {};
-  Descriptor taken = std::move(*found);
-  sockets.erase(found);
-  return taken;
+      std::ranges::find_if(sockets, [&](const auto& socket) { return listens_on(socket->get(), address); });
+  return found == sockets.end() ? Descriptor() : copy_of_socket((*found)->get());
 }
 
-void warn_of_unused(const std::vector<Descriptor>& activated, const Spec& spec) {
-  for (const Descriptor& socket : activated) {
-    const auto uses = [&socket](const auto& listener) { return listens_on(socket.get(), listener->listen); };
-    if (std::ranges::any_of(spec.listeners, uses)) continue;
-    if (spec.admin.metrics && listens_on(socket.get(), *spec.admin.metrics)) continue;
-    SocketAddress local;
-    getsockname(socket.get(), local.get(), &local.size);
-    log::warn("systemd passed a socket for {}, which no listener has: its clients wait", local.address().to_string());
+bool is_used(int socket, const Spec& spec) {
+  const uint16_t port = local_address(socket).port;
+  const auto has_it = [&](const AddressRange& range) {
+    return range.has_port(port) && listens_on(socket, range.with_port(port));
+  };
+  const auto uses = [&](const auto& listener) { return std::ranges::any_of(listener->listen, has_it); };
+  return std::ranges::any_of(spec.listeners, uses) || (spec.admin.metrics && listens_on(socket, *spec.admin.metrics));
+}
+
+void warn_of_unused(const std::vector<SharedDescriptor>& activated, const Spec& spec) {
+  for (const SharedDescriptor& socket : activated) {
+    if (is_used(socket->get(), spec)) continue;
+    log::warn("systemd passed a socket for {}, which no listener has: its clients wait",
+              local_address(socket->get()).to_string());
   }
 }
 
@@ -46,11 +49,9 @@ void close_queues_and_log(std::string_view event, Runtime& runtime) {
 Engine::Engine(const RunOptions& options, EngineDescriptors descriptors)
     : descriptors_(std::move(descriptors)),
       service_{.pid = getppid(), .started = std::chrono::system_clock::now()},
-      reloader_(
-          loop_, options, logger_,
-          {.apply =
-               [this](const LoadedSpec& spec) { runtime_->reload(spec, copies_of_sockets(descriptors_.activated)); },
-           .ended = [this](const admin::ReloadResult& result) { record_reload(result); }}) {
+      reloader_(loop_, options, logger_,
+                {.apply = [this](const LoadedSpec& spec) { runtime_->reload(spec, descriptors_.activated); },
+                 .ended = [this](const admin::ReloadResult& result) { record_reload(result); }}) {
   if (descriptors_.channel) {
     role_ = Role::candidate;
     receiver_.emplace(loop_, std::move(descriptors_.channel));
@@ -106,12 +107,12 @@ void Engine::start() {
 
 void Engine::build(handover::Sockets sockets) {
   const LoadedSpec& spec = reloader_.spec();
-  // The originals are kept for life: systemd holds their addresses, which a later file may name.
+  // These are kept for life: systemd holds their addresses, which a later file may name.
   descriptors_.activated = std::move(sockets.activated);
   warn_of_unused(descriptors_.activated, spec);
-  std::ranges::move(copies_of_sockets(descriptors_.activated), std::back_inserter(sockets.listeners));
-  if (sockets.metrics) sockets.listeners.push_back(std::move(sockets.metrics));
-  Descriptor metrics = spec.admin.metrics ? take_socket(sockets.listeners, *spec.admin.metrics) : Descriptor();
+  std::ranges::copy(descriptors_.activated, std::back_inserter(sockets.listeners));
+  if (sockets.metrics) sockets.listeners.push_back(shared_descriptor(std::move(sockets.metrics)));
+  Descriptor metrics = spec.admin.metrics ? copy_of_socket_on(*spec.admin.metrics, sockets.listeners) : Descriptor();
   runtime_.emplace(loop_.io(), spec,
                    RuntimeOptions{.access_log = Logger::access,
                                   .lease_file = descriptors_.lease_file.get(),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <set>
 
 #include "core/base/text.h"
 #include "daemon/local_socket.h"
@@ -42,12 +43,14 @@ handover::Sockets Upgrader::share_sockets() {
   state_ = State::sharing;
   Runtime& runtime = engine_.runtime();
   runtime.set_accepting(false);  // first, so that the new engine goes on from the last connection's id
-  // They are copies, since a stop may close the originals while they are being sent.
-  handover::Sockets sockets{.activated = copies_of_sockets(activated_),
+  // They are shared or copied, since a stop may let go of them while they are being sent.
+  handover::Sockets sockets{.listeners = runtime.listening_sockets(),
+                            .activated = activated_,
                             .admin = copy_of_socket(controls_.admin_socket()),
                             .metrics = copy_of_socket(controls_.metrics_socket()),
                             .state = runtime.state()};
-  for (const int socket : runtime.listening_sockets()) sockets.listeners.push_back(copy_of_socket(socket));
+  const std::set<SharedDescriptor> activated(activated_.begin(), activated_.end());
+  std::erase_if(sockets.listeners, [&](const SharedDescriptor& socket) { return activated.contains(socket); });
   return sockets;
 }
 

@@ -16,7 +16,7 @@ class Upgrader {
 
   // `activated` are systemd's sockets.
   Upgrader(EventLoop& loop, admin::Control& engine, ControlSockets& controls, const SupervisorLink& supervisor,
-           const std::vector<Descriptor>& activated)
+           const std::vector<SharedDescriptor>& activated)
       : loop_(loop), engine_(engine), controls_(controls), supervisor_(supervisor), activated_(activated) {}
 
   // Starts the new engine and hands over to it. By the time of `done`, this engine may have stopped accepting clients
@@ -43,7 +43,7 @@ class Upgrader {
   admin::Control& engine_;
   ControlSockets& controls_;
   const SupervisorLink& supervisor_;
-  const std::vector<Descriptor>& activated_;
+  const std::vector<SharedDescriptor>& activated_;
   State state_ = State::idle;
   std::jthread thread_;
 };

@@ -111,6 +111,7 @@ class Writer {
   Json write(const IpAddress& ip) { return write(std::string(ip.bytes())); }
   Json write(const RouteRef& route) { return route ? Json(number_of_(route)) : Json(); }
 
+  Json write(const SharedDescriptor& descriptor) { return write(*descriptor); }
   Json write(const Descriptor& descriptor) {
     if (!descriptor) return {};
     descriptors.push_back(descriptor.get());
@@ -224,6 +225,11 @@ class Reader {
     route = routes_[number];
   }
 
+  void read(const Json& json, SharedDescriptor& shared) {
+    Descriptor descriptor;
+    read(json, descriptor);
+    shared = shared_descriptor(std::move(descriptor));
+  }
   void read(const Json& json, Descriptor& descriptor) {
     if (json.is_null()) return;
     const auto number = read_as<size_t>(json);

@@ -57,8 +57,8 @@ BOOST_DESCRIBE_STRUCT(Loaded, (), (release))
 
 struct Sockets {
   static constexpr std::string_view kName = "sockets";
-  std::vector<Descriptor> listeners{};
-  std::vector<Descriptor> activated{};  // all that systemd opened, in use or not
+  std::vector<SharedDescriptor> listeners{};
+  std::vector<SharedDescriptor> activated{};  // all that systemd opened, in use or not
   Descriptor admin{};
   Descriptor metrics{};
   EngineState state{};

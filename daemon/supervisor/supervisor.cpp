@@ -67,11 +67,13 @@ void prepare_process() {
 }
 
 // Takes what systemd has addressed to this PID.
-std::vector<Descriptor> take_from_systemd() {
+std::vector<SharedDescriptor> take_from_systemd() {
   if (sd_watchdog_enabled(0, nullptr) <= 0) unsetenv("WATCHDOG_USEC");
   unsetenv("WATCHDOG_PID");
-  std::vector<Descriptor> sockets;
-  for (int left = sd_listen_fds(1); left > 0; --left) sockets.emplace_back(SD_LISTEN_FDS_START + left - 1);
+  std::vector<SharedDescriptor> sockets;
+  for (int left = sd_listen_fds(1); left > 0; --left) {
+    sockets.push_back(shared_descriptor(Descriptor(SD_LISTEN_FDS_START + left - 1)));
+  }
   return sockets;
 }
 
@@ -261,7 +263,7 @@ class Supervisor {
 int run_service(const std::vector<std::string>& command, const EngineMain& engine) {
   if (const char* variable = std::getenv(kEngineVariable)) return become_engine(engine, descriptors_in(variable));
 
-  std::vector<Descriptor> activated = take_from_systemd();
+  std::vector<SharedDescriptor> activated = take_from_systemd();
   prepare_process();
   Descriptor lease_file(checked_call(memfd_create("leases", MFD_CLOEXEC), "cannot make the lease file"));
   auto ends = socket_pair(SOCK_SEQPACKET);

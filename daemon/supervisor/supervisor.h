@@ -14,8 +14,8 @@ namespace culvert {
 struct EngineDescriptors {
   SupervisorLink link{};
   Descriptor lease_file{};
-  Descriptor channel{};                 // to the engine before it; none for the first
-  std::vector<Descriptor> activated{};  // systemd's listening sockets, for the first
+  Descriptor channel{};                       // to the engine before it; none for the first
+  std::vector<SharedDescriptor> activated{};  // systemd's listening sockets, for the first
 };
 
 using EngineMain = std::function<int(EngineDescriptors)>;

@@ -24,7 +24,7 @@ Descriptor nameless_listener() {
 LoadedSpec quiet_spec() {
   LoadedSpec spec = config::plain_proxy("127.0.0.1:1", {"unix:/fuzz/server"});
   const auto listener = std::make_shared<ListenerSpec>(*spec.listeners.front());
-  listener->listen = Address::of({*IpAddress::parse("127.0.0.1"), 0});
+  listener->listen = {{Address::of({*IpAddress::parse("127.0.0.1"), 0})}};
   spec.listeners = {listener};
   spec.workers = 1;
   spec.pin_workers = Pinning::never;

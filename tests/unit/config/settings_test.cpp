@@ -142,7 +142,7 @@ TEST(Values, Addresses) {
                                        {"'[::1]:9000'", "[::1]:9000"},
                                        {"localhost:1", "127.0.0.1:1"},
                                        {"unix:a.sock", "unix:/conf/a.sock"}}) {
-    EXPECT_EQ(load(listening_on(written)).listeners[0]->listen.to_string(), meant);
+    EXPECT_EQ(to_string(load(listening_on(written)).listeners[0]->listen), meant);
   }
   for (const std::string port : {"70000", "-1", "10x", "0", "0x10", ""}) {
     EXPECT_THAT(errors(listening_on("'127.0.0.1:" + port + "'")), says("3:13", "from 1 to 65535"));
@@ -214,7 +214,7 @@ TEST(Files, AdminSocketIsFoundBesideBadValues) {
 
 TEST(PlainProxy, ForwardsToEveryServer) {
   const Spec spec = plain_proxy(":9000", {"127.0.0.1:1", "db.test:2"});
-  EXPECT_EQ(spec.listeners.at(0)->listen.to_string(), ":9000");
+  EXPECT_EQ(to_string(spec.listeners.at(0)->listen), ":9000");
   EXPECT_EQ(spec.listeners.at(0)->fallback->outlets.at(0).upstream, spec.upstreams.at(0)->name);
   EXPECT_EQ(spec.upstreams.at(0)->servers.at(1).address.to_string(), "db.test:2");
   EXPECT_THAT([] { plain_proxy("9000", {"a:1"}); }, testing::ThrowsMessage<Error>(StartsWith("--listen: ")));

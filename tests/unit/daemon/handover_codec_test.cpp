@@ -110,8 +110,8 @@ Offer sample_offer_2() {
 
 Sockets sample_sockets(uint32_t version = kVersion) {
   Sockets sockets{.admin = any_descriptor(), .metrics = any_descriptor()};
-  sockets.listeners.push_back(any_descriptor());
-  sockets.activated.push_back(any_descriptor());
+  sockets.listeners.push_back(shared_descriptor(any_descriptor()));
+  sockets.activated.push_back(shared_descriptor(any_descriptor()));
   sockets.state = {43,
                    {{"pool", {{{"127.0.0.1:7001", {true, true, TimePoint(9s), "refused"}}}, {"db.test:7002"}}}},
                    {{"db.test", {*IpAddress::parse("192.0.2.9")}}},
@@ -414,7 +414,8 @@ class HandOverChannel : public testing::Test {
 
 TEST_F(HandOverChannel, CarriesMoreThanOneSendCan) {
   Sockets sockets{.state = {.socket_files = {std::string(4 * kMiB, 'x')}}};
-  while (sockets.listeners.size() <= kDescriptorsPerSend) sockets.listeners.push_back(any_descriptor());
+  while (sockets.listeners.size() <= kDescriptorsPerSend)
+    sockets.listeners.push_back(shared_descriptor(any_descriptor()));
   sockets.metrics = std::move(socket_pair(SOCK_STREAM)[0]);
   const std::jthread sender([&] {
     near_.send(std::move(sockets));
