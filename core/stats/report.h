@@ -6,6 +6,8 @@
 
 #include "core/base/time.h"
 #include "core/stats/counters.h"
+#include "core/stats/route_stats.h"
+#include "core/stats/server_stats.h"
 #include "core/stats/tally.h"
 #include "core/tls/tls_context.h"
 
@@ -24,6 +26,7 @@ struct ListenerReport {
   size_t connections = 0;
   ListenerCounters counters{};
   size_t stale = 0;  // of its connections, those that keep the steps of an earlier configuration
+  std::vector<RouteReport> routes{};
 };
 
 struct ServerReport {
@@ -39,6 +42,8 @@ struct ServerReport {
   std::string name{};  // unique in its upstream; the address, if it was given none
   std::optional<uint32_t> max_connections{};
   std::optional<bool> active{};  // with `balance: failover`, whether it is the one in use
+  std::chrono::system_clock::time_point last_error_at{};
+  ServerTraffic traffic{};
 };
 
 struct UpstreamReport {
@@ -48,6 +53,7 @@ struct UpstreamReport {
   UpstreamCounters counters{};
   uint64_t queued = 0;         // messages in its disk queue
   size_t waiting_clients = 0;  // for a server that is at `max_connections`, or down under `on_down: wait`
+  uint64_t waiting = 0;        // messages in memory that no server has yet
 };
 
 struct Report {

@@ -17,7 +17,8 @@ std::string dumped(const Json& value) { return value.dump(-1, ' ', false, Json::
 
 std::string quoted_or_null(const std::string& text) {
   const auto is_plain = [](char byte) { return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\'; };
-  return !text.empty() && std::ranges::all_of(text, is_plain) ? '"' + text + '"' : dumped(text_or_null(text));
+  if (text.empty()) return "null";
+  return std::ranges::all_of(text, is_plain) ? '"' + text + '"' : dumped(text);
 }
 
 Json timestamp(WallClock::time_point time) { return fmt::format("{:%FT%TZ}", fmt::gmtime(WallClock::to_time_t(time))); }
@@ -31,6 +32,33 @@ Json counts_seen(std::span<const std::string_view> names, std::span<const uint64
 }
 
 // Members are assigned one by one: an initializer list makes an array of each pair first, at several times the cost.
+Json steps_document(const RouteReport& route, Direction direction) {
+  Json steps = Json::array();
+  for (const StepOutline& step : route.outline->steps[direction]) {
+    const StepTotal& total = route.steps[direction][steps.size()];
+    Json& entry = steps.emplace_back();
+    entry["position"] = step.position;
+    entry["kind"] = step.kind;
+    if (!step.when.empty()) entry["when"] = step.when;
+    if (!step.detail.empty()) entry["detail"] = step.detail;
+    if (!step.upstream.empty()) entry["upstream"] = step.upstream;
+    if (!step.mode.empty()) entry["mode"] = step.mode;
+    entry["messages"] = total.taken;
+    entry["ended"] = total.ended;
+  }
+  return steps;
+}
+
+Json route_document(const RouteReport& route) {
+  Json document;
+  document["route"] = route.name;
+  if (!route.outline->when.empty()) document["when"] = route.outline->when;
+  document["connections"] = route.connections;
+  document["steps"] = steps_document(route, Direction::request);
+  document["reply_steps"] = steps_document(route, Direction::reply);
+  return document;
+}
+
 Json listener_document(const ListenerReport& listener) {
   const auto& [requests, replies] = listener.counters.flows;
   Json document;
@@ -48,6 +76,34 @@ Json listener_document(const ListenerReport& listener) {
   document["unset"] = requests.unset + replies.unset;
   document["keyless"] = requests.keyless + replies.keyless;
   document["closed"] = counts_seen(kCloseReasonNames, listener.counters.closed);
+  document["stale_connections"] = listener.stale;
+  Json& routes = document["routes"] = Json::array();
+  for (const RouteReport& route : listener.routes) routes.push_back(route_document(route));
+  return document;
+}
+
+Json server_document(const ServerReport& server) {
+  Json document;
+  document["name"] = server.name;
+  document["address"] = server.address;
+  document["host"] = text_or_null(server.host);
+  document["state"] = server.state;
+  document["weight"] = server.weight;
+  document["backup"] = server.backup;
+  document["active"] = server.active.value_or(false);
+  document["connections"] = server.connections;
+  document["max_connections"] = server.max_connections ? Json(*server.max_connections) : Json();
+  document["connects"] = server.connects;
+  document["connect_failures"] = server.connect_failures;
+  document["messages"] = server.traffic.messages;
+  document["bytes"] = server.traffic.bytes;
+  document["backlog_bytes"] = server.traffic.backlog_bytes;
+  const std::optional<Percentiles>& time = server.traffic.reply_time;
+  Json& seconds = document["reply_seconds"];
+  seconds["p50"] = time ? Json(to_seconds(time->p50)) : Json();
+  seconds["p99"] = time ? Json(to_seconds(time->p99)) : Json();
+  document["last_error"] = text_or_null(server.last_error);
+  document["last_error_at"] = server.last_error.empty() ? Json() : timestamp(server.last_error_at);
   return document;
 }
 
@@ -59,19 +115,10 @@ Json upstream_document(const UpstreamReport& upstream) {
   document["lost_by_reason"] = counts_seen(kLossReasonNames, counters.lost);
   document["retried"] = counters.retried;
   document["queued"] = upstream.queued;
+  document["waiting"] = upstream.waiting;
+  document["waiting_clients"] = upstream.waiting_clients;
   Json& servers = document["servers"] = Json::array();
-  for (const ServerReport& server : upstream.servers) {
-    Json& entry = servers.emplace_back();
-    entry["address"] = server.address;
-    entry["host"] = text_or_null(server.host);
-    entry["state"] = server.state;
-    entry["weight"] = server.weight;
-    entry["backup"] = server.backup;
-    entry["connections"] = server.connections;
-    entry["connects"] = server.connects;
-    entry["connect_failures"] = server.connect_failures;
-    entry["last_error"] = text_or_null(server.last_error);
-  }
+  for (const ServerReport& server : upstream.servers) servers.push_back(server_document(server));
   return document;
 }
 
@@ -95,6 +142,7 @@ Json status_document(const Report& report, const ServiceInfo& service, bool read
       {"lost_log_lines", service.lost_log_lines},
       {"buffered_bytes", report.buffered_bytes},
       {"memory_limit", report.memory_limit},
+      {"stale_connections", report.stale},
   };
   Json& workers = document["workers"] = Json::array();
   for (const WorkerReport& worker : report.workers) {
@@ -122,11 +170,12 @@ std::string connections_line(std::span<const ConnectionInfo> connections) {
                     R"("request_bytes":{},"reply_bytes":{},"request_messages":{},"reply_messages":{},)"),
         each.id, quoted_or_null(each.client.to_string()), quoted_or_null(each.listener), quoted_or_null(each.server),
         micros, each.requests.bytes, each.replies.bytes, each.requests.messages, each.replies.messages);
+    line += fmt::format(FMT_COMPILE(R"("sni":{},"route":{},)"), quoted_or_null(each.sni), quoted_or_null(each.route));
     if (const auto& ending = each.ending) {
       line += fmt::format(R"("closed_by":"{}","reason":"{}","detail":{}}})", name_of(ending->closed_by),
                           name_of(ending->reason), quoted_or_null(ending->detail));
     } else {
-      line += fmt::format(R"("buffered_bytes":{}}})", each.buffered);
+      line += fmt::format(R"("stale":{},"buffered_bytes":{}}})", quoted_or_null(each.stale), each.buffered);
     }
   }
   return line += "]}\n";

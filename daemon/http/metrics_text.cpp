@@ -11,6 +11,8 @@
 namespace culvert::admin {
 namespace {
 
+constexpr size_t kMostStepsWithZeros = 1000;
+
 std::string label(std::string_view name, std::string_view value) {
   std::string text = fmt::format("{}=\"", name);
   for (const char byte : value) {
@@ -119,6 +121,8 @@ void write_service(Exposition& out, const Report& report, const ServiceInfo& ser
   out.sample("", report.buffered_bytes);
   out.begin("memory_limit_bytes", "gauge", "The most that may be buffered.");
   out.sample("", report.memory_limit);
+  out.begin("stale_connections", "gauge", "Open connections that keep the steps of an earlier configuration.");
+  out.sample("", report.stale);
 
   out.begin("certificate_expiry_timestamp_seconds", "gauge", "When a certificate expires, in Unix time.");
   std::map<std::string, double> expiries;  // listeners may share a file
@@ -161,6 +165,37 @@ void write_flows(Exposition& out, const Labelled<FlowCounters>& flows) {
   for (const auto& [labels, flow] : flows) out.histogram(labels, flow->sizes);
 }
 
+void write_routes(Exposition& out, const Labelled<ListenerReport>& listeners) {
+  size_t step_count = 0;
+  for (const auto& entry : listeners) {
+    for (const RouteReport& route : entry.second->routes) step_count += route.steps[Direction::request].size();
+  }
+  const bool shows_zeros = step_count <= kMostStepsWithZeros;
+  out.show_zeros(shows_zeros);
+  Labelled<RouteReport> routes;
+  Labelled<StepTotal> steps;
+  for (const auto& [of_listener, listener] : listeners) {
+    for (const RouteReport& route : listener->routes) {
+      const std::string& labels = routes.emplace_back(of_listener + ',' + label("route", route.name), &route).first;
+      for (const Direction direction : kDirections) {
+        const StepTotal* total = route.steps[direction].data();
+        for (const StepOutline& step : route.outline->steps[direction]) {
+          if (shows_zeros || total->taken > 0) {
+            steps.emplace_back(fmt::format(R"({},direction="{}",step="{}",kind="{}")", labels, name_of(direction),
+                                           step.position, step.kind),
+                               total);
+          }
+          ++total;
+        }
+      }
+    }
+  }
+  write_counter(out, "route_connections_total", "Client connections that took a route.", routes,
+                &RouteReport::connections);
+  write_counter(out, "step_messages_total", "Messages that a step took.", steps, &StepTotal::taken);
+  write_counter(out, "step_ended_messages_total", "Messages whose way a step ended.", steps, &StepTotal::ended);
+}
+
 void write_listeners(Exposition& out, const std::vector<ListenerReport>& reports) {
   out.show_zeros(reports.size() <= kMostWithZeros);
   Labelled<ListenerReport> listeners;
@@ -183,7 +218,10 @@ void write_listeners(Exposition& out, const std::vector<ListenerReport>& reports
       out.count(labels, listener->counters.closed[reason], reasons[reason]);
     }
   }
+  out.begin("listener_stale_connections", "gauge", "A listener's connections that keep earlier steps.");
+  for (const auto& [labels, listener] : listeners) out.count(labels, listener->stale);
   write_flows(out, flows);
+  write_routes(out, listeners);
 }
 
 void write_servers(Exposition& out, const Labelled<ServerReport>& servers) {
@@ -196,6 +234,30 @@ void write_servers(Exposition& out, const Labelled<ServerReport>& servers) {
   write_counter(out, "server_connects_total", "Connections made to a server.", servers, &ServerReport::connects);
   write_counter(out, "server_connect_failures_total", "Failed attempts to connect to a server.", servers,
                 &ServerReport::connect_failures);
+  out.begin("server_active", "gauge", "With balance: failover, 1 for the server in use.");
+  for (const auto& [labels, server] : servers) {
+    if (server->active) out.sample(labels, int{*server->active});
+  }
+  out.begin("server_last_error_timestamp_seconds", "gauge", "When a server last failed, until it is healthy again.");
+  for (const auto& [labels, server] : servers) {
+    if (!server->last_error.empty()) out.sample(labels, unix_time(server->last_error_at));
+  }
+}
+
+void write_server_traffic(Exposition& out, const Labelled<ServerReport>& servers) {
+  out.begin("server_messages_total", "counter", "Messages sent to a server.");
+  for (const auto& [labels, server] : servers) out.count(labels, server->traffic.messages);
+  out.begin("server_bytes_total", "counter", "Bytes sent to a server.");
+  for (const auto& [labels, server] : servers) out.count(labels, server->traffic.bytes);
+  out.begin("server_backlog_bytes", "gauge", "Bytes for a server that it has not taken yet.");
+  for (const auto& [labels, server] : servers) out.sample(labels, server->traffic.backlog_bytes);
+  out.begin("server_reply_seconds", "summary", "Time from a request to a server's reply, in the last minute.");
+  for (const auto& [labels, server] : servers) {
+    if (const std::optional<Percentiles>& time = server->traffic.reply_time) {
+      out.sample(labels, to_seconds(time->p50), R"(,quantile="0.5")");
+      out.sample(labels, to_seconds(time->p99), R"(,quantile="0.99")");
+    }
+  }
 }
 
 void write_delivery(Exposition& out, const Labelled<UpstreamReport>& upstreams) {
@@ -211,6 +273,10 @@ void write_delivery(Exposition& out, const Labelled<UpstreamReport>& upstreams) 
   for (const auto& [labels, upstream] : upstreams) out.count(labels, upstream->counters.retried);
   out.begin("queued_messages", "gauge", "Messages in an upstream's disk queue.");
   for (const auto& [labels, upstream] : upstreams) out.sample(labels, upstream->queued);
+  out.begin("waiting_messages", "gauge", "Messages in memory that no server of an upstream has yet.");
+  for (const auto& [labels, upstream] : upstreams) out.sample(labels, upstream->waiting);
+  out.begin("waiting_clients", "gauge", "Clients that wait for a server of an upstream to have a place.");
+  for (const auto& [labels, upstream] : upstreams) out.sample(labels, upstream->waiting_clients);
 }
 
 void write_upstreams(Exposition& out, const std::vector<UpstreamReport>& reports) {
@@ -221,9 +287,10 @@ void write_upstreams(Exposition& out, const std::vector<UpstreamReport>& reports
   for (const UpstreamReport& upstream : reports) {
     const std::string& labels = upstreams.emplace_back(label("upstream", upstream.name), &upstream).first;
     for (const auto& server : upstream.servers)
-      servers.emplace_back(labels + ',' + label("server", server.address), &server);
+      servers.emplace_back(labels + ',' + label("server", server.name), &server);
   }
   write_servers(out, servers);
+  write_server_traffic(out, servers);
   write_delivery(out, upstreams);
   out.begin("upstream_dns_failing", "gauge", "1 if the latest lookup of one of an upstream's names failed.");
   for (const auto& [labels, upstream] : upstreams) out.sample(labels, int{!upstream->dns_error.empty()});
