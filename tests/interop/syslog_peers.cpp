@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <csignal>
+#include <filesystem>
 #include <ostream>
 
 namespace culvert::test {
@@ -24,11 +25,19 @@ Command rsyslog_command(const TempDir& dir, const std::string& address, const st
   return {"/usr/sbin/rsyslogd", "-n", "-i", "NONE", "-f", dir.write("rsyslog.conf", config)};
 }
 
+// Its modules are in a folder that is named for its version, such as 3.38.
+std::string syslog_ng_version() {
+  for (const auto& entry : std::filesystem::directory_iterator(kSyslogNg + "lib/syslog-ng")) {
+    if (entry.is_directory()) return entry.path().filename();
+  }
+  throw std::runtime_error("syslog-ng has no modules in " + kSyslogNg);
+}
+
 Command syslog_ng_command(const TempDir& dir, const std::string& address, const std::string& forward_to) {
   const std::string to_file = "destination { file('" + dir / "messages" + "' template(\"$MSG\\n\")); };";
   const std::string to_server =
       "destination { network('127.0.0.1' port(" + port_of(forward_to) + ")); }; flags(flow-control);";
-  std::string config = "@version: 3.38\n";
+  std::string config = "@version: " + syslog_ng_version() + "\n";
   config += "options { use-dns(no); dns-cache(no); time-reopen(1); };\n";
   config += "log { source { network(ip('127.0.0.1') port(" + port_of(address) + ")); };\n";
   config += (forward_to.empty() ? to_file : to_server) + " };\n";
@@ -37,7 +46,7 @@ Command syslog_ng_command(const TempDir& dir, const std::string& address, const 
           kSyslogNg + "sbin/syslog-ng",
           "--foreground",
           "--no-caps",
-          "--module-path=" + kSyslogNg + "lib/syslog-ng/3.38",
+          "--module-path=" + kSyslogNg + "lib/syslog-ng/" + syslog_ng_version(),
           "--cfgfile=" + dir.write("syslog-ng.conf", config),
           "--persist-file=" + dir / "persist",
           "--pidfile=" + dir / "pid",
