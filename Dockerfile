@@ -1,3 +1,4 @@
+# For Debian 13: docker build --build-arg BASE=debian:trixie-slim .
 ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS build
@@ -8,12 +9,15 @@ COPY . .
 RUN cmake -S . -B build -G Ninja -DCMAKE_BUILD_TYPE=Release \
  && cmake --build build --target culvert --parallel "$(nproc)" \
  && strip build/culvert
+# The packages of its libraries, whose names differ between releases.
+RUN readelf --dynamic build/culvert | sed -n 's|.*(NEEDED).*\[\(.*\)\]|*/\1|p' \
+  | xargs dpkg-query --search | cut -d: -f1 | sort -u >libraries
 
 FROM ${BASE}
+COPY --from=build /source/libraries /usr/share/culvert/libraries
 RUN apt-get update -qq \
- && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
-      ca-certificates libc-ares2 libfmt9 liblua5.4-0 libre2-9 libsimdjson14 libspdlog1.10 libsqlite3-0 libssl3 \
-      libsystemd0 libxxhash0 libyaml-cpp0.7 zlib1g \
+ && DEBIAN_FRONTEND=noninteractive xargs --arg-file /usr/share/culvert/libraries \
+      apt-get install -qq --no-install-recommends ca-certificates \
  && apt-get clean \
  && rm -rf /var/lib/apt/lists/* \
  && install -d -m 0700 -o 65532 -g 65532 /var/lib/culvert
