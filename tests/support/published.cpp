@@ -47,7 +47,11 @@ std::vector<PublishedConfig> manual_configs(const std::filesystem::path& root) {
 }
 
 std::vector<PublishedConfig> shipped_configs(const std::filesystem::path& root) {
-  std::vector configs{part_of(root / "docker/kubernetes.yaml", R"((?s)culvert\.yaml: \|\n(.*?)---)")};
+  std::vector<PublishedConfig> configs;
+  for (const auto& file : files_in(root / "docker", ".yaml")) {
+    if (!file.filename().string().starts_with("kubernetes")) continue;
+    configs.push_back(part_of(file, R"((?s)culvert\.yaml: \|\n(.*?)---)"));
+  }
   for (const char* file : {"packaging/culvert.yaml", "docker/demo.yaml", "docker/config/culvert.yaml"}) {
     configs.push_back({root / file, read_file(root / file)});
   }
