@@ -13,6 +13,8 @@ engine() { cat "/proc/$(property MainPID)/task/"*/children | tr -d ' '; }
 journal() { journalctl --quiet --unit culvert.service "$@"; }
 held_connection_answers() { echo "$1" >&5 && prints "^$1$" timeout 20 head -n 1 <&5; }
 certificate() { timeout 20 openssl s_client -connect 127.0.0.1:443 </dev/null; }
+thread_named() { grep -lx "$1" "/proc/$(engine)/task/"*/comm | cut -d/ -f5; }
+ask_local() { echo "$1" | timeout 20 nc -NU /run/culvert/local.sock; }
 
 # As a renewal does: a new file, which only root can read.
 issue_certificate() {
@@ -24,7 +26,7 @@ issue_certificate() {
 # Holds one thread still for a minute, as a debugger would: ptrace, with PTRACE_SEIZE and PTRACE_INTERRUPT.
 stall_a_worker() {
   local thread
-  thread=$(grep -l worker-0 "/proc/$(engine)/task/"*/comm | cut -d/ -f5)
+  thread=$(thread_named worker-0)
   perl -e 'syscall(101, $_, 0 + $ARGV[0], 0, 0) == 0 or die $! for 0x4206, 0x4207; alarm 60; waitpid($ARGV[0], 1 << 30) for 1, 2' "$thread"
 }
 
@@ -38,6 +40,8 @@ check "root's culvert status needs no flag" prints '127.0.0.1:9900' culvert stat
 check "another user is refused" prints 'owner and root' setpriv --reuid 65534 culvert status
 check "it has man pages and completion" ls /usr/share/man/man{1/culvert.1,5/culvert.yaml.5}.gz /usr/share/bash-completion/completions/culvert
 check "its workers are pinned inside the sandbox" prints '"cpu": 1' culvert status --json
+check "its accepting thread gets SCHED_BATCH there" prints SCHED_BATCH chrt --pid "$(thread_named boss)"
+check "it starts with no warning" fails prints . journal --priority warning
 exposure=$(systemd-analyze security culvert.service | grep -oP 'exposure level.*: \K[0-9.]+')
 check "its exposure is $exposure, at most 2.0" systemd-analyze security --threshold 20 culvert.service
 check "systemd finds no fault in the units" fails prints . systemd-analyze verify --man=no culvert.service culvert.socket
@@ -49,10 +53,10 @@ cat >>$config <<'END'
 END
 check "a good config reloads" systemctl reload culvert
 check "the new listener forwards to a host name" eventually prints '^hello$' ask 9000 hello
-check "port 443 is bound, with a key that only root could read" prints 'CN = first' certificate
+check "port 443 is bound, with a key that only root could read" prints 'CN ?= ?first' certificate
 issue_certificate renewed
 systemctl reload culvert
-check "a reload takes up the renewed key" prints 'CN = renewed' certificate
+check "a reload takes up the renewed key" prints 'CN ?= ?renewed' certificate
 
 exec 5<>/dev/tcp/127.0.0.1/9000
 cp $config /prove/good.yaml
@@ -80,13 +84,24 @@ exec 5>&-
 check "it stops" systemctl stop culvert
 check "with success" prints '^success$' property Result
 check "and culvert status says that it is not running" prints 'no daemon is running' culvert status
+check "a package does not try to upgrade a stopped service" fails prints 'old version' dpkg --install /prove/second.deb
+systemctl stop culvert
 
-mkdir -p /run/systemd/system/culvert.service.d
+echo '  local: {listen: "unix:/run/culvert/local.sock", pipeline: [echo]}' >>$config
+mkdir -p /run/systemd/system/culvert.{service,socket}.d
+printf '[Socket]\nListenStream=/run/culvert/local.sock\n' >/run/systemd/system/culvert.socket.d/local.conf
 printf '[Service]\nWatchdogSec=6s\n' >/run/systemd/system/culvert.service.d/watchdog.conf
 systemctl daemon-reload
 check "the socket unit starts" systemctl start culvert.socket
 check "without the service" prints '^inactive$' property ActiveState
-check "a client starts the service and is answered" prints '^activated$' ask 9900 activated
+exec 5<>/dev/tcp/127.0.0.1/9900
+check "a client starts the service and is answered" held_connection_answers activated
+check "that client has keep-alive" eventually prints keepalive ss -Htno state established src 127.0.0.1:9900
+exec 5>&-
+systemctl restart culvert
+check "a Unix socket in /run/culvert lasts through a restart" prints '^restarted$' ask_local restarted
+systemctl stop culvert
+check "and through a stop, after which it starts the service" prints '^stopped$' ask_local stopped
 check "an activated service upgrades" eventually culvert upgrade
 sleep 10
 check "the new engine feeds the watchdog" prints '^0$' property NRestarts

@@ -1,13 +1,35 @@
 #!/bin/bash
 # shellcheck disable=SC2154
-# Builds two packages, and has guest.sh try them under systemd in a virtual machine with no network.
+# Builds two packages in a clean root, and has guest.sh try them under systemd in a virtual machine with no network.
 
-first=$("$checkout/scripts/package")
-second=$("$checkout/scripts/package" +2)
-check "lintian has no error or warning" lintian --fail-on error,warning --display-info "$first"
+builder=$work/package-root
+new_root "$builder" ccache
+first=$work/first.deb
+second=$work/second.deb
+
+# build_package FILE [SUFFIX] installs only what the source package asks for.
+build_package() {
+  rm -rf "$checkout/build-deb" "$builder/build"
+  "$checkout/scripts/package" --source "${@:2}" &&
+    install -D -t "$builder/build" "$checkout"/build-deb/culvert_* &&
+    inside "$builder" env DEB_BUILD_OPTIONS="${DEB_BUILD_OPTIONS:-}" bash -ec '
+      cd /build
+      apt-get build-dep -qq --no-install-recommends ./*.dsc
+      dpkg-source --extract ./*.dsc source
+      cd source
+      dpkg-buildpackage --build=binary --no-sign' &&
+    cp "$builder"/build/*.deb "$1"
+}
+
+check "the package builds with only its Build-Depends" build_package "$first"
+((failures == 0)) || exit
+build_package "$second" +2
+inside "$builder" apt-get install -qq --no-install-recommends lintian
+check "lintian has no error or warning" inside "$builder" bash -c 'lintian --fail-on error,warning --display-info /build/*.deb'
+rm -rf --one-file-system "$builder"
 
 root=$work/systemd-root
-new_root "$root" systemd systemd-sysv dbus udev linux-image-cloud-amd64 openssl
+new_root "$root" systemd systemd-sysv dbus udev linux-image-cloud-amd64 iproute2 netcat-openbsd openssl
 inside "$root" apt-get satisfy -qq --no-install-recommends "$(dpkg-deb --field "$first" Depends)"
 inside "$root" apt-get clean
 install -D -t "$root/prove" "$here/checks.sh" "$here/guest.sh"
