@@ -1,7 +1,11 @@
 #pragma once
 
+// Not lua.hpp, which asks for C linkage: the names in Debian 13's C++ build of Lua are mangled.
+#include <lauxlib.h>
+#include <lua.h>
+#include <lualib.h>
+
 #include <exception>
-#include <lua.hpp>
 #include <string>
 
 #include "core/base/bytes.h"
