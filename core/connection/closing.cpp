@@ -13,7 +13,7 @@ constexpr Duration kLastHeldReplies = 30s;  // a server may go on talking after 
 bool finish_own_links(const OutletSet& outlets) {
   bool all = true;
   outlets.each([&all](Outlet& outlet) {
-    if (!outlet.config.traits.merges || outlet.config.traits.shares_links) return;
+    if (!outlet.config().traits.merges || outlet.config().traits.shares_links) return;
     outlet.finish(true);
     all = all && outlet.has_replied();
   });
@@ -24,7 +24,7 @@ bool finish_own_links(const OutletSet& outlets) {
 bool has_open_copy(const OutletSet& outlets) {
   bool any = false;
   outlets.each([&any](const Outlet& outlet) {
-    any = any || (outlet.config.spec.role == OutletSpec::Role::copy && !outlet.has_replied());
+    any = any || (outlet.config().spec.role == OutletSpec::Role::copy && !outlet.has_replied());
   });
   return any;
 }

@@ -6,7 +6,7 @@ namespace culvert {
 namespace {
 
 bool copies_replies(const Outlet& outlet) {
-  return outlet.config.spec.source == Direction::reply && outlet.config.spec.role == OutletSpec::Role::copy;
+  return outlet.config().spec.source == Direction::reply && outlet.config().spec.role == OutletSpec::Role::copy;
 }
 
 }  // namespace
@@ -47,13 +47,13 @@ Pause OutletSet::reply_copies_blocked() const {
 
 bool OutletSet::await_server() const {
   bool any = false;
-  each([&any](const Outlet& outlet) { any = any || (outlet.config.traits.answers && outlet.awaits_server()); });
+  each([&any](const Outlet& outlet) { any = any || (outlet.config().traits.answers && outlet.awaits_server()); });
   return any;
 }
 
 bool OutletSet::have_replied() const {
   bool all = true;
-  each([&all](const Outlet& outlet) { all = all && (!outlet.config.traits.answers || outlet.has_replied()); });
+  each([&all](const Outlet& outlet) { all = all && (!outlet.config().traits.answers || outlet.has_replied()); });
   return all;
 }
 

@@ -13,11 +13,11 @@ class OutletSet {
  public:
   // Opens it if need be.
   Outlet& get(OutletClient& client, const OutletConfig& config) {
-    return first_ && &first_->config == &config ? *first_ : get_other(client, config);
+    return first_ && &first_->config() == &config ? *first_ : get_other(client, config);
   }
 
   bool has(const OutletConfig& config) const {
-    return (first_ && &first_->config == &config) || (rest_ && rest_->outlets.contains(config.index));
+    return (first_ && &first_->config() == &config) || (rest_ && rest_->outlets.contains(config.index));
   }
 
   template <class Visit>

@@ -56,7 +56,7 @@ class Relay::Sink final : public FlowSink, public ClientFields, public MessageOb
     for (const auto& [index, batch] : result.others) {
       Outlet& outlet = relay_.outlet(index);
       outlet.take(batch);
-      if (outlet.config.traits.answers) relay_.count_messages(direction_, batch);
+      if (outlet.config().traits.answers) relay_.count_messages(direction_, batch);
     }
 
     relay_.count_bytes(direction_, received);
@@ -409,7 +409,7 @@ void Relay::save(ConnectionRecord& record) {
   record.reply_traffic = traffic_[Direction::reply];
   if (outlets_.sequencer()) record.sequencer = outlets_.sequencer()->save();
   outlets_.each([&record](Outlet& outlet) {
-    outlet.save(record.outlets.emplace_back(OutletRecord{.index = outlet.config.index}));
+    outlet.save(record.outlets.emplace_back(OutletRecord{.index = outlet.config().index}));
   });
 }
 

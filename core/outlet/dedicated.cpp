@@ -20,13 +20,13 @@ void Dedicated::advance() {
 // Each server is tried once.
 LinkPolicy Dedicated::dial_policy() const {
   return {.payload = LinkPolicy::Payload::nothing,
-          .origin = client().origin(*config.upstream),
+          .origin = client().origin(*config().upstream),
           .rest = kOff,
           .retires = false};
 }
 
 void Dedicated::connect() {
-  if (!dialler_) dialler_ = std::make_unique<LinkSet>(client(), *config.upstream, dial_policy());
+  if (!dialler_) dialler_ = std::make_unique<LinkSet>(client(), *config().upstream, dial_policy());
   dialler_->advance();
   if (std::optional<CloseCause> failure = dialler_->connect()) return give_up(std::move(*failure));
   if (dialler_->links().empty() || !dialler_->links().back()->is_up()) return;
@@ -38,7 +38,7 @@ void Dedicated::connect() {
 void Dedicated::keep_alive_when_due() {
   const TimePoint due = client().started + kKeepAliveAge;
   if (client().now() < due) return client().wake_at(due);
-  channel_.keep_alive(config.keepalive);
+  channel_.keep_alive(config().keepalive);
 }
 
 void Dedicated::flush() {
@@ -48,8 +48,13 @@ void Dedicated::flush() {
 void Dedicated::review() {
   if (dialler_) dialler_->review();
   if (!is_connected()) return;
-  const UpstreamView& view = *config.upstream->view(client().context.worker);
+  const UpstreamView& view = *config().upstream->view(client().context.worker);
   if (const auto reason = view.evicts(*server_, client().now())) client().abort({*reason});
+}
+
+void Dedicated::follow(const OutletConfig& next) {
+  if (channel_.has_keep_alive() && next.keepalive != config().keepalive) channel_.keep_alive(next.keepalive);
+  Outlet::follow(next);
 }
 
 Pause Dedicated::blocked() const {
@@ -62,13 +67,13 @@ void Dedicated::finish(bool close_notify) {
 }
 
 TimePoint Dedicated::check_peer() {
-  return is_connected() ? channel_.check_progress(config.keepalive).check_again : kNever;
+  return is_connected() ? channel_.check_progress(config().keepalive).check_again : kNever;
 }
 
 void Dedicated::close(const CloseCause& /*cause*/, bool reset) {
   if (const TlsSession* tls = channel_.tls(); tls && tls->was_refused()) {
     WorkerContext& context = client().context;
-    add_strike(context, *config.upstream->view(context.worker), *server_, Strike::refused_certificate, tls->error());
+    add_strike(context, *config().upstream->view(context.worker), *server_, Strike::refused_certificate, tls->error());
   }
   dialler_.reset();
   channel_.close(reset);
@@ -90,7 +95,7 @@ void Dedicated::save(OutletRecord& record) {
 void Dedicated::restore(OutletRecord& record) {
   if (record.links.empty()) return;
   LinkRecord& link = record.links.front();
-  server_ = ServerRef(config.upstream->view(client().context.worker)->server_at(link.server));
+  server_ = ServerRef(config().upstream->view(client().context.worker)->server_at(link.server));
   channel_.adopt(std::move(link.channel));
 }
 

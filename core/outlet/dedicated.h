@@ -14,6 +14,7 @@ class Dedicated : public Outlet {
   void advance() override;
   void flush() override;
   void review() override;
+  void follow(const OutletConfig& next) override;
 
   void take(const Batch& requests) override { channel_.send(requests.wire); }
   Pause blocked() const override;

@@ -20,9 +20,9 @@ LinkPolicy FramedDedicated::dial_policy() const {
 
 void FramedDedicated::read_replies() {
   if (!waiting_.empty()) channel_.send(std::exchange(waiting_, {}).view().wire);
-  if (!client().wants_replies() && config.traits.answers) replies_.stop();
+  if (!client().wants_replies() && config().traits.answers) replies_.stop();
   if (replies_.over()) return channel_.discard();
-  replies_.pump(&channel_, {client(), *config.cutter, client().context.workspaces.cutter, *this});
+  replies_.pump(&channel_, {client(), *config().cutter, client().context.workspaces.cutter, *this});
   // The client cannot be told that just one of its servers has ended.
   if (replies_.ended() && !channel_.is_finished()) {
     client().close_after_replies({CloseReason::closed, Party::server}, false);
@@ -33,7 +33,7 @@ void FramedDedicated::take_output(size_t /*received*/, const RunResult& result) 
   deliver(result.out);
   channel_.send(result.keep_alives);
   if (!result.bad) return;
-  FlowCounters& counters = config.counters(client().context.worker, Direction::reply);
+  FlowCounters& counters = config().counters(client().context.worker, Direction::reply);
   client().close_after_replies(note_bad_frame(counters, Direction::reply, *result.bad), false);
 }
 

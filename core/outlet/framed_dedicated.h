@@ -23,11 +23,11 @@ class FramedDedicated : public Dedicated, private FlowSink {
 
  protected:
   LinkPolicy dial_policy() const override;
-  virtual void deliver(const Batch& replies) { client().take_replies(config, replies); }
+  virtual void deliver(const Batch& replies) { client().take_replies(config(), replies); }
 
  private:
   void read_replies() override;
-  Pause sink_blocked() override { return client().replies_blocked(config); }
+  Pause sink_blocked() override { return client().replies_blocked(config()); }
   void take_output(size_t received, const RunResult& result) override;
 
   FrameQueue waiting_;

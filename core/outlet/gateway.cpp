@@ -25,7 +25,7 @@ void Gateway::advance() {
 }
 
 void Gateway::take(const Batch& requests) {
-  if (config.spec.keeps_ids) {
+  if (config().spec.keeps_ids) {
     for (size_t index = 0; index < requests.sizes.size(); ++index) push_back(heads_, requests.tag_of(index).row);
   }
   Multiplex::take(requests);
@@ -47,10 +47,10 @@ void Gateway::time_out() {
   for (Batch rest = requests.view(); !rest.sizes.empty(); rest = tail_of(rest, 1)) {
     const Bytes request = head_of(rest, 1).wire;
     const MatchRules::Memory reading{client_.context.workspaces.inspection, memory[Direction::request]};
-    if (config.matching && !config.matching->read_request(request, reading).gets_reply) continue;
+    if (config().matching && !config().matching->read_request(request, reading).gets_reply) continue;
     reply.reset({0, SIZE_MAX});
     // A client with no ids would take it for the answer to its next request.
-    if (config.spec.answers_in_turn && config.gateway->is_broadcast(request, memory)) {
+    if (config().spec.answers_in_turn && config().gateway->is_broadcast(request, memory)) {
       reply.sizes().push_back(0);
     } else if (!write_error(request, error, reply)) {
       return Multiplex::time_out();
@@ -68,13 +68,13 @@ bool Gateway::excuse(Bytes request) {
 
 bool Gateway::write_error(Bytes request, RequestError error, FrameWriter& out) {
   GatewayRules::Memory memory;
-  if (!config.gateway->write_error(request, error, memory, out)) return false;
-  ++config.counters(client_.context.worker, Direction::request).answered;
+  if (!config().gateway->write_error(request, error, memory, out)) return false;
+  ++config().counters(client_.context.worker, Direction::request).answered;
   return true;
 }
 
 void Gateway::deliver(const Batch& replies) {
-  config.spec.keeps_ids ? translate(replies) : Multiplex::deliver(replies);
+  config().spec.keeps_ids ? translate(replies) : Multiplex::deliver(replies);
   if (!waiting_.empty()) client_.wake();  // they may be overdue
 }
 
@@ -88,9 +88,9 @@ void Gateway::translate(const Batch& replies) {
       translated.sizes().push_back(0);
       continue;
     }
-    message = config.gateway->open_reply(head_of(rest, 1).wire, memory);
+    message = config().gateway->open_reply(head_of(rest, 1).wire, memory);
     message.replace(0, sizeof(uint32_t), reinterpret_cast<const char*>(&heads_.front()), sizeof(uint32_t));
-    if (const Refusal refusal = config.client_codec->encode(message, translated); refusal != Refusal::none) {
+    if (const Refusal refusal = config().client_codec->encode(message, translated); refusal != Refusal::none) {
       Multiplex::deliver(all_written(translated));
       return fail({CloseReason::bad_frame, Party::server, fmt::format("bad reply: {}", describe(refusal))});
     }

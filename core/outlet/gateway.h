@@ -21,10 +21,10 @@ class Gateway final : public Multiplex {
   bool is_held_back() const override { return is_stale() || Multiplex::is_held_back(); }
   void time_out() override;
 
-  TimePoint stale_at() const { return after(client_ended_, config.gateway->traits().stale_after); }
+  TimePoint stale_at() const { return after(client_ended_, config().gateway->traits().stale_after); }
   bool is_stale() const { return client_.now() >= stale_at(); }
   // Nothing may overtake the replies that are still to come.
-  bool owes_earlier_replies() const { return in_flight() > 0 && config.spec.keeps_order(); }
+  bool owes_earlier_replies() const { return in_flight() > 0 && config().spec.keeps_order(); }
   void drop_waiting();
   bool write_error(Bytes request, RequestError error, FrameWriter& out);
   void translate(const Batch& replies);

@@ -39,7 +39,7 @@ bool Lane::has_server() const {
 void Lane::fail(CloseCause cause) {
   const FrameQueue errors = repeated(
       error_reply(
-          config, RequestError::no_reply,
+          config(), RequestError::no_reply,
           cause.reason == CloseReason::reply_timeout ? "" : "the connection to the server ended before its reply"),
       in_flight());
   detach();
@@ -50,7 +50,7 @@ void Lane::fail(CloseCause cause) {
 void Lane::time_out() {
   if (in_flight() > 0) return;
   const FrameQueue errors =
-      repeated(error_reply(config, has_server() ? RequestError::busy : RequestError::no_server), waiting_.count());
+      repeated(error_reply(config(), has_server() ? RequestError::busy : RequestError::no_server), waiting_.count());
   discard_waiting(LossReason::queue_timeout);
   deliver(errors.view());
 }

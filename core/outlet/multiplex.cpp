@@ -15,14 +15,14 @@ constexpr size_t kLongestKeyedRun = 32;
 
 bool Multiplex::is_held_back() const {
   if (client_.context.phase != WorkerPhase::migrating || never_migrates()) return false;
-  return !config.migrates_with_link || !pool().can_migrate();
+  return !config().migrates_with_link || !pool().can_migrate();
 }
 
 size_t Multiplex::send(const Batch& requests) {
   awaits_turn_ = false;
   if (is_held_back() || (link_ && !pool().links().keeps_using(*link_))) return 0;
   // Waiting requests have their tags, and one that has been retried has lost its own.
-  const bool retries_all = config.spec.retry == Retry::always && waiting_.empty();
+  const bool retries_all = config().spec.retry == Retry::always && waiting_.empty();
   const size_t all = requests.sizes.size();
   size_t sent = 0;
   for (Batch rest = requests; sent < all;) {
@@ -67,7 +67,7 @@ std::pair<SharedLink*, size_t> Multiplex::link_for(const Batch& requests) {
 
 // A request that gets no reply can use a link that is at `max_in_flight`.
 SharedLink* Multiplex::busy_link(const Server* server) const {
-  if (config.spec.no_reply.empty()) return nullptr;
+  if (config().spec.no_reply.empty()) return nullptr;
   const LinkSet& links = pool().links();
   for (const auto& link : links.links()) {
     const bool suits =
@@ -79,8 +79,8 @@ SharedLink* Multiplex::busy_link(const Server* server) const {
 
 // Returns whether that ends the client.
 bool Multiplex::refuse(std::string_view cause, bool is_script_error) {
-  if (!is_script_error) ++config.counters(client_.context.worker, config.spec.source).bad_frames;
-  if (!is_script_error && config.skips_bad_frames) return false;
+  if (!is_script_error) ++config().counters(client_.context.worker, config().spec.source).bad_frames;
+  if (!is_script_error && config().skips_bad_frames) return false;
   is_finished_ = true;
   client_.close_after_replies({is_script_error ? CloseReason::script_error : CloseReason::bad_frame, Party::culvert,
                                fmt::format("{}{}", is_script_error ? "" : "bad request: ", cause)},
@@ -110,8 +110,8 @@ void Multiplex::answer(const Batch& replies, size_t completed) {
 
 void Multiplex::deliver(const Batch& replies) {
   client_.limit_unread_replies();  // a shared link never pauses for one client
-  client_.take_replies(config, replies);
-  if (is_finished_ || !pool().is_at_home() || !config.migrates_with_link) client_.wake();
+  client_.take_replies(config(), replies);
+  if (is_finished_ || !pool().is_at_home() || !config().migrates_with_link) client_.wake();
 }
 
 void Multiplex::take_back(FrameQueue& requests) {
@@ -126,6 +126,11 @@ void Multiplex::fail(CloseCause cause) {
   is_finished_ = true;
   client_.close_after_replies(std::move(cause), false);
   client_.wake();
+}
+
+std::optional<size_t> Multiplex::replies_owed() const {
+  if (is_waiting() && !config().spec.no_reply.empty()) return std::nullopt;
+  return in_flight_ + waiting_.count();
 }
 
 Placement Multiplex::placement() const {

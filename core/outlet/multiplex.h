@@ -17,6 +17,7 @@ class Multiplex : public PooledOutlet, public Requester {
   bool has_replied() const override { return is_finished_ && in_flight_ == 0 && waiting_.empty(); }
   void close(const CloseCause& cause, bool /*reset*/) override { discard_waiting(loss_reason_of(cause.reason)); }
   Placement placement() const override;
+  std::optional<size_t> replies_owed() const override;
   bool waits_alone() const override { return link_ != nullptr || awaits_turn_ || is_held_back(); }
 
   // For its link.

@@ -8,7 +8,7 @@ namespace culvert {
 void OneWay::take(const Batch& messages) {
   if (!is_mirror() || waiting_.bytes() < Mirror::kMostUnsent) return PooledOutlet::take(messages);
   pool().links().count_lost(messages.sizes.size(), LossReason::mirror);
-  config.counters(client_.context.worker, config.spec.source).mirror_dropped += messages.sizes.size();
+  config().counters(client_.context.worker, config().spec.source).mirror_dropped += messages.sizes.size();
 }
 
 Pause OneWay::blocked() const {
@@ -22,7 +22,7 @@ bool OneWay::awaits_server() const {
   return is_waiting() || (!links.queue().empty() && !links.view().queue);
 }
 
-FrameTag OneWay::common_tag() const { return config.tag(key_, pool().links().view()); }
+FrameTag OneWay::common_tag() const { return config().tag(key_, pool().links().view()); }
 
 size_t OneWay::send(const Batch& messages) { return pool().send(messages, common_tag()); }
 

@@ -20,7 +20,7 @@ class OneWay final : public PooledOutlet {
  private:
   size_t send(const Batch& messages) override;
   void time_out() override;
-  bool is_mirror() const { return config.spec.role == OutletSpec::Role::mirror; }
+  bool is_mirror() const { return config().spec.role == OutletSpec::Role::mirror; }
   FrameTag common_tag() const;
 };
 

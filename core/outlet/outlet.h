@@ -54,8 +54,17 @@ struct Placement {
 // it that they will not come. Outside `connection` mode, it counts as lost each one that it cannot vouch for.
 class Outlet {
  public:
-  explicit Outlet(const OutletConfig& its_config) : config(its_config) {}
+  explicit Outlet(const OutletConfig& its_config) : config_(&its_config) {}
   virtual ~Outlet() = default;
+
+  const OutletConfig& config() const { return *config_; }
+  // Goes on as an outlet of a newer route, which needs the same class and framings. review() must follow, unless
+  // nothing has changed.
+  virtual void follow(const OutletConfig& next) { config_ = &next; }
+  // The requests that it has taken and that will get a reply, or nothing while it cannot tell.
+  virtual std::optional<size_t> replies_owed() const { return 0; }
+  // Whether its servers know things of the client that no other outlet's would, such as a login.
+  virtual bool has_session_state() const { return false; }
 
   // The first and the last step of the client's run: reads from servers, and passes on an end of the requests.
   virtual void advance() {}
@@ -83,13 +92,14 @@ class Outlet {
 
   virtual size_t undelivered() const { return 0; }  // in bytes, with what servers have not acknowledged
   virtual size_t held() const { return 0; }
-  virtual std::string name() const { return config.upstream ? config.upstream->name : std::string(); }
+  virtual std::string name() const { return config().upstream ? config().upstream->name : std::string(); }
 
   virtual Placement placement() const { return {}; }
   virtual void save(OutletRecord& /*record*/) {}
   virtual void restore(OutletRecord& /*record*/) {}
 
-  const OutletConfig& config;
+ private:
+  const OutletConfig* config_;
 };
 
 // Why the messages that a client still has are lost, when it is closed for this reason.

@@ -14,9 +14,9 @@ constexpr Duration kServerCheck = 250ms;
 PooledOutlet::PooledOutlet(OutletClient& client, const OutletConfig& its_config, const Login& login)
     : Outlet(its_config),
       client_(client),
-      key_(client.origin(*config.upstream).key),
+      key_(client.origin(*config().upstream).key),
       never_migrates_(client.own_mobility() == Mobility::never),
-      pool_(&Pool::serving(client.context, config, login)) {
+      pool_(&Pool::serving(client.context, config(), login)) {
   pool_->join(*this);
 }
 
@@ -31,10 +31,10 @@ void PooledOutlet::advance() {
     waiting_since_ = client_.now();
     pool_->enqueue(*this);
   }
-  const TimePoint deadline = after(waiting_since_, config.spec.queue_timeout);
+  const TimePoint deadline = after(waiting_since_, config().spec.queue_timeout);
   const TimePoint now = client_.now();
   if (now >= deadline) return time_out();
-  if (!config.traits.answers_errors) return client_.wake_at(deadline);
+  if (!config().traits.answers_errors) return client_.wake_at(deadline);
   // One look might fall between a link's end and the next one's start.
   if (has_server()) server_seen_ = now;
   const TimePoint without_server = std::max(waiting_since_, server_seen_) + kWaitForServer;
@@ -46,7 +46,7 @@ bool PooledOutlet::has_server() const { return std::ranges::any_of(pool_->links(
 
 // A reload that adds a disk queue leaves its upstream with one pool.
 void PooledOutlet::review() {
-  if (Pool& proper = Pool::serving(client_.context, config, pool_->login()); &proper != pool_) {
+  if (Pool& proper = Pool::serving(client_.context, config(), pool_->login()); &proper != pool_) {
     in_queue.unlink();
     std::exchange(pool_, &proper)->leave(*this);
     pool_->join(*this);
@@ -57,14 +57,14 @@ void PooledOutlet::review() {
 
 Pause PooledOutlet::blocked() const {
   if (!pool_->is_at_home()) return Pause::connecting;
-  return waiting_.empty() ? client_.replies_blocked(config) : Pause::in_flight;
+  return waiting_.empty() ? client_.replies_blocked(config()) : Pause::in_flight;
 }
 
 void PooledOutlet::take(const Batch& messages) {
   if (messages.sizes.empty()) return;
   const size_t sent = pool_->has_waiting_clients() || !waiting_.empty() ? 0 : send(messages);
   if (sent == messages.sizes.size()) return;
-  waiting_.push(tail_of(messages, sent), {.may_retry = config.spec.retry == Retry::always});
+  waiting_.push(tail_of(messages, sent), {.may_retry = config().spec.retry == Retry::always});
   advance();
 }
 

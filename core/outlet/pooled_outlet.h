@@ -38,7 +38,7 @@ class PooledOutlet : public Outlet {
   // The server gave this reply to the pool's login.
   virtual void refuse_login(const Server& /*server*/, Bytes /*reply*/) {}
   // With reading its replies, so it may not ask for more.
-  bool is_behind() const { return client_.replies_blocked(config) != Pause::none; }
+  bool is_behind() const { return client_.replies_blocked(config()) != Pause::none; }
   // It waits for something that is its own, so that another client may be luckier.
   virtual bool waits_alone() const { return false; }
 

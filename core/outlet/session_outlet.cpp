@@ -25,7 +25,7 @@ Batch batch_of(Bytes frame, const uint32_t& size, const FrameTag& tag) { return 
 }  // namespace
 
 SessionOutlet::SessionOutlet(OutletClient& client, const OutletConfig& its_config)
-    : Outlet(its_config), client_(client), session_(config.wire.sessions->make_session({})) {
+    : Outlet(its_config), client_(client), session_(config().wire.sessions->make_session({})) {
   follow_login();
 }
 
@@ -45,7 +45,7 @@ void SessionOutlet::note_answered() {
 void SessionOutlet::note_malformed(std::string_view cause) {
   if (has_ended_) return;
   last_reply_ = std::make_unique<std::string>(
-      error_reply(config, RequestError::refused, fmt::format("Protocol error: {}", cause)));
+      error_reply(config(), RequestError::refused, fmt::format("Protocol error: {}", cause)));
 }
 
 bool SessionOutlet::must_move() const {
@@ -60,7 +60,7 @@ bool SessionOutlet::may_dispatch() {
     return false;
   }
   // Keys must not go elsewhere while a name is being resolved, nor overtake those of another configuration.
-  const bool has_shards = config.has_shards(view());
+  const bool has_shards = config().has_shards(view());
   if ((has_shards && view().resolving) || (shared_ > 0 && has_shards != (shards_ != nullptr))) return false;
   if (!has_shards) shards_.reset();
   return uses_own() || !is_behind();
@@ -71,7 +71,7 @@ size_t SessionOutlet::dispatch(const Batch& requests) {
   session_waits_ = false;
   if (!may_dispatch()) return 0;
   const ViewShards servers(view(), client_.now());
-  Situation situation{.shards = config.has_shards(view()) ? &servers : nullptr};
+  Situation situation{.shards = config().has_shards(view()) ? &servers : nullptr};
   Batch rest = requests;
   size_t run = 0;
   bool is_run_own = false;
@@ -130,7 +130,7 @@ void SessionOutlet::carry_out(const Dispatch& dispatch, FrameTag tag) {
       ++shared_;
       return shards().add(dispatch.parts);
     case Dispatch::Kind::new_own:
-      own_ = std::make_unique<OwnConnection>(client_, config, *session_, lane_->pool().rules(), dispatch.shard);
+      own_ = std::make_unique<OwnConnection>(client_, config(), *session_, lane_->pool().rules(), dispatch.shard);
       if (!lane_->pool().can_sign_on()) own_->give_up({});
       [[fallthrough]];
     case Dispatch::Kind::own:
@@ -147,7 +147,7 @@ void SessionOutlet::carry_out(const Dispatch& dispatch, FrameTag tag) {
 }
 
 ShardLanes& SessionOutlet::shards() {
-  if (!shards_) shards_ = std::make_unique<ShardLanes>(client_, config, *session_, login());
+  if (!shards_) shards_ = std::make_unique<ShardLanes>(client_, config(), *session_, login());
   shards_->used = client_.now();
   return *shards_;
 }
@@ -155,7 +155,7 @@ ShardLanes& SessionOutlet::shards() {
 Login SessionOutlet::login() const { return session_->login(view().spec->has_sign_on()); }
 
 void SessionOutlet::follow_login() {
-  lane_ = std::make_unique<Lane>(client_, config, login(), static_cast<Listener&>(*this));
+  lane_ = std::make_unique<Lane>(client_, config(), login(), static_cast<Listener&>(*this));
   shards_.reset();
   login_ = LoginState::settled;
 }
@@ -190,7 +190,7 @@ void SessionOutlet::note_refused_login() {
 void SessionOutlet::pass_shared(const Batch& replies) {
   if (replies.sizes.empty()) return;
   shared_ -= replies.sizes.size();
-  client_.take_replies(config, replies);
+  client_.take_replies(config(), replies);
   if (login_ == LoginState::revoked) end(login_revoked());
   if (login_ != LoginState::asked) return;
   const bool is_verdict = session_->is_verdict(replies.wire);
@@ -198,14 +198,14 @@ void SessionOutlet::pass_shared(const Batch& replies) {
   client_.wake();
   if (login_ == LoginState::settled || is_verdict || pending_.empty()) return;
   // What the client has sent behind it would run in the wrong database, or as the wrong user.
-  client_.take_replies(config, repeated(replies.wire, count_pending()).view());
+  client_.take_replies(config(), repeated(replies.wire, count_pending()).view());
   pending_.clear();
   end({CloseReason::no_server, Party::culvert, "its login failed with requests behind it"});
 }
 
 void SessionOutlet::answer(Bytes reply) {
   const auto size = static_cast<uint32_t>(reply.size());
-  client_.take_replies(config, batch_of(reply, size, {}));
+  client_.take_replies(config(), batch_of(reply, size, {}));
 }
 
 // Running.
@@ -248,8 +248,8 @@ void SessionOutlet::advance_own() {
 void SessionOutlet::drop_own() {
   const std::string refusal(std::exchange(own_, nullptr)->refusal());
   const std::optional<size_t> owed = session_->end_own();
-  const std::string error = refusal.empty() ? error_reply(config, RequestError::no_server) : refusal;
-  client_.take_replies(config, repeated(error, owed.value_or(1)).view());
+  const std::string error = refusal.empty() ? error_reply(config(), RequestError::no_server) : refusal;
+  client_.take_replies(config(), repeated(error, owed.value_or(1)).view());
   if (!refusal.empty()) return end(login_revoked());
   if (!owed) end({CloseReason::no_server, Party::culvert, "no server took its own connection"});
 }
@@ -263,6 +263,21 @@ void SessionOutlet::review() {
   if (own_) session_->needs_own() ? own_->review() : drop_own();
   if (!pending_.empty()) client_.wake();
 }
+
+void SessionOutlet::follow(const OutletConfig& next) {
+  Outlet::follow(next);
+  each_lane([&next](Lane& lane) { lane.follow(next); });
+  if (shards_) shards_->follow(next);
+  if (own_) own_->follow(next);
+}
+
+// Requests that wait behind its own connection are counted, since that may block for ever.
+std::optional<size_t> SessionOutlet::replies_owed() const {
+  if (uses_own() ? !own_->is_connected() : !pending_.empty()) return std::nullopt;
+  return shared_ + session_->own_replies_owed() + count_pending();
+}
+
+bool SessionOutlet::has_session_state() const { return uses_own() || !session_->login(false).empty(); }
 
 // Ends and migration.
 
@@ -313,12 +328,12 @@ void SessionOutlet::save(OutletRecord& record) {
 }
 
 void SessionOutlet::restore(OutletRecord& record) {
-  session_ = config.wire.sessions->make_session(record.session);
+  session_ = config().wire.sessions->make_session(record.session);
   follow_login();
   pending_.restore(std::exchange(record.waiting, {}));
   if (!record.last_reply.empty()) last_reply_ = std::make_unique<std::string>(record.last_reply);
   if (record.links.empty()) return;
-  own_ = std::make_unique<OwnConnection>(client_, config, *session_);
+  own_ = std::make_unique<OwnConnection>(client_, config(), *session_);
   own_->restore(record);
 }
 

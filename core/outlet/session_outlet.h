@@ -15,6 +15,9 @@ class SessionOutlet final : public Outlet, private Lane::Listener {
   void advance() override;
   void flush() override;
   void review() override;
+  void follow(const OutletConfig& next) override;
+  std::optional<size_t> replies_owed() const override;
+  bool has_session_state() const override;
 
   void take(const Batch& requests) override;
   void note_answered() override;
@@ -43,9 +46,9 @@ class SessionOutlet final : public Outlet, private Lane::Listener {
     if (shards_) shards_->each(visit);
   }
 
-  const UpstreamView& view() const { return *config.upstream->view(client_.context.worker); }
+  const UpstreamView& view() const { return *config().upstream->view(client_.context.worker); }
   bool uses_own() const { return own_ && session_->needs_own(); }
-  bool is_behind() const { return client_.replies_blocked(config) != Pause::none; }
+  bool is_behind() const { return client_.replies_blocked(config()) != Pause::none; }
   Login login() const;
   size_t count_pending() const;  // without the marks of those that a step answered
   bool is_done() const;

@@ -27,7 +27,9 @@ class ViewShards final : public Shards {
 class ShardLanes final : private Lane::Listener {
  public:
   ShardLanes(OutletClient& client, const OutletConfig& config, Session& session, Login login)
-      : client_(client), config_(config), session_(session), login_(std::move(login)) {}
+      : client_(client), config_(&config), session_(session), login_(std::move(login)) {}
+
+  void follow(const OutletConfig& next) { config_ = &next; }  // for the lanes that it makes from now on
 
   // These keep requests until send().
   void add(Shards::Id shard, Bytes request) { add(shard, request, Role::whole); }
@@ -51,7 +53,7 @@ class ShardLanes final : private Lane::Listener {
   enum class Role : uint8_t { whole, part, last_part };
 
   struct Way {
-    Way(ShardLanes& owner, Shards::Id shard) : lane(owner.client_, owner.config_, owner.login_, owner, shard) {}
+    Way(ShardLanes& owner, Shards::Id shard) : lane(owner.client_, *owner.config_, owner.login_, owner, shard) {}
 
     Lane lane;
     FrameQueue unsent;
@@ -70,7 +72,7 @@ class ShardLanes final : private Lane::Listener {
   void note_refused_login() override { was_login_refused_ = true; }
 
   OutletClient& client_;
-  const OutletConfig& config_;
+  const OutletConfig* config_;
   Session& session_;
   const Login login_;
   boost::container::flat_map<Shards::Id, std::unique_ptr<Way>> ways_;

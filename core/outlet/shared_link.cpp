@@ -55,7 +55,7 @@ size_t SharedLink::free_places() const {
 
 // One client leaves room for the others, even if the server never answers it.
 size_t SharedLink::places_for(const Multiplex& client) const {
-  if (client.config.spec.answers_in_turn) return client.in_flight() > 0 ? 0 : std::min<size_t>(free_places(), 1);
+  if (client.config().spec.answers_in_turn) return client.in_flight() > 0 ? 0 : std::min<size_t>(free_places(), 1);
   const size_t share = std::max<size_t>(set_.view().limits.max_in_flight / 2, 1);
   return std::min(free_places(), share - std::min(client.in_flight() - matcher_.broadcasts_of(&client), share));
 }
@@ -97,7 +97,7 @@ size_t SharedLink::submit_batch(Multiplex& from, const Batch& requests, bool ret
   const Batch taken = head_of(requests, std::min({PooledLink::room(), places_for(from), requests.sizes.size()}));
   if (taken.sizes.empty()) return 0;
   const TimePoint now = actor().now();
-  const TimePoint deadline = after(now, from.config.spec.multiplex.reply_timeout);
+  const TimePoint deadline = after(now, from.config().spec.multiplex.reply_timeout);
   uint64_t number = frames_taken();
   MutableBytes copies = frames_.push({taken.wire, taken.sizes});
   for (size_t index = 0; index < taken.sizes.size(); ++index) {
@@ -148,11 +148,11 @@ bool SharedLink::add_request(Multiplex& from, Bytes frame, const MatchRules::Rea
   const TimePoint now = actor().now();
   const bool rewrites = matching_ && matching_->rewrites();
   // Where order counts, a reply that may never come holds up all later ones.
-  const bool is_brief = is_broadcast && from.config.spec.keeps_order();
+  const bool is_brief = is_broadcast && from.config().spec.keeps_order();
   Request request{
       .from = &from,
       .sent = now,
-      .deadline = after(now, is_brief ? gateway_->traits().turnaround : from.config.spec.multiplex.reply_timeout),
+      .deadline = after(now, is_brief ? gateway_->traits().turnaround : from.config().spec.multiplex.reply_timeout),
       .id = rewrites ? matcher_.take_id() : reading.id.value_or(0),
       .is_broadcast = is_broadcast,
       .key = key_in(tag),
@@ -441,12 +441,12 @@ void SharedLink::learn_cap() {
 void SharedLink::excuse_unanswered(const Settlement& settlement, const CloseCause& cause) {
   std::vector<Request> requests = matcher_.requests();
   std::erase_if(requests, [](const Request& request) {
-    return !request.from || !static_cast<Multiplex*>(request.from)->config.spec.is_gateway;
+    return !request.from || !static_cast<Multiplex*>(request.from)->config().spec.is_gateway;
   });
   std::ranges::sort(requests, {}, &Request::number);
   boost::unordered_flat_map<Requester*, uint64_t> last_failed;
   for (const Request& request : requests) {
-    const bool keeps_order = static_cast<Multiplex*>(request.from)->config.spec.keeps_order();
+    const bool keeps_order = static_cast<Multiplex*>(request.from)->config().spec.keeps_order();
     if (keeps_order && !recall_.can_send_again(request, settlement)) last_failed[request.from] = request.number;
   }
   std::vector<uint64_t> excused;
@@ -502,7 +502,7 @@ void SharedLink::settle(Settlement& settlement, const CloseCause& cause) {
 Mobility SharedLink::mobility() const {
   Mobility least = Link::mobility();
   for (const Multiplex& outlet : clients_) {
-    least = std::max(least, outlet.config.migrates_with_link ? outlet.client().own_mobility() : Mobility::soon);
+    least = std::max(least, outlet.config().migrates_with_link ? outlet.client().own_mobility() : Mobility::soon);
   }
   return least;
 }

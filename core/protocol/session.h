@@ -83,6 +83,7 @@ class Session {
   virtual bool needs_own() const = 0;
   virtual bool may_keep_own() const = 0;  // one that is not needed now, for later
   virtual bool may_block() const = 0;     // a reply on it may be long in coming
+  virtual size_t own_replies_owed() const = 0;
   // The own connection is gone. Returns how many replies the client is owed, or nothing if it cannot go on.
   virtual std::optional<size_t> end_own() = 0;
 

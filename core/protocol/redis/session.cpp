@@ -148,6 +148,7 @@ class RedisSession final : public Session {
   bool needs_own() const override { return own_ && own_->is_needed(); }
   bool may_keep_own() const override { return own_ && !own_->is_stale; }
   bool may_block() const override { return own_ && own_->may_block(); }
+  size_t own_replies_owed() const override { return own_ ? own_->replies_owed() : 0; }
 
   std::optional<size_t> end_own() override {
     const std::unique_ptr<OwnState> own = std::move(own_);
