@@ -1,12 +1,11 @@
 #include "core/outlet/session_link.h"
 
-#include "core/base/text.h"
+#include "core/upstream/check_answer.h"
 #include "core/upstream/link_set.h"
 
 namespace culvert {
 namespace {
 
-constexpr size_t kQuotedAnswer = 64;
 constexpr size_t kMostOwnUnsent = 1 * kMiB;
 
 }  // namespace
@@ -205,7 +204,8 @@ bool SessionLink::hear(Bytes frame, bool is_answer) {
     return true;
   }
   const bool is_expected = frame.find(session_.question->expect) != Bytes::npos;
-  if (!is_expected) last_answer_ = frame.substr(0, kQuotedAnswer);
+  if (!is_expected) last_answer_ = frame.substr(0, kQuotedAnswer + 1);
+  if (!is_expected && carries_check_) server().exchange_check_answer(last_answer_);
   if (is_expected || is_answer) end_question(is_expected);
   return is_expected || is_answer;
 }
@@ -232,7 +232,7 @@ void SessionLink::end_question(bool is_answered, std::string_view fault) {
                                                        : "the health check";
   std::string cause = fault.empty() ? fmt::format("{} did not get the expected answer", name)
                                     : fmt::format("{} before {} got the expected answer", fault, name);
-  if (!last_answer_.empty()) cause += fmt::format(R"(; the server said "{}")", printable(last_answer_));
+  cause = with_answer(std::move(cause), last_answer_);
   if (topic == Topic::heartbeat) note_failed_server(cause);
   fail(std::move(cause));
 }

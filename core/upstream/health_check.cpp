@@ -7,6 +7,8 @@ namespace culvert {
 namespace {
 
 constexpr Duration kSharedCheckWatch = 10ms;
+// For the body behind an HTTP status. It may say why, and servers log an error if they cannot write it.
+constexpr Duration kBodyWait = 100ms;
 
 // The upstream's `link.open`, in the framing of its links.
 std::vector<HealthCheck::Exchange> sign_on_of(const UpstreamView& view, Message::Memory& memory) {
@@ -38,8 +40,14 @@ bool HealthCheck::is_needed() const {
   return !view().removed && view().spec->health && view().servers.index_of(*server_);
 }
 
+HealthSpec HealthCheck::wanted() const {
+  HealthSpec check = *view().spec->health;
+  if (member().health_port) check.port = member().health_port;
+  return check;
+}
+
 void HealthCheck::review() {
-  if (is_needed() && *view().spec->health == health_ && server_->health != Health::unchecked) return;
+  if (is_needed() && wanted() == health_ && server_->health != Health::unchecked) return;
   if (!channel_.is_open() && delegated_ == SharedCheck::none) due_at_ = now();
   wake();
 }
@@ -57,28 +65,43 @@ void HealthCheck::run() {
 
 void HealthCheck::begin() {
   const UpstreamSpec& spec = *view().spec;
-  health_ = *spec.health;
+  health_ = wanted();
   began_ = now();
   due_at_ = after(after(now(), health_.timeout), spec.connect_delay);
   const bool has_own_port = health_.port && *health_.port != server_->address.port;
   // A server that wants a sign-on answers nothing before it.
   const bool signs_on = !has_own_port && !health_.send.empty();
   steps_ = signs_on ? sign_on_of(view(), context.workspaces.inspection) : std::vector<Exchange>();
-  steps_.push_back({health_.send, health_.expect});
-  if (has_own_port || !view().limits.connections) lease_request_ = {};
-  if (has_own_port) {
-    handshake_.emplace(channel_, SocketAddress(Address::of({server_->address.ip, *health_.port})), health_.timeout);
-    return;
-  }
-  if (const std::optional<uint32_t> limit = view().limits.connections) {
+  steps_.push_back({request(has_own_port), health_.expect});
+  if (const std::optional<uint32_t> limit = view().limits.connections; limit && !has_own_port) {
     lease_ = context.coordinator.leases.take(server_->lease_keys, *limit);
     if (!lease_) return errno == EAGAIN ? delegate() : rest();
-    lease_request_ = {};
   }
-  handshake_.emplace(channel_, view(), view().servers[*view().servers.index_of(*server_)], Origin(), health_.timeout);
+  lease_request_ = {};
+  dial(has_own_port);
+}
+
+std::string HealthCheck::request(bool has_own_port) const {
+  if (health_.http.empty()) return health_.send;
+  const Address& address = server_->address;
+  const std::optional<TlsClientSpec>& tls = health_.overrides_tls || has_own_port ? health_.tls : view().spec->tls;
+  std::string host = tls && tls->server_name ? *tls->server_name : member().host;
+  if (host.empty() && address.kind != Address::Kind::path) host = address.ip.to_string();
+  return http_check_request(health_, host, health_.port.value_or(address.port), tls.has_value());
+}
+
+void HealthCheck::dial(bool has_own_port) {
+  const Address& address = server_->address;
+  if (has_own_port) {
+    handshake_.emplace(channel_, SocketAddress(Address::of({address.ip, *health_.port})), health_.timeout);
+  } else {
+    handshake_.emplace(channel_, view(), member(), Origin(), health_.timeout);
+  }
+  if (health_.overrides_tls) handshake_->set_tls(view().check_tls, health_.tls ? health_.tls->starttls : "", member());
   // Version 1 has no LOCAL, and servers such as Postfix refuse its UNKNOWN.
-  if (spec.proxy_protocol == ProxyVersion::v1 && server_->address.kind != Address::Kind::path && channel_.is_open()) {
-    const ProxiedAddresses own{channel_.local_endpoint(), {server_->address.ip, server_->address.port}};
+  const bool sends_v1 = !has_own_port && view().spec->proxy_protocol == ProxyVersion::v1;
+  if (sends_v1 && address.kind != Address::Kind::path && channel_.is_open()) {
+    const ProxiedAddresses own{channel_.local_endpoint(), {address.ip, address.port}};
     handshake_->set_header(make_proxy_header(ProxyVersion::v1, own));
   }
 }
@@ -87,6 +110,7 @@ void HealthCheck::begin() {
 void HealthCheck::delegate() {
   if (health_.send.empty() || server_->health != Health::passing || server_->connections == 0)
     return judge_by_traffic();
+  server_->exchange_check_answer({});
   server_->shared_check = delegated_ = SharedCheck::wanted;
   due_at_ = after(now() + Server::kSharedCheckPoll, health_.timeout);
 }
@@ -106,11 +130,12 @@ void HealthCheck::await_link() {
     case SharedCheck::wanted:
       return judge_by_traffic();
     case SharedCheck::sent:
-      return conclude("the expected answer did not come in time");
+      return conclude(with_answer("the expected answer did not come in time", server_->exchange_check_answer({})));
     case SharedCheck::passed:
       return conclude(std::nullopt);
     case SharedCheck::failed:
-      return conclude("the expected answer did not come over the shared connection");
+      return conclude(with_answer("the expected answer did not come over the shared connection",
+                                  server_->exchange_check_answer({})));
   }
 }
 
@@ -134,32 +159,43 @@ void HealthCheck::advance() {
     }
     handshake_.reset();
     if (lease_) server_->last_dial_failed = false;
-    channel_.send(steps_.front().send);
+    ask();
   }
   converse();
 }
 
+void HealthCheck::ask() {
+  answer_ = health_.http.empty() ? CheckAnswer(steps_.front().expect) : CheckAnswer::of_http(health_);
+  channel_.send(steps_.front().send);
+}
+
 void HealthCheck::converse() {
+  using Verdict = CheckAnswer::Verdict;
   channel_.flush();
-  const std::string& expect = steps_.front().expect;
-  if (channel_.can_read() && answer_.find(expect) == std::string::npos) {
+  if (channel_.can_read() && !answer_.is_complete()) {
     const MutableBytes scratch = context.scratch();
-    answer_.erase(0, answer_.size() - std::min(answer_.size(), expect.size() - 1));
-    answer_.append(scratch.data(), channel_.read(scratch));
+    answer_.take({scratch.data(), channel_.read(scratch)});
     if (channel_.can_read()) wake();
   }
-  if (const size_t at = answer_.find(expect); at != std::string::npos && channel_.backlog() == 0) {
-    if (steps_.size() == 1) return conclude(std::nullopt);
-    answer_.erase(0, at + expect.size());
+  const Verdict verdict = answer_.verdict();
+  const bool has_ended = channel_.input() != InputState::open;
+  if (!health_.http.empty() && verdict != Verdict::open) due_at_ = std::min(due_at_, now() + kBodyWait);
+  const bool is_answered = verdict == Verdict::passed && channel_.backlog() == 0;
+  if (is_answered && steps_.size() > 1) {
+    const std::string rest(answer_.rest());
     steps_.erase(steps_.begin());
-    channel_.send(steps_.front().send);
+    ask();
+    answer_.take(rest);
     return converse();
   }
-  if (channel_.input() != InputState::open) {
-    const std::string detail = channel_.failed() ? channel_.failure(Party::server).detail : "";
-    return conclude(detail.empty() ? "it closed the connection without the expected answer" : detail);
+  if (!has_ended && now() < due_at_ && !(answer_.is_complete() && channel_.backlog() == 0)) return;
+  if (is_answered) return conclude(std::nullopt);
+  std::string cause = channel_.failed() ? channel_.failure(Party::server).detail : "";
+  if (cause.empty()) {
+    cause =
+        has_ended ? "it closed the connection without the expected answer" : "the expected answer did not come in time";
   }
-  if (now() >= due_at_) conclude("the expected answer did not come in time");
+  conclude(answer_.failure(cause));
 }
 
 void HealthCheck::conclude(const std::optional<std::string>& error) {
@@ -189,7 +225,7 @@ void HealthCheck::rest() {
   handshake_.reset();
   channel_.close(false);
   lease_ = {};
-  answer_ = {};
+  answer_ = CheckAnswer();
   if (server_->is_awaited.exchange(false)) {
     view().elect(now());
     context.coordinator.servers_changed();

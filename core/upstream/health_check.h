@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/upstream/check_answer.h"
 #include "core/upstream/server_handshake.h"
 
 namespace culvert {
@@ -26,12 +27,17 @@ class HealthCheck final : public Actor {
 
  private:
   const UpstreamView& view() const { return *upstream_->view(context.worker); }
+  const Member& member() const { return view().servers[*view().servers.index_of(*server_)]; }
   bool is_needed() const;
+  HealthSpec wanted() const;
+  std::string request(bool has_own_port) const;
   void begin();
+  void dial(bool has_own_port);
   void delegate();
   void await_link();
   void judge_by_traffic();
   void advance();
+  void ask();
   void converse();
   void conclude(const std::optional<std::string>& error);
   void rest();
@@ -45,7 +51,7 @@ class HealthCheck final : public Actor {
   Channel channel_;
   std::optional<ServerHandshake> handshake_;
   std::vector<Exchange> steps_;                // that are left: any sign-on, and then the check itself
-  std::string answer_;                         // its last bytes, in which `expect` may have begun
+  CheckAnswer answer_;                         // to the first of them
   SharedCheck delegated_ = SharedCheck::none;  // how far a shared link was last seen to have got with it
   TimePoint began_{};
   TimePoint due_at_{};  // the check's deadline, or between checks the next one's start

@@ -21,6 +21,12 @@ void Server::set_last_error(std::string error) {
   last_error_ = std::move(error);
 }
 
+std::string Server::exchange_check_answer(std::string answer) {
+  const std::lock_guard lock(mutex_);
+  check_answer_.swap(answer);
+  return answer;
+}
+
 Health HealthStreak::next(Health current, bool passed, uint32_t rise, uint32_t fall) {
   const Health verdict = passed ? Health::passing : Health::failing;
   if (current != Health::unchecked && current != verdict && ++against_ < (passed ? rise : fall)) return current;

@@ -51,10 +51,13 @@ struct Server {
 
   std::string last_error() const;
   void set_last_error(std::string error);
+  // The start of the last wrong answer to the shared check.
+  std::string exchange_check_answer(std::string answer);
 
  private:
   mutable std::mutex mutex_;
   std::string last_error_;
+  std::string check_answer_;
 };
 
 // Turns a run of check results into a server's health. The first result decides alone.

@@ -24,12 +24,16 @@ ServerHandshake::ServerHandshake(Channel& channel, const UpstreamView& view, con
   probation_ = probation;
   client_request_ = origin.starttls;
   if (upstream.proxy_protocol) header_ = make_proxy_header(*upstream.proxy_protocol, origin.proxied);
-  if (upstream.tls) {
-    const Server& server = *member.server;
-    own_request_ = find_starttls(upstream.tls->starttls);
-    tls_ =
-        TlsSession::connect(view.tls, member.host.empty() ? server.address.ip.to_string() : member.host, server.name);
-  }
+  if (upstream.tls) set_tls(view.tls, upstream.tls->starttls, member);
+}
+
+void ServerHandshake::set_tls(const std::shared_ptr<const TlsContext>& context, std::string_view starttls,
+                              const Member& member) {
+  const Server& server = *member.server;
+  own_request_ = find_starttls(starttls);
+  tls_ = context ? TlsSession::connect(context, member.host.empty() ? server.address.ip.to_string() : member.host,
+                                       server.name)
+                 : nullptr;
 }
 
 bool ServerHandshake::advance() {

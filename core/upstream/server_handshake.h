@@ -21,6 +21,8 @@ class ServerHandshake {
   ServerHandshake(Channel& channel, const SocketAddress& address, Duration timeout);
 
   void set_header(std::string header) { header_ = std::move(header); }  // in place of the PROXY header
+  // In place of the upstream's. Null is none.
+  void set_tls(const std::shared_ptr<const TlsContext>& context, std::string_view starttls, const Member& member);
 
   // Whether it has ended, well or not. Until then it asks for the wake-ups that it needs.
   bool advance();
