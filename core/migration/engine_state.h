@@ -6,6 +6,7 @@
 
 #include "core/base/ip.h"
 #include "core/base/time.h"
+#include "core/migration/service_target.h"
 #include "core/stats/counters.h"
 #include "core/stats/tally.h"
 
@@ -32,7 +33,8 @@ struct EngineState {
   uint64_t next_connection_id = 1;
   std::map<std::string, UpstreamState> upstreams{};
   std::map<std::string, std::vector<IpAddress>> hosts{};
-  std::vector<std::string> socket_files{};  // the Unix sockets that culvert made, and so removes
+  std::vector<std::string> socket_files{};                       // the Unix sockets that culvert made, and so removes
+  std::map<std::string, std::vector<ServiceTarget>> services{};  // by srv:NAME
 };
 
 struct ServerTotals {

@@ -1,161 +1,142 @@
 #include "core/runtime/dns_lookup.h"
 
-#include <ares.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
-#include <climits>
-#include <cstring>
 #include <map>
 
-#include "core/net/address.h"
+#include "core/runtime/dns_channel.h"
+#include "core/runtime/dns_search.h"
 
 namespace culvert {
 namespace {
 
-// Each server is asked twice, and has one second and then two.
-constexpr int kDnsTimeoutMs = 1000;
-constexpr int kDnsTries = 2;
-
-std::string explain_dns_status(int status) {
-  switch (status) {
-    case ARES_ENOTFOUND:
-      return "no such name";
-    case ARES_SUCCESS:
-    case ARES_ENODATA:
-      return "the name has no address";
-    case ARES_ETIMEOUT:
-      return "no DNS server answered";
-    case ARES_ECONNREFUSED:
-      return "the DNS servers are unreachable, or refused or failed the query";
-    default:
-      return ares_strerror(status);
-  }
-}
-
-DnsResult read_dns_answer(const ares_addrinfo& answer) {
-  DnsResult result;
-  int ttl = INT_MAX;
-  for (const ares_addrinfo_cname* alias = answer.cnames; alias; alias = alias->next) ttl = std::min(ttl, alias->ttl);
-  for (const ares_addrinfo_node* node = answer.nodes; node; node = node->ai_next) {
-    SocketAddress address;
-    std::memcpy(address.get(), node->ai_addr, node->ai_addrlen);
-    result.addresses.push_back(address.endpoint().ip);
-    ttl = std::min(ttl, node->ai_ttl);
-  }
-  std::ranges::sort(result.addresses);
-  result.addresses.erase(std::unique(result.addresses.begin(), result.addresses.end()), result.addresses.end());
-  result.ttl = std::chrono::seconds(ttl);
-  return result;
-}
+constexpr std::string_view kSrvPrefix = "srv:";
+constexpr Duration kHostsFileTtl = 10s;
+constexpr size_t kMostTargetsAtOnce = 16;  // a burst of more could overflow a DNS server's socket
 
 }  // namespace
 
 class DnsLookup : public std::enable_shared_from_this<DnsLookup> {
  public:
-  DnsLookup(boost::asio::io_context& io, std::function<void(DnsResult)> done)
-      : io_(io), done_(std::move(done)), timer_(io) {}
-  DnsLookup(const DnsLookup&) = delete;
-  ~DnsLookup() {
-    if (channel_) ares_destroy(channel_);
-  }
+  DnsLookup(boost::asio::io_context& io, const std::vector<Endpoint>& servers, bool is_service,
+            std::function<void(DnsResult)> done)
+      : io_(io), channel_(io, servers, is_service), done_(std::move(done)), is_service_(is_service) {}
 
-  void start(const std::string& host, const std::vector<Endpoint>& servers) {
-    if (const int status = open_channel(servers); status != ARES_SUCCESS) return finish(status, 0, nullptr);
-    // Sorting would connect a socket to each address.
-    const ares_addrinfo_hints hints{.ai_flags = ARES_AI_NOSORT | ARES_AI_ENVHOSTS, .ai_family = AF_UNSPEC};
-    const auto on_answer = [](void* self, int status, int timeouts, ares_addrinfo* answer) {
-      if (status != ARES_EDESTRUCTION) static_cast<DnsLookup*>(self)->finish(status, timeouts, answer);
-      ares_freeaddrinfo(answer);
-    };
-    ares_getaddrinfo(channel_, host.c_str(), nullptr, &hints, on_answer, this);
-    has_waited_ = true;
-    wait();
+  void start(const std::string& name) {
+    if (std::vector<IpAddress> known = is_service_ ? std::vector<IpAddress>() : channel_.read_hosts_file(name);
+        !known.empty()) {
+      result_ = {.targets = {{.addresses = std::move(known)}}, .ttl = kHostsFileTtl};
+      return finish(Outcome::found);
+    }
+    candidates_ = DnsSearch::of_system().candidates(name);
+    search();
   }
 
  private:
-  using Waitable = boost::asio::posix::stream_descriptor;
+  using Outcome = DnsResult::Outcome;
+  using Query = DnsChannel::Query;
 
-  // c-ares owns the descriptor.
-  struct Socket {
-    Socket(boost::asio::io_context& io, int fd) : descriptor(io) {
-      boost::system::error_code ignored;  // the lookup then times out
-      descriptor.assign(fd, ignored);
-    }
-    ~Socket() { descriptor.release(); }
-
-    Waitable descriptor;
-    bool wants_write = false;
-  };
-
-  int open_channel(const std::vector<Endpoint>& servers) {
-    ares_options options{.timeout = kDnsTimeoutMs, .tries = kDnsTries, .sock_state_cb_data = this};
-    options.sock_state_cb = [](void* data, ares_socket_t fd, int wants_read, int wants_write) {
-      auto& self = *static_cast<DnsLookup*>(data);
-      if (wants_read || wants_write) {
-        self.sockets_.try_emplace(fd, self.io_, fd).first->second.wants_write = wants_write;
-      } else {
-        self.sockets_.erase(fd);
-      }
-    };
-    const int status =
-        ares_init_options(&channel_, &options, ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB);
-    if (status != ARES_SUCCESS || servers.empty()) return status;
-    std::string list;
-    for (const Endpoint& server : servers) list += (list.empty() ? "" : ",") + server.to_string();
-    return ares_set_servers_ports_csv(channel_, list.c_str());
+  void search() {
+    const std::string& name = candidates_[searched_++];
+    const auto then = [this](DnsReply reply) { take_candidate(std::move(reply)); };
+    is_service_ ? channel_.ask(name, Query::srv, then) : ask_addresses(name, "", then);
   }
 
-  // Waits for whatever c-ares wants next. The first event starts all waits afresh.
-  void wait() {
-    if (is_finished_) return;
-    const auto then_process = [this](int readable, int writable) {
-      return [weak = weak_from_this(), readable, writable](const boost::system::error_code& error) {
-        const std::shared_ptr<DnsLookup> self = weak.lock();
-        if (error || !self || self->is_finished_) return;
-        ares_process_fd(self->channel_, readable, writable);
-        self->wait();
-      };
-    };
-    for (auto& [fd, socket] : sockets_) {
-      if (!socket.descriptor.is_open()) continue;
-      socket.descriptor.cancel();
-      socket.descriptor.async_wait(Waitable::wait_read, then_process(fd, ARES_SOCKET_BAD));
-      if (socket.wants_write) socket.descriptor.async_wait(Waitable::wait_write, then_process(ARES_SOCKET_BAD, fd));
+  // After a failure the name may well exist here, and in the next domain the same name is another service.
+  void take_candidate(DnsReply reply) {
+    if (is_service_ ? !reply.targets.empty() : !reply.addresses.empty()) {
+      result_.ttl = reply.ttl;
+      if (is_service_) return take_targets(std::move(reply.targets));
+      result_.targets = {{.addresses = std::move(reply.addresses)}};
+      return finish(Outcome::found);
     }
-    timeval longest{.tv_sec = 1}, storage{};
-    const timeval* left = ares_timeout(channel_, &longest, &storage);
-    timer_.expires_after(std::chrono::seconds(left->tv_sec) + std::chrono::microseconds(left->tv_usec));
-    timer_.async_wait(then_process(ARES_SOCKET_BAD, ARES_SOCKET_BAD));
+    if (!reply.error.empty()) return finish(Outcome::failed, reply.error);
+    exists_ |= reply.exists;
+    if (searched_ < candidates_.size()) return search();
+    finish(Outcome::missing, !exists_      ? "no such name"
+                             : is_service_ ? "it has no SRV record"
+                                           : "the name has no address");
   }
 
-  void finish(int status, int timeouts, const ares_addrinfo* answer) {
-    is_finished_ = true;
-    DnsResult result = status == ARES_SUCCESS ? read_dns_answer(*answer) : DnsResult{};
-    if (result.addresses.empty()) result.error = explain_dns_status(status);
-    result.lost_queries = timeouts > 0;
-    if (!has_waited_) result.ttl.reset();
-    boost::asio::post(io_, [weak = weak_from_this(), result = std::move(result)]() mutable {
-      if (const std::shared_ptr<DnsLookup> self = weak.lock()) self->done_(std::move(result));
+  // Joins the replies for both families.
+  void ask_addresses(const std::string& name, const std::string& target, const std::function<void(DnsReply)>& done) {
+    const auto first = std::make_shared<std::optional<DnsReply>>();
+    for (const Query query : {Query::a, Query::aaaa}) {
+      channel_.ask(name, query, [this, first, target, query, done](DnsReply reply) {
+        if (!reply.error.empty()) result_.unanswered.emplace(target, query == Query::a);
+        if (!*first) return void(*first = std::move(reply));
+        const DnsReply& other = **first;
+        reply.addresses.insert(reply.addresses.end(), other.addresses.begin(), other.addresses.end());
+        reply.ttl = std::min(reply.ttl, other.ttl);
+        reply.exists |= other.exists;
+        if (reply.error.empty()) reply.error = other.error;
+        done(std::move(reply));
+      });
+    }
+  }
+
+  // A target of "." says that the service is not offered.
+  void take_targets(std::vector<ServiceTarget> targets) {
+    std::erase_if(targets, [](const ServiceTarget& target) { return target.host.empty() || target.port == 0; });
+    if (targets.empty()) return finish(Outcome::missing, "its SRV records name no host and port");
+    result_.targets = std::move(targets);
+    for (ServiceTarget& target : result_.targets) {
+      if (target.addresses.empty()) unasked_[target.host].push_back(&target);
+    }
+    ask_targets();
+  }
+
+  void ask_targets() {
+    for (; !unasked_.empty() && asking_ < kMostTargetsAtOnce; ++asking_) {
+      const auto next = unasked_.extract(unasked_.begin());
+      ask_addresses(next.key(), next.key(), [this, targets = next.mapped()](const DnsReply& reply) {
+        for (ServiceTarget* target : targets) target->addresses = reply.addresses;
+        result_.ttl = std::min(result_.ttl, reply.ttl);
+        if (reply.addresses.empty()) note_fault(targets.front()->host, reply.error);
+        --asking_;
+        ask_targets();
+      });
+    }
+    if (asking_ > 0) return;
+    const auto has_address = [](const ServiceTarget& target) { return !target.addresses.empty(); };
+    const bool is_known = std::ranges::any_of(result_.targets, has_address);
+    finish(is_known ? Outcome::found : result_.unanswered.empty() ? Outcome::missing : Outcome::failed, result_.error);
+  }
+
+  // Replies come in any order, and the same faults must give the same error.
+  void note_fault(const std::string& host, const std::string& error) {
+    const std::string fault = fmt::format("its target {}: {}", host, error.empty() ? "the name has no address" : error);
+    result_.error = result_.error.empty() ? fault : std::min(result_.error, fault);
+  }
+
+  void finish(Outcome outcome, std::string error = {}) {
+    result_.outcome = outcome;
+    result_.error = std::move(error);
+    boost::asio::post(io_, [weak = weak_from_this()] {
+      if (const std::shared_ptr<DnsLookup> self = weak.lock()) self->done_(std::move(self->result_));
     });
   }
 
   boost::asio::io_context& io_;
+  DnsChannel channel_;
   std::function<void(DnsResult)> done_;
-  boost::asio::steady_timer timer_;
-  std::map<int, Socket> sockets_;
-  ares_channel channel_ = nullptr;
-  bool has_waited_ = false;
-  bool is_finished_ = false;
+  DnsResult result_;
+  std::vector<std::string> candidates_;
+  size_t searched_ = 0;
+  std::map<std::string, std::vector<ServiceTarget*>> unasked_;  // by host
+  size_t asking_ = 0;
+  bool is_service_;
+  bool exists_ = false;  // one of the candidates does
 };
 
-std::shared_ptr<DnsLookup> look_up(boost::asio::io_context& io, const std::string& host,
+std::shared_ptr<DnsLookup> look_up(boost::asio::io_context& io, const std::string& name,
                                    const std::vector<Endpoint>& servers, std::function<void(DnsResult)> done) {
-  auto lookup = std::make_shared<DnsLookup>(io, std::move(done));
-  lookup->start(host, servers);
+  const bool is_service = name.starts_with(kSrvPrefix);
+  auto lookup = std::make_shared<DnsLookup>(io, servers, is_service, std::move(done));
+  lookup->start(name.substr(is_service ? kSrvPrefix.size() : 0));
   return lookup;
 }
 

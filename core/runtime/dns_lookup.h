@@ -2,12 +2,12 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "core/base/ip.h"
 #include "core/base/time.h"
+#include "core/migration/service_target.h"
 
 namespace boost::asio {
 class io_context;
@@ -16,17 +16,26 @@ class io_context;
 namespace culvert {
 
 struct DnsResult {
-  std::vector<IpAddress> addresses{};  // sorted; none after an error
-  std::optional<Duration> ttl{};       // none for an answer from the hosts file
-  std::string error{};
-  bool lost_queries = false;  // IPv4 and IPv6 are asked for apart, so one family may be missing
+  enum class Outcome : uint8_t {
+    found,
+    missing,  // DNS says that there is no such server
+    failed,   // nothing was learnt
+  };
+
+  Outcome outcome = Outcome::found;
+  std::vector<ServiceTarget> targets{};  // a host's name has one, with only addresses
+  // The queries that failed though others did not: the target's host, and whether it was for IPv4.
+  std::set<std::pair<std::string, bool>> unanswered{};
+  Duration ttl = kOff;
+  std::string error{};  // with `found`, of one SRV record
 };
 
-// One search for all addresses of a name. It reads resolv.conf and the hosts file afresh, and has sockets of its own.
+// One search for all servers of a name, through the hosts file and the search domains, which it reads afresh.
 class DnsLookup;
 
-// Asks `servers`, or else the system's. `done` is posted, once, unless the lookup is dropped first.
-std::shared_ptr<DnsLookup> look_up(boost::asio::io_context& io, const std::string& host,
+// `name` is a host's, or srv:NAME. Asks `servers`, or else the system's. `done` is posted, once, unless the lookup is
+// dropped first.
+std::shared_ptr<DnsLookup> look_up(boost::asio::io_context& io, const std::string& name,
                                    const std::vector<Endpoint>& servers, std::function<void(DnsResult)> done);
 
 }  // namespace culvert

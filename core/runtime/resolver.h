@@ -2,41 +2,39 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "core/base/ip.h"
-
-namespace boost::asio {
-class io_context;
-}
+#include "core/migration/engine_state.h"
+#include "core/runtime/dns_answer.h"
+#include "core/spec/dns_spec.h"
 
 namespace culvert {
 
-// Keeps host names resolved, on the thread that runs `io`, without ever blocking it.
+// Keeps names resolved, on the thread that runs `io`, without ever blocking it. A name is a host's, or srv:NAME.
 class Resolver {
  public:
-  struct Answer {
-    bool settled = false;                // the first lookup has ended, well or not
-    std::vector<IpAddress> addresses{};  // the last good answer, sorted
-    std::string error{};                 // of the latest lookup
-  };
+  using Answer = DnsAnswer;
+  using Changed = std::function<void(const std::string& name)>;
+  using Failing = std::function<std::set<std::string>()>;
 
-  // `changed` is posted, never called from within a method.
-  Resolver(boost::asio::io_context& io, std::function<void(const std::string& host)> changed);
+  // `changed` is posted, never called from within a method. `failing` gives the names whose servers are all down, which
+  // are asked for again early. It is called every second while any name is followed.
+  Resolver(boost::asio::io_context& io, Changed changed, Failing failing = {});
   ~Resolver();
 
-  // Follows just these names from now on, by `servers` or else the system's. A name already followed keeps its answer.
-  void follow(const std::vector<std::string>& hosts, const std::vector<Endpoint>& servers);
+  // Follows just these names from now on, and asks for each. A name already followed keeps its answer meanwhile.
+  void follow(const std::vector<std::string>& names, const DnsSpec& settings);
 
-  // Gives a followed name the addresses that an earlier process knew, until a lookup succeeds.
-  void seed(const std::string& host, std::vector<IpAddress> addresses);
+  // Gives the followed names the answers that an earlier process knew, until a lookup replaces them.
+  void seed(const EngineState& state);
 
-  const Answer& answer(const std::string& host) const;
+  const Answer& answer(const std::string& name) const;
 
  private:
   class Impl;
-  std::unique_ptr<Impl> impl_;
+  std::shared_ptr<Impl> impl_;
 };
 
 }  // namespace culvert

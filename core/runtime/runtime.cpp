@@ -68,15 +68,14 @@ Runtime::Runtime(boost::asio::io_context& control, const LoadedSpec& spec, Runti
       workers_(announced(plan_workers(machine_, spec.workers, spec.pin_workers)), options.lease_file),
       upstreams_(workers_.worker_count, options.state),
       listeners_(workers_.worker_count, budget_, upstreams_),
-      resolver_(control, [this](const std::string& host) { take_dns_answer(host); }),
+      resolver_(
+          control, [this](const std::string& host) { take_dns_answer(host); },
+          [this] { return upstreams_.failing_names(Clock::now()); }),
       boss_(std::make_unique<Boss>(control, workers_, *budget_, options.state.next_connection_id)) {
   budget_->freed = [this] { boss_->post([](Acceptor& acceptor) { acceptor.resume(); }); };
   const std::vector<std::string>& files = options.state.socket_files;
   configure(spec, sockets_.bind(spec, options.inherited, {files.begin(), files.end()}));
-  for (const std::string& host : upstreams_.hosts()) {
-    const auto known = options.state.hosts.find(host);
-    if (known != options.state.hosts.end()) resolver_.seed(host, known->second);
-  }
+  resolver_.seed(options.state);
 }
 
 // The boss and the workers post to each other, so all stop before any is destroyed.
@@ -113,7 +112,7 @@ void Runtime::configure(const LoadedSpec& spec, ListeningSockets sockets) {
   update_views(upstreams_.configure(spec, queues_.stores()));
   close_when_released(std::move(unused_queues), queue::DiskQueue::Closing::for_good);
   listeners_.configure(spec);
-  resolver_.follow(upstreams_.hosts(), spec.dns.servers);
+  resolver_.follow(upstreams_.hosts(), spec.dns);
   listen(std::move(sockets), *listeners_.frontends());
   workers_.wait_briefly();
 }

@@ -50,14 +50,15 @@ SharedLimits lapsed(SharedLimits limits) {
   return limits;
 }
 
-std::string host_and_port(const std::string& host, const Server& server) {
-  return fmt::format("{}:{}", host, server.address.port);
-}
-
 }  // namespace
+
+std::array<std::string, 2> UpstreamRegistry::Known::groups(const Server& its_server) const {
+  return {fmt::format("{}:{}", host, its_server.address.port), dns_name};
+}
 
 UpstreamRegistry::UpstreamRegistry(size_t workers, const EngineState& state) : workers_(workers) {
   for (const auto& [host, addresses] : state.hosts) answers_[host] = {.settled = true, .addresses = addresses};
+  for (const auto& [name, targets] : state.services) answers_[name] = {.settled = true, .targets = targets};
   for (const auto& [name, known] : state.upstreams) {
     Entry& entry = entry_for(name);
     entry.drained = {known.drained.begin(), known.drained.end()};
@@ -89,7 +90,7 @@ ViewUpdates UpstreamRegistry::configure(const LoadedSpec& spec, QueueStores queu
     entry.connections = has_lapsed ? std::nullopt : limits[upstream->name].connections;
     updates.push_back(rebuild(entry, upstream, limits[upstream->name], false));
     for (const ServerSpec& server : upstream->servers) {
-      if (server.address.kind == Address::Kind::host) users_[server.address.name].insert(upstream->name);
+      if (server.address.needs_dns()) users_[dns_name_for(server.address)].insert(upstream->name);
     }
   }
   std::erase_if(entries_, [&names](const auto& entry) {
@@ -137,7 +138,8 @@ ViewUpdates UpstreamRegistry::resolve(const std::string& host, const Resolver::A
                          : log::warn("cannot resolve {}: {}", host, answer.error);
   }
   ViewUpdates updates;
-  if (before.settled == answer.settled && before.addresses == answer.addresses) return updates;
+  if (before.settled == answer.settled && before.addresses == answer.addresses && before.targets == answer.targets)
+    return updates;
   for (const std::string& name : users->second) {
     Entry& entry = entries_.at(name);
     updates.push_back(rebuild(entry, entry.view->spec, entry.view->limits, false));
@@ -176,6 +178,24 @@ std::vector<std::string> UpstreamRegistry::hosts() const {
   return all;
 }
 
+std::set<std::string> UpstreamRegistry::failing_names(TimePoint now) const {
+  std::set<std::string> failing;
+  for (const auto& [name, entry] : entries_) {
+    const ServerSet& servers = entry.view->servers;
+    std::map<std::string_view, bool> has_one_up;
+    for (const Member& member : servers.members()) {
+      if (member.host.empty()) continue;
+      const Server& server = *member.server;
+      has_one_up[entry.servers.at(server.address.to_string()).dns_name] |=
+          !servers.is_down(server, now) || servers.is_undecided(server);
+    }
+    for (const auto& [dns_name, is_up] : has_one_up) {
+      if (!is_up && !entry.view->removed) failing.emplace(dns_name);
+    }
+  }
+  return failing;
+}
+
 ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<const UpstreamSpec> spec,
                                                   SharedLimits limits, bool removed) {
   std::erase_if(entry.servers, [](const auto& known) { return known.second.server.expired(); });
@@ -189,16 +209,12 @@ ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<
   std::set<Address> seen;
   bool resolving = false;
   for (const ServerSpec& server : spec->servers) {
-    const auto add = [&](const Address& address) {
-      if (seen.insert(address).second) members.push_back(member_for(entry, *spec, server, address));
-    };
-    if (server.address.kind != Address::Kind::host) {
-      add(server.address);
-      continue;
+    static const DnsAnswer kNotNeeded{.settled = true};
+    const DnsAnswer& answer = server.address.needs_dns() ? answers_[dns_name_for(server.address)] : kNotNeeded;
+    resolving |= !answer.settled && answer.is_empty() && !removed;
+    for (const LocatedServer& place : locate(server, answer)) {
+      if (seen.insert(place.address).second) members.push_back(member_for(entry, *spec, server, place));
     }
-    const Resolver::Answer& answer = answers_[server.address.name];
-    resolving |= !answer.settled && answer.addresses.empty() && !removed;
-    for (const IpAddress& ip : answer.addresses) add(Address::of({ip, server.address.port}));
   }
   const bool is_checked = spec->health.has_value();
   const auto is_unchecked = [](const Member& member) { return member.server->health == Health::unchecked; };
@@ -220,11 +236,13 @@ ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<
 }
 
 Member UpstreamRegistry::member_for(Entry& entry, const UpstreamSpec& spec, const ServerSpec& server,
-                                    const Address& address) {
+                                    const LocatedServer& place) {
+  const Address& address = place.address;
   Known& known = entry.servers[address.to_string()];
   std::shared_ptr<Server> found = known.server.lock();
   if (!found) known.server = found = std::make_shared<Server>(spec.name, address);
-  known.host = server.address.kind == Address::Kind::host ? server.address.name : "";
+  known.host = place.host;
+  known.dns_name = dns_name_for(server.address);
 
   const bool was_checked = entry.view && entry.view->spec->health && entry.view->servers.index_of(*found);
   if (spec.health && !was_checked) found->health = Health::unchecked;
@@ -235,10 +253,10 @@ Member UpstreamRegistry::member_for(Entry& entry, const UpstreamSpec& spec, cons
     found->ejected_until = inherited.mapped().ejected_until;
     found->set_last_error(inherited.mapped().last_error);
   }
-  const bool is_drained =
-      entry.drained.contains(found->name) || entry.drained.contains(host_and_port(known.host, *found));
+  const auto is_listed = [&entry](const std::string& name) { return entry.drained.contains(name); };
+  const bool is_drained = is_listed(found->name) || std::ranges::any_of(known.groups(*found), is_listed);
   if (is_drained && found->drain == Drain::no) found->drain = Drain::gently;
-  return {std::move(found), server.weight, server.backup, known.host, server.health_port};
+  return {std::move(found), place.weight, place.rank > 0, known.host, server.health_port, place.rank};
 }
 
 UpstreamRegistry::Entry& UpstreamRegistry::current(const std::string& upstream) {
@@ -251,7 +269,7 @@ std::vector<std::shared_ptr<Server>> UpstreamRegistry::servers_called(const Entr
   std::vector<std::shared_ptr<Server>> matches;
   for (const auto& [address, known] : entry.servers) {
     const std::shared_ptr<Server> server = known.server.lock();
-    if (server && (address == name || host_and_port(known.host, *server) == name)) matches.push_back(server);
+    if (server && (address == name || std::ranges::count(known.groups(*server), name) > 0)) matches.push_back(server);
   }
   const auto is_called = [&name](const ServerSpec& server) { return server.address.to_string() == name; };
   if (matches.empty() && !entry.drained.contains(name) && std::ranges::none_of(entry.view->spec->servers, is_called)) {
@@ -268,10 +286,12 @@ void UpstreamRegistry::set_drain(const std::string& upstream, const std::string&
     if (drain != Drain::no) continue;
     entry.drained.erase(match->name);
     // One address of a drained name comes back: the others stay out under their own.
-    const std::string host = host_and_port(entry.servers.at(match->name).host, *match);
-    if (host == name || entry.drained.erase(host) == 0) continue;
-    for (const auto& sibling : servers_called(entry, host)) {
-      if (sibling != match) entry.drained.insert(sibling->name);
+    for (const std::string& group : entry.servers.at(match->name).groups(*match)) {
+      if (group == name || !entry.drained.contains(group)) continue;
+      for (const auto& sibling : servers_called(entry, group)) {
+        if (sibling->drain != Drain::no) entry.drained.insert(sibling->name);
+      }
+      entry.drained.erase(group);
     }
   }
   if (drain == Drain::no) {
@@ -312,8 +332,7 @@ std::vector<UpstreamReport> UpstreamRegistry::report(TimePoint now) const {
       }
     }
     for (const ServerSpec& server : view.spec->servers) {
-      const auto answer =
-          server.address.kind == Address::Kind::host ? answers_.find(server.address.name) : answers_.end();
+      const auto answer = answers_.find(dns_name_for(server.address));
       if (answer != answers_.end() && !answer->second.error.empty()) {
         report.dns_error = fmt::format("{}: {}", answer->first, answer->second.error);
       }
@@ -325,6 +344,7 @@ std::vector<UpstreamReport> UpstreamRegistry::report(TimePoint now) const {
 void UpstreamRegistry::save(EngineState& state) const {
   for (const auto& [host, answer] : answers_) {
     if (!answer.addresses.empty()) state.hosts[host] = answer.addresses;
+    if (!answer.targets.empty()) state.services[host] = answer.targets;
   }
   for (const auto& [name, entry] : entries_) {
     UpstreamState& known = state.upstreams[name];

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <set>
 
 #include "core/migration/engine_state.h"
+#include "core/runtime/located_server.h"
 #include "core/runtime/resolver.h"
 #include "core/stats/report.h"
 #include "core/tls/loaded_spec.h"
@@ -23,7 +25,8 @@ class UpstreamRegistry {
   ViewUpdates revive(const Spec& excerpt);     // for connections that were handed over
   ViewUpdates resolve(const std::string& host, const Resolver::Answer& answer);
 
-  std::vector<std::string> hosts() const;  // that need resolving
+  std::vector<std::string> hosts() const;                    // that need resolving
+  std::set<std::string> failing_names(TimePoint now) const;  // all of whose servers, in some upstream, are down
   const std::shared_ptr<Upstream>& upstream(const std::string& name) const { return entries_.at(name).upstream; }
   const std::shared_ptr<const UpstreamSpec>& spec_of(const std::string& name) const {
     return entries_.at(name).view->spec;
@@ -43,6 +46,10 @@ class UpstreamRegistry {
   struct Known {
     std::weak_ptr<Server> server;
     std::string host;
+    std::string dns_name;
+
+    // What `drain` may call it together with others: HOST:PORT, and srv:NAME.
+    std::array<std::string, 2> groups(const Server& its_server) const;
   };
   struct Entry {
     std::shared_ptr<Upstream> upstream;
@@ -50,7 +57,7 @@ class UpstreamRegistry {
     std::shared_ptr<const TlsContext> tls;
     std::shared_ptr<const TlsContext> check_tls;
     std::map<std::string, Known> servers;  // by address
-    std::set<std::string> drained;         // addresses and HOST:PORT names
+    std::set<std::string> drained;         // addresses, HOST:PORT and srv:NAME
     std::map<std::string, ServerState> inherited;
     std::optional<uint32_t> connections;  // as its own routes give it
     UpstreamCounters earlier;
@@ -61,7 +68,8 @@ class UpstreamRegistry {
   ViewUpdates::value_type rebuild(Entry& entry, std::shared_ptr<const UpstreamSpec> spec, SharedLimits limits,
                                   bool removed);
   void limit_by_address(ViewUpdates& updates);
-  static Member member_for(Entry& entry, const UpstreamSpec& spec, const ServerSpec& server, const Address& address);
+  static Member member_for(Entry& entry, const UpstreamSpec& spec, const ServerSpec& server,
+                           const LocatedServer& place);
   Entry& current(const std::string& upstream);
   static std::vector<std::shared_ptr<Server>> servers_called(const Entry& entry, const std::string& name);
 

@@ -64,6 +64,12 @@ bool ServerSet::awaits_first_checks() const {
   return false;
 }
 
+bool ServerSet::is_outranked(const Member& backup, TimePoint now) const {
+  return std::ranges::any_of(members_, [&](const Member& other) {
+    return other.backup && other.rank < backup.rank && other.server->drain == Drain::no && !is_down(*other.server, now);
+  });
+}
+
 double ServerSet::preference(uint16_t bucket, size_t index) const {
   const Member& member = members_[index];
   const auto draw = static_cast<int64_t>(mix(member.server->hash + bucket) >> 12);

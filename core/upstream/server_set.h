@@ -17,6 +17,7 @@ struct Member {
   bool backup = false;
   std::string host{};  // the name that resolved to it, if any
   std::optional<uint16_t> health_port{};
+  uint32_t rank = 0;  // of a backup, from 1, by the priority of its SRV record
 };
 
 // Which of the members may be used now.
@@ -90,7 +91,8 @@ class ServerSet {
     const Member& member = members_[index];
     if (tier > Tier::last_resort || member.server->drain != Drain::no) return false;
     if (tier == Tier::last_resort) return !checked_ || member.server->health == Health::passing;
-    return member.backup == (tier == Tier::backup) && !is_down(*member.server, now);
+    return member.backup == (tier == Tier::backup) && !is_down(*member.server, now) &&
+           (member.rank <= 1 || !is_outranked(member, now));
   }
 
   template <class Accepts>
@@ -154,6 +156,7 @@ class ServerSet {
     return best;
   }
   bool awaits_first_checks() const;
+  bool is_outranked(const Member& backup, TimePoint now) const;  // by another that is up
   double preference(uint16_t bucket, size_t index) const;
   size_t favourite(uint16_t bucket) const;
   size_t find_favourite(uint16_t bucket) const;

@@ -15,7 +15,8 @@ namespace culvert {
 BOOST_DESCRIBE_STRUCT(Endpoint, (), (ip, port))
 BOOST_DESCRIBE_STRUCT(ServerState, (), (checked, healthy, down_until, last_error, strikes, ejected_until))
 BOOST_DESCRIBE_STRUCT(UpstreamState, (), (servers, drained, active))
-BOOST_DESCRIBE_STRUCT(EngineState, (), (next_connection_id, upstreams, hosts, socket_files))
+BOOST_DESCRIBE_STRUCT(ServiceTarget, (), (priority, host, port, weight, addresses))
+BOOST_DESCRIBE_STRUCT(EngineState, (), (next_connection_id, upstreams, hosts, socket_files, services))
 BOOST_DESCRIBE_STRUCT(Histogram, (), (counts, sum))
 BOOST_DESCRIBE_STRUCT(FlowCounters, (),
                       (bytes, messages, bad_frames, dropped, mirror_dropped, pauses, sizes, answered, unset, keyless,

@@ -31,7 +31,7 @@ class ResolverTest : public testing::Test {
     unsetenv("CARES_HOSTS");
   }
 
-  void follow(const std::vector<std::string>& hosts) { resolver->follow(hosts, {endpoint_of(dns)}); }
+  void follow(const std::vector<std::string>& hosts) { resolver->follow(hosts, {{endpoint_of(dns)}}); }
 
   bool run_until(const std::function<bool()>& condition) {
     const TimePoint deadline = Clock::now() + kPatience;
@@ -145,7 +145,7 @@ TEST_F(ResolverTest, TriesTheNextServer) {
   DnsServer second{kLongTtl};
   dns.fall_silent();
   second.answer("db.test", {"10.0.0.1"});
-  resolver->follow({"db.test"}, {endpoint_of(dns), endpoint_of(second)});
+  resolver->follow({"db.test"}, {{endpoint_of(dns), endpoint_of(second)}});
   EXPECT_EQ(next_change("db.test"), "10.0.0.1 ");
 }
 
@@ -160,7 +160,7 @@ TEST_F(ResolverTest, AReloadKeepsAnswersAndAsksNewServersAtOnce) {
 
   DnsServer other{kLongTtl};
   other.answer("a.test", {"10.0.0.3"});
-  resolver->follow({"a.test"}, {endpoint_of(other)});
+  resolver->follow({"a.test"}, {{endpoint_of(other)}});
   EXPECT_EQ(resolver->answer("a.test").addresses.size(), 1);
   EXPECT_TRUE(resolver->answer("b.test").addresses.empty());
   EXPECT_EQ(next_change("a.test"), "10.0.0.3 ");
@@ -168,12 +168,12 @@ TEST_F(ResolverTest, AReloadKeepsAnswersAndAsksNewServersAtOnce) {
 
 TEST_F(ResolverTest, ASeedServesUntilALookupSucceeds) {
   follow({"db.test"});
-  resolver->seed("db.test", {IpAddress::parse("10.0.0.7").value()});
+  resolver->seed({.hosts = {{"db.test", {IpAddress::parse("10.0.0.7").value()}}}});
   EXPECT_EQ(next_change("db.test"), "10.0.0.7 ");
   EXPECT_EQ(next_change("db.test"), "10.0.0.7 no such name");
   dns.answer("db.test", {"10.0.0.1"});
   EXPECT_EQ(next_change("db.test"), "10.0.0.1 ");
-  resolver->seed("db.test", {IpAddress::parse("10.0.0.7").value()});
+  resolver->seed({.hosts = {{"db.test", {IpAddress::parse("10.0.0.7").value()}}}});
   EXPECT_EQ(resolver->answer("db.test").addresses.at(0).to_string(), "10.0.0.1");
 }
 
