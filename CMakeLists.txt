@@ -87,6 +87,13 @@ culvert_library(core/runtime culvert_connection culvert_queue PkgConfig::cares r
 culvert_library(config culvert_net culvert_pipeline culvert_tls yaml-cpp nlohmann_json::nlohmann_json)
 culvert_library(daemon culvert_config culvert_runtime CLI11::CLI11 spdlog::spdlog PkgConfig::systemd)
 target_compile_definitions(culvert_daemon PUBLIC CULVERT_VERSION="${PROJECT_VERSION}")
+file(GLOB page_files CONFIGURE_DEPENDS daemon/http/page/*.css daemon/http/page/*.html daemon/http/page/*.js
+  daemon/http/page/*.svg)
+add_custom_command(OUTPUT page_files.cpp DEPENDS daemon/http/embed_page.cmake ${page_files} VERBATIM
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${page_files}" -DOUTPUT=page_files.cpp
+          -P ${PROJECT_SOURCE_DIR}/daemon/http/embed_page.cmake)
+target_sources(culvert_daemon PRIVATE ${PROJECT_BINARY_DIR}/page_files.cpp)
+set_source_files_properties(${PROJECT_BINARY_DIR}/page_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Under sanitizers these take far longer to optimise than their tests take to run.
 foreach(library culvert_config culvert_daemon)
   target_compile_options(${library} PRIVATE $<$<CONFIG:Sanitize>:-O0>)

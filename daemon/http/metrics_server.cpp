@@ -8,11 +8,18 @@
 
 #include "core/runtime/runtime.h"
 #include "daemon/http/metrics_text.h"
+#include "daemon/http/page_files.h"
+#include "daemon/http/public_status.h"
+#include "daemon/http/shared_snapshot.h"
 
 namespace culvert::admin {
 namespace {
 
 namespace http = boost::beast::http;
+
+constexpr const char* kContentSecurityPolicy =
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'";
 
 struct Page {
   http::status status = http::status::ok;
@@ -20,7 +27,16 @@ struct Page {
   const char* type = "text/plain; charset=utf-8";
 };
 
-Page page_at(std::string_view path, Control& control) {
+std::string status_json(Control& control) {
+  const ServiceInfo service = control.service();
+  Json status = public_status(status_document(control.runtime().report(), service, control.ready()));
+  status["start_time"] = service.started.time_since_epoch() / 1s;
+  status["responsive"] = control.runtime().is_responsive();
+  return json_line(status);
+}
+
+Page page_at(std::string_view path, Control& control, SharedSnapshot& status) {
+  if (path == "/status.json") return {.body = status.get(), .type = "application/json"};
   if (path == "/metrics") {
     return {.body = metrics_text(control.runtime().report(), control.service(), control.ready()),
             .type = "text/plain; version=0.0.4; charset=utf-8"};
@@ -31,7 +47,12 @@ Page page_at(std::string_view path, Control& control) {
   }
   if (path == "/readyz")
     return control.ready() ? Page{.body = "ready\n"} : Page{http::status::service_unavailable, "not ready\n"};
-  return {http::status::not_found, "try /metrics, /healthz or /readyz\n"};
+  for (const PageFile& file : page_files()) {
+    if (path == (file.name == "index.html" ? "/" : '/' + std::string(file.name))) {
+      return {.body = std::string(file.content), .type = file.type};
+    }
+  }
+  return {http::status::not_found, "try /, /status.json, /metrics, /healthz or /readyz\n"};
 }
 
 void send_page(Caller& caller, Page page, bool with_body = true) {
@@ -39,6 +60,10 @@ void send_page(Caller& caller, Page page, bool with_body = true) {
   response.set(http::field::content_type, page.type);
   response.prepare_payload();
   response.set(http::field::allow, "GET, HEAD");
+  // The page's own files too, since an upgrade changes them.
+  response.set(http::field::cache_control, "no-store");
+  response.set("Content-Security-Policy", kContentSecurityPolicy);
+  response.set("X-Content-Type-Options", "nosniff");
   response.keep_alive(false);
   if (!with_body) response.body().clear();
   std::ostringstream bytes;
@@ -46,7 +71,8 @@ void send_page(Caller& caller, Page page, bool with_body = true) {
   caller.reply(std::move(bytes).str());
 }
 
-bool serve_http(Control& control, const std::shared_ptr<Caller>& caller, Bytes input) {
+bool serve_http(Control& control, const std::shared_ptr<SharedSnapshot>& status, const std::shared_ptr<Caller>& caller,
+                Bytes input) {
   http::request_parser<http::empty_body> parser;
   parser.header_limit(RequestServer::kLongestRequest);
   boost::beast::error_code fault;
@@ -62,7 +88,8 @@ bool serve_http(Control& control, const std::shared_ptr<Caller>& caller, Bytes i
     send_page(*caller, {http::status::method_not_allowed, "this endpoint is read-only\n"});
   } else {
     const std::string_view target(request.target().data(), request.target().size());
-    send_page(*caller, page_at(target.substr(0, target.find('?')), control), request.method() == http::verb::get);
+    const std::string_view path = target.substr(0, target.find('?'));
+    send_page(*caller, page_at(path, control, *status), request.method() == http::verb::get);
   }
   return true;
 }
@@ -70,6 +97,8 @@ bool serve_http(Control& control, const std::shared_ptr<Caller>& caller, Bytes i
 }  // namespace
 
 MetricsServer::MetricsServer(boost::asio::io_context& io, Descriptor listening, Control& control)
-    : RequestServer(io, std::move(listening), std::bind_front(serve_http, std::ref(control))) {}
+    : RequestServer(io, std::move(listening),
+                    std::bind_front(serve_http, std::ref(control),
+                                    std::make_shared<SharedSnapshot>([&control] { return status_json(control); }))) {}
 
 }  // namespace culvert::admin

@@ -5,7 +5,7 @@
 
 namespace culvert::admin {
 
-// Read-only HTTP: /metrics, /healthz and /readyz. Destroy it before `io`.
+// Read-only HTTP: the status page, /status.json, /metrics, /healthz and /readyz. Destroy it before `io`.
 class MetricsServer : public RequestServer {
  public:
   MetricsServer(boost::asio::io_context& io, Descriptor listening, Control& control);

@@ -111,7 +111,7 @@ TEST_F(Metrics, EveryRequestGetsItsStatus) {
       {"GET /reload HTTP/1.1\r\n\r\n", "404"},
       {"POST /metrics HTTP/1.1\r\nContent-Length: 2\r\n\r\nhi", "405"},
       {"\x16\x03\x01 not http\r\n\r\n", "400"},
-      {"GET / HTTP/1.1\r\nX: " + std::string(15'000, 'x') + "\r\n\r\n", "404"},
+      {"GET / HTTP/1.1\r\nX: " + std::string(15'000, 'x') + "\r\n\r\n", "200"},
       {"GET / HTTP/1.1\r\nX: " + std::string(17'000, 'x'), "431"},
   };
   for (const auto& [request, status] : cases) EXPECT_EQ(respond_to(request).substr(0, 12), "HTTP/1.1 " + status);
