@@ -1,11 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <boost/intrusive/list.hpp>
 #include <boost/intrusive/set.hpp>
 #include <exception>
+#include <memory>
 #include <utility>
 
+#include "core/base/cpu_clock.h"
 #include "core/base/time.h"
 
 namespace culvert {
@@ -38,7 +41,34 @@ class Task {
   TimePoint due_ = kNever;
 };
 
-// One worker's queue and timers. It never reads a clock, so tests bring their own.
+// Kinds of work that can take long. Each has a queue of its own, so that a flood of one delays no other.
+enum class Workload : uint8_t {
+  client_hello,
+  client_handshake,  // the rest of one
+  server_handshake,
+  small_input,  // for a pipeline's steps
+  medium_input,
+  large_input,
+  slow_input,  // of a stream whose last run took a whole slice
+};
+
+// A task's place in the queue of a Workload. It is empty unless the task has had to wait.
+class Ticket {
+ public:
+  bool is_waiting() const { return place_ && place_->queued.is_linked(); }
+  void give_up() { place_.reset(); }
+
+ private:
+  friend class Scheduler;
+  struct Place {
+    Task* task = nullptr;
+    ListHook queued{};
+  };
+
+  std::unique_ptr<Place> place_;
+};
+
+// One worker's queues and timers. It never asks the kernel for the time, so tests bring their own.
 class Scheduler {
  public:
   TimePoint now() const { return now_; }
@@ -59,6 +89,10 @@ class Scheduler {
     if (when < task.due_) arm(task, when);
   }
 
+  // Whether the running task may do such work now. Once a turn has had its slice of CPU time it may not, and the task
+  // is run again when those that asked before it have had their turn. Meanwhile it runs for its other work as ever.
+  bool admits(Task& task, Workload workload, Ticket& ticket);
+
   // So many clients await replies on one shared link, which lets the next turn gather more requests.
   void note_waiting_clients(size_t count) { waiting_clients_ = std::max(waiting_clients_, count); }
   size_t take_waiting_clients() { return std::exchange(waiting_clients_, 0); }
@@ -76,7 +110,12 @@ class Scheduler {
       boost::intrusive::multiset<Task, boost::intrusive::member_hook<Task, Task::TimerHook, &Task::timer_>,
                                  boost::intrusive::compare<Earlier>, boost::intrusive::constant_time_size<false>>;
 
+  using Waiting = IntrusiveList<Ticket::Place, &Ticket::Place::queued>;
+  static constexpr size_t kWorkloads = static_cast<size_t>(Workload::slow_input) + 1;
+
   void arm(Task& task, TimePoint when);
+  void serve_waiting();
+  Ticket::Place* take_waiting();
   static void run_once(Queue& queue);
 
   TimePoint now_;
@@ -84,6 +123,15 @@ class Scheduler {
   Queue last_;
   Timers timers_;
   size_t waiting_clients_ = 0;
+
+  std::array<Waiting, kWorkloads> waiting_;
+  size_t next_workload_ = 0;
+  bool may_have_waiting_ = false;
+  const Ticket::Place* called_ = nullptr;  // whose task is being run for it
+  const Task* called_task_ = nullptr;
+  Stopwatch slice_;
+  bool needs_rest_ = false;
+  TimePoint rests_until_;
 };
 
 }  // namespace culvert

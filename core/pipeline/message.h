@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/base/hash.h"
+#include "core/pipeline/message_budget.h"
 #include "core/pipeline/variables.h"
 #include "core/protocol/field.h"
 
@@ -48,8 +49,10 @@ class Message {
 
   // The value lasts until another field is asked for, or the message changes. Asking again costs nothing.
   const FieldValue& get(const Field& field) const {
+    if (&field == last_field_) return last_value_;
+    if (bytes_.size() > kLarge) MessageBudget::check(bytes_.size());
     // Made in place, since copying what was only just stored stalls the processor.
-    if (&field != last_field_) new (&last_value_) FieldValue(field.get(bytes_, memory_.fields));
+    new (&last_value_) FieldValue(field.get(bytes_, memory_.fields));
     last_field_ = &field;
     return last_value_;
   }
@@ -73,6 +76,8 @@ class Message {
   RandomSource& random() const { return memory_.random; }
 
  private:
+  static constexpr size_t kLarge = 64 * kKiB;
+
   Bytes bytes_;
   Memory& memory_;
   size_t next_draft_ = 0;

@@ -24,6 +24,15 @@ RunResult Pipeline::notify(const StreamEvent& event, const RunInput& input, Pipe
   return result;
 }
 
+void Pipeline::abandon(PipelineState& state, TimePoint now, const Workspace& workspace) const {
+  if (state.hold.frame_size == 0 || state.hold.next_stage == 0) return;
+  const size_t stage = state.hold.next_stage - 1;
+  if (stage >= plan_->steps.size()) return;
+  const PipelinePlan::Step& step = plan_->steps[stage];
+  if (!step.factory.traits.has_state || step.state >= state.stages.size()) return;
+  plan_->stages_of(workspace.worker_)[stage]->on_abandon(state.stages[step.state], now);
+}
+
 const PipelineSpec& Pipeline::spec() const { return plan_->spec; }
 
 bool Pipeline::relays_bytes() const { return !plan_->spec.decode && plan_->steps.empty(); }

@@ -124,7 +124,7 @@ struct RunResult {
   size_t unset = 0;                       // messages with no place for a field that a stage sets
   size_t keyless = 0;                     // messages that lack their outlet's key
   // Set when the run stopped with work left: run again then, before reading more. A held message gives a later time; a
-  // full workspace gives `now`.
+  // full workspace, or a run that has had its slice of CPU time, gives `now`.
   std::optional<TimePoint> resume_at{};
   std::optional<BadFrame> bad{};    // follows everything above, and ends the stream
   ClientEnd end = ClientEnd::none;  // so does this, which a stage asked for
@@ -143,6 +143,8 @@ class Pipeline {
   RunResult run(const RunInput& input, PipelineState& state, Workspace& workspace) const;
   // Tells the stages that have events. `input` has no bytes. Of a timer, it tells those whose timers are due.
   RunResult notify(const StreamEvent& event, const RunInput& input, PipelineState& state, Workspace& workspace) const;
+  // For a stream that has ended: gives back what a message that is still held has reserved.
+  void abandon(PipelineState& state, TimePoint now, const Workspace& workspace) const;
 
   const PipelineSpec& spec() const;
   bool relays_bytes() const;                                  // nothing to do: the caller may skip run(), and splice

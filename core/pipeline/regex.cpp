@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <mutex>
 #include <stdexcept>
 #include <thread>
 
 #include "core/base/text.h"
+#include "core/pipeline/job.h"
+#include "core/pipeline/message_budget.h"
 
 namespace culvert {
 namespace {
@@ -20,6 +23,12 @@ bool may_factor_high_bytes(const std::string& pattern) {
   return pattern.find('|') != std::string::npos && RE2::PartialMatch(pattern, kHighByte);
 }
 constexpr const char* kVainAlternative = R"([^\x00-\xff]|)";
+
+// At its slowest, RE2 takes some 10 ns for each byte of the text and each instruction of the pattern.
+size_t longest_quick_text(const RE2& regex) {
+  constexpr size_t kQuickSteps = 2'000'000;
+  return std::max(kQuickSteps / static_cast<size_t>(std::max(regex.ProgramSize(), 1)), 8 * kKiB);
+}
 
 // Debian 13's RE2 takes Abseil's own string_view, to which the standard one does not convert.
 re2::StringPiece as_piece(Bytes text) { return {text.data(), text.size()}; }
@@ -46,6 +55,22 @@ class Regex::Copies {
     return copies_[kIndex].compare_exchange_strong(copy, fresh.get()) ? *fresh.release() : *copy;
   }
 
+  std::unique_ptr<const RE2> lend() {
+    std::unique_lock lock(mutex_);
+    if (spares_.empty()) {
+      lock.unlock();
+      return compile(first().pattern());
+    }
+    std::unique_ptr<const RE2> spare = std::move(spares_.back());
+    spares_.pop_back();
+    return spare;
+  }
+
+  void take_back(std::unique_ptr<const RE2> lent) {
+    const std::lock_guard lock(mutex_);
+    spares_.push_back(std::move(lent));
+  }
+
  private:
   static size_t count() {
     static const size_t kCpus = std::max(std::thread::hardware_concurrency(), 1U);
@@ -60,11 +85,14 @@ class Regex::Copies {
   }
 
   std::vector<std::atomic<const RE2*>> copies_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<const RE2>> spares_;  // for jobs
 };
 
 Regex::Regex(const std::string& pattern) : compiled_(std::make_shared<Copies>(pattern)) {
   if (!compiled_->first().ok()) throw std::invalid_argument("bad regex: " + printable(compiled_->first().error()));
   if (may_factor_high_bytes(pattern)) compiled_ = std::make_shared<Copies>(kVainAlternative + pattern);
+  longest_quick_text_ = longest_quick_text(compiled_->first());
   starts_ = literal_starts(pattern);
   if (std::optional<ByteRuns> runs = ByteRuns::of(pattern)) runs_ = std::make_shared<ByteRuns>(std::move(*runs));
 }
@@ -79,8 +107,7 @@ bool Regex::found_in(Bytes text) const {
     if (at != Bytes::npos && start.is_whole_match) return true;
     first = std::min(first, at);
   }
-  return first != Bytes::npos &&
-         compiled_->own().Match(as_piece(text), first, text.size(), RE2::UNANCHORED, nullptr, 0);
+  return first != Bytes::npos && search(text, first, {});
 }
 
 size_t Regex::first_candidate(Bytes text, size_t from) const {
@@ -99,13 +126,67 @@ bool Regex::find(Bytes text, size_t from, std::span<Bytes> groups) const {
     groups[0] = text.substr(at, starts_[0].text.size());
     return true;
   }
+  return search(text, at, groups);
+}
+
+bool Regex::search(Bytes text, size_t from, std::span<Bytes> groups) const {
+  if (text.size() - from > longest_quick_text_ && MessageBudget::is_in_force())
+    return search_as_job(text, from, groups);
+  const RE2& engine = isolated_ ? *isolated_ : compiled_->own();
+  if (groups.empty()) return engine.Match(as_piece(text), from, text.size(), RE2::UNANCHORED, nullptr, 0);
   std::array<re2::StringPiece, kMostGroups> found;
-  if (!compiled_->own().Match(as_piece(text), at, text.size(), RE2::UNANCHORED, found.data(),
-                              static_cast<int>(groups.size()))) {
+  if (!engine.Match(as_piece(text), from, text.size(), RE2::UNANCHORED, found.data(),
+                    static_cast<int>(groups.size()))) {
     return false;
   }
   for (size_t group = 0; group < groups.size(); ++group) groups[group] = {found[group].data(), found[group].size()};
   return true;
+}
+
+Regex Regex::isolated() const {
+  Regex copy = *this;
+  copy.isolated_ = {compiled_->lend().release(),
+                    [copies = compiled_](const RE2* lent) { copies->take_back(std::unique_ptr<const RE2>(lent)); }};
+  return copy;
+}
+
+class Regex::Search final : public Job::Work {
+ public:
+  Search(Regex regex, size_t from, size_t groups) : regex_(std::move(regex)), from_(from), groups_(groups) {}
+
+  void run(Bytes input) override {
+    searched_ = input;
+    is_found_ = regex_.isolated().search(input, from_, groups_);
+  }
+
+  // As parts of `text`, of which it searched a copy.
+  bool report(Bytes text, std::span<Bytes> groups) const {
+    if (!is_found_) return false;
+    std::ranges::transform(groups_, groups.begin(), [&](Bytes group) {
+      return group.data() ? text.substr(static_cast<size_t>(group.data() - searched_.data()), group.size()) : Bytes();
+    });
+    return true;
+  }
+
+ private:
+  Regex regex_;
+  size_t from_;
+  std::vector<Bytes> groups_;
+  Bytes searched_;
+  bool is_found_ = false;
+};
+
+// The worker waits, since its caller cannot go on later. But unlike a search of its own, it can leave this one.
+[[gnu::noinline]] bool Regex::search_as_job(Bytes text, size_t from, std::span<Bytes> groups) const {
+  MessageBudget::check(text.size());
+  const Duration limit = MessageBudget::left();
+  Job job(std::make_unique<Search>(*this, from, groups.size()), text, limit);
+  Job::State state = job.wait(limit);
+  while (state == Job::State::running) state = job.wait(Stopwatch::kSlice / 2);
+  if (state == Job::State::queued)
+    throw OverBudget("found no thread free for a long search", OverBudget::Remedy::retry);
+  if (state == Job::State::overrun) MessageBudget::refuse(text.size());
+  return job.result<Search>().report(text, groups);
 }
 
 }  // namespace culvert

@@ -65,29 +65,6 @@ void PipelineRun::prepare() {
   if (!plan_.event_stages.empty()) agenda();
 }
 
-// The held frame is cut again, which no stage sees.
-bool PipelineRun::resume() {
-  if (input_.now < state_.hold.until) {
-    result_.resume_at = state_.hold.until;
-    return false;
-  }
-  const Hold held = std::exchange(state_.hold, {});
-  const Buffer changed = std::move(state_.held_message);
-  const Bytes wire = rest_.substr(0, held.frame_size);
-  // A last line, unless the framer finds better.
-  Frame frame{wire, wire, plan_.has_script_framing ? Found::frame : Found::unended};
-  ScanState fresh{.history = state_.history};
-  if (!plan_.has_script_framing && plan_.decoder->cut(wire, fresh, {&frame, 1}).count > 0 && plan_.head_size > 0) {
-    join_messages({&frame, 1});
-  }
-  const bool goes_on = state_.agenda && state_.agenda->has_pending()
-                           ? follow_agenda(frame)
-                           : process(frame, held.changed ? changed.view() : frame.message, held.next_stage);
-  if (!goes_on) return false;
-  rest_.remove_prefix(wire.size());
-  return true;
-}
-
 bool PipelineRun::advance() {
   if (state_.skipping()) return skip_oversized();
   if (is_full()) {
@@ -228,12 +205,22 @@ bool PipelineRun::process(const Frame& frame, Bytes bytes, size_t first_stage) {
     memory_.message.fields.variables.clear();
   }
   Message message(bytes, memory_.message, input_.owner);
-  for (stage_ = first_stage; (stage_ = plan_.selector.next(stage_, message)) < stages_.size(); ++stage_) {
-    const Verdict verdict = stages_[stage_]->process(message, *this);
-    if (has_emitted_) return defer(frame, message, verdict);
-    if (verdict.action != Verdict::Action::pass) return conclude(frame, message, verdict);
+  const MessageBudget budget;
+  try {
+    for (stage_ = first_stage; stage_ < stages_.size(); ++stage_) {
+      // The stage that a job is for has been selected already.
+      if (!state_.job && (MessageBudget::is_slice_over() || !plan_.selector.advance(stage_, message))) {
+        return hold_before_stage(frame, message.bytes(), input_.now);
+      }
+      if (stage_ == stages_.size()) break;
+      const Verdict verdict = stages_[stage_]->process(message, *this);
+      if (has_emitted_) return defer(frame, message, verdict);
+      if (verdict.action != Verdict::Action::pass) return conclude(frame, message, verdict);
+    }
+    return forward(frame, message, 0);
+  } catch (const OverBudget& overrun) {
+    return handle_overrun(frame, message.bytes(), overrun);
   }
-  return forward(frame, message, 0);
 }
 
 [[gnu::noinline]] bool PipelineRun::conclude(const Frame& frame, const Message& message, Verdict verdict) {
@@ -254,12 +241,12 @@ bool PipelineRun::process(const Frame& frame, Bytes bytes, size_t first_stage) {
     case Verdict::Action::reset:
       return close(frame, message.bytes(), ClientEnd::reset);
     case Verdict::Action::hold:
-      return hold(frame, message.bytes(), verdict.until);
+      return state_.job ? hold_before_stage(frame, message.bytes(), verdict.until)
+                        : hold(frame, message.bytes(), verdict.until);
     case Verdict::Action::too_long:
-      return refuse(frame,
-                    fmt::format("step {} would take its frame over max_length", plan_.spec.stages[stage_].number));
+      return refuse(frame, cause_in_step("would take its frame over max_length"));
     case Verdict::Action::bad:
-      return refuse(frame, fmt::format("step {} {}", plan_.spec.stages[stage_].number, memory_.refusal));
+      return refuse(frame, cause_in_step(memory_.refusal));
   }
   return forward(frame, message, verdict.outlet);
 }
@@ -304,88 +291,6 @@ bool PipelineRun::close(const Frame& frame, Bytes message, ClientEnd how) {
   result_.dropped += plan_.spec.decode ? 1 : 0;
   if (input_.observer) trace(StepEvent::Kind::closed, message);
   return stop_before(frame);
-}
-
-bool PipelineRun::hold(const Frame& frame, Bytes message, TimePoint until) {
-  const bool changed = !state_.agenda && !is_unchanged(frame, message);
-  if (changed) state_.held_message.append(message);
-  if (state_.agenda) {
-    state_.agenda->add(pending(frame, message, Verdict::pass()));
-    state_.agenda->commit();
-  }
-  return pause(frame, {.next_stage = static_cast<uint32_t>(stage_ + 1), .until = until, .changed = changed});
-}
-
-bool PipelineRun::pause(const Frame& frame, Hold held) {
-  held.frame_size = static_cast<uint32_t>(frame.wire.size());
-  state_.hold = held;
-  result_.resume_at = std::max(held.until, input_.now);
-  return stop_before(frame);
-}
-
-Agenda& PipelineRun::agenda() {
-  if (!state_.agenda) state_.agenda = std::make_unique<Agenda>();
-  return *state_.agenda;
-}
-
-Pending PipelineRun::pending(Pending::Kind kind, Bytes bytes, Verdict verdict) const {
-  return {.kind = kind,
-          .stage = static_cast<uint32_t>(stage_),
-          .verdict = verdict,
-          .bytes = std::string(bytes),
-          .variables = memory_.message.fields.variables,
-          .postponed = state_.postponed};
-}
-
-Pending PipelineRun::pending(const Frame& frame, Bytes message, Verdict verdict) const {
-  if (is_unchanged(frame, message)) return pending(Pending::Kind::unchanged, {}, verdict);
-  return pending(frame.form == kNoForm ? Pending::Kind::emitted : Pending::Kind::changed, message, verdict);
-}
-
-// The stage's verdict waits for the messages that it has emitted. A bad frame takes those with it.
-[[gnu::noinline]] bool PipelineRun::defer(const Frame& frame, const Message& message, Verdict verdict) {
-  has_emitted_ = false;
-  if (verdict.action == Verdict::Action::bad || verdict.action == Verdict::Action::too_long) {
-    agenda().roll_back();
-    return conclude(frame, message, verdict);
-  }
-  Pending own = pending(frame, message.bytes(), verdict);
-  own.cause = memory_.end_cause;
-  agenda().add(std::move(own));
-  agenda().commit();
-  return follows_agenda_ || follow_agenda(frame);
-}
-
-// The frame stays unconsumed until all that came of it has been dealt with.
-[[gnu::noinline]] bool PipelineRun::follow_agenda(const Frame& frame) {
-  follows_agenda_ = true;
-  while (perform(frame, agenda().take())) {
-    follows_agenda_ = agenda().has_pending();
-    if (!follows_agenda_) return true;
-    if (is_full()) return pause(frame, {.until = input_.now});
-  }
-  return false;
-}
-
-bool PipelineRun::perform(Frame frame, Pending item) {
-  using Kind = Pending::Kind;
-  stage_ = item.stage;
-  state_.postponed = item.postponed;
-  memory_.message.fields.variables = item.variables;
-  if (item.kind == Kind::failure) return fail(std::move(item.cause), true);
-  memory_.end_cause = item.cause;
-  if (item.kind == Kind::close) {
-    result_.end = ClientEnd::close;
-    if (input_.observer) trace(StepEvent::Kind::closed, {});
-    return false;
-  }
-  if (item.kind == Kind::answer) return reply(frame, item.bytes);
-  // Only the last message of a stream may lack its line end.
-  if (item.kind == Kind::emitted && frame.form == Found::unended) frame.form = kNoForm;
-  const Bytes bytes = item.kind == Kind::unchanged ? frame.message : item.bytes;
-  if (item.verdict.action == Verdict::Action::pass) return process(frame, bytes, stage_ + 1);
-  frame_ = &frame;
-  return conclude(frame, Message(bytes, memory_.message, input_.owner), item.verdict);
 }
 
 void PipelineRun::note_order(uint32_t source) {
@@ -451,6 +356,10 @@ bool PipelineRun::refuse(const Frame& frame, std::string cause) {
   return fail(std::move(cause));
 }
 
+std::string PipelineRun::cause_in_step(std::string_view cause) const {
+  return fmt::format("step {} {}", plan_.spec.stages[stage_].number, cause);
+}
+
 Verdict PipelineRun::refuse_message(std::string cause) {
   memory_.refusal = std::move(cause);
   return {Verdict::Action::bad};
@@ -473,10 +382,10 @@ bool PipelineRun::looks_at_messages() const {
          memory_.first.plan->encoding->is_scripted || plan_.has_script_framing;
 }
 
-// Scripts can also take long over a read, while the worker's other clients wait.
+// Steps can also take long over a read, while the worker's other clients wait.
 bool PipelineRun::is_full() const {
   return memory_.first.frames.copied() + copied_elsewhere_ >= kFullOutput ||
-         (script::Budget::ticks() != ticks_ && frame_ != nullptr);
+         (used_.is_slice_over() && frame_ != nullptr);
 }
 
 Refusal PipelineRun::answer(Bytes message) {

@@ -2,7 +2,6 @@
 
 #include "core/pipeline/plan.h"
 #include "core/pipeline/workspace.h"
-#include "core/script/budget.h"
 
 namespace culvert {
 
@@ -43,6 +42,8 @@ class PipelineRun final : private StageContext {
   bool reply(const Frame& frame, Bytes message);
   Refusal write_answer(const Frame& frame, Bytes message);
   bool hold(const Frame& frame, Bytes message, TimePoint until);
+  bool hold_before_stage(const Frame& frame, Bytes message, TimePoint until);
+  bool handle_overrun(const Frame& frame, Bytes message, const OverBudget& overrun);
   bool close(const Frame& frame, Bytes message, ClientEnd how);
   bool pause(const Frame& frame, Hold held);
   void note_order(uint32_t source);
@@ -61,6 +62,7 @@ class PipelineRun final : private StageContext {
 
   bool refuse(const Frame& frame, Bytes message, Refusal refusal);
   bool refuse(const Frame& frame, std::string cause);
+  std::string cause_in_step(std::string_view cause) const;
   bool stop_before(const Frame& frame);
   bool fail(std::string cause, bool is_script_error = false);
   bool looks_at_messages() const;
@@ -79,6 +81,7 @@ class PipelineRun final : private StageContext {
   Verdict refuse_message(std::string cause) override;
   void note_unset() override { ++result_.unset; }
   TimePoint postpone(Duration wait) override;
+  std::unique_ptr<Job>& job() override { return state_.job; }
   StageStateSlot& state_slot() override;
 
   const PipelinePlan& plan_;
@@ -92,7 +95,7 @@ class PipelineRun final : private StageContext {
   std::span<const std::unique_ptr<Stage>> stages_;
   size_t stage_ = 0;
   size_t copied_elsewhere_ = 0;  // the bytes written for other outlets and as replies
-  uint32_t ticks_ = script::Budget::ticks();
+  Stopwatch used_;
   bool has_emitted_ = false;  // the stage in hand has
   bool follows_agenda_ = false;
 };

@@ -60,6 +60,9 @@ class StageContext {
   // Adds to the time that the message takes from its arrival, and returns when that is over. It needs
   // StageTraits::delays.
   virtual TimePoint postpone(Duration wait) = 0;
+  // A stage that leaves a job here holds its message. Once the job is over, it sees the message again, and takes the
+  // job away. If the connection has moved meanwhile, there is none, and it begins anew.
+  virtual std::unique_ptr<Job>& job() = 0;
 
   // The stage's own state for this stream. It needs StageTraits::has_state, and always the same type.
   template <std::derived_from<StageState> State>
@@ -80,6 +83,8 @@ class Stage {
   virtual Verdict process(Message& message, StageContext& context) = 0;
   // It needs StageTraits::has_events, and gets them whatever its `when` says. It passes or closes.
   virtual Verdict on_event(const StreamEvent& /*event*/, StageContext& /*context*/) { return Verdict::pass(); }
+  // It needs StageTraits::has_state. The stream has ended while a stage held one of its messages.
+  virtual void on_abandon(StageStateSlot& /*state*/, TimePoint /*now*/) {}
 };
 
 // What a pipeline must know of a stage before it runs.

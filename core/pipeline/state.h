@@ -12,6 +12,7 @@
 #include "core/base/time.h"
 #include "core/framing/scan_state.h"
 #include "core/pipeline/agenda.h"
+#include "core/pipeline/job.h"
 
 namespace culvert {
 
@@ -90,6 +91,7 @@ struct PipelineState : ScanState {
   Buffer held_message;   // if it was changed
   Slots stages;          // one for each stage that has state
   std::unique_ptr<Agenda> agenda;
+  std::unique_ptr<Job> job;  // of the held message's next stage; it is not saved
 };
 
 }  // namespace culvert

@@ -59,7 +59,7 @@ void StepSelector::index(size_t step, const Demand& demand) {
   }
 }
 
-size_t StepSelector::search(size_t from, const Message& message) const {
+bool StepSelector::search(size_t& from, const Message& message) const {
   while (from < steps_.size()) {
     if (steps_[from].block != kNoBlock) {
       const Block& block = blocks_[steps_[from].block];
@@ -67,9 +67,9 @@ size_t StepSelector::search(size_t from, const Message& message) const {
       if (from == block.end) continue;
     }
     if (steps_[from].is_decided_by_index || steps_[from].when.holds(message)) break;
-    ++from;
+    if (++from < steps_.size() && MessageBudget::is_slice_over()) return false;
   }
-  return from;
+  return true;
 }
 
 // A field is not looked for if an earlier step than any of its own already holds.

@@ -11,9 +11,10 @@ class StepSelector {
   StepSelector() = default;
   explicit StepSelector(std::vector<Condition> conditions);  // one for each step
 
-  // The first step from this one on, or else the number of steps.
-  size_t next(size_t from, const Message& message) const {
-    return from == steps_.size() || steps_[from].when.empty() ? from : search(from, message);
+  // Moves on to the first step that holds, or else to the number of steps. If the message is due a break first, it
+  // stops at a step that it has yet to test, and returns false.
+  bool advance(size_t& step, const Message& message) const {
+    return step == steps_.size() || steps_[step].when.empty() || search(step, message);
   }
 
  private:
@@ -40,7 +41,7 @@ class StepSelector {
   using Demand = std::map<std::pair<const Field*, Bytes>, size_t>;
 
   void index(size_t step, const Demand& demand);
-  size_t search(size_t from, const Message& message) const;
+  bool search(size_t& from, const Message& message) const;
   static size_t first_candidate(const Block& block, size_t from, const Message& message);
 
   std::vector<Step> steps_;

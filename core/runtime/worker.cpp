@@ -2,6 +2,9 @@
 
 #include <pthread.h>
 
+#include <system_error>
+
+#include "core/base/cpu_clock.h"
 #include "core/base/text.h"
 
 namespace culvert {
@@ -33,6 +36,12 @@ void Worker::stop() {
 }
 
 void Worker::run(size_t index, Coordinator& coordinator) {
+  std::optional<CpuClock::Ticker> ticker;
+  try {
+    ticker.emplace();
+  } catch (const std::system_error& error) {
+    log::warn("worker {}: {}, so one client can hold up the others", index, error.what());
+  }
   Proxy proxy(index, loop_.scheduler(), loop_.network(), coordinator);
   proxy_ = &proxy;
   loop_.run([&proxy] { proxy.run_turn(); });

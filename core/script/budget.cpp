@@ -8,6 +8,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/base/cpu_clock.h"
 #include "core/base/text.h"
 #include "core/script/error.h"
 #include "core/script/lua.h"
@@ -65,12 +66,6 @@ void arm_tick() {
   timer_settime(tick_timer, 0, &once, nullptr);
 }
 
-Duration thread_cpu_time() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-}
-
 void note_overrun_line(lua_State* lua) {
   if (first_overrun.call == Budget::call_number() && !first_overrun.line.empty()) return;
   first_overrun = {Budget::call_number(), current_line(lua)};
@@ -100,8 +95,7 @@ void Budget::on_tick(int /*signal*/) {
   thread_.is_armed = running != nullptr;
   if (!running) return;
   const int saved_errno = errno;
-  ++thread_.ticks;
-  const Duration now = thread_cpu_time();
+  const Duration now = CpuClock::exact();
   if (std::exchange(timed_call, thread_.calls) != thread_.calls) timed_since = now;
   const Duration limit = thread_.time.load() + (thread_.allocated != 0 ? thread_.for_collector.load() : Duration());
   if (!is_spent() && now - timed_since >= limit) thread_.overrun = Overrun::time;
@@ -137,7 +131,7 @@ void Budget::stop(lua_State* lua) {
 }
 
 bool Budget::has_stalled() {
-  return thread_.overrun == Overrun::time && thread_cpu_time() - timed_since > thread_.for_collector.load() + kStall;
+  return thread_.overrun == Overrun::time && CpuClock::exact() - timed_since > thread_.for_collector.load() + kStall;
 }
 
 std::string Budget::explain(const std::string& file) {

@@ -72,8 +72,6 @@ class Budget {
     return total <= static_cast<int64_t>(kMemoryForCall) || bytes <= 0 || overdraw(bytes);
   }
 
-  // Goes up by one for every few milliseconds that this thread spends in scripts.
-  static uint32_t ticks() { return thread_.ticks.load(kRelaxed); }
   // Differs for each call on this thread.
   static uint64_t call_number() { return thread_.calls.load(kRelaxed); }
 
@@ -90,7 +88,6 @@ class Budget {
     std::atomic<Duration> time;
     std::atomic<Overrun> overrun;
     std::atomic<bool> is_armed;
-    std::atomic<uint32_t> ticks;
     std::atomic<Duration> for_collector;
     std::atomic<int64_t> allocated;
   };

@@ -9,13 +9,23 @@ constexpr size_t kBulkRead = 32 * kKiB;
 constexpr size_t kStagedRead = 64 * kKiB;
 constexpr Duration kMemoryRetry = 2ms;
 
+// Steps are quick over less than this, so it never waits.
+constexpr size_t kSmallInput = 512;
+constexpr size_t kMediumInput = 4 * kKiB;
+constexpr size_t kLargeInput = 32 * kKiB;
+
+Workload workload_of(size_t bytes) {
+  if (bytes < kMediumInput) return Workload::small_input;
+  return bytes < kLargeInput ? Workload::medium_input : Workload::large_input;
+}
+
 }  // namespace
 
 void Flow::pump(Channel* source, const FlowContext& context) {
   if (!has_work(source)) return;
   if (source && ahead()) read_ahead(*source, context);
   set_pause(reason_to_pause(context), context);
-  if (pause_ != Pause::none) return;
+  if (pause_ != Pause::none || awaits_turn()) return;
 
   if (is_due_) {
     if (ahead() && !ahead()->empty() && progress_->resume_at == TimePoint()) progress_->arrived = ahead()->pop(inbox_);
@@ -27,7 +37,7 @@ void Flow::pump(Channel* source, const FlowContext& context) {
       context.sink.sink_blocked() == Pause::none) {
     conclude(source->input(), context);
   }
-  if (has_work(source)) context.actor.wake();
+  if (has_work(source) && !awaits_turn()) context.actor.wake();
 }
 
 void Flow::read_ahead(Channel& source, const FlowContext& context) {
@@ -58,7 +68,8 @@ void Flow::set_pause(Pause reason, const FlowContext& context) {
   if (reason == pause_) return;
   if (progress_ && pause_ == Pause::none) progress_->paused_since = context.actor.now();
   if (progress_ && reason == Pause::none) progress_->frame_started += context.actor.now() - progress_->paused_since;
-  if (context.counters && reason != Pause::none) ++context.counters->pauses[static_cast<size_t>(reason)];
+  const bool polls_job = progress_ && progress_->state.job;
+  if (context.counters && reason != Pause::none && !polls_job) ++context.counters->pauses[static_cast<size_t>(reason)];
   pause_ = reason;
 }
 
@@ -144,6 +155,13 @@ size_t Flow::process(Bytes input, size_t received, InputEnd end, const FlowConte
   begin(now);
   if (!was_due) progress_->arrived = now;
   const bool was_skipping = progress_->state.skipping();
+  if (!may_run(input.size(), context)) {
+    if (!continues_frame && !was_skipping) progress_->frame_started = now;
+    is_due_ = true;
+    context.sink.take_output(received, {});
+    return 0;
+  }
+  const Stopwatch used;
   const RunResult result = context.pipeline.run({.bytes = input,
                                                  .end = end,
                                                  .now = now,
@@ -151,6 +169,7 @@ size_t Flow::process(Bytes input, size_t received, InputEnd end, const FlowConte
                                                  .observer = context.observer,
                                                  .arrived = progress_->arrived},
                                                 progress_->state, context.workspace);
+  is_slow_ = used.is_slice_over();
   const bool is_same_frame = was_skipping ? progress_->state.skipping() : continues_frame && result.consumed == 0;
   if (!is_same_frame) progress_->frame_started = now;
   progress_->resume_at = result.resume_at.value_or(TimePoint());
@@ -162,6 +181,16 @@ size_t Flow::process(Bytes input, size_t received, InputEnd end, const FlowConte
   }
   deliver(received, result, context);
   return result.consumed;
+}
+
+bool Flow::may_run(size_t bytes, const FlowContext& context) {
+  if (!is_slow_ && (bytes < kSmallInput || context.pipeline.spec().stages.empty())) return true;
+  return context.actor.context.scheduler.admits(context.actor, is_slow_ ? Workload::slow_input : workload_of(bytes),
+                                                progress_->ticket);
+}
+
+void Flow::abandon(const FlowContext& context) {
+  if (progress_) context.pipeline.abandon(progress_->state, context.actor.now(), context.workspace);
 }
 
 void Flow::notify(const StreamEvent& event, const FlowContext& context) {
@@ -207,6 +236,8 @@ void Flow::discard() {
   inbox_.clear();
   if (!progress_) return;
   progress_->state.held_message.clear();
+  progress_->state.job.reset();
+  progress_->ticket.give_up();
   progress_->ahead.reset();
 }
 

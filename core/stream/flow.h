@@ -55,7 +55,8 @@ class Flow {
   bool ended() const { return state_ == State::ended; }  // in order, with everything delivered
   void end();
   void stop();
-  void drop_part();  // of a frame, while frame_started() tells of one
+  void abandon(const FlowContext& context);  // its connection has ended
+  void drop_part();                          // of a frame, while frame_started() tells of one
 
   // When the unfinished frame began, moved on by our pauses. kNever if there is none or we are paused.
   TimePoint frame_started() const;
@@ -79,10 +80,14 @@ class Flow {
     TimePoint paused_since{};
     TimePoint arrived{};                 // of the end of the inbox
     std::unique_ptr<ReadAhead> ahead{};  // follows the inbox, while a pipeline that delays is due
+    Ticket ticket{};
   };
 
   ReadAhead* ahead() const { return progress_ ? progress_->ahead.get() : nullptr; }
   void read_ahead(Channel& source, const FlowContext& context);
+
+  bool may_run(size_t bytes, const FlowContext& context);
+  bool awaits_turn() const { return progress_ && progress_->ticket.is_waiting(); }
 
   void begin(TimePoint now);
   void discard();
@@ -102,6 +107,7 @@ class Flow {
   Pause pause_ = Pause::none;
   bool is_due_ = false;
   bool is_bulk_ = false;
+  bool is_slow_ = false;  // its last run took a whole slice
 };
 
 }  // namespace culvert

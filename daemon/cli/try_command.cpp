@@ -172,6 +172,10 @@ class Trial {
       const bool goes_on = write(result);
       input_.consume(result.consumed);
       if (!goes_on || !result.resume_at) return result.bad;
+      if (state_.job) {
+        state_.job->wait(Stopwatch::kSlice);
+        continue;
+      }
       // A timer can end the stream only behind the message that is held.
       for (TimePoint due; (due = state_.next_timer()) <= *result.resume_at;) {
         now_ = std::max(now_, due);
@@ -227,6 +231,7 @@ int try_pipeline(const Spec& spec, const TryOptions& options) {
     log::set_backend([](log::Level, std::string_view line) { fmt::print(stderr, "{}\n", line); });
     const ListenerSpec& listener = listener_to_try(spec, options.listener);
     const Direction direction = options.replies ? Direction::reply : Direction::request;
+    const CpuClock::Ticker ticker;  // so that a message is refused as a worker would refuse it
     Trial(listener, route_to_try(listener, options.route), direction, options).run();
     return 0;
   } catch (const std::runtime_error& error) {

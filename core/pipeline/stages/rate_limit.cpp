@@ -21,6 +21,10 @@ class RateLimit final : public Stage {
     return due > context.now() ? Verdict::hold(due) : Verdict::pass();
   }
 
+  void on_abandon(StageStateSlot& state, TimePoint now) override {
+    if (shared_) state.as<RateLimiter>().give_back(*shared_, now);
+  }
+
  private:
   RateLimitSpec::Unit unit_;
   UnitCost unit_cost_;

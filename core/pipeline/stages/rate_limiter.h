@@ -49,6 +49,16 @@ class RateLimiter final : public StageState {
     return start_;
   }
 
+  // For a stream that ends while it waits. Those that wait behind it keep their times, and the next to ask gains.
+  void give_back(SharedBucket& shared, TimePoint now) {
+    if (start_ <= now) return;
+    TimePoint reserved = shared.load(std::memory_order_relaxed);
+    const Duration unused = reserved_until_ - start_;
+    while (!shared.compare_exchange_weak(reserved, reserved - unused, std::memory_order_relaxed)) {
+    }
+    end_ = reserved_until_ = start_;
+  }
+
  private:
   static constexpr size_t kSavedSize = 3 * sizeof(int64_t);
 

@@ -5,16 +5,35 @@
 #include <array>
 #include <stdexcept>
 
+#include "core/base/cpu_clock.h"
+#include "core/pipeline/job.h"
 #include "core/pipeline/regex.h"
 #include "core/pipeline/template.h"
 
 namespace culvert {
 namespace {
 
-class Replace final : public Stage {
+// A search starts again after each match, which for some patterns takes quadratic time. This allows for linear time.
+constexpr Duration kTimeToReplace = 100ms;
+constexpr Duration kTimeToReplaceByte = 100ns;
+// Most jobs end this soon, which saves their stream a pause.
+constexpr Duration kWaitForReplace = 5ms;
+
+class Substitution {
  public:
-  Replace(const std::string& regex, const std::string& with);
-  Verdict process(Message& message, StageContext& context) override;
+  enum class Outcome : uint8_t { unchanged, changed, too_long, stopped };
+
+  Substitution(const std::string& regex, const std::string& with);
+
+  // Calls `draft` for an empty string if there is a match, and `should_stop` between matches.
+  template <class Draft, class Stop>
+  Outcome apply(Bytes text, size_t max_length, const Draft& draft, const Stop& should_stop) const;
+  bool may_take_long(Bytes text) const { return regex_.may_take_long(text); }
+  Substitution isolated() const {
+    Substitution copy = *this;
+    copy.regex_ = regex_.isolated();
+    return copy;
+  }
 
  private:
   struct Part {
@@ -27,7 +46,7 @@ class Replace final : public Stage {
   size_t groups_used_ = 1;  // asking RE2 for fewer is faster
 };
 
-Replace::Replace(const std::string& regex, const std::string& with) : regex_(regex), parts_(1) {
+Substitution::Substitution(const std::string& regex, const std::string& with) : regex_(regex), parts_(1) {
   for (size_t at = 0; at < with.size(); ++at) {
     if (const std::optional<char> byte = escaped_byte(Bytes(with).substr(at))) {
       parts_.back().text += *byte;
@@ -52,17 +71,18 @@ Replace::Replace(const std::string& regex, const std::string& with) : regex_(reg
   }
 }
 
-Verdict Replace::process(Message& message, StageContext& context) {
-  const Bytes text = message.bytes();
+template <class Draft, class Stop>
+Substitution::Outcome Substitution::apply(Bytes text, size_t max_length, const Draft& draft,
+                                          const Stop& should_stop) const {
   std::array<Bytes, Regex::kMostGroups> storage;
   const std::span groups(storage.data(), groups_used_);
-  if (!regex_.find(text, 0, groups)) return Verdict::pass();
+  if (!regex_.find(text, 0, groups)) return Outcome::unchanged;
 
-  std::string& result = message.draft();
-  const size_t max_length = context.max_length();
+  std::string& result = draft();
   size_t copied = 0;  // the end of the last match
   size_t from = 0;
   do {
+    if (should_stop()) return Outcome::stopped;
     const Bytes match = groups[0];
     const auto start = static_cast<size_t>(match.data() - text.data());
     // As in RE2 and sed, an empty match right after another match does not count.
@@ -71,22 +91,81 @@ Verdict Replace::process(Message& message, StageContext& context) {
       for (const Part& part : parts_) {
         result += part.text;
         if (part.group) result += groups[*part.group];
-        if (result.size() > max_length) return Verdict::too_long();
+        if (result.size() > max_length) return Outcome::too_long;
       }
       copied = start + match.size();
     }
     from = start + std::max<size_t>(match.size(), 1);
   } while (from <= text.size() && regex_.find(text, from, groups));
   result += text.substr(copied);
-  if (result.size() > max_length) return Verdict::too_long();
-  message.commit();
-  return Verdict::pass();
+  return result.size() > max_length ? Outcome::too_long : Outcome::changed;
 }
+
+struct SubstitutionWork final : Job::Work {
+  SubstitutionWork(Substitution its_substitution, size_t its_max_length)
+      : substitution(std::move(its_substitution)), max_length(its_max_length) {}
+
+  void run(Bytes input) override {
+    const auto draft = [this]() -> std::string& { return result; };
+    outcome = substitution.isolated().apply(input, max_length, draft, Job::should_stop);
+  }
+
+  Substitution substitution;
+  size_t max_length;
+  Substitution::Outcome outcome = Substitution::Outcome::stopped;
+  std::string result;
+};
+
+// What a worker cannot do in one slice becomes a Job.
+class Replace final : public Stage {
+ public:
+  explicit Replace(Substitution substitution) : substitution_(std::move(substitution)) {}
+
+  Verdict process(Message& message, StageContext& context) override {
+    if (context.job()) return finish_job(message, context);
+    if (substitution_.may_take_long(message.bytes()) && CpuClock::is_running()) return start_job(message, context);
+    const Stopwatch used;
+    const Outcome outcome = substitution_.apply(
+        message.bytes(), context.max_length(), [&message]() -> std::string& { return message.draft(); },
+        [&used] { return used.is_slice_over(); });
+    return outcome == Outcome::stopped ? start_job(message, context) : conclude(outcome, message);
+  }
+
+ private:
+  using Outcome = Substitution::Outcome;
+
+  static Duration time_for(Bytes text) { return kTimeToReplace + kTimeToReplaceByte * std::ssize(text); }
+
+  static Verdict conclude(Outcome outcome, Message& message) {
+    if (outcome == Outcome::changed) message.commit();
+    return outcome == Outcome::too_long ? Verdict::too_long() : Verdict::pass();
+  }
+
+  [[gnu::noinline]] Verdict start_job(Message& message, StageContext& context) const {
+    auto work = std::make_unique<SubstitutionWork>(substitution_, context.max_length());
+    context.job() = std::make_unique<Job>(std::move(work), message.bytes(), time_for(message.bytes()));
+    const bool is_over = context.job()->wait(kWaitForReplace) >= Job::State::done;
+    return is_over ? finish_job(message, context) : Verdict::hold(context.now());
+  }
+
+  [[gnu::noinline]] static Verdict finish_job(Message& message, StageContext& context) {
+    const std::unique_ptr<Job> job = std::move(context.job());
+    if (job->wait({}) != Job::State::done) {
+      return context.refuse_message(fmt::format("took more than {} ms of CPU to replace in a message of {} bytes",
+                                                time_for(message.bytes()) / 1ms, message.bytes().size()));
+    }
+    auto& work = job->result<SubstitutionWork>();
+    message.draft().swap(work.result);
+    return conclude(work.outcome, message);
+  }
+
+  Substitution substitution_;
+};
 
 }  // namespace
 
 StageFactory compile(const ReplaceSpec& spec, const StageEnvironment& /*environment*/) {
-  return copies_of(Replace(spec.regex, spec.with));
+  return copies_of(Replace(Substitution(spec.regex, spec.with)));
 }
 
 }  // namespace culvert
