@@ -17,6 +17,12 @@ struct DescriptorBudget {
     in_use -= count;
     if (awaited && awaited.exchange(false)) freed();
   }
+  // Whether a listener whose clients hold `held` may take `count` more. It leaves a tenth of what it could have to any
+  // other listeners, and so does each of those.
+  bool has_room(size_t count, size_t held, bool has_rivals) const {
+    const size_t needed = in_use + count + (has_rivals ? held / 9 : 0);
+    return needed <= descriptors;
+  }
   // Whether an open connection may take one more. The last eighth is kept for new clients.
   bool has_spare() const { return in_use < descriptors - descriptors / 8; }
 };

@@ -1,5 +1,6 @@
 #include "core/runtime/acceptor.h"
 
+#include <algorithm>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <cassert>
 
@@ -30,6 +31,9 @@ struct Acceptor::Watch {
 void Acceptor::set_sources(const std::vector<AcceptSource>& sources) {
   assert(is_boss_thread());
   auto earlier = std::exchange(watches_, {});
+  has_several_listeners_ = std::ranges::any_of(sources, [&sources](const AcceptSource& source) {
+    return source.frontend->listener != sources.front().frontend->listener;
+  });
   for (const AcceptSource& source : sources) {
     auto known = earlier.extract(source.sockets->readable());
     const auto watch = known ? std::move(known.mapped()) : std::make_shared<Watch>(io_);
@@ -113,8 +117,9 @@ int Acceptor::accept_from(Watch& watch, int most) {
 }
 
 bool Acceptor::has_room(const Frontend& frontend) const {
-  return budget_.in_use + frontend.descriptors <= budget_.descriptors &&
-         frontend.listener->connections() < frontend.spec->max_connections.value_or(SIZE_MAX);
+  const size_t connections = frontend.listener->connections();
+  return budget_.has_room(frontend.descriptors, connections * frontend.descriptors, has_several_listeners_) &&
+         connections < frontend.spec->max_connections.value_or(SIZE_MAX);
 }
 
 // The socket stays readable while accepting fails, so only time can say when to try again.

@@ -47,6 +47,7 @@ class Acceptor {
   boost::asio::steady_timer retry_{io_};
   uint64_t next_id_;
   bool is_accepting_ = false;
+  bool has_several_listeners_ = false;
   log::Throttle shortages_;
 };
 
