@@ -11,7 +11,13 @@ namespace culvert {
 class Tap {
  public:
   virtual ~Tap() = default;
-  virtual void see(uint64_t connection, const Endpoint& client, Direction direction, Bytes message) = 0;
+
+  // A message that has left the steps.
+  virtual void see(uint64_t /*connection*/, const Endpoint& /*client*/, Direction /*direction*/, Bytes /*message*/) {}
+  virtual void see_dropped(uint64_t /*connection*/, const Endpoint& /*client*/, Direction /*direction*/,
+                           Bytes /*message*/, uint32_t /*step*/) {}
+  // What a client sent, as MessageObserver::observe_input() gets it.
+  virtual void see_input(const Endpoint& /*client*/, Bytes /*bytes*/, bool /*ends_message*/) {}
 };
 
 }  // namespace culvert

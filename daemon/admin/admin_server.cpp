@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/runtime/runtime.h"
 #include "daemon/admin/documents.h"
+#include "daemon/admin/raw_tap.h"
 #include "daemon/admin/tap_queue.h"
 
 namespace culvert::admin {
@@ -55,10 +56,27 @@ void serve_status(const Call& call) {
   call.reply(status_document(call.runtime().report(), call.control.service(), call.control.ready()));
 }
 
-void serve_connections(const Call& call) {
+std::vector<ConnectionInfo> chosen_connections(const Call& call) {
   const auto client = call.client();
+  const std::string listener = call.request.value("listener", "");
+  const bool only_stale = call.flag("stale");
   auto connections = call.flag("closed") ? call.runtime().closed_connections() : call.runtime().open_connections();
-  std::erase_if(connections, [&](const ConnectionInfo& each) { return client && each.client.ip != *client; });
+  if (!listener.empty()) {
+    std::erase_if(connections, [&](const ConnectionInfo& each) { return each.listener != listener; });
+    // One that a reload has removed may still have connections.
+    if (connections.empty() &&
+        std::ranges::count(call.runtime().report().listeners, listener, &ListenerReport::name) == 0) {
+      throw std::invalid_argument(fmt::format("no listener is named {}", printable(listener)));
+    }
+  }
+  std::erase_if(connections, [&](const ConnectionInfo& each) {
+    return (client && each.client.ip != *client) || (only_stale && each.stale.empty());
+  });
+  return connections;
+}
+
+void serve_connections(const Call& call) {
+  std::vector<ConnectionInfo> connections = chosen_connections(call);
   std::ranges::sort(connections, {}, [](const ConnectionInfo& each) {
     return std::pair(each.ending ? each.started + each.duration : each.started, each.id);
   });
@@ -70,6 +88,12 @@ void serve_close(const Call& call) {
   if (!call.runtime().close_connection(id))
     throw std::invalid_argument(fmt::format("no open connection has id {}", id));
   call.reply();
+}
+
+void serve_close_all(const Call& call) {
+  size_t count = 0;
+  for (const ConnectionInfo& each : chosen_connections(call)) count += call.runtime().close_connection(each.id);
+  call.reply({{"closed", count}});
 }
 
 void serve_remaining(const Call& call) {
@@ -86,11 +110,15 @@ void serve_enable(const Call& call) {
   call.reply();
 }
 
+std::shared_ptr<PrintingTap> make_tap(const Call& call) {
+  if (call.flag("raw")) return std::make_shared<RawTap>(call.client());
+  return std::make_shared<TapQueue>(call.client(), call.flag("payload"), call.flag("dropped"));
+}
+
 // Keeps a tap in the runtime for as long as its caller listens.
 class Subscription {
  public:
-  explicit Subscription(const Call& call)
-      : runtime_(call.runtime()), queue_(std::make_shared<TapQueue>(call.client(), call.flag("payload"))) {
+  explicit Subscription(const Call& call) : runtime_(call.runtime()), queue_(make_tap(call)) {
     runtime_.add_tap(call.text("listener"), queue_);
   }
   Subscription(const Subscription&) = delete;
@@ -101,13 +129,13 @@ class Subscription {
 
  private:
   Runtime& runtime_;
-  std::shared_ptr<TapQueue> queue_;
+  std::shared_ptr<PrintingTap> queue_;
   std::string reply_ = "{}\n";
 };
 
 void serve_tap(const Call& call) {
   call.caller->stream([subscription = std::make_shared<Subscription>(call)] { return subscription->next(); });
-  if (call.flag("payload")) {
+  if (call.flag("payload") || call.flag("raw")) {
     log::info("user {} taps the payload of listener {}", *call.caller->user(), printable(call.text("listener")));
   }
 }
@@ -125,6 +153,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"status", serve_status, true},
     {"connections", serve_connections},
     {"close", serve_close},
+    {"close_all", serve_close_all},
     {"drain", serve_drain},
     {"remaining", serve_remaining},
     {"enable", serve_enable},

@@ -1,19 +1,23 @@
 #include "daemon/admin/commands.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <sstream>
 #include <thread>
 
+#include "core/base/text.h"
 #include "daemon/admin/client.h"
+#include "daemon/admin/connection_views.h"
 #include "daemon/admin/documents.h"
-#include "daemon/admin/tap_queue.h"
+#include "daemon/admin/raw_tap.h"
 #include "daemon/admin/terminal.h"
 
 namespace culvert::admin {
 namespace {
 
 constexpr Duration kRateSample = 200ms;
+constexpr Duration kConnectionRateSample = 1s;  // one connection's traffic is sparser than a listener's
 constexpr Duration kTopInterval = 1s;
 constexpr Duration kDrainPoll = 50ms;
 constexpr Duration kShortTimeout = 3s;
@@ -49,8 +53,59 @@ Json server_request(const char* command, const ServerOptions& server) {
 
 Json request_status(Client& client, Duration timeout = 30s) { return client.request({{"command", "status"}}, timeout); }
 
-void show_live(Client& client) {
+struct ConnectionSample {
+  TimePoint time{};
+  Json connections{};
+
+  double seconds_since(const ConnectionSample& earlier) const { return to_seconds(time - earlier.time); }
+};
+
+Json connections_request(const char* command, const ConnectionsOptions& options) {
+  return {{"command", command},
+          {"client", options.client},
+          {"listener", options.listener},
+          {"stale", options.stale},
+          {"closed", options.closed}};
+}
+
+ConnectionSample request_connections(Client& client, const ConnectionsOptions& options, Duration timeout = 30s) {
+  return {Clock::now(),
+          std::move(client.request(connections_request("connections", options), timeout).at("connections"))};
+}
+
+ConnectionSample request_open_and_closed(Client& client) {
+  ConnectionSample all = request_connections(client, {}, kShortTimeout);
+  ConnectionSample closed = request_connections(client, {.closed = true}, kShortTimeout);
+  for (Json& each : closed.connections) all.connections.push_back(std::move(each));
+  return all;
+}
+
+void list_connections(Client& client, const ConnectionsOptions& options) {
+  ConnectionSample sample = request_connections(client, options);
+  if (options.sort == "rate") {
+    std::this_thread::sleep_until(sample.time + kConnectionRateSample);
+    const ConnectionSample before = std::exchange(sample, request_connections(client, options));
+    add_rates(sample.connections, before.connections, sample.seconds_since(before));
+  }
+  Json& list = sample.connections;
+  if (!options.sort.empty()) sort_connections(list, options.sort);
+  fmt::print("{}", options.json ? list.dump(2, ' ', true) + '\n' : connections_text(list, options.closed));
+}
+
+void close_connections(Client& client, const ConnectionsOptions& options) {
+  if (options.close == "all") {
+    const Json count = client.request_once(connections_request("close_all", options)).at("closed");
+    return fmt::print("{}",
+                      options.json ? json_line({{"closed_count", count}}) : "closed " + connection_count(count) + '\n');
+  }
+  const uint64_t id = std::stoull(options.close);
+  client.request_once({{"command", "close"}, {"id", id}});
+  fmt::print("{}", options.json ? json_line({{"closed", id}}) : fmt::format("closed connection {}\n", id));
+}
+
+void show_live(Client& client, const TopOptions& options) {
   Json before = request_status(client);
+  ConnectionSample connections = options.clients ? request_open_and_closed(client) : ConnectionSample();
   Terminal terminal;
   Dashboard dashboard;
   std::this_thread::sleep_for(kRateSample);
@@ -60,6 +115,11 @@ void show_live(Client& client) {
       Json now = request_status(client, kShortTimeout);
       dashboard.add(overview_of(before, now));
       before = std::move(now);
+      if (options.clients) {
+        const ConnectionSample earlier = std::exchange(connections, request_open_and_closed(client));
+        dashboard.set_clients(
+            client_table(connections.connections, earlier.connections, connections.seconds_since(earlier)));
+      }
     } catch (const std::runtime_error& error) {
       dashboard.set_problem(error.what());
     }
@@ -70,14 +130,23 @@ void show_live(Client& client) {
   }
 }
 
+// A client's bytes must not drive the user's terminal.
+void print_raw(const std::string& bytes) {
+  static const bool is_terminal = isatty(STDOUT_FILENO) != 0;
+  fmt::print("{}", is_terminal ? printable(bytes) + '\n' : bytes);
+}
+
 // Until the stream ends or `wanted` has been counted down.
-void print_messages(LineChannel& stream, uint64_t& wanted) {
+void print_messages(LineChannel& stream, bool raw, uint64_t& wanted) {
   while (wanted > 0) {
     const auto line = stream.read_line(kOff);
     if (!line) return;
-    const bool message = !line->starts_with(TapQueue::kCommentPrefix);
-    fmt::print(message ? stdout : stderr, "{}\n", escape_controls(*line));
-    if (message) --wanted;
+    if (line->starts_with(PrintingTap::kCommentPrefix)) {
+      print_error(*line);
+    } else {
+      raw ? print_raw(RawTap::bytes_of(*line)) : fmt::print("{}\n", escape_controls(*line));
+      if (!line->starts_with(RawTap::kPartPrefix)) --wanted;
+    }
     if (!stream.has_line()) flush_output();
   }
 }
@@ -121,19 +190,13 @@ int status(const Target& target, const StatusOptions& options) {
   });
 }
 
-int top(const Target& target) { return with_daemon(target, show_live); }
+int top(const Target& target, const TopOptions& options) {
+  return with_daemon(target, [&](Client& client) { show_live(client, options); });
+}
 
 int connections(const Target& target, const ConnectionsOptions& options) {
   return with_daemon(target, [&](Client& client) {
-    if (options.close) {
-      client.request_once({{"command", "close"}, {"id", *options.close}});
-      if (options.json) return fmt::print("{}", json_line({{"closed", *options.close}}));
-      return fmt::print("closed connection {}\n", *options.close);
-    }
-    const Json result =
-        client.request({{"command", "connections"}, {"client", options.client}, {"closed", options.closed}});
-    const Json& list = result.at("connections");
-    fmt::print("{}", options.json ? list.dump(2, ' ', true) + '\n' : connections_text(list, options.closed));
+    options.close.empty() ? list_connections(client, options) : close_connections(client, options);
   });
 }
 
@@ -166,9 +229,11 @@ int tap(const Target& target, const TapOptions& options) {
       client.request({{"command", "tap"},
                       {"listener", options.listener},
                       {"client", options.client},
-                      {"payload", options.payload}});
-      print_error(fmt::format("{} tapping {}", TapQueue::kCommentPrefix, options.listener));
-      print_messages(client.stream(), wanted);
+                      {"payload", options.payload},
+                      {"raw", options.raw},
+                      {"dropped", options.dropped}});
+      print_error(fmt::format("{} tapping {}", PrintingTap::kCommentPrefix, options.listener));
+      print_messages(client.stream(), options.raw, wanted);
       if (wanted > 0) std::this_thread::sleep_for(kDrainPoll);
     }
   });

@@ -17,11 +17,18 @@ struct StatusOptions {
   bool json = false;
 };
 
+struct TopOptions {
+  bool clients = false;
+};
+
 struct ConnectionsOptions {
   std::string client{};  // an IP address
+  std::string listener{};
+  bool stale = false;
   bool closed = false;
   bool json = false;
-  std::optional<uint64_t> close{};
+  std::string sort{};   // as for sort_connections()
+  std::string close{};  // an id, or `all`
 };
 
 struct ServerOptions {
@@ -40,13 +47,15 @@ struct TapOptions {
   std::string client{};  // an IP address
   std::optional<uint64_t> count{};
   bool payload = false;
+  bool raw = false;
+  bool dropped = false;
 };
 
 int reload(const Target& target);
 int upgrade(const Target& target);
 int health(const Target& target);  // 0 if the daemon answers and is ready
 int status(const Target& target, const StatusOptions& options);
-int top(const Target& target);
+int top(const Target& target, const TopOptions& options);
 int connections(const Target& target, const ConnectionsOptions& options);
 int drain(const Target& target, const DrainOptions& options);
 int enable(const Target& target, const ServerOptions& options);

@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kLongestGraph = 300;
 constexpr size_t kSparkline = 16;
+constexpr size_t kColumnsForTotals = 140;
 
 struct GraphKind {
   std::string_view title;
@@ -44,15 +45,6 @@ Lines graph_panel(const GraphKind& kind, std::span<const double> history, size_t
   return panel;
 }
 
-// How many of `count` items to show in `rows`, one of which may be needed to say that there are more.
-size_t shown_of(size_t count, size_t rows) { return count <= rows ? count : std::max<size_t>(rows, 1) - 1; }
-
-Lines with_rest(const Table& table, size_t count) {
-  Lines lines = table.lines();
-  if (count > table.size()) lines.push_back(fmt::format("and {} more", count - table.size()));
-  return lines;
-}
-
 }  // namespace
 
 void Dashboard::add(Overview overview) {
@@ -70,7 +62,8 @@ void Dashboard::add(Overview overview) {
   std::ranges::stable_sort(latest_.listeners, std::greater(), [](const ListenerView& listener) {
     return std::pair(listener.activity.bytes(), listener.activity.open);
   });
-  std::ranges::stable_sort(latest_.servers, {}, &ServerView::up);
+  std::ranges::stable_sort(latest_.servers, {},
+                           [](const ServerView& server) { return std::pair(server.up, -server.bytes); });
 }
 
 void Dashboard::set_problem(const std::string& problem) { problem_ = escape_controls(problem); }
@@ -88,20 +81,15 @@ Lines Dashboard::graphs(ScreenSize size) const {
   return lines;
 }
 
-Lines Dashboard::listeners(size_t rows) const {
+Table Dashboard::listeners() const {
   Table table({"LISTENER", ">OPEN", ">FAULTS", ">CONN/S", ">MSG/S", ">IN/S", ">OUT/S", "BYTES/S"});
-  for (const ListenerView& listener : std::span(latest_.listeners).first(shown_of(latest_.listeners.size(), rows))) {
+  for (const ListenerView& listener : latest_.listeners) {
     const Activity& activity = listener.activity;
     table.add({listener.name, fmt::format("{}", activity.open), brief_count(listener.faults),
                brief_count(activity.accepts), brief_count(activity.messages), brief_size(activity.request_bytes),
                brief_size(activity.reply_bytes), bar_graph(listener_bytes_.at(listener.name), kSparkline, 1).front()});
   }
-  return with_rest(table, latest_.listeners.size());
-}
-
-Lines Dashboard::servers(size_t rows) const {
-  const auto shown = std::span(latest_.servers).first(shown_of(latest_.servers.size(), rows));
-  return with_rest(server_table({shown.begin(), shown.end()}), latest_.servers.size());
+  return table;
 }
 
 Lines Dashboard::draw(ScreenSize size) const {
@@ -121,13 +109,20 @@ Lines Dashboard::draw(ScreenSize size) const {
   add_plain(loads + "   (q quits)");
   append(screen, graphs(size));
 
-  // Each table takes two rows more than it has items. Either may use what the other does not need of its half.
-  const size_t taken = screen.size() + (latest_.servers.empty() ? 2 : 4);
-  const size_t room = size.rows - std::min(size.rows, taken);
-  const size_t for_servers =
-      std::min(latest_.servers.size(), room - std::min(latest_.listeners.size(), (room + 1) / 2));
-  add_table(listeners(room - for_servers));
-  if (!latest_.servers.empty()) add_table(servers(for_servers));
+  // Each table takes two rows more than it has items.
+  const auto room_for = [&](size_t tables) { return size.rows - std::min(size.rows, screen.size() + 2 * tables); };
+  if (clients_) {
+    add_table(clients_->lines(room_for(1)));
+  } else {
+    // Listeners and servers may each use what the other does not need of its half, and steps get the rest.
+    const size_t room = room_for(latest_.servers.empty() ? 1 : 2);
+    const size_t for_servers =
+        std::min(latest_.servers.size(), room - std::min(latest_.listeners.size(), (room + 1) / 2));
+    add_table(listeners().lines(room - for_servers));
+    if (!latest_.servers.empty())
+      add_table(server_table(latest_.servers, size.columns >= kColumnsForTotals).lines(for_servers));
+    if (latest_.steps.size() > 0 && room_for(1) > 1) add_table(latest_.steps.lines(room_for(1)));
+  }
   screen.resize(std::min(screen.size(), size.rows));
   return screen;
 }

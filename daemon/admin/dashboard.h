@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <optional>
 
 #include "daemon/admin/views.h"
 
@@ -16,17 +17,18 @@ struct ScreenSize {
 class Dashboard {
  public:
   void add(Overview overview);
-  void set_problem(const std::string& problem);  // shown until the next add()
-  Lines draw(ScreenSize size) const;             // never more than fits
+  void set_clients(Table clients) { clients_ = std::move(clients); }  // shown in place of the other tables
+  void set_problem(const std::string& problem);                       // shown until the next add()
+  Lines draw(ScreenSize size) const;                                  // never more than fits
 
  private:
   using History = std::vector<double>;
 
   Lines graphs(ScreenSize size) const;
-  Lines listeners(size_t rows) const;
-  Lines servers(size_t rows) const;
+  Table listeners() const;
 
   Overview latest_;
+  std::optional<Table> clients_;
   std::string problem_;
   std::array<History, 4> totals_;
   std::map<std::string, History> listener_bytes_;

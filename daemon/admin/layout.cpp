@@ -39,6 +39,11 @@ std::string brief_duration(double seconds) {
   return fmt::format("{}d{:02}h", whole / 86400, whole / 3600 % 24);
 }
 
+std::string brief_latency(double seconds) {
+  if (seconds >= 0.1) return brief_duration(seconds);
+  return fmt::format("{:.{}f}ms", seconds * 1000, seconds < 0.001 ? 2 : 1);
+}
+
 std::string escape_controls(std::string_view text) {
   unsigned char previous = 0;
   for (const unsigned char byte : text) {
@@ -84,14 +89,16 @@ void Table::add(Lines cells) {
   rows_.push_back(std::move(cells));
 }
 
-Lines Table::lines() const {
+Lines Table::lines(size_t most) const {
+  const std::span<const Lines> shown =
+      std::span(rows_).first(size() <= most ? rows_.size() : std::max<size_t>(most, 1));
   std::vector<size_t> widths(to_the_right_.size());
-  for (const Lines& row : rows_) {
+  for (const Lines& row : shown) {
     for (size_t column = 0; column < row.size(); ++column)
       widths[column] = std::max(widths[column], width_of(row[column]));
   }
   Lines lines;
-  for (const Lines& row : rows_) {
+  for (const Lines& row : shown) {
     std::string& line = lines.emplace_back();
     for (size_t column = 0; column < row.size(); ++column) {
       const size_t padding = widths[column] - width_of(row[column]);
@@ -100,6 +107,7 @@ Lines Table::lines() const {
     }
     line.erase(line.find_last_not_of(' ') + 1);
   }
+  if (shown.size() < rows_.size()) lines.push_back(fmt::format("and {} more", rows_.size() - shown.size()));
   return lines;
 }
 

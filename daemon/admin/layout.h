@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,6 +16,7 @@ std::string joined(const Lines& lines);  // each with its line end
 std::string brief_count(double count);       // 950, 12.3k, 4.5M
 std::string brief_size(double bytes);        // 950 B, 12.3 KiB
 std::string brief_duration(double seconds);  // 12ms, 3.4s, 5m06s, 7h08m, 9d10h
+std::string brief_latency(double seconds);   // 0.05ms, 5.1ms, 120ms, 3.4s
 
 // Escapes a text that holds control characters, and leaves any other as it is.
 std::string escape_controls(std::string_view text);
@@ -31,7 +33,8 @@ class Table {
 
   void add(Lines cells);
   size_t size() const { return rows_.size() - 1; }
-  Lines lines() const;  // the headings, then the rows
+  // The headings, then the rows. If they are more than `most`, the last line says how many are left out.
+  Lines lines(size_t most = SIZE_MAX) const;
 
  private:
   std::vector<bool> to_the_right_;

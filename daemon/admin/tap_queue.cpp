@@ -8,6 +8,15 @@
 namespace culvert::admin {
 
 void TapQueue::see(uint64_t connection, const Endpoint& client, Direction direction, Bytes message) {
+  if (!dropped_) note(connection, client, direction, message, 0);
+}
+
+void TapQueue::see_dropped(uint64_t connection, const Endpoint& client, Direction direction, Bytes message,
+                           uint32_t step) {
+  if (dropped_) note(connection, client, direction, message, step);
+}
+
+void TapQueue::note(uint64_t connection, const Endpoint& client, Direction direction, Bytes message, uint32_t step) {
   if (client_ && client.ip != *client_) return;
   if (full_.load(std::memory_order_relaxed)) {
     missed_.fetch_add(1, std::memory_order_relaxed);
@@ -15,7 +24,7 @@ void TapQueue::see(uint64_t connection, const Endpoint& client, Direction direct
   }
   const auto now = std::chrono::system_clock::now();
   const std::lock_guard lock(mutex_);
-  messages_.push_back({now, connection, client, direction, message.size()});
+  messages_.push_back({now, connection, client, direction, message.size(), step});
   if (payload_) payloads_ += message.substr(0, kLongestPayload);
   if (messages_.size() >= kMostMessages || payloads_.size() >= kMostPayload) full_ = true;
 }
@@ -39,6 +48,7 @@ std::string TapQueue::take_lines() {
     fmt::format_to(out, "{:02}:{:02}:{:02}.{:03}Z {} {} {:7} {} B", time / 1h % 24, time / 1min % 60, time / 1s % 60,
                    time / 1ms % 1000, message.connection, message.client.to_string(),
                    kDirectionNames[static_cast<size_t>(message.direction)], message.size);
+    if (dropped_) fmt::format_to(out, " dropped by step {}", message.step);
     if (payload_) {
       const size_t shown = std::min(message.size, kLongestPayload);
       fmt::format_to(out, " \"{}\"{}", printable(unread.substr(0, shown)), shown < message.size ? "..." : "");

@@ -2,23 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 #include "daemon/admin/documents.h"
+#include "daemon/admin/members.h"
+#include "daemon/admin/step_views.h"
 
 namespace culvert::admin {
 namespace {
 
-double number_in(const Json& object, const char* name) { return object.at(name).get<double>(); }
-std::string exact(const Json& object, const char* name) { return std::to_string(object.at(name).get<uint64_t>()); }
-
-std::string text_in(const Json& object, const char* name, const char* otherwise = "") {
-  const Json& value = object.at(name);
-  return value.is_null() ? otherwise : value.get<std::string>();
-}
-
-// A counter that fell was reset by a restart or an upgrade.
-double rate_of(const Json& before, const Json& now, const char* name, double seconds) {
-  return seconds > 0 ? std::max(0.0, number_in(now, name) - number_in(before, name)) / seconds : 0;
-}
+constexpr size_t kMostStepsInStatus = 200;
 
 Lines summary_of(const Json& status) {
   Lines lines{
@@ -44,17 +37,24 @@ std::string losses_of(const Json& upstream) {
   return fmt::format("{} ({})", exact(upstream, "lost"), fmt::join(reasons, ", "));
 }
 
-// A daemon that has yet to be upgraded from 0.1.0 has neither count.
-Lines alarms_of(const Json& upstreams) {
-  Lines lost;
-  Lines queued;
-  for (const auto& [name, upstream] : upstreams.items()) {
-    if (upstream.value("lost", 0.0) > 0) lost.push_back(name + ' ' + losses_of(upstream));
-    if (upstream.value("queued", 0.0) > 0) queued.push_back(name + ' ' + exact(upstream, "queued"));
-  }
+Lines alarms_of(const Json& status) {
   Lines alarms;
-  if (!lost.empty()) alarms.push_back(escape_controls(fmt::format("MESSAGES LOST: {}", fmt::join(lost, "; "))));
-  if (!queued.empty()) alarms.push_back(escape_controls(fmt::format("MESSAGES QUEUED: {}", fmt::join(queued, "; "))));
+  const auto add = [&](std::string_view title, const char* things, const char* count) {
+    Lines items;
+    for (const auto& [name, thing] : status.at(things).items()) {
+      if (number_in(thing, count) == 0) continue;
+      items.push_back(name + ' ' + (std::string_view(count) == "lost" ? losses_of(thing) : exact(thing, count)));
+    }
+    if (!items.empty()) alarms.push_back(escape_controls(fmt::format("{}: {}", title, fmt::join(items, "; "))));
+  };
+  add("MESSAGES LOST", "upstreams", "lost");
+  add("MESSAGES QUEUED", "upstreams", "queued");
+  add("MESSAGES WAITING", "upstreams", "waiting");
+  add("CLIENTS WAITING", "upstreams", "waiting_clients");
+  if (number_in(status, "stale_connections") > 0) {
+    alarms.push_back(
+        fmt::format("STALE CONNECTIONS: {} (see `culvert connections --stale`)", exact(status, "stale_connections")));
+  }
   return alarms;
 }
 
@@ -85,17 +85,41 @@ void add_listeners(Overview& overview, const Json& before, const Json& now, doub
   }
 }
 
-void add_servers(Overview& overview, const std::string& name, const Json& upstream) {
-  for (const Json& server : upstream.at("servers")) {
-    const std::string host = text_in(server, "host");
-    overview.servers.push_back({server.at("state") == "up",
-                                {name, text_in(server, "address") + (host.empty() ? "" : " (" + host + ")"),
-                                 text_in(server, "state") + (server.at("backup") == true ? " (backup)" : ""),
-                                 exact(server, "connections"), brief_count(number_in(server, "connects")),
-                                 brief_count(number_in(server, "connect_failures")), text_in(server, "last_error")}});
+std::string label_of_server(const Json& server) {
+  const std::string address = text_in(server, "address");
+  const std::string name = text_in(server, "name", address);
+  const std::string aside = name == address ? text_in(server, "host") : address;
+  return aside.empty() ? name : fmt::format("{} ({})", name, aside);
+}
+
+ServerView server_view(const std::string& upstream, const Json& before, const Json& now, double seconds) {
+  const auto reply_time = [&now](const char* percentile) {
+    const Json& time = member_of(member_of(now, "reply_seconds"), percentile);
+    return time.is_null() ? "-" : brief_latency(time.get<double>());
+  };
+  const char* role = member_of(now, "active") == true ? " (active)" : now.at("backup") == true ? " (backup)" : "";
+  const std::string error_time = text_in(now, "last_error_at");
+  const double bytes = rate_of(before, now, "bytes", seconds);
+  return {.up = now.at("state") == "up",
+          .bytes = bytes,
+          .identity = {upstream, label_of_server(now), text_in(now, "state") + role, exact(now, "connections")},
+          .totals = {brief_count(number_in(now, "connects")), brief_count(number_in(now, "connect_failures")),
+                     brief_count(number_in(now, "messages")), brief_size(number_in(now, "bytes"))},
+          .activity = {brief_count(rate_of(before, now, "messages", seconds)), brief_size(bytes),
+                       brief_size(number_in(now, "backlog_bytes")), reply_time("p50"), reply_time("p99"),
+                       text_in(now, "last_error") + (error_time.empty() ? "" : " (" + error_time + ')')}};
+}
+
+void add_servers(Overview& overview, const std::string& name, const Json& before, const Json& now, double seconds) {
+  std::map<std::string, const Json*> earlier;
+  for (const Json& server : member_of(before, "servers")) earlier.emplace(label_of_server(server), &server);
+  for (const Json& server : now.at("servers")) {
+    const auto found = earlier.find(label_of_server(server));
+    overview.servers.push_back(server_view(name, found == earlier.end() ? server : *found->second, server, seconds));
   }
-  if (const std::string error = text_in(upstream, "dns_error"); !error.empty() || upstream.at("servers").empty()) {
-    overview.servers.push_back({false, {name, "-", "unresolved", "", "", "", error}});
+  if (const std::string error = text_in(now, "dns_error"); !error.empty() || now.at("servers").empty()) {
+    overview.servers.push_back(
+        {.identity = {name, "-", "unresolved", ""}, .totals = Lines(4), .activity = {"", "", "", "", "", error}});
   }
 }
 
@@ -114,18 +138,29 @@ void add_workers(Overview& overview, const Json& before, const Json& now, double
 
 Overview overview_of(const Json& before, const Json& now) {
   const double seconds = number_in(now, "uptime") - number_in(before, "uptime");
-  Overview overview{.summary = summary_of(now), .alarms = alarms_of(now.at("upstreams"))};
+  Overview overview{.summary = summary_of(now), .alarms = alarms_of(now)};
   add_listeners(overview, before.at("listeners"), now.at("listeners"), seconds);
-  for (const auto& [name, upstream] : now.at("upstreams").items()) add_servers(overview, name, upstream);
+  for (const auto& [name, upstream] : now.at("upstreams").items()) {
+    add_servers(overview, name, member_of(before.at("upstreams"), name.c_str()), upstream, seconds);
+  }
+  overview.steps = step_table(before.at("listeners"), now.at("listeners"), seconds);
   add_workers(overview, before.at("workers"), now.at("workers"), seconds);
   for (const auto& [file, entry] : now.at("certificates").items())
     overview.certificates.add({file, text_in(entry, "expires")});
   return overview;
 }
 
-Table server_table(const std::vector<ServerView>& servers) {
-  Table table({"UPSTREAM", "SERVER", "STATE", ">OPEN", ">CONNECTS", ">FAILED", "LAST ERROR"});
-  for (const ServerView& server : servers) table.add(server.cells);
+Table server_table(const std::vector<ServerView>& servers, bool with_totals) {
+  std::vector<std::string_view> headings{"UPSTREAM", "SERVER", "STATE", ">OPEN"};
+  if (with_totals) headings.insert(headings.end(), {">CONNECTS", ">FAILED", ">MESSAGES", ">SENT"});
+  headings.insert(headings.end(), {">MSG/S", ">SENT/S", ">BACKLOG", ">P50", ">P99", "LAST ERROR"});
+  Table table(headings);
+  for (const ServerView& server : servers) {
+    Lines cells = server.identity;
+    if (with_totals) cells.insert(cells.end(), server.totals.begin(), server.totals.end());
+    cells.insert(cells.end(), server.activity.begin(), server.activity.end());
+    table.add(std::move(cells));
+  }
   return table;
 }
 
@@ -137,39 +172,15 @@ std::string status_text(const Overview& overview) {
                    brief_size(activity.reply_bytes)});
   }
   std::string text = joined(overview.summary) + joined(overview.alarms);
-  for (const Table& table : {listeners, server_table(overview.servers), overview.workers, overview.certificates}) {
-    if (table.size() > 0) text += '\n' + joined(table.lines());
-  }
+  const auto add = [&text](const Table& table, size_t most = SIZE_MAX) {
+    if (table.size() > 0) text += '\n' + joined(table.lines(most));
+  };
+  add(listeners);
+  add(overview.steps, kMostStepsInStatus);
+  add(server_table(overview.servers, true));
+  add(overview.workers);
+  add(overview.certificates);
   return text;
-}
-
-std::string connections_text(const Json& connections, bool closed) {
-  std::vector<std::string_view> headings{">ID", "CLIENT", "LISTENER", "SERVER",  ">TIME",
-                                         ">IN", ">OUT",   ">MSG IN",  ">MSG OUT"};
-  if (closed) {
-    headings.insert(headings.end(), {"BY", "REASON", "DETAIL"});
-  } else {
-    headings.emplace_back(">BUFFERED");
-  }
-  Table table(headings);
-  for (const Json& each : connections) {
-    Lines cells{exact(each, "id"),
-                text_in(each, "client"),
-                text_in(each, "listener"),
-                text_in(each, "server", "-"),
-                brief_duration(number_in(each, "duration")),
-                brief_size(number_in(each, "request_bytes")),
-                brief_size(number_in(each, "reply_bytes")),
-                brief_count(number_in(each, "request_messages")),
-                brief_count(number_in(each, "reply_messages"))};
-    if (closed) {
-      cells.insert(cells.end(), {text_in(each, "closed_by"), text_in(each, "reason"), text_in(each, "detail")});
-    } else {
-      cells.push_back(brief_size(number_in(each, "buffered_bytes")));
-    }
-    table.add(std::move(cells));
-  }
-  return joined(table.lines());
 }
 
 }  // namespace culvert::admin

@@ -30,25 +30,28 @@ struct ListenerView {
 
 struct ServerView {
   bool up = false;
-  Lines cells{};
+  double bytes = 0;  // sent to it in a second
+  Lines identity{};
+  Lines totals{};
+  Lines activity{};
 };
 
 // A status document, with rates taken from an earlier one.
 struct Overview {
   Lines summary{};
-  Lines alarms{};  // of messages that are lost, or wait on disk
+  Lines alarms{};  // of what is lost, waits or is stale
   Activity total{};
   std::vector<ListenerView> listeners{};
   std::vector<ServerView> servers{};
+  Table steps{{}};
   Table workers{{">WORKER", ">CPU", ">OPEN", ">LOAD"}};
   Table certificates{{"CERTIFICATE", "EXPIRES"}};
   std::vector<double> loads{};  // of each worker, from 0 to 1
 };
 
 Overview overview_of(const nlohmann::json& before, const nlohmann::json& now);
-Table server_table(const std::vector<ServerView>& servers);
+Table server_table(const std::vector<ServerView>& servers, bool with_totals);
 
 std::string status_text(const Overview& overview);
-std::string connections_text(const nlohmann::json& connections, bool closed);
 
 }  // namespace culvert::admin

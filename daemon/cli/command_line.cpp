@@ -40,11 +40,23 @@ const CLI::Validator kFromOne(
     },
     "");
 
+const CLI::Validator kIdOrAll(
+    [](std::string& text) -> std::string {
+      return text == "all" || kFromOne(text).empty()
+                 ? ""
+                 : fmt::format("`{}` is neither a connection's id nor `all`", printable(text));
+    },
+    "");
+
 const CLI::Validator kIpAddress(
     [](const std::string& text) -> std::string {
       return IpAddress::parse(text) ? "" : fmt::format("`{}` is not an IP address", printable(text));
     },
     "");
+
+// An empty variable in a script must not turn a filter off.
+const CLI::Validator kNotEmpty([](const std::string& text) -> std::string { return text.empty() ? "it is empty" : ""; },
+                               "");
 
 // Leaves out which options need or exclude each other: the error says so.
 class BriefHelp : public CLI::Formatter {
@@ -184,15 +196,20 @@ class CommandLine {
     add_remote_command("status", "Show listeners, workers and servers", [this] {
       return admin::status(target_, status_);
     }).add_flag("--json", status_.json, "Print JSON");
-    add_remote_command("top", "Show the same live, with rates", [this] { return admin::top(target_); });
+    add_remote_command("top", "Show the same live, with rates", [this] {
+      return admin::top(target_, top_);
+    }).add_flag("--clients", top_.clients, "Show the busiest clients");
 
-    CLI::App& list = add_remote_command("connections", "List connections, or close one",
-                                        [this] { return admin::connections(target_, connections_); });
-    auto* client = add_client_option(list, connections_.client);
-    auto* closed = list.add_flag("--closed", connections_.closed, "List those that ended lately");
+    CLI::App& list = add_remote_command("connections", "List or close connections", [this] { return list_or_close(); });
+    add_client_option(list, connections_.client);
+    list.add_option("--listener", connections_.listener, "Only this listener's")->type_name("NAME")->check(kNotEmpty);
+    auto* stale = list.add_flag("--stale", connections_.stale, "Only those that keep the steps of an earlier file");
+    auto* closed = list.add_flag("--closed", connections_.closed, "List those that ended lately")->excludes(stale);
+    auto* sort = list.add_option("--sort", connections_.sort, "Greatest first, by rate, bytes or buffered");
+    sort->type_name("KEY")->check(CLI::IsMember({"rate", "bytes", "buffered"}).description(""));
     list.add_flag("--json", connections_.json, "Print JSON");
-    auto* close = list.add_option("--close", connections_.close, "Close this connection");
-    close->type_name("ID")->transform(kFromOne)->excludes(client)->excludes(closed);
+    auto* close = list.add_option("--close", connections_.close, "Close this connection, or all that would be listed");
+    close->type_name("ID|all")->transform(kIdOrAll)->excludes(closed)->excludes(sort);
 
     CLI::App& tap = add_remote_command("tap", "Print a listener's messages as they pass",
                                        [this] { return admin::tap(target_, tap_); });
@@ -200,6 +217,21 @@ class CommandLine {
     add_client_option(tap, tap_.client);
     tap.add_option("--count", tap_.count, "Stop after this many messages")->type_name("N")->transform(kFromOne);
     tap.add_flag("--payload", tap_.payload, "Print the bytes as well as the sizes");
+    auto* dropped = tap.add_flag("--dropped", tap_.dropped, "Print those that steps drop, each with its step");
+    tap.add_flag("--raw", tap_.raw, "Write the bytes that clients send, as input for try")->excludes(dropped);
+  }
+
+  int list_or_close() const {
+    const admin::ConnectionsOptions& given = connections_;
+    const bool has_filter = !given.client.empty() || !given.listener.empty() || given.stale;
+    const char* fault = nullptr;
+    if (has_filter && !given.close.empty() && given.close != "all")
+      fault = "a filter goes with --close all, not with an id";
+    if (given.closed && !given.sort.empty() && given.sort != "bytes")
+      fault = "closed connections can only be sorted by bytes";
+    if (!fault) return admin::connections(target_, given);
+    fmt::print(stderr, "culvert: {}\nSee `culvert connections --help`.\n", fault);
+    return kWrongUsage;
   }
 
   static CLI::Option* add_client_option(CLI::App& command, std::string& client) {
@@ -228,6 +260,7 @@ class CommandLine {
   TryOptions try_;
   admin::Target target_;
   admin::StatusOptions status_;
+  admin::TopOptions top_;
   admin::ConnectionsOptions connections_;
   admin::DrainOptions drain_;
   admin::TapOptions tap_;

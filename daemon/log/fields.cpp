@@ -94,6 +94,8 @@ void append_access(fmt::memory_buffer& line, LogSpec::Format format, const Conne
     fields.add("reason", name_of(ending->reason));
     if (!ending->detail.empty()) fields.add("detail", ending->detail);
   }
+  fields.add("sni", connection.sni);
+  fields.add("route", connection.route);
 }
 
 }  // namespace culvert

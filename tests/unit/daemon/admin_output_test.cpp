@@ -21,9 +21,10 @@ Report report_with(size_t listeners) {
   for (size_t index = 0; index < listeners; ++index) {
     report.listeners.push_back({.name = "l" + std::to_string(index), .listen = "127.0.0.1:9000"});
   }
-  report.upstreams.push_back({.name = "db",
-                              .servers = {{.address = "127.0.0.1:1", .state = "up"},
-                                          {.address = "127.0.0.1:2", .state = "down", .last_error = "refused"}}});
+  report.upstreams.push_back(
+      {.name = "db",
+       .servers = {{.address = "127.0.0.1:1", .state = "up", .name = "127.0.0.1:1"},
+                   {.address = "127.0.0.1:2", .state = "down", .last_error = "refused", .name = "127.0.0.1:2"}}});
   return report;
 }
 

@@ -19,7 +19,8 @@ ConnectionInfo ended_connection(std::string detail) {
           .duration = 1'002'003us,
           .requests = {10, 1},
           .replies = {20, 2},
-          .ending = CloseCause{CloseReason::bad_frame, Party::culvert, std::move(detail)}};
+          .ending = CloseCause{CloseReason::bad_frame, Party::culvert, std::move(detail)},
+          .route = "2"};
 }
 
 std::string access_fields(LogSpec::Format format, const ConnectionInfo& connection) {
@@ -32,7 +33,7 @@ TEST(AccessLine, InText) {
   EXPECT_EQ(access_fields(LogSpec::Format::text, ended_connection("too \"long\"")),
             "access id=7 client=192.0.2.7:5000 listener=main server=- duration=1.002003 request_bytes=10 "
             "request_messages=1 reply_bytes=20 reply_messages=2 closed_by=culvert reason=bad_frame "
-            R"(detail="too \"long\"")");
+            R"(detail="too \"long\"" sni=- route=2)");
 }
 
 TEST(AccessLine, InJsonWhateverTheText) {
