@@ -19,14 +19,6 @@ std::string shortened(Bytes text) {
   return printable(text.substr(0, kLongestQuotedName)) + (text.size() > kLongestQuotedName ? "..." : "");
 }
 
-std::string quoted_name(const X509_NAME* name) {
-  const Owned<BIO> text(must(BIO_new(BIO_s_mem())));
-  X509_NAME_print_ex(text.get(), name, 0, XN_FLAG_RFC2253 & ~ASN1_STRFLGS_ESC_MSB);
-  char* data = nullptr;
-  const size_t size = BIO_get_mem_data(text.get(), &data);
-  return fmt::format("\"{}\"", shortened({data, size}));
-}
-
 std::tm calendar_time(const ASN1_TIME* time) {
   std::tm parts{};
   ASN1_TIME_to_tm(time, &parts);
@@ -46,12 +38,18 @@ std::string wrong_name(const X509* certificate, X509_VERIFY_PARAM* wanted) {
   return text;
 }
 
+std::string unusable_list(const X509* certificate, std::string_view fault) {
+  return fmt::format("cannot be checked: the revocation list of its issuer, {}, {}",
+                     quoted_name(X509_get_issuer_name(certificate)), fault);
+}
+
 std::string fault_of(const X509* certificate, X509_STORE_CTX* verification) {
+  const X509_CRL* list = X509_STORE_CTX_get0_current_crl(verification);
   switch (const int error = X509_STORE_CTX_get_error(verification)) {
     case X509_V_ERR_CERT_HAS_EXPIRED:
-      return fmt::format("expired on {:%F %T} UTC", calendar_time(X509_get0_notAfter(certificate)));
+      return "expired on " + time_text(X509_get0_notAfter(certificate));
     case X509_V_ERR_CERT_NOT_YET_VALID:
-      return fmt::format("is not valid until {:%F %T} UTC", calendar_time(X509_get0_notBefore(certificate)));
+      return "is not valid until " + time_text(X509_get0_notBefore(certificate));
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
     case X509_V_ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE:
@@ -62,6 +60,17 @@ std::string fault_of(const X509* certificate, X509_STORE_CTX* verification) {
     case X509_V_ERR_HOSTNAME_MISMATCH:
     case X509_V_ERR_IP_ADDRESS_MISMATCH:
       return wrong_name(certificate, X509_STORE_CTX_get0_param(verification));
+    case X509_V_ERR_CERT_REVOKED:
+      return "has been revoked";
+    case X509_V_ERR_UNABLE_TO_GET_CRL:
+      return unusable_list(certificate, "is not in crl");
+    case X509_V_ERR_CRL_HAS_EXPIRED:
+      return unusable_list(certificate,
+                           list ? "expired on " + time_text(X509_CRL_get0_nextUpdate(list)) : "has expired");
+    case X509_V_ERR_CRL_NOT_YET_VALID:
+      return unusable_list(certificate, "is not valid yet");
+    case X509_V_ERR_CRL_SIGNATURE_FAILURE:
+      return unusable_list(certificate, "was signed by another key");
     case X509_V_ERR_APPLICATION_VERIFICATION:
       return "has no name that is in client_names";
     default:
@@ -70,6 +79,16 @@ std::string fault_of(const X509* certificate, X509_STORE_CTX* verification) {
 }
 
 }  // namespace
+
+std::string quoted_name(const X509_NAME* name) {
+  const Owned<BIO> text(must(BIO_new(BIO_s_mem())));
+  X509_NAME_print_ex(text.get(), name, 0, XN_FLAG_RFC2253 & ~ASN1_STRFLGS_ESC_MSB);
+  char* data = nullptr;
+  const size_t size = BIO_get_mem_data(text.get(), &data);
+  return fmt::format("\"{}\"", shortened({data, size}));
+}
+
+std::string time_text(const ASN1_TIME* time) { return fmt::format("{:%F %T} UTC", calendar_time(time)); }
 
 std::vector<std::string> common_names(const X509* certificate) {
   std::vector<std::string> names;

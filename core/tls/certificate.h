@@ -8,6 +8,9 @@
 // What a certificate says. Names are the peer's text: pass them through printable().
 namespace culvert::tls {
 
+std::string quoted_name(const X509_NAME* name);  // printable
+std::string time_text(const ASN1_TIME* time);
+
 std::vector<std::string> common_names(const X509* certificate);
 // Of the given types: GEN_DNS, GEN_IPADD, GEN_EMAIL or GEN_URI.
 std::vector<std::string> alternative_names(const X509* certificate, std::initializer_list<int> types);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <mutex>
 #include <unordered_map>
 
@@ -5,6 +6,7 @@
 #include "core/base/ip.h"
 #include "core/base/text.h"
 #include "core/tls/callbacks.h"
+#include "core/tls/ciphers.h"
 #include "core/tls/pem.h"
 
 namespace culvert::tls {
@@ -46,6 +48,7 @@ class ClientContext final : public TlsContext {
     if (server_name_ && !is_usable_name(canonical_host_name(*server_name_))) {
       throw std::runtime_error("server_name \"" + printable(*server_name_) + "\" is not a host name or IP address");
     }
+    warnings_ = limit_versions_and_ciphers(context, spec.policy);
     if (spec.ca || spec.verify) {
       trust_ = spec.ca ? Trust::load(*spec.ca) : Trust::of_system();
       SSL_CTX_set1_cert_store(context, trust_.store.get());
@@ -58,8 +61,12 @@ class ClientContext final : public TlsContext {
     }
     const std::string alpn = alpn_list(spec.alpn);
     must(SSL_CTX_set_alpn_protos(context, as_unsigned(alpn), alpn.size()) == 0);
+    if (spec.verify && spec.policy.crl) {
+      revocations_.emplace(*spec.policy.crl).enforce_in(context);
+      std::ranges::move(revocations_->review(trust_, !spec.ca), std::back_inserter(warnings_));
+    }
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
-    SSL_CTX_sess_set_new_cb(context, keep_session);
+    if (!revocations_) SSL_CTX_sess_set_new_cb(context, keep_session);  // a resumed session shows no certificate
     SSL_CTX_set_cert_cb(context, note_certificate_request, nullptr);
   }
 
@@ -117,6 +124,7 @@ class ClientContext final : public TlsContext {
 
   Owned<SSL_CTX> context_ = new_context(TLS_client_method());
   Trust trust_;
+  std::optional<Revocations> revocations_;
   std::optional<std::string> server_name_;
   bool verifies_;
   mutable SessionStore sessions_;

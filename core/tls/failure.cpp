@@ -5,21 +5,27 @@
 namespace culvert::tls {
 namespace {
 
-std::string_view meaning_of_alert(int alert) {
+std::string needed_version(const SSL* ssl) {
+  const bool needs_1_3 = SSL_CTX_get_min_proto_version(SSL_get_SSL_CTX(ssl)) >= TLS1_3_VERSION;
+  return needs_1_3 ? "we need 1.3" : "we need 1.2 or later";
+}
+
+std::string meaning_of_alert(const SSL* ssl, int alert) {
   switch (alert) {
     case SSL_AD_UNKNOWN_CA:
       return "does not trust the CA of our certificate";
     case SSL_AD_CERTIFICATE_EXPIRED:
       return "says that our certificate has expired";
+    case SSL_AD_CERTIFICATE_REVOKED:
+      return "says that our certificate has been revoked";
     case SSL_AD_BAD_CERTIFICATE:
     case SSL_AD_UNSUPPORTED_CERTIFICATE:
-    case SSL_AD_CERTIFICATE_REVOKED:
     case SSL_AD_CERTIFICATE_UNKNOWN:
       return "refused our certificate";
     case SSL_AD_CERTIFICATE_REQUIRED:
       return "requires a client certificate";
     case SSL_AD_PROTOCOL_VERSION:
-      return "shares no TLS version with us; we need 1.2 or later";
+      return "shares no TLS version with us; " + needed_version(ssl);
     case SSL_AD_NO_APPLICATION_PROTOCOL:
       return "accepts none of the protocols in alpn";
     case SSL_AD_UNRECOGNIZED_NAME:
@@ -29,13 +35,13 @@ std::string_view meaning_of_alert(int alert) {
   }
 }
 
-std::string_view meaning_of_reason(int reason) {
+std::string meaning_of_reason(const SSL* ssl, int reason) {
   switch (reason) {
     case SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE:
       return "sent no certificate, and client_ca requires one";
     case SSL_R_UNSUPPORTED_PROTOCOL:
     case SSL_R_VERSION_TOO_LOW:
-      return "offers only TLS versions that are too old; we need 1.2 or later";
+      return "offers only TLS versions that are too old; " + needed_version(ssl);
     case SSL_R_NO_SHARED_CIPHER:
     case SSL_R_NO_SHARED_SIGNATURE_ALGORITHMS:
     case SSL_R_NO_SUITABLE_SIGNATURE_ALGORITHM:
@@ -92,9 +98,9 @@ std::string explain_failure(const SSL* ssl) {
   const int reason = last_reason();
   const std::optional<int> alert = received_alert();
   const std::string detail = take_error();
-  if (alert) return fmt::format("{} {} (its alert: {})", peer_of(ssl), meaning_of_alert(*alert), detail);
+  if (alert) return fmt::format("{} {} (its alert: {})", peer_of(ssl), meaning_of_alert(ssl, *alert), detail);
   if (SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN) return fmt::format("{} closed during the handshake", peer_of(ssl));
-  return fmt::format("{} {} ({})", peer_of(ssl), meaning_of_reason(reason), detail);
+  return fmt::format("{} {} ({})", peer_of(ssl), meaning_of_reason(ssl, reason), detail);
 }
 
 }  // namespace culvert::tls

@@ -21,12 +21,14 @@ struct Free {
   void operator()(SSL_CTX* context) const { SSL_CTX_free(context); }
   void operator()(SSL_SESSION* session) const { SSL_SESSION_free(session); }
   void operator()(STACK_OF(X509) * certificates) const { sk_X509_pop_free(certificates, X509_free); }
+  void operator()(STACK_OF(X509_CRL) * lists) const { sk_X509_CRL_pop_free(lists, X509_CRL_free); }
   void operator()(X509* certificate) const { X509_free(certificate); }
 };
 
 template <class T>
 using Owned = std::unique_ptr<T, Free>;
 using Certificates = Owned<STACK_OF(X509)>;
+using RevocationLists = Owned<STACK_OF(X509_CRL)>;
 
 // For calls that fail only when memory runs out.
 template <class Result>

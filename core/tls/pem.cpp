@@ -47,7 +47,7 @@ std::string read_pem(const Path& file) {
   if (text.find(kBlockStart) != Bytes::npos) return with_blocks_on_new_lines(text);
   if (text.empty()) refuse_file(file, "the file is empty");
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) refuse_file(file, "it is UTF-16; save it as UTF-8");
-  if (text.starts_with("\x30\x81") || text.starts_with("\x30\x82")) {
+  if (text.starts_with("\x30\x81") || text.starts_with("\x30\x82") || text.starts_with("\x30\x83")) {
     refuse_file(file, "it looks like DER or PKCS#12; convert it to PEM");
   }
   refuse_file(file, "not a PEM file: it has no -----BEGIN line");
@@ -89,6 +89,18 @@ Owned<EVP_PKEY> read_key(const Path& file) {
   return key;
 }
 
+// TLS 1.2 wants each certificate to be followed by its issuer. Those that belong to no such path go last.
+void put_in_order(STACK_OF(X509) * chain, X509* leaf) {
+  X509* subject = leaf;
+  for (int placed = 0, next = 0; next < sk_X509_num(chain); ++next) {
+    X509* const candidate = sk_X509_value(chain, next);
+    if (X509_check_issued(candidate, subject) != X509_V_OK) continue;
+    must(sk_X509_insert(chain, sk_X509_delete(chain, next), placed));
+    subject = candidate;
+    next = placed++;
+  }
+}
+
 template <class Fill>
 Trust shared_trust(Bytes source, Fill fill) {
   static std::mutex mutex;
@@ -119,12 +131,29 @@ Identity Identity::load(const KeyPair& files, SSL_CTX* context) {
   if (!identity.certificate) {
     refuse_file(files.key, "the private key does not match the certificate " + printable(files.cert.string()));
   }
+  put_in_order(identity.chain.get(), identity.certificate.get());
   if (!identity.install(Owned<SSL>(must(SSL_new(context))).get())) {
     refuse_file(files.cert, "the certificate cannot be used: " + take_error());
   }
   ERR_clear_error();
   identity.info = {files.cert, expiry_of(identity.certificate.get())};
   return identity;
+}
+
+RevocationLists load_revocation_lists(const Path& file) {
+  const std::string text = read_pem(file);
+  RevocationLists all(must(sk_X509_CRL_new_null()));
+  const Owned<BIO> reader = reader_of(text);
+  while (X509_CRL* next = PEM_read_bio_X509_CRL(reader.get(), nullptr, no_passphrase, nullptr)) {
+    must(sk_X509_CRL_push(all.get(), next));
+  }
+  const int count = sk_X509_CRL_num(all.get());
+  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) {
+    refuse_file(file, fmt::format("revocation list {} in it is damaged: {}", count + 1, take_error()));
+  }
+  if (count == 0) refuse_file(file, "it holds no revocation list, which starts with -----BEGIN X509 CRL-----");
+  ERR_clear_error();
+  return all;
 }
 
 Trust Trust::load(const Path& file) {

@@ -27,4 +27,6 @@ struct Trust {
   static Trust of_system();
 };
 
+RevocationLists load_revocation_lists(const std::filesystem::path& file);
+
 }  // namespace culvert::tls

@@ -4,6 +4,7 @@
 
 #include "core/base/host_name.h"
 #include "core/tls/callbacks.h"
+#include "core/tls/ciphers.h"
 #include "core/tls/pem.h"
 #include "core/tls/ticket_keys.h"
 
@@ -23,10 +24,13 @@ class ServerContext final : public TlsContext {
     SSL_CTX_set_app_data(context, this);
     SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
     must(SSL_CTX_set_cipher_list(context, kServerCiphers));
+    warnings_ = limit_versions_and_ciphers(context, spec.policy);
     SSL_CTX_set_num_tickets(context, 0);  // TlsSession sends one later
     use_process_ticket_keys(context);
     load_certificates(spec.certificates);
     if (spec.client_ca) require_client_certificate(*spec.client_ca, spec.client_names);
+    if (spec.client_ca && spec.policy.crl) check_revocations(*spec.policy.crl);
+    client_policy_ = sha256(client_policy_ + spec.policy.ciphers);  // a resumed session keeps its cipher
 
     SSL_CTX_set_client_hello_cb(context, on_hello, nullptr);
     SSL_CTX_set_tlsext_servername_callback(context, acknowledge_name);
@@ -89,6 +93,13 @@ class ServerContext final : public TlsContext {
       policy += sha256(name);
     }
     client_policy_ = sha256(policy);
+  }
+
+  // It stops resumption, in which a client shows no certificate.
+  void check_revocations(const std::filesystem::path& crl) {
+    revocations_.emplace(crl).enforce_in(context_.get());
+    std::ranges::move(revocations_->review(trust_, false), std::back_inserter(warnings_));
+    SSL_CTX_set_options(context_.get(), SSL_OP_NO_TICKET);
   }
 
   // A certificate's wildcard stands for one label.
@@ -171,6 +182,7 @@ class ServerContext final : public TlsContext {
   Site default_site_;
   std::string alpn_;
   Trust trust_;
+  std::optional<Revocations> revocations_;
   std::unordered_set<std::string> client_names_;
   std::string client_policy_ = sha256("");  // changes with whatever decides which clients may connect
 };

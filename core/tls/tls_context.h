@@ -37,9 +37,11 @@ class TlsContext {
   virtual ~TlsContext() = default;
 
   const std::vector<CertificateInfo>& certificates() const { return certificates_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }  // about its settings, printable
 
  protected:
   std::vector<CertificateInfo> certificates_;
+  std::vector<std::string> warnings_;
 
  private:
   friend class TlsSession;

@@ -40,6 +40,9 @@ class Authority {
   Certificate expired() { return issue({.names = {"localhost", "127.0.0.1"}, .first_day = -9, .last_day = -2}); }
   Certificate wrong_name() { return server("wrong.test"); }
 
+  // The path of a revocation list that names these, and is valid until that day from now.
+  std::string revoke(const std::vector<std::string>& certificates, int last_day = 7);
+
  private:
   Certificate make(const CertificateOptions& options, const Authority* signer, bool is_authority);
 
