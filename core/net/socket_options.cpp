@@ -23,6 +23,8 @@ void set_option(int socket, int level, int name, Value value) {
 
 void set_no_delay(int socket) { set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1); }
 
+void set_urgent_inline(int socket) { set_option(socket, SOL_SOCKET, SO_OOBINLINE, 1); }
+
 void set_keep_alive(int socket, Duration silence) {
   if (silence != kOff) {
     const auto seconds = std::clamp(std::chrono::ceil<std::chrono::seconds>(silence), 1s, kLongestSilence);

@@ -7,6 +7,8 @@
 namespace culvert {
 
 void set_no_delay(int socket);
+// Without this, the kernel leaves a TCP urgent byte out of the stream.
+void set_urgent_inline(int socket);
 
 // Probes after `silence`, and gives a dead peer up 30 s later.
 void set_keep_alive(int socket, Duration silence);

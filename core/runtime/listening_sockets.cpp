@@ -39,6 +39,9 @@ class InheritedSockets {
   std::multimap<std::string, SharedDescriptor> sockets_;
 };
 
+// A socket whose file was deleted cannot be reached. Ask only of our own: systemd's may lie outside our view.
+bool is_deleted(const Address& address) { return access(address.name.c_str(), F_OK) != 0 && errno == ENOENT; }
+
 std::vector<Address> addresses_of(const ListenerSpec& listener) {
   std::vector<Address> all;
   for (const AddressRange& range : listener.listen) std::ranges::move(range.addresses(), std::back_inserter(all));
@@ -72,6 +75,7 @@ struct ListeningSockets::Socket {
       : descriptor(std::move(listening)), path(address.name), file(its_file) {
     fcntl(descriptor->get(), F_SETFL, O_NONBLOCK);
     set_no_delay(descriptor->get());
+    set_urgent_inline(descriptor->get());
   }
   Socket(const Socket&) = delete;
   ~Socket() {
@@ -92,9 +96,10 @@ ListeningSockets ListeningSockets::bind(const Spec& spec, const std::vector<Shar
   for (const auto& listener : spec.listeners) {
     for (const Address& address : addresses_of(*listener)) {
       if (const auto known = sockets_.find(address); known != sockets_.end()) {
-        next.sockets_.insert(*known);
+        if (known->second->file == Socket::File::foreign || !is_deleted(address)) next.sockets_.insert(*known);
       } else if (SharedDescriptor socket = offered.claim(address)) {
         const auto file = our_files.contains(address.name) ? Socket::File::inherited : Socket::File::foreign;
+        if (file == Socket::File::inherited && is_deleted(address)) continue;
         next.sockets_[address] = std::make_shared<Socket>(std::move(socket), address, file);
       }
     }
@@ -140,7 +145,9 @@ void ListeningSockets::group(const ListenerSpec& listener, const ListeningSocket
 
 std::vector<AcceptSource> ListeningSockets::replace(ListeningSockets next, const Frontends& frontends) {
   for (const auto& [address, socket] : std::exchange(sockets_, std::move(next.sockets_))) {
-    if (!sockets_.contains(address) && socket->file == Socket::File::inherited) socket->file = Socket::File::owned;
+    const auto successor = sockets_.find(address);
+    if (successor == sockets_.end() && socket->file == Socket::File::inherited) socket->file = Socket::File::owned;
+    if (successor != sockets_.end() && successor->second != socket) socket->file = Socket::File::foreign;
   }
   groups_ = std::move(next.groups_);
   std::vector<AcceptSource> sources;

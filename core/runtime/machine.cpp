@@ -19,7 +19,7 @@ void apply_cgroup(Machine& machine, const std::filesystem::path& group) {
   std::ifstream(group / "cpu.cfs_quota_us") >> quota;
   std::ifstream(group / "cpu.cfs_period_us") >> period;
   if (quota > 0 && period > 0) machine.cpu_quota = std::min(machine.cpu_quota.value_or(HUGE_VAL), quota / period);
-  for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+  for (const char* file : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
     if (size_t bytes = 0; std::ifstream(group / file) >> bytes) machine.memory = std::min(machine.memory, bytes);
   }
 }

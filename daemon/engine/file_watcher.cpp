@@ -3,6 +3,7 @@
 #include <sys/inotify.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <deque>
 #include <optional>
@@ -18,6 +19,7 @@ constexpr Duration kWriterPause = 2s;    // half a file may be a valid one, so w
 constexpr int kMostSymlinks = 40;
 
 constexpr uint32_t kFolderEvents = IN_CREATE | IN_MOVED_TO;
+constexpr uint32_t kListingEvents = kFolderEvents | IN_DELETE | IN_MOVED_FROM | IN_MOVE_SELF;
 constexpr uint32_t kFileEvents = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB;
 
 }  // namespace
@@ -34,14 +36,23 @@ FileWatcher::Stamp FileWatcher::stamp_of(const Path& file) {
   return {status.st_dev, status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
 }
 
-void FileWatcher::watch(const std::vector<Path>& files) {
+void FileWatcher::watch(const std::vector<Path>& files, const std::vector<FolderListing>& listings) {
   std::map<Path, Stamp> stamps;
   for (const Path& file : files) stamps[file] = stamps_.contains(file) ? stamps_[file] : stamp_of(file);
   stamps_ = std::move(stamps);
+  listings_ = listings;
   place_watches();
+  std::vector<FolderListing> present = listings;
+  for (FolderListing& listing : present) listing.read();
+  if (present != listings) settling_.set(kSettleTime, [this] { compare(); });  // since they were loaded
 }
 
-void FileWatcher::watch_too(const std::vector<Path>& files) {
+void FileWatcher::watch_too(const std::vector<Path>& files, const std::vector<FolderListing>& listings) {
+  for (const FolderListing& listing : listings) {
+    if (std::ranges::count(listings_, listing) > 0) continue;
+    listings_.push_back(listing);
+    settling_.set(kSettleTime, [this] { compare(); });
+  }
   for (const Path& file : files) {
     if (stamps_.try_emplace(file).second) settling_.set(kSettleTime, [this] { compare(); });
   }
@@ -49,6 +60,14 @@ void FileWatcher::watch_too(const std::vector<Path>& files) {
 
 void FileWatcher::mark_as_read() {
   for (auto& [file, stamp] : stamps_) stamp = stamp_of(file);
+  for (FolderListing& listing : listings_) listing.read();
+}
+
+bool FileWatcher::matters(int watch, const std::string& name) const {
+  const auto [first, last] = listed_.equal_range(watch);
+  if (std::any_of(first, last, [&](const auto& entry) { return listings_[entry.second].matches(name); })) return true;
+  const auto watched = entries_.find(watch);
+  return watched != entries_.end() && watched->second.contains(name);
 }
 
 void FileWatcher::read_events() {
@@ -57,9 +76,7 @@ void FileWatcher::read_events() {
   std::optional<uint32_t> latest;
   for (const char* at = events.data(); at < events.data() + size;) {
     const auto& event = *reinterpret_cast<const inotify_event*>(at);
-    const auto watched = entries_.find(event.wd);
-    const bool matters = watched != entries_.end() && watched->second.contains(event.len > 0 ? event.name : "");
-    if (matters || (event.mask & IN_Q_OVERFLOW)) latest = event.mask;
+    if (matters(event.wd, event.len > 0 ? event.name : "") || (event.mask & IN_Q_OVERFLOW)) latest = event.mask;
     at += sizeof event + event.len;
   }
   if (!latest) return;
@@ -69,23 +86,28 @@ void FileWatcher::read_events() {
 
 void FileWatcher::compare() {
   place_watches();
-  const auto before = stamps_;
+  const std::pair before(stamps_, listings_);
   mark_as_read();
-  if (stamps_ != before) on_change_();
+  if (stamps_ != before.first || listings_ != before.second) on_change_();
 }
 
 void FileWatcher::place_watches() {
   const auto earlier = std::exchange(entries_, {});
-  for (const auto& entry : stamps_) follow(entry.first);
+  for (const auto& entry : stamps_) add_watch(follow(entry.first), kFileEvents, "");
+  listed_.clear();
+  for (size_t index = 0; index < listings_.size(); ++index) {
+    // IN_MODIFY tells of a writer that has yet to finish a new file.
+    listed_.emplace(add_watch(follow(listings_[index].folder), kListingEvents | kFileEvents, ""), index);
+  }
   for (const auto& entry : earlier) {
     if (!entries_.contains(entry.first)) inotify_rm_watch(inotify_.get(), entry.first);
   }
 }
 
 // Resolves the path as the kernel would, and watches every name on the way.
-void FileWatcher::follow(const Path& file) {
+FileWatcher::Path FileWatcher::follow(const Path& path) {
   Path reached;
-  std::deque<Path> ahead(file.begin(), file.end());
+  std::deque<Path> ahead(path.begin(), path.end());
   for (int links = 0; !ahead.empty() && links < kMostSymlinks;) {
     const Path name = std::move(ahead.front());
     ahead.pop_front();
@@ -99,15 +121,17 @@ void FileWatcher::follow(const Path& file) {
       ++links;
     }
   }
-  add_watch(reached, kFileEvents, "");
+  return reached;
 }
 
-void FileWatcher::add_watch(const Path& path, uint32_t events, const std::string& entry) {
-  if (const int watch = inotify_add_watch(inotify_.get(), path.c_str(), events | IN_MASK_ADD); watch >= 0) {
+int FileWatcher::add_watch(const Path& path, uint32_t events, const std::string& entry) {
+  const int watch = inotify_add_watch(inotify_.get(), path.c_str(), events | IN_MASK_ADD);
+  if (watch >= 0) {
     entries_[watch].insert(entry);
   } else if (errno == ENOSPC) {
     log::warn("cannot watch {}: raise fs.inotify.max_user_watches", printable(path.string()));
   }
+  return watch;
 }
 
 }  // namespace culvert

@@ -101,7 +101,7 @@ admin::ReloadResult Reloader::apply(Loaded loaded) {
   } catch (const std::exception& error) {
     // The file may have come before its certificate.
     if (const auto* refusal = dynamic_cast<const config::Error*>(&error); refusal && watcher_) {
-      watcher_->watch_too(refusal->files);
+      watcher_->watch_too(refusal->files, refusal->listings);
     }
     log_failure("reload failed", error.what());
     return {.error = error.what()};
@@ -112,7 +112,7 @@ void Reloader::take(LoadedSpec spec) {
   spec_ = std::move(spec);
   logger_.configure(spec_.log);
   for (const std::string& warning : spec_.warnings) log::warn("{}", warning);
-  if (watcher_) watcher_->watch(spec_.files);
+  if (watcher_) watcher_->watch(spec_.files, spec_.listings);
 }
 
 }  // namespace culvert

@@ -63,6 +63,51 @@ TEST_F(Watch, LoadsARefusedFileWhenItsCertificateComes) {
   EXPECT_TRUE(comes_to_say("two"));
 }
 
+TEST_F(Watch, SeesIncludedFilesComeChangeAndGo) {
+  const TempDir& dir = culvert_.dir();
+  const std::string other = free_address();
+  const std::string added = "listeners: {other: {listen: " + other + ", pipeline: [echo]}}";
+  const auto comes_to_listen = [&](bool wanted) {
+    return eventually([&] { return try_connect(other).has_value() == wanted; });
+  };
+  write_file(culvert_.config_path(), config_saying("one") + "include: conf.d/*.yaml");
+  start();
+  dir.write("conf.d/a.yaml", "listeners: [");
+  ASSERT_TRUE(culvert_.logs("conf.d/a.yaml:1"));
+  dir.write("conf.d/a.yaml", added);
+  EXPECT_TRUE(comes_to_listen(true));
+  std::filesystem::rename(dir / "conf.d/a.yaml", dir / "conf.d/a.yaml.off");
+  EXPECT_TRUE(comes_to_listen(false));
+  dir.link("conf.d/b.yaml", "a.yaml.off");
+  EXPECT_TRUE(comes_to_listen(true));
+  std::filesystem::remove(dir / "conf.d/b.yaml");
+  EXPECT_TRUE(comes_to_listen(false));
+
+  let_pass(kMoment);
+  const size_t reloads = occurrences(culvert_.log(), "reload");
+  dir.write("conf.d/.b.yaml", added);
+  let_pass(2 * kMoment);
+  EXPECT_EQ(occurrences(culvert_.log(), "reload"), reloads);
+}
+
+TEST_F(Watch, ANewRevocationListTakesEffect) {
+  Authority authority;
+  const Certificate site = authority.server(), own = authority.client();
+  culvert_.dir().write("ca.crl", read_file(authority.revoke({})));
+  culvert_.configure(config_with({.listener = "tls: {cert: " + site.cert + ", key: " + site.key +
+                                              ", client_ca: " + authority.ca() + ", crl: ca.crl, min_version: 1.3}",
+                                  .pipeline = "[echo]"}));
+  start();
+  const auto is_served = [&] {
+    Socket client = culvert_.connect();
+    return client.connect_tls({.cert = own.cert, .key = own.key}) && client.ask("x\n") == "x\n";
+  };
+  EXPECT_TRUE(is_served());
+  culvert_.dir().write("ca.crl", read_file(authority.revoke({own.cert})));
+  EXPECT_TRUE(eventually([&] { return !is_served(); }));
+  EXPECT_TRUE(culvert_.logs("has been revoked"));
+}
+
 TEST_F(Watch, WaitsForASlowWriterAndIgnoresOtherFiles) {
   write_file(culvert_.config_path(), config_saying("one"));
   start();

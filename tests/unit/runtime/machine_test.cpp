@@ -39,6 +39,14 @@ TEST(Machine, TheStrictestAncestorCounts) {
   EXPECT_EQ(machine.memory, kMiB);
 }
 
+TEST(Machine, TheLimitAtWhichTheKernelThrottlesCountsToo) {
+  const Machine machine = large_host_with({{"proc/self/cgroup", "0::/a\n"},
+                                           {"sys/fs/cgroup/memory.high", "max\n"},
+                                           {"sys/fs/cgroup/a/memory.high", "1048576\n"},
+                                           {"sys/fs/cgroup/a/memory.max", "2097152\n"}});
+  EXPECT_EQ(machine.memory, kMiB);
+}
+
 TEST(Machine, ReadsVersionOneAsAContainerMountsIt) {
   const Machine machine = large_host_with({{"proc/self/cgroup", "5:memory:/docker/1\n4:cpu,cpuacct:/docker/1\n"},
                                            {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n"},
