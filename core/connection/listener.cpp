@@ -50,6 +50,10 @@ Admission::~Admission() {
   listener_->budget_->release(descriptors_);
 }
 
+void Admission::reserve(uint8_t descriptors) {
+  if (descriptors > descriptors_) listener_->budget_->in_use += descriptors - std::exchange(descriptors_, descriptors);
+}
+
 bool Admission::admit(const IpAddress& client, size_t limit) {
   auto copy = std::make_unique<IpAddress>(client);
   if (!listener_->admit(client, limit)) return false;

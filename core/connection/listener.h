@@ -22,6 +22,8 @@ class Listener {
   DescriptorBudget& budget() const { return *budget_; }
   size_t connections() const { return connections_; }
 
+  std::atomic<size_t> stale = 0;  // of its connections, those that cannot follow the current configuration
+
   ListenerStats& stats() { return stats_; }
 
   // Counts a connection from `client`, unless it has `limit` already.
@@ -57,6 +59,7 @@ class Admission {
   Listener& listener() const { return *listener_; }
 
   bool admit(const IpAddress& client, size_t limit);
+  void reserve(uint8_t descriptors);  // at least so many, even past the limit
 
  private:
   std::shared_ptr<Listener> listener_;

@@ -22,10 +22,15 @@ void ReplySequencer::expect(std::span<const ReplyRun> runs) {
   }
 }
 
+void ReplySequencer::expect_in_all(uint32_t source, size_t count) {
+  const size_t owed = sources_[source].owed;
+  if (count > owed) expect(std::array{ReplyRun{source, static_cast<uint32_t>(count - owed)}});
+}
+
 void ReplySequencer::add(uint32_t source, const Batch& replies) {
   const size_t count = replies.sizes.size();
   Source& from = sources_[source];
-  if (count > from.owed) expect(std::array{ReplyRun{source, static_cast<uint32_t>(count - from.owed)}});
+  if (count > from.owed) expect_in_all(source, count);
   from.owed -= count;
   from.early.push({replies.wire, replies.sizes});
 }
@@ -76,6 +81,28 @@ size_t ReplySequencer::held() const {
   size_t bytes = 0;
   for (const auto& entry : sources_) bytes += entry.second.early.held();
   return bytes;
+}
+
+bool ReplySequencer::awaits(uint32_t source) const {
+  const auto found = sources_.find(source);
+  return found != sources_.end() && found->second.owed > 0;
+}
+
+bool ReplySequencer::has_turns(uint32_t source) const {
+  const auto found = sources_.find(source);
+  return found != sources_.end() && found->second.has_turns();
+}
+
+uint32_t ReplySequencer::first_unused_source() const {
+  const auto end = sources_.lower_bound(ReplyRun::kStages);
+  return end == sources_.begin() ? 0 : std::prev(end)->first + 1;
+}
+
+void ReplySequencer::renumber(const std::function<uint32_t(uint32_t)>& number_of) {
+  for (ReplyRun& run : order_) run.source = number_of(run.source);
+  for (auto& [source, from] : std::exchange(sources_, {})) {
+    if (from.has_turns()) sources_.emplace(number_of(source), std::move(from));
+  }
 }
 
 SequencerRecord ReplySequencer::save() const {

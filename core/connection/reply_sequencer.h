@@ -1,6 +1,7 @@
 #pragma once
 
 #include <boost/circular_buffer.hpp>
+#include <functional>
 #include <map>
 
 #include "core/base/ring.h"
@@ -14,6 +15,8 @@ class ReplySequencer {
  public:
   // Notes who will answer the next requests, before any of them can be answered.
   void expect(std::span<const ReplyRun> runs);
+  // The same for as many requests as it takes for that source to owe `count` replies.
+  void expect_in_all(uint32_t source, size_t count);
   // Keeps a copy. Replies that nobody asked for take their turn after all that were.
   void add(uint32_t source, const Batch& replies);
   // The same for a reply that is not its request's last, and so leaves that request its turn.
@@ -45,6 +48,12 @@ class ReplySequencer {
   bool empty() const { return order_.empty(); }
   size_t held() const;
 
+  bool awaits(uint32_t source) const;     // it owes a reply
+  bool has_turns(uint32_t source) const;  // it does, or has early ones
+  uint32_t first_unused_source() const;
+  // Gives each source another number, and no two the same.
+  void renumber(const std::function<uint32_t(uint32_t)>& number_of);
+
   SequencerRecord save() const;
   void restore(const SequencerRecord& record);
 
@@ -56,6 +65,7 @@ class ReplySequencer {
 
   struct Source {
     void pop(size_t count);
+    bool has_turns() const { return owed > 0 || !early.empty(); }
 
     FrameQueue early;
     size_t owed = 0;  // replies that are expected, and have not come

@@ -98,7 +98,9 @@ std::shared_ptr<const Route> Route::make(const ConnectionSpec& settings, const R
                                     .spec = spec,
                                     .pipelines = {{make_pipeline(settings, spec, Direction::request, environment),
                                                    make_pipeline(settings, spec, Direction::reply, environment)}},
-                                    .label = environment.label});
+                                    .label = environment.label,
+                                    .key = environment.key,
+                                    .successions = std::vector<Succession>(environment.workers)});
   const auto count_with = [&spec](bool OutletTraits::*trait) {
     return std::ranges::count_if(spec.outlets, [trait](const OutletSpec& outlet) { return traits_of(outlet).*trait; });
   };

@@ -10,6 +10,8 @@
 
 namespace culvert {
 
+struct RouteChange;
+
 // What a route is made from, besides its own spec.
 struct RouteEnvironment {
   std::shared_ptr<Listener> listener;
@@ -19,18 +21,29 @@ struct RouteEnvironment {
   StageCompiler compile = compile_stage;
   Tallies* tallies = nullptr;
   std::string label{};
+  std::string key{};
 };
 
-// A RouteSpec, ready to run. It is immutable, and a connection keeps its route for life.
+// What one worker knows of a route's future.
+struct Succession {
+  std::shared_ptr<const RouteChange> change{};  // null while the route is current
+  TimePoint waits_since = kNever;               // when a connection first put that off for its replies
+};
+
+// A RouteSpec, ready to run. It is immutable, but for each worker's Succession.
 struct Route {
   static std::shared_ptr<const Route> make(const ConnectionSpec& settings, const RouteSpec& spec,
                                            const RouteEnvironment& environment);
+
+  Succession& succession(size_t worker) const { return successions[worker]; }  // for that worker's thread
 
   std::shared_ptr<Listener> listener;
   ConnectionSpec settings;
   RouteSpec spec;
   ByDirection<Pipeline> pipelines;
   std::string label{};  // as ConnectionInfo::route
+  std::string key{};    // as route_keys() gives it; empty if the engine that handed the route over did not say
+  mutable std::vector<Succession> successions{};
   std::vector<OutletConfig> outlets{};
   std::vector<uint32_t> opened_at_once{};  // the others are opened by their first message
   std::vector<std::shared_ptr<const UpstreamSpec>>
@@ -57,7 +70,8 @@ struct Frontend {
   std::vector<std::shared_ptr<const Route>> routes;
   std::map<size_t, FirstMessageTest> first_message_tests;  // of the routes that have `when`
   std::shared_ptr<const Route> fallback;
-  uint8_t descriptors = 2;  // that a connection is expected to take
+  uint8_t descriptors = 2;                                                   // that a connection is expected to take
+  std::map<std::string_view, std::shared_ptr<const Route>> routes_by_key{};  // with `fallback`
 };
 
 }  // namespace culvert

@@ -57,6 +57,9 @@ struct OutletConfig {
   ListenerStats* stats = nullptr;
   DescriptorBudget* budget = nullptr;
 
+  // Its client stays with the server that it has, whatever a reload says.
+  bool keeps_server() const { return spec.mode == Mode::connection && spec.role == OutletSpec::Role::forward; }
+
   // What all of its frames have in common. `key` is the client's.
   FrameTag tag(uint64_t key, const UpstreamView& view) const {
     FrameTag common = view.spec->balance == Balance::hash ? FrameTag::of_key(key) : FrameTag();

@@ -147,6 +147,7 @@ class Pipeline {
   void abandon(PipelineState& state, TimePoint now, const Workspace& workspace) const;
 
   const PipelineSpec& spec() const;
+  const PipelinePlan& plan() const { return *plan_; }
   bool relays_bytes() const;                                  // nothing to do: the caller may skip run(), and splice
   bool only_cuts() const;                                     // whole frames come out exactly as they went in
   size_t filler(uint32_t outlet) const;                       // as FramingTraits::filler()

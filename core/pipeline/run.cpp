@@ -33,7 +33,7 @@ void PipelineRun::notify(const StreamEvent& event) {
   const Frame none{.form = kNoForm};
   frame_ = &none;
   std::optional<Pending> ending;
-  for (const uint32_t stage : plan_.event_stages) {
+  for (const uint32_t stage : event.only_for.empty() ? std::span(plan_.event_stages) : event.only_for) {
     stage_ = stage;
     if (event.kind == StreamEvent::Kind::timer && !agenda().take_timer(stage, input_.now)) continue;
     try {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <limits>
 #include <memory>
+#include <span>
 
 #include "core/pipeline/field_set.h"
 #include "core/pipeline/message.h"
@@ -25,8 +26,9 @@ struct StreamEvent {
   };
 
   Kind kind;
-  bool is_paused = false;     // timer: input waits that the pipeline has yet to see
-  std::string_view reason{};  // close
+  bool is_paused = false;                // timer: input waits that the pipeline has yet to see
+  std::string_view reason{};             // close
+  std::span<const uint32_t> only_for{};  // open: these stages, which a reload has added, and not all
 };
 
 // What a stage may use while it handles one message or event.

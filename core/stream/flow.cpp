@@ -34,7 +34,7 @@ void Flow::pump(Channel* source, const FlowContext& context) {
     read(*source, context);
   }
   if (source && source->input() != InputState::open && !over() && !is_due_ &&
-      context.sink.sink_blocked() == Pause::none) {
+      reason_not_to_deliver(context) == Pause::none) {
     conclude(source->input(), context);
   }
   if (has_work(source) && !awaits_turn()) context.actor.wake();
@@ -50,8 +50,14 @@ void Flow::read_ahead(Channel& source, const FlowContext& context) {
   if (source.can_read()) actor.wake();
 }
 
+// The other direction may be waiting for the held message, and may be what blocks the sink.
+Pause Flow::reason_not_to_deliver(const FlowContext& context) const {
+  if (!context.awaits_new_steps) return context.sink.sink_blocked();
+  return holds_message() ? Pause::none : Pause::rate;
+}
+
 Pause Flow::reason_to_pause(const FlowContext& context) const {
-  if (const Pause reason = context.sink.sink_blocked(); reason != Pause::none) return reason;
+  if (const Pause reason = reason_not_to_deliver(context); reason != Pause::none) return reason;
   const TimePoint now = context.actor.now();
   if (progress_ && now < progress_->resume_at) {
     context.actor.wake_at(progress_->resume_at);
@@ -115,7 +121,7 @@ void Flow::feed(Bytes bytes, TimePoint arrived, const FlowContext& context) {
   if (over()) return;
   if (ahead()) return ahead()->push(bytes, arrived);
   const TimePoint now = context.actor.now();
-  if (inbox_.empty() && (!progress_ || (progress_->resume_at <= now && arrived == now))) {
+  if (inbox_.empty() && !context.awaits_new_steps && (!progress_ || (progress_->resume_at <= now && arrived == now))) {
     return process_borrowed(bytes, 0, context);
   }
   if (progress_) progress_->arrived = inbox_.empty() ? arrived : std::max(progress_->arrived, arrived);
@@ -131,8 +137,10 @@ void Flow::preload(Buffer bytes) {
 void Flow::process_inbox(size_t received, InputEnd end, const FlowContext& context) {
   // The sink may stop this flow, which must not free what the sink is reading.
   Buffer input = std::move(inbox_);
-  const size_t consumed = process(input.view(), received, end, context, !input.empty());
+  const size_t size = context.awaits_new_steps ? progress_->state.hold.frame_size : input.size();
+  const size_t consumed = process(input.view().substr(0, size), received, end, context, !input.empty());
   if (over()) return;
+  is_due_ |= size < input.size();
   input.consume(consumed);
   if (consumed > 0) input.shrink();
   inbox_ = std::move(input);
@@ -187,6 +195,16 @@ bool Flow::may_run(size_t bytes, const FlowContext& context) {
   if (!is_slow_ && (bytes < kSmallInput || context.pipeline.spec().stages.empty())) return true;
   return context.actor.context.scheduler.admits(context.actor, is_slow_ ? Workload::slow_input : workload_of(bytes),
                                                 progress_->ticket);
+}
+
+void Flow::follow(const StageMap& stages, const Pipeline& next) {
+  if (!progress_) return;
+  stages.apply(progress_->state);
+  progress_->ticket.give_up();
+  if (!ahead() || next.delays()) return;
+  inbox_.append(ahead()->bytes());
+  progress_->ahead.reset();
+  is_due_ = !inbox_.empty();
 }
 
 void Flow::abandon(const FlowContext& context) {

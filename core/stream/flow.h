@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "core/pipeline/stage_map.h"
 #include "core/stats/counters.h"
 #include "core/stream/channel.h"
 #include "core/stream/read_ahead.h"
@@ -29,6 +30,7 @@ struct FlowContext {
   const StreamOwner* owner = nullptr;
   MessageObserver* observer = nullptr;
   FlowCounters* counters = nullptr;  // for the pauses
+  bool awaits_new_steps = false;     // the pipeline sees the message that it holds, and no other
 };
 
 // One direction of a stream: reads, runs the pipeline and delivers. Idle, it holds no buffer.
@@ -47,6 +49,10 @@ class Flow {
   // For a pipeline that has events.
   void notify(const StreamEvent& event, const FlowContext& context);
   TimePoint next_timer() const { return progress_ ? progress_->state.next_timer() : kNever; }
+
+  // Goes on with another pipeline of the same framing. It must hold no message.
+  void follow(const StageMap& stages, const Pipeline& next);
+  bool holds_message() const { return !over() && progress_ && progress_->state.hold.frame_size > 0; }
 
   bool is_due() const { return is_due_; }  // it holds input that the pipeline has yet to see
   bool is_full() const { return is_due_ && !(ahead() && !ahead()->is_full()); }  // it should be fed no more
@@ -92,6 +98,7 @@ class Flow {
   void begin(TimePoint now);
   void discard();
   void deliver(size_t received, const RunResult& result, const FlowContext& context);
+  Pause reason_not_to_deliver(const FlowContext& context) const;
   Pause reason_to_pause(const FlowContext& context) const;
   void set_pause(Pause reason, const FlowContext& context);
   bool splice(Channel& source, const FlowContext& context);

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "core/base/pairing.h"
+#include "core/connection/route.h"
+#include "core/pipeline/stage_map.h"
+
+namespace culvert {
+
+// How the connections of an earlier route get to the current one with its conditions, or why they cannot. The control
+// thread works it out once for all of them. It is immutable.
+struct RouteChange {
+  static constexpr uint32_t kRetired = Pairing::kNone;
+
+  // `frontend` is that of the route's listener, or null if that is gone.
+  static RouteChange of(const Route& old, const Frontend* frontend);
+
+  std::shared_ptr<const Route> next{};  // null if it is gone
+  std::string_view obstacle{};          // why its connections are stale; if it is set, nothing below is
+
+  std::vector<uint32_t> outlets{};                // for each old one, its index in `next`, or kRetired
+  ByDirection<std::optional<StageMap>> stages{};  // none where the steps, and where they lead, are the same
+  // The one source of ordered replies, if these have not been counted so far, and must now take turns with others.
+  std::optional<uint32_t> uncounted{};
+  bool needs_settled_outlets = false;  // each must be able to say what replies it owes
+  bool splits_sessions = false;        // a session's requests would now go to several outlets
+  bool ends_restoring = false;         // replies will no longer get a field of their requests back
+  bool is_trivial = false;             // nothing has changed that a connection could notice
+};
+
+// For every worker to take.
+using RouteChanges = std::vector<std::pair<std::weak_ptr<const Route>, std::shared_ptr<const RouteChange>>>;
+
+}  // namespace culvert
