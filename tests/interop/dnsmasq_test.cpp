@@ -57,5 +57,27 @@ TEST(Dnsmasq, AsTheResolverGivesEveryAddressThroughASearchDomainAndAnAlias) {
   EXPECT_TRUE(eventually([&] { return tally(culvert, 4) == Tally{{"b", 4}}; }));
 }
 
+// It sends the targets' addresses with the SRV records.
+TEST(Dnsmasq, AsTheResolverGivesSrvRecordsByPriority) {
+  Server first(answer_as("first")), second(answer_as("second"), free_address("127.0.0.2")), third(answer_as("third"));
+  const auto record = [](const std::string& target, const Server& server, const std::string& priority) {
+    return "--srv-host=_db._tcp.svc.test," + target + "," + port_of(server.address()) + "," + priority + ",5";
+  };
+  const Peer dnsmasq =
+      start_dnsmasq({"--local=/#/", "--log-queries", "--local-ttl=600", "--host-record=one.test,127.0.0.1",
+                     "--host-record=two.test,127.0.0.2", record("one.test", third, "30"),
+                     record("two.test", second, "20"), record("one.test", first, "10")});
+  Culvert culvert;
+  culvert.configure(config_with({.servers = {"srv:_db._tcp"}, .top = "dns: {servers: [" + dnsmasq.address + "]}"}));
+  culvert.start({.wrapper = {"env", "LOCALDOMAIN=other.test svc.test"}});
+  EXPECT_EQ(tally(culvert, 4), (Tally{{"first", 4}}));
+  first.stop();
+  EXPECT_EQ(tally(culvert, 4), (Tally{{"second", 4}}));
+  second.stop();
+  EXPECT_EQ(tally(culvert, 4), (Tally{{"third", 4}}));
+  EXPECT_CONTAINS(dnsmasq.err(), "query[SRV] _db._tcp.svc.test");
+  EXPECT_FALSE(contains(dnsmasq.err(), "query[A]"));
+}
+
 }  // namespace
 }  // namespace culvert::test

@@ -6,6 +6,8 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <set>
+#include <sstream>
 
 #include "tests/support/data.h"
 #include "tests/support/server.h"
@@ -49,21 +51,36 @@ struct DnsServer::State {
     const bool exists = zone.contains(name);
     std::string records;
     size_t count = 0;
-    for (const std::string& ip : exists ? zone[name] : std::vector<std::string>()) {
-      std::string bytes(wants_ipv4 ? NS_INADDRSZ : NS_IN6ADDRSZ, '\0');
-      if (::inet_pton(wants_ipv4 ? AF_INET : AF_INET6, ip.c_str(), bytes.data()) != 1) continue;
-      records += big_endian(0xc000 | NS_HFIXEDSZ, 2) + type_and_class + big_endian(ttl, 4) + prefixed(bytes);
+    const auto add = [&](const std::string& data) {
+      records += big_endian(0xc000 | NS_HFIXEDSZ, 2) + type_and_class + big_endian(ttl, 4) + prefixed(data);
       ++count;
+    };
+    const bool wants_srv = type_and_class.starts_with(big_endian(ns_t_srv, 2));
+    for (const Service& service : exists&& wants_srv ? services[name] : std::vector<Service>()) {
+      std::string data = big_endian(service.priority, 2) + big_endian(service.weight, 2) + big_endian(service.port, 2);
+      std::istringstream labels(service.target);
+      for (std::string label; std::getline(labels, label, '.');) data += big_endian(label.size(), 1) + label;
+      add(data + '\0');
+    }
+    const bool fails = wants_ipv4 && failing.contains(name);
+    for (const std::string& ip : exists && !wants_srv && !fails ? zone[name] : std::vector<std::string>()) {
+      std::string bytes(wants_ipv4 ? NS_INADDRSZ : NS_IN6ADDRSZ, '\0');
+      if (::inet_pton(wants_ipv4 ? AF_INET : AF_INET6, ip.c_str(), bytes.data()) == 1) add(bytes);
     }
     const bool is_truncated = at + NS_QFIXEDSZ + records.size() > longest;
-    const size_t flags = 0x8580 | (is_truncated ? 0x200 : 0) | (exists ? ns_r_noerror : ns_r_nxdomain);
+    const size_t flags = 0x8580 | (is_truncated ? 0x200 : 0) |
+                         (fails    ? ns_r_servfail
+                          : exists ? ns_r_noerror
+                                   : ns_r_nxdomain);
     return query.substr(0, 2) + big_endian(flags, 2) + big_endian(1, 2) + big_endian(is_truncated ? 0 : count, 2) +
            big_endian(0, 4) + query.substr(NS_HFIXEDSZ, at - NS_HFIXEDSZ) + type_and_class +
            (is_truncated ? "" : records);
   }
 
-  std::mutex mutex;  // for the two maps
+  std::mutex mutex;  // for the containers
   std::map<std::string, std::vector<std::string>> zone;
+  std::map<std::string, std::vector<Service>> services;
+  std::set<std::string> failing;
   std::map<std::string, size_t> lookups;
   std::atomic<uint32_t> ttl = 0;
   std::atomic<bool> is_silent = false;
@@ -91,6 +108,17 @@ const std::string& DnsServer::address() const { return state_->tcp.address(); }
 void DnsServer::answer(const std::string& name, std::vector<std::string> ips) {
   const std::lock_guard lock(state_->mutex);
   state_->zone[name] = std::move(ips);
+}
+
+void DnsServer::answer_srv(const std::string& name, std::vector<Service> records) {
+  const std::lock_guard lock(state_->mutex);
+  state_->zone.try_emplace(name);
+  state_->services[name] = std::move(records);
+}
+
+void DnsServer::fail_ipv4_queries(const std::string& name) {
+  const std::lock_guard lock(state_->mutex);
+  state_->failing.insert(name);
 }
 
 void DnsServer::remove(const std::string& name) {

@@ -23,7 +23,7 @@ Endpoint endpoint_of(const DnsServer& server) {
 class ResolverTest : public testing::Test {
  protected:
   ResolverTest() {
-    setenv("LOCALDOMAIN", "svc.test", 1);
+    setenv("LOCALDOMAIN", "svc.test corp.test", 1);
     setenv("CARES_HOSTS", folder.write("hosts", "10.9.9.9 pinned.test\n10.9.9.8 other pinned.test\n").c_str(), 1);
   }
   ~ResolverTest() override {
@@ -45,6 +45,10 @@ class ResolverTest : public testing::Test {
     changes[host] = 0;
     std::string text;
     for (const IpAddress& ip : resolver->answer(host).addresses) text += ip.to_string() + " ";
+    for (const ServiceTarget& target : resolver->answer(host).targets) {
+      for (const IpAddress& ip : target.addresses)
+        text += target.host + "=" + Endpoint{ip, target.port}.to_string() + " ";
+    }
     return text + resolver->answer(host).error;
   }
 
@@ -103,6 +107,61 @@ TEST_F(ResolverTest, KeepsAFamilyWhoseQueryWasLost) {
   EXPECT_EQ(next_change("db.test"), "10.0.0.1 fd00::2 ");
 }
 
+TEST_F(ResolverTest, AServerFailureDoesNotLeadToTheNextSearchDomain) {
+  dns.answer("db.svc.test", {"10.0.0.1"});
+  dns.answer("db.corp.test", {"10.0.0.2", "fd00::2"});
+  follow({"db"});
+  ASSERT_EQ(next_change("db"), "10.0.0.1 ") << "nor does a lack of one family";
+  dns.fail_ipv4_queries("db.svc.test");
+  follow({"db"});
+  EXPECT_EQ(next_change("db"), "10.0.0.1 the DNS servers are unreachable, or refused or failed the query");
+  EXPECT_EQ(dns.lookups("db.corp.test"), 0);
+}
+
+TEST_F(ResolverTest, FindsTheTargetsOfSrvRecordsAndReportsOneWithNoAddress) {
+  dns.answer_srv("_db._tcp.svc.test", {{"B.test", 2, 20}, {"a.test", 3, 10}, {"a.test", 1, 10}, {"gone.test", 4}});
+  dns.answer("a.test", {"10.0.0.1"});
+  dns.answer("b.test", {"10.0.0.2", "fd00::2"});
+  dns.answer("gone.test.svc.test", {"10.0.0.9"});
+  follow({"srv:_db._tcp"});
+  EXPECT_EQ(next_change("srv:_db._tcp"),
+            "a.test=10.0.0.1:1 a.test=10.0.0.1:3 b.test=10.0.0.2:2 b.test=[fd00::2]:2 "
+            "its target gone.test: the name has no address");
+}
+
+TEST_F(ResolverTest, ATargetWhoseQueryFailsKeepsItsAddress) {
+  dns.answer_srv("db.test", {{"a.test", 1}, {"b.test", 1}});
+  dns.answer("a.test", {"10.0.0.1"});
+  dns.answer("b.test", {"10.0.0.2"});
+  follow({"srv:db.test"});
+  ASSERT_EQ(next_change("srv:db.test"), "a.test=10.0.0.1:1 b.test=10.0.0.2:1 ");
+  dns.fail_ipv4_queries("a.test");
+  dns.answer("b.test", {"10.0.0.3"});
+  follow({"srv:db.test"});
+  EXPECT_THAT(next_change("srv:db.test"),
+              testing::StartsWith("a.test=10.0.0.1:1 b.test=10.0.0.3:1 its target a.test: "));
+}
+
+TEST_F(ResolverTest, SaysWhyAServiceHasNoServers) {
+  dns.answer("host.test", {"10.0.0.1"});
+  dns.answer_srv("off.test", {{"", 1}, {"host.test", 0}});
+  follow({"srv:host.test", "srv:off.test", "srv:none.test"});
+  EXPECT_EQ(next_change("srv:host.test"), "it has no SRV record");
+  EXPECT_EQ(next_change("srv:off.test"), "its SRV records name no host and port");
+  EXPECT_EQ(next_change("srv:none.test"), "no such name");
+}
+
+TEST_F(ResolverTest, ResolvesAServiceOfAThousandTargets) {
+  std::vector<DnsServer::Service> records;
+  for (int i = 0; i < 1000; ++i) {
+    dns.answer(records.emplace_back(DnsServer::Service{"h" + std::to_string(i) + ".test", 1}).target, {"10.0.0.1"});
+  }
+  dns.answer_srv("many.test", records);
+  follow({"srv:many.test"});
+  next_change("srv:many.test");
+  EXPECT_EQ(resolver->answer("srv:many.test").targets.size(), 1000);
+}
+
 TEST_F(ResolverTest, NeitherAZeroTtlNorAMissingNameFloodsTheServer) {
   dns.set_ttl(0);
   dns.answer("db.test", {"10.0.0.1"});
@@ -149,14 +208,16 @@ TEST_F(ResolverTest, TriesTheNextServer) {
   EXPECT_EQ(next_change("db.test"), "10.0.0.1 ");
 }
 
-TEST_F(ResolverTest, AReloadKeepsAnswersAndAsksNewServersAtOnce) {
+TEST_F(ResolverTest, AReloadKeepsAnswersAndAsksAgain) {
   dns.answer("a.test", {"10.0.0.1"});
   dns.answer("b.test", {"10.0.0.2"});
   follow({"a.test"});
   ASSERT_EQ(next_change("a.test"), "10.0.0.1 ");
+  dns.answer("a.test", {"10.0.0.4"});
   follow({"a.test", "b.test"});
+  EXPECT_EQ(resolver->answer("a.test").addresses.at(0).to_string(), "10.0.0.1");
   ASSERT_EQ(next_change("b.test"), "10.0.0.2 ");
-  EXPECT_EQ(dns.lookups("a.test"), 1);
+  ASSERT_EQ(next_change("a.test"), "10.0.0.4 ");
 
   DnsServer other{kLongTtl};
   other.answer("a.test", {"10.0.0.3"});

@@ -62,6 +62,66 @@ TEST(UpstreamRegistry, DrainingANameCoversAddressesThatComeLater) {
   EXPECT_THAT(states(registry), ElementsAre("127.0.0.1:1 up", "127.0.0.2:1 draining"));
 }
 
+// The target at index N has the address 127.0.0.N+1 and port 1.
+Resolver::Answer service_of(const std::vector<std::pair<uint16_t, uint16_t>>& priorities_and_weights) {
+  Resolver::Answer answer{.settled = true};
+  for (const auto& [priority, weight] : priorities_and_weights) {
+    const std::string number = std::to_string(answer.targets.size() + 1);
+    answer.targets.push_back({priority, "t" + number + ".test", 1, weight, {*IpAddress::parse("127.0.0." + number)}});
+  }
+  return answer;
+}
+
+TEST(UpstreamRegistry, EachSrvPriorityServesOnlyWhileAllLowerOnesAreDown) {
+  UpstreamRegistry registry(1, {});
+  registry.configure(spec_with({"srv:db.test"}));
+  const auto view = registry.resolve("srv:db.test", service_of({{5, 0}, {7, 0}, {7, 0}, {9, 0}})).at(0).second;
+  const auto serving_without = [&view](size_t failed) {
+    if (failed > 0) view->servers[failed - 1].server->down_until = kNever;
+    std::string numbers;
+    const Tier tier = view->tier({}, [](size_t /*member*/) { return false; });
+    for (size_t index = 0; index < 4; ++index)
+      numbers += view->serves(index, tier, {}) ? std::to_string(index + 1) : "";
+    return numbers;
+  };
+  EXPECT_EQ(serving_without(0), "1");
+  EXPECT_EQ(serving_without(1), "23");
+  EXPECT_EQ(serving_without(2), "3");
+  EXPECT_EQ(serving_without(3), "4");
+}
+
+TEST(UpstreamRegistry, SrvWeightsAreKeptOrScaledToFit) {
+  const auto weights = [](const Resolver::Answer& answer) {
+    std::vector<uint32_t> all;
+    for (const LocatedServer& server : locate({Address::parse("srv:db.test"), 2}, answer)) all.push_back(server.weight);
+    return all;
+  };
+  EXPECT_THAT(weights(service_of({{0, 0}, {0, 33}, {0, 500}})), ElementsAre(2, 66, 1000));
+  EXPECT_THAT(weights(service_of({{0, 0}, {0, 30000}, {0, 60000}})), ElementsAre(1, 500, 1000));
+}
+
+TEST(UpstreamRegistry, AServiceIsDrainedAsAWholeOrByTarget) {
+  const LoadedSpec spec = spec_with({"srv:db.test"});
+  UpstreamRegistry registry(1, {});
+  registry.configure(spec);
+  registry.set_drain("u", "srv:db.test", Drain::gently);
+  registry.resolve("srv:db.test", service_of({{0, 0}, {0, 0}}));
+  EXPECT_THAT(states(registry), ElementsAre("127.0.0.1:1 draining", "127.0.0.2:1 draining"));
+  registry.set_drain("u", "t2.test:1", Drain::no);
+  registry.configure(spec);
+  EXPECT_THAT(states(registry), ElementsAre("127.0.0.1:1 draining", "127.0.0.2:1 up"));
+}
+
+TEST(UpstreamRegistry, ANameIsFailingOnceAllOfItsOwnServersAreDown) {
+  UpstreamRegistry registry(1, {});
+  registry.configure(spec_with({"db.test:1", "127.0.0.9:1"}));
+  const auto view = registry.resolve("db.test", answer_of({"127.0.0.1", "127.0.0.2"})).at(0).second;
+  view->servers[0].server->down_until = kNever;
+  EXPECT_THAT(registry.failing_names({}), ElementsAre());
+  view->servers[1].server->down_until = kNever;
+  EXPECT_THAT(registry.failing_names({}), ElementsAre("db.test"));
+}
+
 TEST(UpstreamRegistry, RefusesToDrainWhatItDoesNotKnow) {
   UpstreamRegistry registry(1, {});
   registry.configure(spec_with({"127.0.0.1:1"}));
