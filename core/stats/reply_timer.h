@@ -14,6 +14,7 @@ class ReplyTimer {
  public:
   // What is known of the replies.
   enum class Replies : uint8_t {
+    untimed,
     bytes,    // nothing, so any bytes answer all that was sent
     frames,   // their number, so a request is timed only if all before it have had a reply
     in_turn,  // each request gets one, in order
@@ -21,7 +22,7 @@ class ReplyTimer {
 
   void note_requests(size_t count, Replies replies, TimePoint now) {
     if (replies == Replies::bytes) count = owed_ == 0 ? 1 : 0;
-    if (count == 0 || owed_ == kLostCount) return;
+    if (replies == Replies::untimed || count == 0 || owed_ == kLostCount) return;
     if (until_ == 0 && (owed_ == 0 || replies == Replies::in_turn)) {
       sent_at_ = microseconds_at(now);
       until_ = owed_ + 1;
@@ -30,7 +31,8 @@ class ReplyTimer {
   }
 
   // Gives the time of the request that is being timed, if its reply is among these.
-  std::optional<Duration> note_replies(size_t count, TimePoint now) {
+  std::optional<Duration> note_replies(size_t count, Replies replies, TimePoint now) {
+    if (replies == Replies::bytes) count = 1;
     if (owed_ != kLostCount) owed_ -= std::min<size_t>(owed_, count);
     if (until_ == 0) return std::nullopt;
     until_ -= std::min<size_t>(until_, count);

@@ -74,7 +74,13 @@ StepTotals StepLedger::totals() const {
   return all;
 }
 
-void StepLedger::add(const StepTotals& earlier) {
+std::vector<KeyedStepTotal> StepLedger::save() const {
+  std::vector<KeyedStepTotal> all;
+  for (const auto& [key, total] : totals()) all.push_back({key, total});
+  return all;
+}
+
+void StepLedger::add(const std::vector<KeyedStepTotal>& earlier) {
   for (const auto& [key, total] : earlier) earlier_[key] += total;
 }
 

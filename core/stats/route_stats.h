@@ -28,6 +28,11 @@ struct StepTotal {
 // By the key of a step's or a route's outline.
 using StepTotals = std::map<uint64_t, StepTotal>;
 
+struct KeyedStepTotal {
+  uint64_t key = 0;
+  StepTotal total{};
+};
+
 // What one route has counted, under one configuration. Workers count by themselves, and any thread reads the sums with
 // no help from them.
 class RouteStats {
@@ -72,10 +77,14 @@ class StepLedger {
   // The routes of a new configuration, in order. `fallback` may be null.
   void configure(std::vector<std::shared_ptr<RouteStats>> routes, std::shared_ptr<RouteStats> fallback);
   std::vector<RouteReport> report() const;
-  StepTotals totals() const;
-  void add(const StepTotals& earlier);
+
+  // From one engine to the next.
+  std::vector<KeyedStepTotal> save() const;
+  void add(const std::vector<KeyedStepTotal>& earlier);
 
  private:
+  StepTotals totals() const;
+
   std::vector<std::shared_ptr<RouteStats>> current_;
   bool has_fallback_ = false;                          // as the last of those
   std::vector<std::shared_ptr<RouteStats>> replaced_;  // that connections may still count into
