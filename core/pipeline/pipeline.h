@@ -11,6 +11,8 @@
 
 namespace culvert {
 
+class RouteStats;
+
 // A worker's scratch memory for runs. It grows to what they need, and they call trim() about once a second.
 class Workspace {
  public:
@@ -48,6 +50,8 @@ class MessageObserver {
  public:
   virtual void observe(Bytes message) = 0;
   virtual void trace(const StepEvent& /*event*/) {}
+  // Gets each byte of the input once, ahead of the stages. A frame comes in one piece, when it is whole or proves bad.
+  virtual void observe_input(Bytes /*bytes*/, bool /*ends_message*/) {}
 
  protected:
   ~MessageObserver() = default;
@@ -76,6 +80,7 @@ struct PipelineOptions {
   bool reports_order = false;  // in RunResult::order
   size_t workers = 1;
   std::optional<FramingSpec> reply_framing{};  // of what stages answer, if it is not that of `decode`
+  std::shared_ptr<RouteStats> stats{};         // counts each step's messages
 
   // These are called only while the pipeline is constructed.
   std::function<StageEnvironment(size_t stage)> environment{};

@@ -20,6 +20,7 @@ bool restores_frames(FramingSpec decode, FramingSpec encode) {
 PipelinePlan::PipelinePlan(PipelineSpec given, const PipelineOptions& options)
     : spec(std::move(given)),
       fields(std::make_shared<FieldSet>(spec.fields)),
+      stats(spec.decode ? options.stats : nullptr),
       longest_message(input().max_length),
       carries_replies(options.direction == Direction::reply),
       skips_bad_frames(options.skip_bad_frames),

@@ -54,6 +54,7 @@ struct PipelinePlan {
 
   PipelineSpec spec;
   std::shared_ptr<FieldSet> fields;
+  std::shared_ptr<RouteStats> stats;       // null without `decode`, too
   std::unique_ptr<const Framing> decoder;  // without `decode`, it cuts the stream into pieces
   std::optional<FrameCodec> reply_codec;   // if a stage may answer
   std::vector<Step> steps;

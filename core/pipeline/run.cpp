@@ -24,6 +24,8 @@ void PipelineRun::execute() {
   } catch (const ScriptError& error) {
     fail(error.what(), true);
   }
+  const bool ends_stream = result_.bad || result_.end != ClientEnd::none;
+  if (input_.observer) show_input(ends_stream ? input_.bytes.end() : rest_.begin(), false);
   publish();
 }
 
@@ -54,6 +56,9 @@ void PipelineRun::notify(const StreamEvent& event) {
 void PipelineRun::prepare() {
   open(memory_.first, 0);
   memory_.keep_alives.clear();
+  if (plan_.stats) {
+    counters_ = plan_.stats->stages(workspace_.worker_, plan_.carries_replies ? Direction::reply : Direction::request);
+  }
   if (plan_.steps.empty()) return;
   stages_ = plan_.stages_of(workspace_.worker_);
   state_.stages.resize(plan_.states);
@@ -147,6 +152,7 @@ void PipelineRun::publish() {
   if (result_.bad) result_.bad->offset = state_.offset;
   result_.out = batch_of(memory_.first.frames, memory_.first.tags.view());
   result_.keep_alives = memory_.keep_alives;
+  if (counters_) counters_[stages_.size()].ended.add(plan_.steps.empty() ? result_.out.sizes.size() : passed_);
   if (plan_.steps.empty()) return;
   for (OutletBatch& used : memory_.used) {
     RunOutput& output = memory_.others[used.outlet];
@@ -203,6 +209,7 @@ bool PipelineRun::process(const Frame& frame, Bytes bytes, size_t first_stage) {
   if (first_stage == 0) {
     state_.postponed = {};
     memory_.message.fields.variables.clear();
+    if (input_.observer) show_input(frame.wire.end(), true);
   }
   Message message(bytes, memory_.message, input_.owner);
   const MessageBudget budget;
@@ -213,17 +220,21 @@ bool PipelineRun::process(const Frame& frame, Bytes bytes, size_t first_stage) {
         return hold_before_stage(frame, message.bytes(), input_.now);
       }
       if (stage_ == stages_.size()) break;
+      if (counters_ && !state_.job) counters_[stage_].taken.add(1);
       const Verdict verdict = stages_[stage_]->process(message, *this);
       if (has_emitted_) return defer(frame, message, verdict);
       if (verdict.action != Verdict::Action::pass) return conclude(frame, message, verdict);
     }
-    return forward(frame, message, 0);
+    const bool goes_on = forward(frame, message, 0);
+    ++passed_;
+    return goes_on;
   } catch (const OverBudget& overrun) {
     return handle_overrun(frame, message.bytes(), overrun);
   }
 }
 
 [[gnu::noinline]] bool PipelineRun::conclude(const Frame& frame, const Message& message, Verdict verdict) {
+  if (counters_ && verdict.action != Verdict::Action::hold) counters_[stage_].ended.add(1);
   switch (verdict.action) {
     case Verdict::Action::pass:
     case Verdict::Action::forward:
@@ -296,6 +307,13 @@ bool PipelineRun::close(const Frame& frame, Bytes message, ClientEnd how) {
 void PipelineRun::note_order(uint32_t source) {
   if (memory_.order.empty() || memory_.order.back().source != source) memory_.order.push_back({source});
   ++memory_.order.back().count;
+}
+
+[[gnu::noinline]] void PipelineRun::show_input(const char* end, bool ends_message) {
+  const auto size = static_cast<size_t>(end - input_.bytes.data());
+  if (size <= shown_) return;
+  input_.observer->observe_input(input_.bytes.substr(shown_, size - shown_), ends_message);
+  shown_ = size;
 }
 
 // `frames` ends in the one that the message became.

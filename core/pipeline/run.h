@@ -2,6 +2,7 @@
 
 #include "core/pipeline/plan.h"
 #include "core/pipeline/workspace.h"
+#include "core/stats/route_stats.h"
 
 namespace culvert {
 
@@ -47,6 +48,7 @@ class PipelineRun final : private StageContext {
   bool close(const Frame& frame, Bytes message, ClientEnd how);
   bool pause(const Frame& frame, Hold held);
   void note_order(uint32_t source);
+  void show_input(const char* end, bool ends_message);
   void trace(StepEvent::Kind kind, Bytes message, FrameWriter* frames = nullptr, uint32_t outlet = 0) const;
 
   Agenda& agenda();
@@ -93,6 +95,9 @@ class PipelineRun final : private StageContext {
   Bytes rest_;                    // not yet consumed
   const Frame* frame_ = nullptr;  // that the stages are working on
   std::span<const std::unique_ptr<Stage>> stages_;
+  StageCounters* counters_ = nullptr;      // as RouteStats::stages(), if the steps are counted
+  size_t passed_ = 0;                      // messages that have passed every stage
+  size_t shown_ = state_.hold.frame_size;  // of the input, to the observer
   size_t stage_ = 0;
   size_t copied_elsewhere_ = 0;  // the bytes written for other outlets and as replies
   Stopwatch used_;

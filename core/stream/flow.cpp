@@ -155,7 +155,10 @@ void Flow::process_borrowed(Bytes input, size_t received, const FlowContext& con
 size_t Flow::process(Bytes input, size_t received, InputEnd end, const FlowContext& context, bool continues_frame) {
   const bool was_due = std::exchange(is_due_, false);
   if (context.pipeline.relays_bytes()) {
-    if (context.observer) context.observer->observe(input);
+    if (context.observer) {
+      context.observer->observe_input(input, true);
+      context.observer->observe(input);
+    }
     context.sink.take_output(received, {.consumed = input.size(), .out = {.wire = input}});
     return input.size();
   }
