@@ -1,0 +1,193 @@
+#include <gmock/gmock.h>
+
+#include <future>
+#include <list>
+#include <thread>
+
+#include "core/pipeline/regex.h"
+#include "tests/unit/pipeline/stream.h"
+
+namespace culvert::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::MatchesRegex;
+
+// Adds a mark to each message, which takes so long by the thread's clock.
+class Costly final : public Stage {
+ public:
+  Costly(char mark, Duration cost) : mark_(mark), cost_(cost) {}
+
+  Verdict process(Message& message, StageContext& /*context*/) override {
+    CpuClock::advance(cost_);
+    message.draft().append(message.bytes()).push_back(mark_);
+    message.commit();
+    return Verdict::pass();
+  }
+
+ private:
+  char mark_;
+  Duration cost_;
+};
+
+Pipeline costly_steps(const std::string& marks, Duration cost, const StageTraits& traits = {}) {
+  std::vector<StageFactory> stages;
+  for (const char mark : marks) stages.push_back(copies_of(Costly(mark, cost), traits));
+  return Pipeline({kLines, std::vector<StepSpec>(stages.size())}, with_stages(stages));
+}
+
+// What each run gave. The stream moves between any two.
+Strings runs_of(const Pipeline& pipeline, Bytes input) {
+  Workspace workspace;
+  PipelineState state;
+  Strings runs;
+  while (!input.empty() && runs.size() < 100) {
+    const RunResult result = pipeline.run({input}, state, workspace);
+    runs.emplace_back(result.out.wire);
+    input.remove_prefix(result.consumed);
+    state = PipelineState(state.save());
+  }
+  return runs;
+}
+
+TEST(Slices, ManyMessagesInOneReadGoOnLater) {
+  EXPECT_THAT(runs_of(costly_steps("!", 6ms), "a\nb\nc\nd\ne\n"), ElementsAre("a!\nb!\n", "c!\nd!\n", "e!\n"));
+}
+
+TEST(Slices, ManyStepsOnOneMessageGoOnLaterAndEachRunsOnce) {
+  for (const bool has_events : {false, true}) {
+    EXPECT_THAT(runs_of(costly_steps("12345", 6ms, {.has_events = has_events}), "a\n"),
+                ElementsAre("", "", "a12345\n"));
+  }
+}
+
+TEST(Slices, AFieldOfALargeMessageIsNotLookedForPastTheLimit) {
+  const FieldPointer field = make_field(SliceSpec{.bytes = 1});
+  Message::Memory memory;
+  const std::string large(kMiB, 'x');
+  const MessageBudget budget;
+  EXPECT_TRUE(Message(large, memory).get(*field));
+  CpuClock::advance(MessageBudget::kLimit);
+  EXPECT_TRUE(Message("small", memory).get(*field));
+  EXPECT_THROW(Message(large, memory).get(*field), OverBudget);
+}
+
+// With the clock of a worker.
+class Jobs : public testing::Test {
+ protected:
+  static const Outcome& finish(Stream& stream, const std::string& input) {
+    for (stream.feed(input); stream.resume_at && !stream.outcome.bad_at; stream.resume()) {
+      if (stream.state.job) stream.state.job->wait(1s);
+      std::this_thread::yield();
+    }
+    return stream.outcome;
+  }
+
+  // Takes every thread, until it is destroyed.
+  class Blockade {
+   public:
+    Blockade() {
+      while (jobs_.size() < Job::most_threads()) {
+        Job& job = jobs_.emplace_back(std::make_unique<Blocked>(lifted_), "", 1s);
+        while (job.wait({}) == Job::State::queued) std::this_thread::yield();
+      }
+    }
+    ~Blockade() { lift_.set_value(); }
+
+   private:
+    struct Blocked final : Job::Work {
+      explicit Blocked(std::shared_future<void> its_end) : end(std::move(its_end)) {}
+      void run(Bytes /*input*/) override { end.wait(); }
+      std::shared_future<void> end;
+    };
+
+    std::promise<void> lift_;
+    std::shared_future<void> lifted_ = lift_.get_future();
+    std::list<Job> jobs_;
+  };
+
+  const ReplaceSpec mask_{R"([\w.]+@[\w.]+|\d{4})", "***"};
+  const std::string padding_ = std::string(kMiB / 2, ' ');
+  CpuClock::Ticker ticker_;
+};
+
+TEST_F(Jobs, AQuadraticReplaceIsABadFrameAndNoneOfItPasses) {
+  Stream stream({kLines, {mask_}});
+  const Outcome& outcome = finish(stream, "a 1234\n" + std::string(256 * kKiB, '1') + "\nb\n");
+  EXPECT_EQ(outcome.wire, "a ***\n");
+  EXPECT_THAT(outcome.cause, MatchesRegex("step .* took more than 126 ms of CPU to replace in .* 262144 bytes"));
+}
+
+TEST_F(Jobs, ASkippedOverrunLeavesTheNextMessagesAlone) {
+  Stream stream({kLines, {mask_}}, {.skip_bad_frames = true});
+  const Outcome& outcome = finish(stream, std::string(90 * kKiB, '1') + "\nb 1234\n");
+  EXPECT_EQ(outcome.wire, "b ***\n");
+  EXPECT_EQ(outcome.skipped, 1);
+}
+
+TEST_F(Jobs, ALargeOrdinaryMessageIsMaskedByEveryStep) {
+  std::string input, masked;
+  while (input.size() < 3 * kMiB) {
+    input += "mail a@b.test pin 1234" + std::string(1000, ' ');
+    masked += "mail # pin #" + std::string(1000, ' ');
+  }
+  Stream stream({kLines, {mask_, ReplaceSpec{R"(\*+)", "#"}}});
+  EXPECT_TRUE(finish(stream, input + "\n").wire == masked + "\n");
+}
+
+TEST_F(Jobs, AMessageWaitsForAThreadAndIsMaskedEvenIfItMovesMeanwhile) {
+  Stream stream({kLines, {mask_}});
+  {
+    const Blockade blockade;
+    stream.feed(padding_ + "1234\n");
+    stream.now += 1h;
+    EXPECT_EQ(stream.feed("").wire, "");
+    EXPECT_GE(stream.state.held(), padding_.size());
+    stream.state = PipelineState(stream.state.save());
+  }
+  EXPECT_TRUE(finish(stream, "").wire == padding_ + "***\n");
+}
+
+TEST_F(Jobs, ASearchWaitsForAThreadAndIsNotRefused) {
+  Stream stream({kLines, {FilterSpec{FilterSpec::Action::keep, R"(\d{4})"}}});
+  {
+    const Blockade blockade;
+    EXPECT_EQ(stream.feed("1234\n" + padding_ + "1234\n").wire, "1234\n");
+    EXPECT_GT(stream.resume_at, stream.now);
+  }
+  EXPECT_TRUE(finish(stream, padding_ + "\n").wire == "1234\n" + padding_ + "1234\n");
+}
+
+TEST_F(Jobs, OneSearchThatFallsBackToTheSlowEngineIsABadFrame) {
+  std::mt19937 random;
+  Stream stream({kLines, {FilterSpec{FilterSpec::Action::drop, "[ab]*a[ab]{40}c"}}});
+  const Outcome& outcome = finish(stream, random_text(random, "ab", 2 * kMiB) + "\n");
+  EXPECT_EQ(outcome.wire, "");
+  EXPECT_THAT(outcome.cause, HasSubstr("took more than 60 ms of CPU to search 2097152 bytes"));
+}
+
+TEST_F(Jobs, TheGroupsOfASearchAreThoseOfTheMessageItself) {
+  const std::string text = padding_ + "k=v;";
+  std::array<Bytes, 3> groups;
+  const MessageBudget budget;
+  ASSERT_TRUE(Regex(R"((x)?\w=(\w))").find(text, 0, groups));
+  EXPECT_EQ(groups[0], "k=v");
+  EXPECT_EQ(groups[1].data(), nullptr);
+  EXPECT_EQ(groups[2].data(), &text[padding_.size() + 2]);
+}
+
+TEST(RateLimit, AStreamThatEndsWhileItWaitsGivesItsShareBack) {
+  const Pipeline pipeline({kLines, {RateLimitSpec{10, RateLimitSpec::Unit::bytes, RateLimitSpec::Scope::listener}}});
+  for (int count = 0; count < 20; ++count) {
+    Stream closed(pipeline);
+    closed.feed("ten bytes.\n");
+    pipeline.abandon(closed.state, closed.now, Workspace());
+  }
+  Stream next(pipeline);
+  next.feed("x\n");
+  EXPECT_EQ(next.resume_at, next.now + 900ms) << "only the first was sent, and it is paid for";
+}
+
+}  // namespace
+}  // namespace culvert::test
