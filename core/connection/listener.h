@@ -10,6 +10,7 @@
 #include "core/net/descriptor_budget.h"
 #include "core/pipeline/stage.h"
 #include "core/stats/listener_stats.h"
+#include "core/stats/route_stats.h"
 
 namespace culvert {
 
@@ -25,6 +26,7 @@ class Listener {
   std::atomic<size_t> stale = 0;  // of its connections, those that cannot follow the current configuration
 
   ListenerStats& stats() { return stats_; }
+  StepLedger& steps() { return steps_; }  // for the control thread
 
   // Counts a connection from `client`, unless it has `limit` already.
   bool admit(const IpAddress& client, size_t limit);
@@ -41,6 +43,7 @@ class Listener {
   std::shared_ptr<DescriptorBudget> budget_;
   std::atomic<size_t> connections_ = 0;
   ListenerStats stats_;
+  StepLedger steps_;
   std::map<std::string, std::weak_ptr<SharedBucket>> buckets_;
   std::mutex mutex_;
   std::map<IpAddress, size_t> clients_;

@@ -14,6 +14,7 @@ Pipeline make_pipeline(const ConnectionSpec& settings, const RouteSpec& route, D
   PipelineOptions options = pipeline_options(settings, route, direction);
   options.workers = environment.workers;
   options.compile = environment.compile;
+  options.stats = environment.stats;
   // Named by what the route says, a rate limit stays the same one through reloads and upgrades.
   options.environment = [&](size_t stage) {
     return StageEnvironment{.shared_bucket =
@@ -100,7 +101,8 @@ std::shared_ptr<const Route> Route::make(const ConnectionSpec& settings, const R
                                                    make_pipeline(settings, spec, Direction::reply, environment)}},
                                     .label = environment.label,
                                     .key = environment.key,
-                                    .successions = std::vector<Succession>(environment.workers)});
+                                    .successions = std::vector<Succession>(environment.workers),
+                                    .stats = environment.stats});
   const auto count_with = [&spec](bool OutletTraits::*trait) {
     return std::ranges::count_if(spec.outlets, [trait](const OutletSpec& outlet) { return traits_of(outlet).*trait; });
   };

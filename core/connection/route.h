@@ -22,6 +22,7 @@ struct RouteEnvironment {
   Tallies* tallies = nullptr;
   std::string label{};
   std::string key{};
+  std::shared_ptr<RouteStats> stats{};
 };
 
 // What one worker knows of a route's future.
@@ -44,6 +45,7 @@ struct Route {
   std::string label{};  // as ConnectionInfo::route
   std::string key{};    // as route_keys() gives it; empty if the engine that handed the route over did not say
   mutable std::vector<Succession> successions{};
+  std::shared_ptr<RouteStats> stats{};  // null if it was never in this engine's file
   std::vector<OutletConfig> outlets{};
   std::vector<uint32_t> opened_at_once{};  // the others are opened by their first message
   std::vector<std::shared_ptr<const UpstreamSpec>>

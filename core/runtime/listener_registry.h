@@ -24,6 +24,8 @@ class ListenerRegistry {
   // In the order of frontends(). The counters are only those of earlier engines.
   std::vector<ListenerReport> report() const;
   void add_totals(const std::map<std::string, ListenerCounters>& totals);
+  std::map<std::string, std::vector<KeyedStepTotal>> step_totals() const;
+  void add_step_totals(const std::map<std::string, std::vector<KeyedStepTotal>>& totals);
   Tallies& tallies() { return tallies_; }
 
  private:
@@ -31,7 +33,8 @@ class ListenerRegistry {
   std::shared_ptr<const Frontend> make_frontend(const std::shared_ptr<const ListenerSpec>& spec,
                                                 const TlsContexts& tls);
   std::shared_ptr<const Route> make_route(const std::shared_ptr<Listener>& listener, const ConnectionSpec& settings,
-                                          const RouteSpec& spec, const std::string& label);
+                                          const RouteSpec& spec, const std::string& label,
+                                          std::shared_ptr<RouteStats> stats = {});
 
   size_t workers_;
   std::shared_ptr<DescriptorBudget> budget_;
