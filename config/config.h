@@ -30,7 +30,7 @@ LoadedSpec plain_proxy(const std::string& listen, const std::vector<std::string>
 std::optional<std::filesystem::path> admin_socket_of(const std::filesystem::path& file);
 
 // A self-contained document with one listener, whose `pipeline` is `route`, and the upstreams that it names, less their
-// `tls` and `health`. load_excerpt() reads it, in this or any later release, whatever the environment and the
+// `health`. load_excerpt() reads it, in this or any later release, whatever the environment and the
 // working directory. It accepts routes that a file may not have because they are unsafe, since their clients are
 // connected already.
 std::string excerpt(const std::string& listener, const ConnectionSpec& connection, const RouteSpec& route,

@@ -131,7 +131,6 @@ std::string excerpt(const std::string& listener, const ConnectionSpec& connectio
       Json& copy = document["upstreams"][widened(upstream->name)] = Json::parse(upstream->source);
       const auto* key = upstream->key ? std::get_if<FieldDefinition>(&*upstream->key) : nullptr;
       if (const auto* function = std::get_if<ScriptFunctionSpec>(key)) add_script(function->script);
-      copy.erase("tls");
       copy.erase("health");
       // A reload may have given the upstream settings that this older route cannot be paired with.
       for (const OutletSpec* outlet : outlets[upstream->name]) {

@@ -70,6 +70,8 @@ void load_once(const Value& value, const Settings& settings, const std::vector<s
   for (const std::filesystem::path& file : files) {
     if (!file.empty()) value.context().files.insert(file);
   }
+  // The files of an excerpt may have gone since, and its open connections need none.
+  const bool may_lack = value.context().origin == Origin::excerpt;
   const auto [place, fresh] = contexts.try_emplace(settings);
   std::shared_ptr<const TlsContext>& loaded = place->second;
   if (fresh) {
@@ -77,10 +79,10 @@ void load_once(const Value& value, const Settings& settings, const std::vector<s
       loaded = load(settings);
       warn_of_expiry(*loaded, value);
     } catch (const std::runtime_error& error) {
-      value.fail(error.what());
+      if (!may_lack) value.fail(error.what());
     }
   }
-  if (!loaded) throw Reported{};
+  if (!loaded && !may_lack) throw Reported{};
 }
 
 TlsClientSpec load_client(const TlsClientSpec& spec, const Value& value) {

@@ -27,12 +27,12 @@ class ClientFields : public StreamOwner {
   explicit ClientFields(const Client& client, uint64_t connection = 0) : client_(client), connection_(connection) {}
 
   ClientInfo client() const final {
-    const TlsSession* tls = client_.channel.tls();
+    const TlsState* tls = client_.channel.tls();
     return {connection_, client_.address, client_.admission.listener().name(), tls ? tls->server_name() : Bytes()};
   }
 
   std::string_view client_name() const final {
-    const TlsSession* tls = client_.channel.tls();
+    const TlsState* tls = client_.channel.tls();
     return tls ? tls->peer_name() : Bytes();
   }
 

@@ -87,7 +87,7 @@ std::optional<ClientHandshake::Outcome> ClientHandshake::read_header(Client& cli
 
 std::optional<ClientHandshake::Outcome> ClientHandshake::check_access(Client& client) {
   if (std::optional<CloseCause> refusal = admit(*frontend_->spec, client)) return std::move(*refusal);
-  if (frontend_->spec->connection.starttls.empty() || client.asked_for_tls) {
+  if (frontend_->spec->connection.starttls.empty() || client.asked_for_tls || client.channel.tls()) {
     begin_tls(client.channel);
   } else {
     step_ = Step::opening;
@@ -165,8 +165,8 @@ ClientHandshake::Outcome ClientHandshake::await_broadcast(Actor& actor) {
 }
 
 void ClientHandshake::begin_tls(Channel& channel) {
-  step_ = needs_tls() ? Step::handshake : Step::route;
-  if (!needs_tls()) return;
+  step_ = needs_tls() || channel.tls() ? Step::handshake : Step::route;
+  if (!needs_tls() || channel.tls()) return;  // it may have begun before an upgrade
   channel.secure(TlsSession::accept(frontend_->tls, frontend_->spec->name), received.view());
   received.clear();
 }
@@ -183,7 +183,7 @@ std::optional<ClientHandshake::Outcome> ClientHandshake::shake_hands(Channel& ch
 ClientHandshake::Outcome ClientHandshake::find_route(Client& client) try {
   Channel& channel = client.channel;
   ClientHello terminated{.status = ClientHello::Status::complete};
-  if (const TlsSession* tls = channel.tls(); tls && !frontend_->routes.empty()) {
+  if (const TlsState* tls = channel.tls(); tls && !frontend_->routes.empty()) {
     terminated.server_name = tls->server_name();
     if (!tls->alpn().empty()) terminated.alpn.emplace_back(tls->alpn());
   }

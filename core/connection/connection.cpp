@@ -316,19 +316,11 @@ ConnectionInfo Connection::info() const {
           .route = relay_.route() ? relay_.route()->label : std::string()};
 }
 
-bool Connection::is_encrypted() const {
-  if (client_.channel.tls() || (handshake_ && handshake_->needs_tls())) return true;
-  return relay_.route() && std::ranges::any_of(relay_.route()->outlets, [this](const OutletConfig& outlet) {
-           return outlet.upstream && !outlet.wire.one_way && outlet.upstream->view(context.worker)->spec->tls;
-         });
-}
-
 Mobility Connection::own_mobility() const {
-  if (is_encrypted()) return Mobility::never;
   if (handshake_ && handshake_->is_broadcasting()) return Mobility::soon;
   const auto was_stopped = [this](Direction way) { return relay_.flow(way).over() && !relay_.flow(way).ended(); };
   const bool is_ending = state_ == State::closing || was_stopped(Direction::request) || was_stopped(Direction::reply);
-  return std::max(is_ending && !can_move_while_closing() ? Mobility::soon : Mobility::now,
+  return std::max(is_ending && !can_move_while_closing() ? Mobility::ending : Mobility::now,
                   outlets().placement().mobility);
 }
 

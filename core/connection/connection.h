@@ -62,7 +62,6 @@ class Connection final : public OutletClient {
   Connection(WorkerContext& home, uint64_t its_id, TimePoint its_start, ChannelRecord channel, Admission admission);
 
   ListenerCounters& counters() const { return client_.admission.listener().stats().of(context.worker).counters; }
-  bool is_encrypted() const;
 
   void shake_hands();
   void start_relaying(std::shared_ptr<const Route> route, Buffer received);

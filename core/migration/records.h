@@ -19,6 +19,7 @@
 namespace culvert {
 
 class Admission;
+class RelayTable;
 struct Route;
 
 enum class InputState : uint8_t {
@@ -32,15 +33,23 @@ BOOST_DESCRIBE_ENUM(InputState, open, ended, truncated, failed)
 enum class OutputState : uint8_t { open, ending, ended };
 BOOST_DESCRIBE_ENUM(OutputState, open, ending, ended)
 
+// Where to find the status of the TlsRelay that is at the other end of a socket.
+struct RelayRecord {
+  std::shared_ptr<RelayTable> table{};  // null if there is none
+  uint32_t slot = 0;
+};
+BOOST_DESCRIBE_STRUCT(RelayRecord, (), (table, slot))
+
 struct ChannelRecord {
   Descriptor socket{};
   std::string unsent{};
   InputState input = InputState::open;
   OutputState output = OutputState::open;
   int error = 0;  // an errno value that the socket has already reported
+  RelayRecord relay{};
   std::unique_ptr<TlsSession> tls{};
 };
-BOOST_DESCRIBE_STRUCT(ChannelRecord, (), (socket, unsent, input, output, error))
+BOOST_DESCRIBE_STRUCT(ChannelRecord, (), (socket, unsent, input, output, error, relay))
 
 struct FlowRecord {
   std::string unread{};  // received, and not yet through the pipeline
@@ -68,6 +77,14 @@ struct AcknowledgedRecord {
 };
 BOOST_DESCRIBE_STRUCT(AcknowledgedRecord, (), (bytes, count, frames))
 
+// Unacknowledged bytes of frames, and where they end on the wire.
+struct MarkRecord {
+  uint64_t bytes = 0;
+  uint32_t behind = 0;       // the bytes on the wire that follow them
+  bool ends_record = false;  // they are one TLS record
+};
+BOOST_DESCRIBE_STRUCT(MarkRecord, (), (bytes, behind, ends_record))
+
 // The frames that a link has written in full, as far back as they matter.
 struct SendLogRecord {
   uint64_t settled = 0;  // how many came before `unsettled`
@@ -75,8 +92,9 @@ struct SendLogRecord {
   FramesRecord unsettled{};
   size_t window = 0;                         // the largest
   std::optional<size_t> uncovered_by_fin{};  // the bytes that have been written past the acknowledgement in its FIN
+  std::vector<MarkRecord> marks{};
 };
-BOOST_DESCRIBE_STRUCT(SendLogRecord, (), (settled, recent, unsettled, window, uncovered_by_fin))
+BOOST_DESCRIBE_STRUCT(SendLogRecord, (), (settled, recent, unsettled, window, uncovered_by_fin, marks))
 
 // A connection to a server.
 struct LinkRecord {
@@ -232,5 +250,13 @@ struct MigrationBatch {
   bool empty() const { return connections.empty() && shared_links.empty() && queues.empty(); }
 };
 BOOST_DESCRIBE_STRUCT(MigrationBatch, (), (worker, worker_count, connections, shared_links, queues))
+
+// Visits the client's channel and those of its own links.
+void for_each_channel(auto& connection, const auto& visit) {
+  visit(connection.channel);
+  for (auto& outlet : connection.outlets) {
+    for (auto& link : outlet.links) visit(link.channel);
+  }
+}
 
 }  // namespace culvert

@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <array>
+
 #include "core/base/scheduler.h"
 #include "core/net/address.h"
 #include "core/net/descriptor.h"
@@ -44,6 +46,8 @@ class Network {
   // Returns the socket. The outcome comes as an event that sets `writable`.
   virtual int connect(const SocketAddress& address, Readiness& readiness) = 0;
 
+  virtual int socket_pair(std::array<Descriptor, 2>& ends) = 0;
+
   // Events are edges. A socket reports room to write only after a watch() or rewatch() with `writes`.
   virtual int watch(int socket, Readiness& readiness, bool writes) = 0;
   virtual void rewatch(int socket, Readiness& readiness, bool writes) = 0;
@@ -54,6 +58,7 @@ class Network {
   virtual ssize_t write(int socket, Bytes bytes,
                         bool is_last) = 0;   // the last bytes wait to share a packet with the FIN
   virtual bool end_writing(int socket) = 0;  // whether a FIN was queued, which it is not after a reset
+  virtual void end_reading(int socket) = 0;  // of a socket pair: its peer can write no more
   virtual void close(int socket, bool reset) = 0;
 
   virtual int take_error(int socket) = 0;

@@ -118,6 +118,13 @@ int Poller::connect(const SocketAddress& address, Readiness& readiness) {
   return watched < 0 ? watched : socket.release();
 }
 
+int Poller::socket_pair(std::array<Descriptor, 2>& ends) {
+  std::array<int, 2> pair{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair.data()) != 0) return -errno;
+  ends = {Descriptor(pair[0]), Descriptor(pair[1])};
+  return 0;
+}
+
 int Poller::control(int operation, int socket, Readiness& readiness, bool writes) {
   epoll_event event{.events = EPOLLIN | EPOLLPRI | EPOLLRDHUP | EPOLLET,
                     .data = {.u64 = watch_table::enter(socket, readiness)}};
@@ -155,6 +162,8 @@ ssize_t Poller::write(int socket, Bytes bytes, bool is_last) {
 }
 
 bool Poller::end_writing(int socket) { return shutdown(socket, SHUT_WR) == 0; }
+
+void Poller::end_reading(int socket) { shutdown(socket, SHUT_RD); }
 
 void Poller::close(int socket, bool reset) {
   forget(socket);

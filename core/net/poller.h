@@ -23,6 +23,7 @@ class Poller final : public Network {
   size_t size_bound() const { return highest_socket_ + 1; }
 
   int connect(const SocketAddress& address, Readiness& readiness) override;
+  int socket_pair(std::array<Descriptor, 2>& ends) override;
   int watch(int socket, Readiness& readiness, bool writes) override;
   void rewatch(int socket, Readiness& readiness, bool writes) override;
   void redirect(int socket, Readiness& readiness) override;
@@ -30,6 +31,7 @@ class Poller final : public Network {
   ssize_t read(int socket, MutableBytes into) override;
   ssize_t write(int socket, Bytes bytes, bool is_last) override;
   bool end_writing(int socket) override;
+  void end_reading(int socket) override;
   void close(int socket, bool reset) override;
   int take_error(int socket) override;
   size_t unacknowledged(int socket) override;

@@ -71,7 +71,7 @@ TimePoint Dedicated::check_peer() {
 }
 
 void Dedicated::close(const CloseCause& /*cause*/, bool reset) {
-  if (const TlsSession* tls = channel_.tls(); tls && tls->was_refused()) {
+  if (const TlsState* tls = channel_.tls(); tls && tls->was_refused()) {
     WorkerContext& context = client().context;
     add_strike(context, *config().upstream->view(context.worker), *server_, Strike::refused_certificate, tls->error());
   }
@@ -84,9 +84,7 @@ std::string Dedicated::name() const {
   return dialler_ && !dialler_->links().empty() ? dialler_->links().back()->server().name : std::string();
 }
 
-Placement Dedicated::placement() const {
-  return {channel_.tls() ? Mobility::never : dialler_ ? dialler_->mobility() : Mobility::now};
-}
+Placement Dedicated::placement() const { return {dialler_ ? dialler_->mobility() : Mobility::now}; }
 
 void Dedicated::save(OutletRecord& record) {
   if (is_connected()) record.links.push_back({.server = server_->name, .channel = channel_.release()});

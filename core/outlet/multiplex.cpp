@@ -14,7 +14,7 @@ constexpr size_t kLongestKeyedRun = 32;
 }  // namespace
 
 bool Multiplex::is_held_back() const {
-  if (client_.context.phase != WorkerPhase::migrating || never_migrates()) return false;
+  if (client_.context.phase != WorkerPhase::migrating) return false;
   return !config().migrates_with_link || !pool().can_migrate();
 }
 

@@ -276,13 +276,7 @@ void Pool::serve(Queue& queue) {
   next_queue.splice(next_queue.end(), served);
 }
 
-void Pool::join(const PooledOutlet& client) {
-  ++clients_;
-  staying_ += client.never_migrates() ? 1 : 0;
-}
-
-void Pool::leave(const PooledOutlet& client) {
-  staying_ -= client.never_migrates() ? 1 : 0;
+void Pool::leave() {
   if (!login_.empty()) kept_until_ = now() + kLoginLinger;
   if (--clients_ == 0) wake();
 }
@@ -342,13 +336,11 @@ bool Pool::has_route() {
 }
 
 // Clients with sessions leave once they have their replies, so their links must serve them until then.
-bool Pool::can_migrate() const {
-  return !wire_.sessions && staying_ == 0 && !view().spec->tls && (config_ || !upstream_->sender().expired());
-}
+bool Pool::can_migrate() const { return !wire_.sessions && (config_ || !upstream_->sender().expired()); }
 
-size_t Pool::waiting_to_migrate() const {
+size_t Pool::waiting_to_migrate(Mobility at_worst) const {
   if (!can_migrate()) return 0;
-  return std::ranges::count_if(links_.links(), [](const auto& link) { return link->mobility() != Mobility::never; });
+  return std::ranges::count_if(links_.links(), [at_worst](const auto& link) { return link->mobility() <= at_worst; });
 }
 
 std::vector<OutletClient*> Pool::save_one(MigrationBatch& batch) {

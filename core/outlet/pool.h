@@ -35,8 +35,8 @@ class Pool final : public Actor {
   bool is_at_home() const { return is_at_home_; }
   size_t home_for(uint64_t connection) const;
 
-  void join(const PooledOutlet& client);
-  void leave(const PooledOutlet& client);
+  void join() { ++clients_; }
+  void leave();
   void enqueue(PooledOutlet& client);
   bool has_waiting_clients() const { return !queue_.empty() || !queues_by_member_.empty(); }
 
@@ -48,7 +48,7 @@ class Pool final : public Actor {
 
   // In an upgrade, links stay for the clients that cannot move, and the others stop using them so that they can.
   bool can_migrate() const;
-  size_t waiting_to_migrate() const;
+  size_t waiting_to_migrate(Mobility at_worst) const;
   // Saves one link, or the queued frames. Returns the clients that must go in the same batch.
   std::vector<OutletClient*> save_one(MigrationBatch& batch);
   void restore(SharedLinkRecord& record, const SharedLink::ClientFinder& find_client);
@@ -90,7 +90,6 @@ class Pool final : public Actor {
   Queue queue_;
   std::map<size_t, Queue> queues_by_member_;  // with `hash`, of the clients whose server had no room
   size_t clients_ = 0;
-  size_t staying_ = 0;      // of those, how many can never migrate
   TimePoint kept_until_{};  // with no client, if it has a login
   bool is_at_home_ = false;
   bool is_terminated_ = false;

@@ -15,14 +15,13 @@ PooledOutlet::PooledOutlet(OutletClient& client, const OutletConfig& its_config,
     : Outlet(its_config),
       client_(client),
       key_(client.origin(*config().upstream).key),
-      never_migrates_(client.own_mobility() == Mobility::never),
       pool_(&Pool::serving(client.context, config(), login)) {
-  pool_->join(*this);
+  pool_->join();
 }
 
 PooledOutlet::~PooledOutlet() {
   discard_waiting(LossReason::client_closed);
-  pool_->leave(*this);
+  pool_->leave();
 }
 
 void PooledOutlet::advance() {
@@ -48,8 +47,8 @@ bool PooledOutlet::has_server() const { return std::ranges::any_of(pool_->links(
 void PooledOutlet::review() {
   if (Pool& proper = Pool::serving(client_.context, config(), pool_->login()); &proper != pool_) {
     in_queue.unlink();
-    std::exchange(pool_, &proper)->leave(*this);
-    pool_->join(*this);
+    std::exchange(pool_, &proper)->leave();
+    pool_->join();
     client_.wake();
   }
   if (!pool_->is_at_home()) client_.wake();

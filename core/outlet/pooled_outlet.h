@@ -29,7 +29,6 @@ class PooledOutlet : public Outlet {
   void restore(OutletRecord& record) override;
 
   OutletClient& client() const { return client_; }
-  bool never_migrates() const { return never_migrates_; }
 
   // For the pool.
   bool send_waiting();  // whether any message went
@@ -58,7 +57,6 @@ class PooledOutlet : public Outlet {
   bool is_finished_ = false;
 
  private:
-  const bool never_migrates_;
   Pool* pool_;
   TimePoint waiting_since_{};
   TimePoint server_seen_{};  // last, in that wait

@@ -49,7 +49,7 @@ void SessionOutlet::note_malformed(std::string_view cause) {
 }
 
 bool SessionOutlet::must_move() const {
-  return !lane_->pool().is_at_home() || (client_.context.phase == WorkerPhase::migrating && !lane_->never_migrates());
+  return !lane_->pool().is_at_home() || client_.context.phase == WorkerPhase::migrating;
 }
 
 bool SessionOutlet::may_dispatch() {

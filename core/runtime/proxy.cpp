@@ -1,10 +1,12 @@
 #include "core/runtime/proxy.h"
 
 #include <algorithm>
+#include <system_error>
 #include <unordered_set>
 
 #include "core/connection/connection.h"
 #include "core/outlet/pool.h"
+#include "core/stream/tls_relay.h"
 #include "core/upstream/health_check.h"
 
 namespace culvert {
@@ -34,7 +36,7 @@ Proxy::~Proxy() {
 // Connections come first, since they refer to mirrors and pools.
 std::vector<Actor*> Proxy::actors() {
   std::vector<Actor*> all;
-  for (auto* list : {&context_.connections, &context_.mirrors, &context_.health_checks}) {
+  for (auto* list : {&context_.connections, &context_.mirrors, &context_.health_checks, &context_.tls_relays}) {
     for (Actor& actor : *list) all.push_back(&actor);
   }
   for (const auto& entry : context_.pools) all.push_back(entry.second);
@@ -146,14 +148,39 @@ void Proxy::set_migrating(bool migrating) {
   for (const auto& entry : context_.pools) entry.second->wake();
 }
 
-MigrationBatch Proxy::take_batch() {
+MigrationBatch Proxy::take_batch(const Frontends& frontends) {
+  MigrationBatch batch = suspend_batch();
+  const auto relay = [this](ChannelRecord& channel) {
+    if (channel.tls) TlsRelay::take_over(context_, channel);
+  };
+  auto next = batch.connections.begin();
+  try {
+    for (; next != batch.connections.end(); ++next) for_each_channel(*next, relay);
+    for (SharedLinkRecord& shared : batch.shared_links) {
+      if (shared.link.channel.tls) TlsRelay::take_over(context_, shared.link.channel, shared.link.lease);
+    }
+    return batch;
+  } catch (const std::system_error& error) {
+    if (context_.local_faults.allows(context_.scheduler.now())) log::warn("upgrade: {}", error.what());
+  }
+  // Those that go now leave descriptors for the rest. A shared link goes only with all of its clients.
+  MigrationBatch ready{.worker = batch.worker, .worker_count = batch.worker_count};
+  if (batch.shared_links.empty()) {
+    std::move(batch.connections.begin(), next, std::back_inserter(ready.connections));
+    batch.connections.erase(batch.connections.begin(), next);
+  }
+  adopt(std::move(batch), frontends);
+  return ready;
+}
+
+MigrationBatch Proxy::suspend_batch() {
   MigrationBatch batch{.worker = context_.worker, .worker_count = context_.coordinator.worker_count};
   // Shared links go first, so that their clients find them on arrival.
   for (const auto& entry : context_.pools) {
     for (OutletClient* client : entry.second->save_one(batch)) move_into(batch, as_connection(*client));
     if (!batch.empty()) return batch;
   }
-  // Those that must stay go to the back, so that the next batch does not look at them again.
+  // Those that cannot move yet go to the back, so that the next batch does not look at them again.
   decltype(context_.connections) staying;
   size_t bytes = 0;
   while (!context_.connections.empty() && batch.connections.size() < kBatchConnections && bytes < kBatchBytes) {
@@ -169,10 +196,10 @@ MigrationBatch Proxy::take_batch() {
   return batch;
 }
 
-size_t Proxy::waiting_to_migrate() {
-  size_t count = std::ranges::count_if(context_.connections,
-                                       [](Actor& actor) { return as_connection(actor).mobility() != Mobility::never; });
-  for (const auto& entry : context_.pools) count += entry.second->waiting_to_migrate();
+size_t Proxy::waiting_to_migrate(Mobility at_worst) {
+  size_t count = std::ranges::count_if(
+      context_.connections, [at_worst](Actor& actor) { return as_connection(actor).mobility() <= at_worst; });
+  for (const auto& entry : context_.pools) count += entry.second->waiting_to_migrate(at_worst);
   return count;
 }
 

@@ -37,18 +37,21 @@ class Proxy {
   void stop();  // no new client will come
   // Tells one-way senders to go, and reads them and the clients of `spread` only until then.
   void begin_shutdown(TimePoint read_until);
-  bool is_finished();
+  bool is_finished();  // but for TLS relays, which end with their connections
   // Closes everything. What is undelivered goes to a disk queue, or is counted as lost.
   void reset_all();
 
   void set_migrating(bool migrating);
-  MigrationBatch take_batch();
-  size_t waiting_to_migrate();
+  // Its TLS sessions stay behind, in relays. `frontends` are as for adopt().
+  MigrationBatch take_batch(const Frontends& frontends);
+  size_t waiting_to_migrate(Mobility at_worst);
+  bool has_tls_relays() const { return !context_.tls_relays.empty(); }
   // Records have their admissions. `frontends` serve those that have no route yet.
   void adopt(MigrationBatch batch, const Frontends& frontends);
 
  private:
   std::vector<Actor*> actors();
+  MigrationBatch suspend_batch();
   void report_memory();
 
   WorkerContext context_;

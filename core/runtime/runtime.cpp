@@ -162,6 +162,23 @@ bool Runtime::is_finished() {
   return workers_.wait_briefly() && workers_.count_connections(unfinished) == 0;
 }
 
+void Runtime::keep_only_tls_relays() {
+  assert(is_control_thread());
+  const LoadedSpec nothing;
+  workers_.memory_limit = INT64_MAX;
+  update_views(upstreams_.configure(nothing, {}));
+  listeners_.configure(nothing);
+  resolver_.follow(upstreams_.hosts(), nothing.dns);
+  tell_workers([](Proxy&) { script::install({}); });
+  trim_heap();
+}
+
+bool Runtime::has_tls_relays() {
+  assert(is_control_thread());
+  if (!workers_.wait_briefly()) return true;
+  return std::ranges::count(workers_.ask_all(&Proxy::has_tls_relays), true) > 0;
+}
+
 void Runtime::begin_shutdown(TimePoint read_until) {
   lost_before_shutdown_ = workers_.lost_messages;
   tell_workers([read_until](Proxy& proxy) { proxy.begin_shutdown(read_until); });
@@ -333,7 +350,7 @@ void Runtime::set_migrating(bool migrating) {
   tell_workers([migrating](Proxy& proxy) { proxy.set_migrating(migrating); });
 }
 
-std::shared_ptr<const Route> Runtime::revive_route(const Spec& excerpt) {
+std::shared_ptr<const Route> Runtime::revive_route(const LoadedSpec& excerpt) {
   assert(is_control_thread());
   update_views(upstreams_.revive(excerpt));
   return listeners_.revive(excerpt);
@@ -358,14 +375,15 @@ MigrationBatch Runtime::take_batch() {
   assert(!is_control_thread());
   MigrationBatch batch;
   for (size_t asked = 0; asked < workers_.worker_count && batch.empty(); ++asked) {
-    batch = workers_.ask(next_to_give_++ % workers_.worker_count, &Proxy::take_batch);
+    batch = workers_.ask(next_to_give_++ % workers_.worker_count,
+                         [this](Proxy& proxy) { return proxy.take_batch(*listeners_.frontends()); });
   }
   return batch;
 }
 
-size_t Runtime::waiting_to_migrate() {
+size_t Runtime::waiting_to_migrate(Mobility at_worst) {
   assert(!is_control_thread());
-  return workers_.count_connections(&Proxy::waiting_to_migrate);
+  return workers_.count_connections([at_worst](Proxy& proxy) { return proxy.waiting_to_migrate(at_worst); });
 }
 
 void Runtime::wait_for_workers() {

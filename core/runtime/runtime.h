@@ -53,6 +53,9 @@ class Runtime {
   void stop_listening(bool remove_files);
   // Whether no connection is open and nothing is left to deliver.
   bool is_finished();
+  // Once it is finished: stops checking servers and asking for names, and frees all that TLS relays do not need.
+  void keep_only_tls_relays();
+  bool has_tls_relays();
   // Sends one-way senders a FIN, and reads them and the clients of `spread` only until then.
   void begin_shutdown(TimePoint read_until);
   // What has not been delivered since then.
@@ -101,14 +104,14 @@ class Runtime {
   void set_migrating(bool migrating);
 
   // The new engine takes these over. adopt() also takes back a batch that could not be handed over.
-  std::shared_ptr<const Route> revive_route(const Spec& excerpt);
+  std::shared_ptr<const Route> revive_route(const LoadedSpec& excerpt);
   void adopt(MigrationBatch batch);
   void add_totals(const Totals& totals);
 
   // These are for the hand-over's own thread, since they wait for the workers for as long as it takes.
-  MigrationBatch take_batch();  // takes a few connections out of service; empty when none can move now
-  size_t waiting_to_migrate();  // counts the connections that a later take_batch() can bring
-  void wait_for_workers();      // returns once they have run all that was posted to them
+  MigrationBatch take_batch();                   // takes a few connections out of service; empty when none can move now
+  size_t waiting_to_migrate(Mobility at_worst);  // counts the connections and shared links that are still here
+  void wait_for_workers();                       // returns once they have run all that was posted to them
 
  private:
   bool is_control_thread() const { return std::this_thread::get_id() == control_thread_; }

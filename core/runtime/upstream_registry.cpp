@@ -114,13 +114,14 @@ ViewUpdates UpstreamRegistry::set_queues(QueueStores queues) {
   return updates;
 }
 
-ViewUpdates UpstreamRegistry::revive(const Spec& excerpt) {
+ViewUpdates UpstreamRegistry::revive(const LoadedSpec& excerpt) {
   LimitsByUpstream limits = shared_limits_in(excerpt);
   ViewUpdates updates;
   for (const auto& upstream : excerpt.upstreams) {
     Entry& entry = entry_for(upstream->name);
     const SharedLimits& wanted = limits[upstream->name];
     if (!entry.view) {
+      if (upstream->tls) entry.tls = excerpt.tls.of_upstreams.at(*upstream->tls);
       updates.push_back(rebuild(entry, upstream, lapsed(wanted), true));
     } else if (entry.view->limits.max_in_flight > wanted.max_in_flight && entry.view->limits.protocols.empty()) {
       updates.push_back(rebuild(entry, entry.view->spec, lapsed(wanted), entry.view->removed));

@@ -21,8 +21,8 @@ class UpstreamRegistry {
 
   // The workers must have the updates that these return before anything refers to a new upstream.
   ViewUpdates configure(const LoadedSpec& spec, QueueStores queues = {});
-  ViewUpdates set_queues(QueueStores queues);  // those that this engine holds now
-  ViewUpdates revive(const Spec& excerpt);     // for connections that were handed over
+  ViewUpdates set_queues(QueueStores queues);     // those that this engine holds now
+  ViewUpdates revive(const LoadedSpec& excerpt);  // for connections that were handed over
   ViewUpdates resolve(const std::string& host, const Resolver::Answer& answer);
 
   std::vector<std::string> hosts() const;                    // that need resolving

@@ -6,7 +6,7 @@ namespace culvert {
 namespace {
 
 constexpr int kTlsFailure = EPROTO;
-constexpr size_t kTlsRecordSize = 16 * kKiB;
+constexpr int kRelayGone = EOWNERDEAD;
 constexpr Duration kKeepAliveProbing = 30s;
 constexpr Duration kPeerCheck = 3s;
 
@@ -20,12 +20,24 @@ void Channel::adopt(ChannelRecord record) {
   error_ = record.error;
   has_sent_fin_ = output_ == OutputState::ended && !failed();
   tls_ = std::move(record.tls);
+  if (record.relay.table) {
+    tls_ = std::make_unique<RelayedTls>(std::move(record.relay));
+    is_relayed_ = true;
+    written_ = relay().written;
+  }
   writable = true;
+  readable = irregular = failed();
   if (const int result = network().watch(socket, *this, false); result < 0) fail(-result);
 }
 
 ChannelRecord Channel::release() {
-  ChannelRecord record{.input = input_, .output = output_, .error = error_, .tls = std::move(tls_)};
+  ChannelRecord record{.input = input_, .output = output_, .error = error_};
+  if (is_relayed_) {
+    is_relayed_ = false;
+    relay().written = written_;
+    record.relay = static_cast<RelayedTls&>(*std::exchange(tls_, nullptr)).record();
+  }
+  record.tls.reset(static_cast<TlsSession*>(tls_.release()));
   if (pipe_) {
     record.unsent.resize(pipe_->size);
     network().read_pipe(*pipe_, record.unsent);
@@ -38,7 +50,7 @@ ChannelRecord Channel::release() {
 }
 
 void Channel::take_over(Channel& other) {
-  assert(!is_open() && other.is_open() && owner == other.owner && !other.pipe_);
+  assert(!is_open() && other.is_open() && owner == other.owner && !other.pipe_ && !other.is_relayed_);
   static_cast<Readiness&>(*this) = other;
   other.socket = -1;
   network().redirect(socket, *this);
@@ -56,13 +68,14 @@ void Channel::take_over(Channel& other) {
 }
 
 void Channel::close(bool reset) {
+  if (is_relayed_) relay().close = reset ? RelayStatus::Close::reset : RelayStatus::Close::orderly;
   if (is_open()) network().close(std::exchange(socket, -1), reset);
   drop_backlog();
   tls_.reset();
   static_cast<Readiness&>(*this) = {.owner = owner};
   input_ = InputState::open;
   output_ = OutputState::open;
-  ends_soon_ = has_keep_alive_ = has_sent_fin_ = false;
+  ends_soon_ = has_keep_alive_ = has_sent_fin_ = is_relayed_ = false;
   error_ = 0;
   written_ = 0;
 }
@@ -96,39 +109,46 @@ std::optional<int> Channel::connect_result() {
 }
 
 void Channel::secure(std::unique_ptr<TlsSession> session, Bytes early) {
+  session->handshake(early, outbox_);
   tls_ = std::move(session);
-  tls_->handshake(early, outbox_);
 }
 
 bool Channel::shake_hands() {
-  if (tls_->state() == TlsSession::State::handshaking && input_ == InputState::open && readable) {
+  if (is_relayed_) return await_relayed_handshake();
+  if (session().state() == TlsSession::State::handshaking && input_ == InputState::open && readable) {
     const MutableBytes ciphertext = actor().context.cipher_scratch().first(4 * kTlsRecordSize);
-    if (const size_t size = receive(ciphertext)) tls_->handshake({ciphertext.data(), size}, outbox_);
+    if (const size_t size = receive(ciphertext)) session().handshake({ciphertext.data(), size}, outbox_);
     if (can_read()) actor().wake();
   }
   write_backlog();
-  if (tls_->state() != TlsSession::State::failed) return tls_->state() != TlsSession::State::handshaking;
+  if (session().state() != TlsSession::State::failed) return session().state() != TlsSession::State::handshaking;
   error_ = kTlsFailure;
   input_ = InputState::failed;
   return false;
 }
 
+bool Channel::await_relayed_handshake() {
+  char done = 0;
+  if (relay().awaits_handshake && can_read() && receive({&done, 1}) > 0) relay().awaits_handshake = false;
+  return !relay().awaits_handshake;
+}
+
 void Channel::peek() {
-  if (input_ != InputState::open || !readable || tls_->has_unread()) return;
+  if (input_ != InputState::open || !readable || session().has_unread()) return;
   const MutableBytes ciphertext = actor().context.cipher_scratch().first(kTlsRecordSize);
   const ssize_t size = network().read(socket, ciphertext);
   if (size == -EAGAIN) readable = false;
   if (size < 0 && size != -EAGAIN) fail(static_cast<int>(-size));
   if (size <= 0) return;
-  tls_->peek({ciphertext.data(), static_cast<size_t>(size)}, outbox_);
+  session().peek({ciphertext.data(), static_cast<size_t>(size)}, outbox_);
   follow_session();
   actor().wake();
 }
 
 size_t Channel::read(MutableBytes into) {
-  size_t size = tls_ ? decrypt(into) : receive(into);
+  size_t size = encrypts() ? decrypt(into) : receive(into);
   // Learning of the end now lets it leave with these bytes.
-  if (irregular && readable && !tls_ && size < into.size()) size += receive(into.subspan(size));
+  if (irregular && readable && !encrypts() && size < into.size()) size += receive(into.subspan(size));
   if (size > 0) actor().active = actor().now();
   return size;
 }
@@ -141,7 +161,12 @@ size_t Channel::receive(MutableBytes into) {
     return result;
   }
   readable = false;
-  if (result == -EAGAIN && !failed()) return 0;
+  // A relay goes on passing what it received before a failure.
+  if (result == -EAGAIN && (!failed() || is_relayed_)) return 0;
+  if (is_relayed_) {
+    end_relayed_input();
+    return 0;
+  }
   if (result < 0) fail(static_cast<int>(-result));
   // Once a reset has been reported, the kernel shows it as an end of stream.
   if (failed() && !failed_after_end()) {
@@ -152,14 +177,23 @@ size_t Channel::receive(MutableBytes into) {
   return 0;
 }
 
+void Channel::end_relayed_input() {
+  using Input = RelayStatus::Input;
+  const Input input = relay().input;
+  if (!failed() && (input == Input::open || relay().error != 0)) fail(kRelayGone);
+  input_ = input == Input::close_notify ? InputState::ended
+           : input == Input::fin        ? InputState::truncated
+                                        : InputState::failed;
+}
+
 size_t Channel::decrypt(MutableBytes into) {
   const MutableBytes ciphertext = actor().context.cipher_scratch();
   size_t received = 0;
-  if (!tls_->has_unread()) {
+  if (!session().has_unread()) {
     received = receive(ciphertext.first(std::min(into.size(), ciphertext.size())));
     if (received == 0) return 0;
   }
-  const size_t size = tls_->decrypt({ciphertext.data(), received}, into, outbox_);
+  const size_t size = session().decrypt({ciphertext.data(), received}, into, outbox_);
   follow_session();
   return size;
 }
@@ -167,8 +201,8 @@ size_t Channel::decrypt(MutableBytes into) {
 void Channel::follow_session() {
   if (failed() || output_ == OutputState::ended) outbox_.clear();
   write_backlog();
-  if (tls_->state() == TlsSession::State::peer_closed) input_ = InputState::ended;
-  if (tls_->state() == TlsSession::State::failed) {
+  if (session().state() == TlsSession::State::peer_closed) input_ = InputState::ended;
+  if (session().state() == TlsSession::State::failed) {
     fail(kTlsFailure);
     input_ = InputState::failed;
   }
@@ -204,8 +238,8 @@ void Channel::await_room() {
 
 void Channel::send(Bytes bytes) {
   if (bytes.empty() || failed() || is_finished()) return;
-  if (tls_) {
-    tls_->encrypt(bytes, outbox_);
+  if (encrypts()) {
+    session().encrypt(bytes, outbox_);
     return write_backlog();
   }
   if (backlog() == 0) bytes.remove_prefix(transmit(bytes));
@@ -214,7 +248,7 @@ void Channel::send(Bytes bytes) {
 
 size_t Channel::offer(Bytes bytes) {
   if (failed() || backlog() > 0 || !writable) return 0;
-  if (!tls_) return transmit(bytes);
+  if (!encrypts()) return transmit(bytes);
   bytes = bytes.substr(0, WorkerContext::kReadSize);
   send(bytes);
   return failed() ? 0 : bytes.size();
@@ -244,9 +278,10 @@ void Channel::finish(bool close_notify) {
   if (is_finished()) return;
   output_ = OutputState::ending;
   ends_soon_ = true;
-  if (!tls_ || !close_notify || failed()) return;
+  if (is_relayed_) relay().wants_close_notify = close_notify;
+  if (!encrypts() || !close_notify || failed()) return;
   const bool is_alone = backlog() == 0;
-  tls_->close(outbox_);
+  session().close(outbox_);
   if (!is_alone || input_ == InputState::open) return;
   // A peer that has closed need not wait for our close_notify, so failing to send it is no fault.
   const ssize_t result = network().write(socket, outbox_.view(), true);
@@ -261,8 +296,10 @@ void Channel::catch_up() {
   if (std::exchange(faulted, false)) {
     if (const int error = network().take_error(socket)) fail(error);
   }
+  if (is_relayed_ && !failed() && relay().error != 0) fail(relay().error);
   write_backlog();
   if (output_ == OutputState::ending && backlog() == 0) {
+    if (is_relayed_) relay().has_finished = true;
     has_sent_fin_ = !failed() && network().end_writing(socket);
     output_ = OutputState::ended;
   }
@@ -287,6 +324,8 @@ void Channel::write_backlog() {
 }
 
 void Channel::fail(int error) {
+  // An error of the socket pair says only that the relay has stopped.
+  if (is_relayed_ && error != ENOMEM && error != ENOSPC) error = relay().error != 0 ? relay().error.load() : kRelayGone;
   if (!failed()) error_ = error;
   drop_backlog();
   readable = true;
@@ -300,15 +339,22 @@ void Channel::drop_backlog() {
 }
 
 size_t Channel::undelivered() const {
-  return failed() || !is_open() ? 0 : backlog() + network().unacknowledged(socket);
+  if (failed() || !is_open()) return 0;
+  return backlog() + (is_relayed_ ? written_ - relay().acknowledged : network().unacknowledged(socket));
 }
 
 void Channel::limit_unsent(size_t bytes) {
-  network().limit_unsent(socket, bytes);
+  if (!is_relayed_) network().limit_unsent(socket, bytes);
   writable = true;
 }
 
 SendProgress Channel::check_progress(Duration keepalive) {
+  if (is_relayed_) {
+    keep_alive(keepalive);  // the relay finds a dead peer
+    // Until it has failed, it may transmit the rest at any moment.
+    const uint32_t transmitted = relay().error != 0 ? relay().transmitted.load() : written_;
+    return {relay().acknowledged, transmitted, relay().window, relay().is_unanswered};
+  }
   const SendState state = network().send_state(socket);
   const auto before = [this](size_t bytes) {
     return static_cast<uint32_t>(written_ - bytes + (has_sent_fin_ && bytes > 0 ? 1 : 0));
@@ -325,9 +371,22 @@ SendProgress Channel::check_progress(Duration keepalive) {
   return progress;
 }
 
-size_t Channel::held() const { return outbox_.capacity() + (tls_ && tls_->has_unread() ? kTlsRecordSize : 0); }
+size_t Channel::held() const {
+  return outbox_.capacity() + (encrypts() && session().has_unread() ? kTlsRecordSize : 0);
+}
+
+Endpoint Channel::local_endpoint() const {
+  return is_relayed_ ? Endpoint{{relay().local_ip}, relay().local_port} : network().local_endpoint(socket);
+}
+
+void Channel::keep_alive(Duration silence) {
+  is_relayed_ ? relay().keepalive_ns.store(silence / 1ns) : network().keep_alive(socket, silence);
+  has_keep_alive_ = true;
+}
 
 CloseCause Channel::failure(Party party) const {
+  if (error_ == kRelayGone)
+    return {CloseReason::local_error, Party::culvert, "the process with its TLS session has died"};
   if (error_ == kTlsFailure && tls_) return {CloseReason::tls_error, party, tls_->error()};
   if (error_ == ECONNRESET || error_ == EPIPE) return {CloseReason::reset, party};
   if (error_ == ENOMEM || error_ == ENOSPC) return {CloseReason::local_error, Party::culvert, error_text(error_)};

@@ -20,13 +20,18 @@ namespace culvert {
 
 struct WorkerContext;
 class Pool;
+class RelayTable;
 class Upstream;
 
-// Whether something can be handed to the next process.
-enum class Mobility : uint8_t { now, soon, never };
+// When something can be handed to the next process.
+enum class Mobility : uint8_t {
+  now,
+  soon,
+  ending,  // it is closing, and will be gone by itself
+};
 
-// A task with sockets: a connection, a pool, a mirror or a health check. It stays on one worker, and deletes itself
-// when its work is done.
+// A task with sockets: a connection, a pool, a mirror, a health check or a TLS relay. It stays on one worker, and
+// deletes itself when its work is done.
 class Actor : public Task {
  public:
   explicit Actor(WorkerContext& home);
@@ -117,6 +122,8 @@ struct WorkerContext {
   size_t connection_count = 0;
   IntrusiveList<Actor, &Actor::listed> mirrors;
   IntrusiveList<Actor, &Actor::listed> health_checks;
+  IntrusiveList<Actor, &Actor::listed> tls_relays;
+  std::weak_ptr<RelayTable> relay_table;                             // that the next relay joins
   std::multimap<std::pair<const Upstream*, uint64_t>, Pool*> pools;  // with the hash of their login
   boost::circular_buffer<ConnectionInfo> closed{kClosedRemembered};
 

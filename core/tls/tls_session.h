@@ -6,16 +6,15 @@
 
 #include "core/base/buffer.h"
 #include "core/tls/tls_context.h"
+#include "core/tls/tls_state.h"
 #include "core/tls/tls_wire.h"
 
 namespace culvert {
 
 // One TLS connection, with no socket: the caller brings the peer's bytes and sends what lands in `to_peer`. Used by
 // one thread at a time.
-class TlsSession {
+class TlsSession final : public TlsState {
  public:
-  enum class State : uint8_t { handshaking, open, peer_closed, failed };
-
   // A client resumes only the sessions that it began on the same `listener`.
   static std::unique_ptr<TlsSession> accept(std::shared_ptr<const TlsContext> context, std::string_view listener = {});
   // `host` is the name or IP address to verify unless the context has one. `server` says whose session to resume.
@@ -23,7 +22,7 @@ class TlsSession {
                                              const std::string& server);
 
   TlsSession(const TlsSession&) = delete;
-  ~TlsSession();
+  ~TlsSession() override;
 
   // Both take all of `ciphertext`, and keep what they cannot use yet. A client starts with an empty handshake().
   void handshake(Bytes ciphertext, Buffer& to_peer);
@@ -35,17 +34,14 @@ class TlsSession {
   void encrypt(Bytes plaintext, Buffer& to_peer);  // also once the peer has closed
   void close(Buffer& to_peer);                     // close_notify; decrypt() goes on working
 
-  State state() const { return state_; }
-  std::string error() const { return peer_.refusal; }  // why it failed, printable
-  std::string_view server_name() const { return peer_.server_name; }
-  std::string_view alpn() const;
-  // Of the peer's verified certificate: its first alternative name, or else its common name. Empty if it has none.
-  std::string_view peer_name() const;
+  State state() const override { return state_; }
+  std::string error() const override { return peer_.refusal; }
+  std::string_view server_name() const override { return peer_.server_name; }
+  std::string_view alpn() const override;
+  std::string_view peer_name() const override;
+  bool awaits_verdict() const override;
+  bool was_refused() const override { return was_refused_; }
   bool was_resumed() const;
-
-  // In TLS 1.3 a client's handshake is done before the server has seen its certificate. These are for connect().
-  bool awaits_verdict() const;  // the server asked for one and has said nothing since, so it may still refuse us
-  bool was_refused() const { return was_refused_; }  // it failed by an alert about our certificate, or our lack of one
 
  private:
   TlsSession(std::shared_ptr<const TlsContext> context, TlsPeer peer);

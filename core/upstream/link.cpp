@@ -375,7 +375,6 @@ void Link::close(bool reset) {
 }
 
 Mobility Link::mobility() const {
-  if (channel_.tls()) return Mobility::never;
   const bool is_young = state_ == State::dialling && actor().now() < born_ + kWorthWaitingFor;
   return is_young ? Mobility::soon : Mobility::now;
 }
@@ -383,6 +382,7 @@ Mobility Link::mobility() const {
 LinkRecord Link::save() {
   assert(is_up());
   check_progress();
+  SendLogRecord written = log_.save(channel_);
   LinkRecord record{.server = server_->name,
                     .channel = channel_.release(),
                     .frames = std::exchange(frames_, {}).save(),
@@ -390,7 +390,7 @@ LinkRecord Link::save() {
                     .retiring = state_ != State::open,
                     .lease = std::move(lease_),
                     .heard = heard_,
-                    .written = log_.save(),
+                    .written = std::move(written),
                     .proven = is_proven_,
                     .own = std::string(own_.view())};
   close(false);

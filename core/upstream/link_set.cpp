@@ -342,7 +342,7 @@ void LinkSet::read_from(Link& link) {
 void LinkSet::flush() {
   for (const auto& link : links_) {
     if (link->is_up() && link->lease_) watch_lease(*link);
-    if (link->is_up() && link->is_worn_out()) retire(*link);
+    if (link->is_up() && (link->is_worn_out() || can_leave_relay(*link))) retire(*link);
     const uint64_t written = link->log_.frame_count();
     link->transmit();
     if (link->log_.frame_count() > written) waiting_since_ = kNever;
@@ -352,6 +352,12 @@ void LinkSet::flush() {
 }
 
 // Retiring.
+
+// A shared link would keep an old process for ever, so it is dialled again at a moment when that holds up no request.
+bool LinkSet::can_leave_relay(const Link& link) const {
+  return link.channel_.is_relayed() && is_shared() && link.frames_.empty() && !link.awaits_replies() &&
+         is_allowed_to_dial();
+}
 
 bool LinkSet::suits(const Link& link) const {
   const bool is_secured_as_asked = !link.is_up() || !link.channel_.tls() == !view_->spec->tls;
@@ -445,7 +451,9 @@ void LinkSet::close(const CloseCause& cause, LossReason reason, bool recalls) {
     const bool is_whole = link.is_up() && !link.is_cut_short();
     const bool is_alive = is_whole && !link.check_progress().is_unanswered;
     // With replies unread, the kernel would make a reset of it.
-    const bool closes = is_alive && link.channel_.unread() == 0 && (!recalls || link.log_.unacknowledged() == 0);
+    // And a relay, unlike the kernel, may give up on the rest when the service stops.
+    const bool leaves_rest = !recalls && !link.channel_.is_relayed();
+    const bool closes = is_alive && link.channel_.unread() == 0 && (leaves_rest || link.log_.unacknowledged() == 0);
     if (closes) {
       link.channel_.finish(true);
       link.channel_.flush();

@@ -135,6 +135,7 @@ class LinkSet {
   bool may_wait(Duration retry);
 
   void dial_failed(Link& link, CloseCause cause);
+  bool can_leave_relay(const Link& link) const;
   bool suits(const Link& link) const;
   void retire(Link& link);
   void read_from(Link& link);

@@ -5,14 +5,8 @@
 namespace culvert {
 namespace {
 
-constexpr size_t kRecordPlaintext = 16 * kKiB;
 // Small writes are kept together, so that a trickle takes little more memory than its bytes.
 constexpr size_t kSmallRun = 8 * kKiB;
-
-// Positions on the wire wrap around.
-int64_t distance(uint32_t from, uint32_t to) { return static_cast<int32_t>(to - from); }
-
-uint32_t wire_end_of(const Channel& channel) { return channel.written() + static_cast<uint32_t>(channel.backlog()); }
 
 }  // namespace
 
@@ -24,7 +18,7 @@ size_t SendLog::write(FrameQueue& frames, size_t most, Channel& channel) {
     const uint32_t wire_start = channel.written();
     const size_t taken = channel.offer(bytes.substr(total));
     if (taken == 0) break;
-    add_marks(wire_start, wire_end_of(channel), taken);
+    wire_.add(channel, wire_start, taken);
     total += taken;
   }
   if (total > 0) keep(frames.take_written(total));
@@ -32,33 +26,7 @@ size_t SendLog::write(FrameQueue& frames, size_t most, Channel& channel) {
 }
 
 // A receiver's buffer holds up to twice the window that it advertises, and its TLS library a part of a record.
-size_t SendLog::reach() const { return 2 * largest_window_ + (is_encrypted_ ? kRecordPlaintext : 0); }
-
-// A server can read nothing of a TLS record until it has all of it.
-void SendLog::add_marks(uint32_t wire_start, uint32_t wire_end, size_t bytes) {
-  if (!is_encrypted_) {
-    if (!marks_.empty() && marks_.back().on_wire == wire_start) marks_.pop_back();
-    return push_back(marks_, {wire_end, written_ += bytes});
-  }
-  const size_t records = (bytes + kRecordPlaintext - 1) / kRecordPlaintext;
-  const size_t overhead = (std::max<size_t>(wire_end - wire_start, bytes) - bytes) / records;
-  while (bytes > 0) {
-    const size_t size = std::min(bytes, kRecordPlaintext);
-    wire_start += static_cast<uint32_t>(size + overhead);
-    push_back(marks_, {wire_start, written_ += size});
-    bytes -= size;
-  }
-}
-
-uint64_t SendLog::offset_at(uint32_t on_wire) const {
-  uint64_t offset = acknowledged_;
-  for (const Mark& mark : marks_) {
-    const int64_t missing = distance(on_wire, mark.on_wire);
-    if (missing > 0) return is_encrypted_ ? offset : mark.offset - std::min<uint64_t>(missing, mark.offset - offset);
-    offset = mark.offset;
-  }
-  return offset;
-}
+size_t SendLog::reach() const { return 2 * largest_window_ + (is_encrypted_ ? Channel::kTlsRecordSize : 0); }
 
 void SendLog::keep(FrameQueue frames) {
   if (frames.empty()) return;
@@ -72,15 +40,15 @@ void SendLog::keep(FrameQueue frames) {
 
 bool SendLog::update(const SendProgress& progress, const Listener& settled) {
   largest_window_ = std::max(largest_window_, progress.window);
-  const uint64_t before = std::exchange(acknowledged_, offset_at(progress.acknowledged));
-  while (!marks_.empty() && marks_.front().offset <= acknowledged_) marks_.pop_front();
-  for (; !unsettled_.empty() && settled_ + unsettled_.front().bytes() <= acknowledged_; unsettled_.pop_front()) {
+  const uint64_t before = wire_.acknowledged();
+  wire_.acknowledge(progress.acknowledged);
+  for (; !unsettled_.empty() && settled_ + unsettled_.front().bytes() <= wire_.acknowledged(); unsettled_.pop_front()) {
     FrameQueue& frames = unsettled_.front();
     settled_ += frames.bytes();
     if (settled) settled(frames.view().tags);
     remember(std::move(frames));
   }
-  return acknowledged_ > before;
+  return wire_.acknowledged() > before;
 }
 
 void SendLog::remember(FrameQueue frames) {
@@ -105,11 +73,11 @@ void SendLog::remember(FrameQueue frames) {
 }
 
 void SendLog::forget() {
-  marks_.clear();
+  wire_.acknowledge_all();
   unsettled_.clear();
   recent_.clear();
   recent_bytes_ = 0;
-  settled_ = acknowledged_ = written_;
+  settled_ = wire_.written();
 }
 
 Settlement SendLog::settle(LinkEnd end, const SendProgress& progress, uint32_t kernel_end, FrameQueue& frames,
@@ -120,7 +88,7 @@ Settlement SendLog::settle(LinkEnd end, const SendProgress& progress, uint32_t k
   // The reset of a closed socket may have a second cause in unread bytes, so a retry errs on the safe side.
   const uint64_t not_retried = offset_before_ack(end == LinkEnd::closed ? 0 : retry_reach());
   const uint64_t reached =
-      was_closed ? acknowledged_ : offset_at(end == LinkEnd::closed ? kernel_end : progress.transmitted);
+      was_closed ? wire_.acknowledged() : wire_.offset_at(end == LinkEnd::closed ? kernel_end : progress.transmitted);
   const uint64_t readable = std::max(reached, maybe_read_);
 
   Settlement result;
@@ -185,13 +153,15 @@ void SendLog::give_up_retries() {
   for (Run& run : recent_) run.frames.clear();
 }
 
-SendLogRecord SendLog::save() const {
+SendLogRecord SendLog::save(const Channel& channel) const {
   FrameQueue unsettled;
   for (const FrameQueue& frames : unsettled_) unsettled.push(frames.view());
-  SendLogRecord record{
-      .settled = frame_count_ - unsettled.count(), .unsettled = unsettled.save(), .window = largest_window_};
+  SendLogRecord record{.settled = frame_count_ - unsettled.count(),
+                       .unsettled = unsettled.save(),
+                       .window = largest_window_,
+                       .marks = wire_.save(channel)};
   for (const Run& run : recent_) record.recent.push_back({run.bytes, run.count, run.frames.save()});
-  if (fin_covers_) record.uncovered_by_fin = written_ - *fin_covers_;
+  if (fin_covers_) record.uncovered_by_fin = wire_.written() - *fin_covers_;
   return record;
 }
 
@@ -201,12 +171,12 @@ void SendLog::restore(const SendLogRecord& record, size_t begun, const Channel& 
     recent_.back().frames.restore(run.frames);
     recent_bytes_ += run.bytes;
   }
-  settled_ = acknowledged_ = recent_bytes_;
-  written_ = settled_ + record.unsettled.bytes.size() + begun;
+  settled_ = recent_bytes_;
+  wire_.restore(channel, settled_, settled_ + record.unsettled.bytes.size() + begun, record.marks);
+  is_encrypted_ = channel.tls() != nullptr;
   frame_count_ = record.settled;
   largest_window_ = record.window;
-  if (record.uncovered_by_fin) fin_covers_ = written_ - *record.uncovered_by_fin;
-  push_back(marks_, {wire_end_of(channel), written_});
+  if (record.uncovered_by_fin) fin_covers_ = wire_.written() - *record.uncovered_by_fin;
   FrameQueue unsettled;
   unsettled.restore(record.unsettled);
   keep(std::move(unsettled));

@@ -5,6 +5,7 @@
 
 #include "core/base/ring.h"
 #include "core/stream/frame_queue.h"
+#include "core/stream/wire_map.h"
 
 namespace culvert {
 
@@ -38,9 +39,9 @@ class SendLog {
   size_t write(FrameQueue& frames, size_t most, Channel& channel);
   // Returns whether the server has acknowledged more.
   bool update(const SendProgress& progress, const Listener& settled);
-  void note_fin() { fin_covers_ = fin_covers_.value_or(acknowledged_); }  // just after an update()
+  void note_fin() { fin_covers_ = fin_covers_.value_or(wire_.acknowledged()); }  // just after an update()
   bool has_fin() const { return fin_covers_.has_value(); }
-  bool has_acknowledged_since_fin() const { return fin_covers_ != acknowledged_; }
+  bool has_acknowledged_since_fin() const { return fin_covers_ != wire_.acknowledged(); }
   size_t largest_window() const { return largest_window_; }
   bool has_recent() const { return !recent_.empty() || !unsettled_.empty(); }
   // All that was written has been answered.
@@ -50,26 +51,21 @@ class SendLog {
                     const Listener& settled);
 
   uint64_t frame_count() const { return frame_count_; }  // written in full
-  size_t unacknowledged() const { return written_ - acknowledged_; }
-  bool is_surely_read_in_part() const { return acknowledged_ > reach(); }
+  size_t unacknowledged() const { return wire_.written() - wire_.acknowledged(); }
+  bool is_surely_read_in_part() const { return wire_.acknowledged() > reach(); }
   void each_unsettled(const std::function<void(FrameQueue&)>& visit);
 
   size_t held() const;
   size_t held_for_retry() const;
   void give_up_retries();
 
-  SendLogRecord save() const;
+  SendLogRecord save(const Channel& channel) const;
   // `begun` bytes of a further frame have been written.
   void restore(const SendLogRecord& record, size_t begun, const Channel& channel);
   // A record does not say where other bytes lie among the frames, so TCP's progress may then be underrated.
-  void assume_all_may_be_read() { maybe_read_ = written_; }
+  void assume_all_may_be_read() { maybe_read_ = wire_.written(); }
 
  private:
-  // Where a write ended, or under TLS one of its records.
-  struct Mark {
-    uint32_t on_wire;  // as Channel::written() counts
-    uint64_t offset;
-  };
   struct Run {
     size_t bytes;
     size_t count;
@@ -79,20 +75,18 @@ class SendLog {
   size_t reach() const;  // how much of what is acknowledged may be unread
   // A retry also covers one read, which a server that exits may not have dealt with.
   size_t retry_reach() const { return reach() + 64 * kKiB; }
-  uint64_t offset_before_ack(size_t bytes) const { return acknowledged_ - std::min<uint64_t>(acknowledged_, bytes); }
-  void add_marks(uint32_t wire_start, uint32_t wire_end, size_t bytes);
-  uint64_t offset_at(uint32_t on_wire) const;
+  uint64_t offset_before_ack(size_t bytes) const {
+    return wire_.acknowledged() - std::min<uint64_t>(wire_.acknowledged(), bytes);
+  }
   void keep(FrameQueue frames);
   void remember(FrameQueue frames);
 
-  Ring<Mark> marks_;  // of unacknowledged bytes
+  WireMap wire_;
   Ring<FrameQueue> unsettled_;
   Ring<Run> recent_;
   size_t recent_bytes_ = 0;
   uint64_t settled_ = 0;  // where `unsettled_` starts
-  uint64_t acknowledged_ = 0;
   uint64_t maybe_read_ = 0;
-  uint64_t written_ = 0;
   uint64_t frame_count_ = 0;
   size_t largest_window_ = 0;
   std::optional<uint64_t> fin_covers_;

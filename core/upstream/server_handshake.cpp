@@ -25,6 +25,8 @@ ServerHandshake::ServerHandshake(Channel& channel, const UpstreamView& view, con
   client_request_ = origin.starttls;
   if (upstream.proxy_protocol) header_ = make_proxy_header(*upstream.proxy_protocol, origin.proxied);
   if (upstream.tls) set_tls(view.tls, upstream.tls->starttls, member);
+  if (upstream.tls && !view.tls)
+    fail(CloseReason::local_error, "the files of its `tls` could not be read in the upgrade");
 }
 
 void ServerHandshake::set_tls(const std::shared_ptr<const TlsContext>& context, std::string_view starttls,
@@ -132,7 +134,7 @@ void ServerHandshake::begin_confirming() {
 
 void ServerHandshake::await_confirmation() {
   Actor& actor = channel_.actor();
-  const TlsSession* tls = channel_.tls();
+  const TlsState* tls = channel_.tls();
   if (tls) channel_.peek();
   channel_.flush();
   if (tls && tls->was_refused()) {

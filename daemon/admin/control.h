@@ -27,6 +27,13 @@ struct UpgradeResult {
   size_t staying = 0;  // served by the old engine until they end
 };
 
+// A process that an upgrade has replaced, and that still runs.
+struct OldEngine {
+  pid_t pid = 0;
+  std::string version{};  // empty if it did not say
+  size_t sessions = 0;    // of TLS, which it relays for the serving engine
+};
+
 // The service as a whole, over all of its engines.
 struct ServiceInfo {
   pid_t pid = 0;
@@ -39,6 +46,7 @@ struct ServiceInfo {
   std::optional<std::chrono::system_clock::time_point> last_reload{};  // the latest attempt
   std::string last_reload_error{};                                     // empty if that worked
   uint64_t lost_log_lines = 0;
+  std::vector<OldEngine> old_engines{};
 };
 
 // What the admin socket and the metrics endpoint need of the engine. Used on the control thread only.

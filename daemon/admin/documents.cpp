@@ -144,6 +144,10 @@ Json status_document(const Report& report, const ServiceInfo& service, bool read
       {"memory_limit", report.memory_limit},
       {"stale_connections", report.stale},
   };
+  Json& old_engines = document["old_engines"] = Json::array();
+  for (const OldEngine& old : service.old_engines) {
+    old_engines.push_back({{"pid", old.pid}, {"version", text_or_null(old.version)}, {"connections", old.sessions}});
+  }
   Json& workers = document["workers"] = Json::array();
   for (const WorkerReport& worker : report.workers) {
     workers.push_back({{"cpu", worker.cpu ? Json(*worker.cpu) : Json()},

@@ -6,6 +6,7 @@
 #include "config/config.h"
 #include "core/base/text.h"
 #include "core/net/listening_socket.h"
+#include "core/stream/relay_table.h"
 #include "daemon/local_socket.h"
 
 namespace culvert {
@@ -205,6 +206,10 @@ void Engine::pass_on_reload() const { kill(service_.pid, SIGHUP); }
 admin::ServiceInfo Engine::service() const {
   admin::ServiceInfo info = service_;
   info.lost_log_lines += logger_.lost_lines();
+  // All engines are in one process group, which tells them from others that have got their ids since.
+  std::erase_if(info.old_engines, [](const auto& old) { return old.pid == getpid() || getpgid(old.pid) != getpgrp(); });
+  std::map<pid_t, size_t> sessions = RelayTable::count_sessions();
+  for (admin::OldEngine& old : info.old_engines) old.sessions = sessions[old.pid];
   return info;
 }
 

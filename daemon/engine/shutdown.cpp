@@ -41,13 +41,17 @@ void Shutdown::drain(State next) {
 void Shutdown::exit_when_done() {
   const TimePoint now = Clock::now();
   if (now >= reset_at_) runtime_.reset_all();
-  if (!hooks_.is_in_hand_over() && (now >= reset_at_ || runtime_.is_finished())) {
+  if (exit_at_ == kNever && !hooks_.is_in_hand_over() && (now >= reset_at_ || runtime_.is_finished())) {
     runtime_.reset_all();
     controls_.close();
-    exit_at_ = std::min(exit_at_, now + kTimeForReplies);
-    if (!controls_.busy() || now >= exit_at_) return loop_.stop();
+    exit_at_ = now + kTimeForReplies;
+    if (runtime_.has_tls_relays()) runtime_.keep_only_tls_relays();
   }
-  timer_.set(is_stopping() || exit_at_ != kNever ? kExitCheck : kRetiredExitCheck, [this] { exit_when_done(); });
+  // The engine that has a relay's connection ends it, by its own time limits.
+  const bool has_replied = exit_at_ != kNever && (!controls_.busy() || now >= exit_at_);
+  if (has_replied && !runtime_.has_tls_relays()) return loop_.stop();
+  const bool is_near = is_stopping() || (exit_at_ != kNever && now < exit_at_);
+  timer_.set(is_near ? kExitCheck : kRetiredExitCheck, [this] { exit_when_done(); });
 }
 
 }  // namespace culvert

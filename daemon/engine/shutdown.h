@@ -7,7 +7,7 @@
 namespace culvert {
 
 // How an engine ends: it stops listening, serves its connections until they end or time runs out, lets the last replies
-// to commands go, and stops the loop. It is for the control thread.
+// to commands go, outlasts its TLS relays, and stops the loop. It is for the control thread.
 class Shutdown {
  public:
   struct Hooks {

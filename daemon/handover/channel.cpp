@@ -42,6 +42,13 @@ Error Channel::out_of_turn(const Message& message) {
   return Error(fmt::format("the other engine sent `{}` out of turn", name_of(message)));
 }
 
+pid_t Channel::creator() const {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer.pid;
+}
+
 bool Channel::is_readable() const {
   pollfd input{.fd = socket_.get(), .events = POLLIN};
   return poll(&input, 1, 0) > 0;

@@ -36,6 +36,7 @@ class Channel {
   }
   static Error out_of_turn(const Message& message);
 
+  pid_t creator() const;  // of the socket pair, which is the old engine
   // Whether the other side has sent something, or gone.
   bool is_readable() const;
 

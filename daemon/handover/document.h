@@ -4,7 +4,9 @@
 #include <boost/describe.hpp>
 #include <boost/mp11.hpp>
 #include <nlohmann/json.hpp>
+#include <system_error>
 
+#include "core/stream/relay_table.h"
 #include "daemon/handover/codec.h"
 
 // Any described struct to and from a document that is keyed by name. Only for codec.cpp.
@@ -118,6 +120,13 @@ class Writer {
     return descriptors.size() - 1;
   }
 
+  // All the connections of a table name one descriptor.
+  Json write(const std::shared_ptr<RelayTable>& table) {
+    const auto [entry, is_new] = tables_.try_emplace(table.get());
+    if (is_new && table) entry->second = write(table->file());
+    return entry->second;
+  }
+
   // The CBOR library copies a byte at a time, which is too slow for a backlog.
   Json write(const std::string& bytes) {
     if (bytes.size() <= kLongestInline) return Json::binary({bytes.begin(), bytes.end()});
@@ -135,6 +144,7 @@ class Writer {
   }
 
   const RouteNumbering& number_of_;
+  std::map<const RelayTable*, Json> tables_;
 };
 
 // A field that is absent keeps its default, and one that is unknown is skipped. Anything else that is amiss throws.
@@ -237,6 +247,15 @@ class Reader {
     descriptor = std::move(descriptors_[number]);
   }
 
+  void read(const Json& json, std::shared_ptr<RelayTable>& table) try {
+    if (json.is_null()) return;
+    std::shared_ptr<RelayTable>& known = tables_[read_as<size_t>(json)];
+    if (!known) known = RelayTable::open(read_as<Descriptor>(json));
+    table = known;
+  } catch (const std::system_error& error) {
+    throw Error(error.what());
+  }
+
   void read(const Json& json, std::string& bytes) {
     if (json.is_binary()) return void(bytes.assign(json.get_binary().begin(), json.get_binary().end()));
     const auto [offset, size] = read_as<std::array<size_t, 2>>(json);
@@ -261,6 +280,7 @@ class Reader {
   size_t unclaimed_;
   std::vector<Descriptor> descriptors_;
   std::span<const RouteRef> routes_;
+  std::map<size_t, std::shared_ptr<RelayTable>> tables_;  // by descriptor
   const char* field_ = "body";
 };
 

@@ -31,10 +31,11 @@ BOOST_DESCRIBE_ENUM(ScanState::Within, frame, line, string, escape, stray_escape
 BOOST_DESCRIBE_ENUM(History, none, counted, lines, damaged)
 
 namespace admin {
+BOOST_DESCRIBE_STRUCT(OldEngine, (), (pid, version))
 BOOST_DESCRIBE_STRUCT(ServiceInfo, (),
                       (started, reloads, failed_reloads, upgrades, failed_upgrades, last_reload, last_reload_error,
-                       lost_log_lines))
-}
+                       lost_log_lines, old_engines))
+}  // namespace admin
 
 namespace handover {
 
@@ -47,8 +48,9 @@ class Error : public std::runtime_error {
 
 struct Hello {
   static constexpr std::string_view kName = "hello";
+  std::string release{};
 };
-BOOST_DESCRIBE_STRUCT(Hello, (), ())
+BOOST_DESCRIBE_STRUCT(Hello, (), (release))
 
 struct Loaded {
   static constexpr std::string_view kName = "loaded";

@@ -6,7 +6,7 @@
 namespace culvert::handover {
 
 Sockets Receiver::receive_sockets() {
-  channel_.expect<Hello>();
+  predecessor_ = {.pid = channel_.creator(), .version = channel_.expect<Hello>().release};
   channel_.send(Loaded{CULVERT_VERSION});
   return channel_.expect<Sockets>();
 }
@@ -47,7 +47,7 @@ Finish Receiver::receive_connections(Runtime& runtime) {
       loop_.call([&] { runtime.set_accepting(true); });
     } else if (const auto* sent = std::get_if<Routes>(&message)) {
       for (const std::string& excerpt : sent->excerpts) {
-        const Spec spec = config::load_excerpt(excerpt);
+        const LoadedSpec spec = config::load_excerpt(excerpt);
         routes.push_back(loop_.call([&] { return runtime.revive_route(spec); }));
       }
     } else if (auto* offer = std::get_if<Offer>(&message)) {
@@ -59,6 +59,7 @@ Finish Receiver::receive_connections(Runtime& runtime) {
     } else if (auto* finish = std::get_if<Finish>(&message)) {
       channel_.send(done);
       channel_.expect<Commit>();
+      finish->service.old_engines.push_back(predecessor_);
       return std::move(*finish);
     } else {
       throw Channel::out_of_turn(message);

@@ -33,6 +33,7 @@ class Receiver {
 
   EventLoop& loop_;
   Channel channel_;
+  admin::OldEngine predecessor_;
   std::jthread thread_;
 };
 

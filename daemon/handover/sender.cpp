@@ -20,8 +20,9 @@ constexpr Duration kTimeToLoad = 10s;
 constexpr Duration kTimeToAnswer = 5s;
 constexpr Duration kTimeForExitReport = 1s;
 
-// Of connections that cannot move yet, such as those that are still connecting.
-constexpr Duration kTimeForUnready = 6s;         // a connect that takes the whole default timeout
+// Of connections that cannot move yet.
+constexpr Duration kTimeForUnready = 35s;  // for a request that takes the whole default `reply_timeout`
+constexpr Duration kTimeForClosing = 6s;
 constexpr Duration kLongestBacklogWait = 250ms;  // how long they may keep new clients waiting
 constexpr Duration kUnreadyCheck = 2ms;
 
@@ -59,7 +60,7 @@ class Sender {
     exit_report_ = std::move(report[0]);
     channel_.emplace(std::move(channel[0]), kTimeToLoad);
     channel_->set_stop_token(stop_);
-    channel_->send(Hello{});
+    channel_->send(Hello{CULVERT_VERSION});
     outcome_.release = channel_->expect<Loaded>().release;
     channel_->set_timeout(kTimeToAnswer);
     log::debug("upgrade: the new engine, version {}, has loaded its file", printable(outcome_.release));
@@ -93,7 +94,8 @@ class Sender {
         continue;
       }
       if (Clock::now() - progress >= kLongestBacklogWait) let_accept();
-      if (runtime.waiting_to_migrate() == 0 || channel_->is_readable()) return;
+      const Mobility awaited = Clock::now() - progress < kTimeForClosing ? Mobility::ending : Mobility::soon;
+      if (runtime.waiting_to_migrate(awaited) == 0 || channel_->is_readable()) return;
       std::this_thread::sleep_for(kUnreadyCheck);
     }
   }

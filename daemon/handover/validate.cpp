@@ -19,7 +19,17 @@ void check_frames(const FramesRecord& frames) {
   insist(frames.sent <= (frames.sizes.empty() ? 0 : frames.sizes.front()), "more was sent than the frame holds");
 }
 
+void check_channel(const ChannelRecord& channel) {
+  insist(channel.relay.slot < RelayTable::kSlots, "a TLS relay is not one of its table's");
+}
+
 void check_link(const LinkRecord& link) {
+  check_channel(link.channel);
+  uint64_t unmarked = link.written.unsettled.bytes.size() + link.frames.sent;
+  for (const MarkRecord& mark : link.written.marks) {
+    insist(mark.bytes <= unmarked, "more bytes are on the wire than were written");
+    unmarked -= mark.bytes;
+  }
   check_frames(link.frames);
   check_frames(link.written.unsettled);
   insist(link.written.unsettled.sent == 0, "a frame that was written in full is begun");
@@ -56,6 +66,7 @@ void check_session(const OutletRecord& outlet, const OutletConfig& config) try {
 void check_connection(const ConnectionRecord& connection) {
   insist((connection.route != nullptr) != connection.handshake.has_value(),
          "a connection needs either a route or a handshake");
+  check_channel(connection.channel);
   check_flow(connection.requests);
   check_flow(connection.replies);
   if (connection.route) {

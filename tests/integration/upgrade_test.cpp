@@ -265,40 +265,5 @@ TEST(Upgrade, SocketFilesStayUntilTheServiceStops) {
   }
 }
 
-class UpgradeWithTls : public testing::Test {
- protected:
-  void SetUp() override {
-    ASSERT_EQ(run({"openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=site.test", "-keyout",
-                   culvert_.dir() / "site.key", "-out", culvert_.dir() / "site.pem"})
-                  .status,
-              0);
-    culvert_.configure(R"(
-shutdown_timeout: 100ms
-listeners: {main: {listen: @main, tls: {cert: site.pem, key: site.key}, pipeline: [echo]}}
-)");
-    culvert_.start();
-    client_ = culvert_.connect();
-    ASSERT_TRUE(client_->connect_tls());
-    ASSERT_EQ(client_->ask("before\n"), "before\n");
-    culvert_.must({"upgrade"});
-  }
-
-  Culvert culvert_;
-  std::optional<Socket> client_;
-};
-
-TEST_F(UpgradeWithTls, TheOldEngineServesAConnectionUntilItEnds) {
-  culvert_.must({"upgrade"});
-  EXPECT_TRUE(eventually([&] { return culvert_.engines().size() == 2; }));
-  EXPECT_EQ(client_->ask("after\n"), "after\n");
-  client_.reset();
-  EXPECT_TRUE(eventually([&] { return culvert_.engines().size() == 1; }));
-}
-
-TEST_F(UpgradeWithTls, TheOldEngineObeysAStop) {
-  EXPECT_EQ(culvert_.stop(), 0);
-  EXPECT_EQ(client_->wait_end(), End::reset);
-}
-
 }  // namespace
 }  // namespace culvert::test

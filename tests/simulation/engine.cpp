@@ -152,7 +152,7 @@ void Engine::adopt(MigrationBatch batch) {
   on(batch.worker % worker_count, [&](Proxy& proxy) { proxy.adopt(std::move(batch), *listeners_.frontends()); });
 }
 
-std::shared_ptr<const Route> Engine::revive_route(const Spec& excerpt) {
+std::shared_ptr<const Route> Engine::revive_route(const LoadedSpec& excerpt) {
   update(upstreams_.revive(excerpt));
   return listeners_.revive(excerpt);
 }

@@ -33,8 +33,9 @@ class Engine final : public Coordinator {
   bool is_finished();
   size_t shed_count() const { return shed_count_; }
 
+  const Frontends& frontends() const { return *listeners_.frontends(); }
   void adopt(MigrationBatch batch);
-  std::shared_ptr<const Route> revive_route(const Spec& excerpt);
+  std::shared_ptr<const Route> revive_route(const LoadedSpec& excerpt);
 
   void servers_changed() override { review_is_due_ = true; }
   void memory_exceeded() override { shedding_is_due_ = true; }

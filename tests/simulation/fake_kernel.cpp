@@ -56,14 +56,45 @@ std::pair<int, int> FakeKernel::socket_pair() {
   return ends;
 }
 
+std::pair<int, int> FakeKernel::unix_pair() {
+  const std::pair ends{make_socket(), make_socket()};
+  log::debug("socket {}: a Unix pair with socket {}", number_of(ends.first), number_of(ends.second));
+  join(at(ends.first), at(ends.second));
+  at(ends.first).is_unix = at(ends.second).is_unix = true;
+  return ends;
+}
+
+ssize_t FakeKernel::write_unix(Socket& socket, Bytes bytes) const {
+  if (socket.ends || socket.is_refused) return -EPIPE;
+  const size_t size = std::min(bytes.size(), room_in(socket));
+  socket.peer->received += bytes.substr(0, size);
+  socket.peer->stirred |= size > 0;
+  socket.wants_room |= size < bytes.size();
+  return size == 0 ? -EAGAIN : static_cast<ssize_t>(size);
+}
+
+void FakeKernel::end_reading(int fd) {
+  Socket& socket = at(fd);
+  socket.peer_ended = socket.stirred = socket.peer->is_refused = socket.peer->stirred = true;
+}
+
+void FakeKernel::close_unix(Socket& socket) {
+  Socket& peer = *socket.peer;
+  peer.peer_ended = peer.is_refused = peer.stirred = true;
+  if (!socket.received.empty()) peer.error = ECONNRESET;
+  socket.received.clear();
+}
+
 ssize_t FakeKernel::read(int fd, MutableBytes into) {
   Socket& socket = at(fd);
   if (!socket.received.empty()) {
     const size_t size = socket.received.copy(into.data(), into.size());
     socket.received.erase(0, size);
+    if (socket.is_unix && std::exchange(socket.peer->wants_room, false)) socket.peer->stirred = true;
     log::debug("socket {}: reads {} bytes", number_of(fd), size);
     return static_cast<ssize_t>(size);
   }
+  if (socket.is_unix && socket.error != 0) return -take_error(fd);
   if (socket.peer_ended) return 0;
   if (socket.error != 0) return -take_error(fd);
   return socket.dead ? 0 : -EAGAIN;
@@ -72,6 +103,7 @@ ssize_t FakeKernel::read(int fd, MutableBytes into) {
 size_t FakeKernel::room_in(const Socket& socket) const {
   const auto left = [](size_t limit, size_t used) { return limit - std::min(limit, used); };
   if (socket.connecting) return 0;
+  if (socket.is_unix) return left(queue_size, socket.peer->received.size());
   return std::min(left(queue_size, socket.written - socket.acknowledged),
                   left(socket.most_unsent, socket.written - socket.transmitted));
 }
@@ -83,6 +115,7 @@ size_t FakeKernel::window_of(const Socket& receiver) const {
 
 ssize_t FakeKernel::write(int fd, Bytes bytes) {
   Socket& socket = at(fd);
+  if (socket.is_unix) return write_unix(socket, bytes);
   if (socket.error != 0) return -take_error(fd);
   if (socket.dead || socket.ends) return -EPIPE;
   const size_t size = std::min(bytes.size(), room_in(socket));
@@ -109,7 +142,11 @@ void FakeKernel::queue_fin(Socket& socket) {
 bool FakeKernel::end_writing(int fd) {
   log::debug("socket {}: sends FIN", number_of(fd));
   note(fd, 0);
-  queue_fin(at(fd));
+  if (Socket& socket = at(fd); socket.is_unix) {
+    socket.ends = socket.peer->peer_ended = socket.peer->stirred = true;
+  } else {
+    queue_fin(socket);
+  }
   at(fd).stirred = true;  // shutdown() makes Linux report the socket again
   return !at(fd).dead;
 }
@@ -137,6 +174,7 @@ void FakeKernel::close(int fd, bool reset) {
              reset ? "resets" : "closes", socket.received.size(), socket.written - socket.acknowledged,
              socket.written - socket.transmitted);
   release(fd);
+  if (socket.is_unix) return close_unix(socket);
   socket.left_early = !socket.dead && (reset || socket.acknowledged < socket.end_of_data());
   socket.closed_in_order = !reset && socket.received.empty() && !socket.connecting;
   if (socket.closed_in_order) return queue_fin(socket);
@@ -204,7 +242,7 @@ bool FakeKernel::carry(Random* random) {
 }
 
 bool FakeKernel::carry_from(Socket& socket, Random* random) {
-  if (!socket.peer) return false;
+  if (!socket.peer || socket.is_unix) return false;
   if (timeout_of(socket) <= now_) {
     kill(socket, ETIMEDOUT);
     return true;

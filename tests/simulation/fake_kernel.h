@@ -28,6 +28,7 @@ class FakeKernel {
   explicit FakeKernel(const TimePoint& clock) : now_(clock) {}
 
   size_t queue_size = 256 * kKiB;  // of each direction, at each end; the largest window is half of it
+  size_t spare_pairs = SIZE_MAX;
   std::function<void()> after_next_poll;
 
   // By the service.
@@ -39,10 +40,12 @@ class FakeKernel {
   std::optional<int> accept(const std::string& address);
   int connect(const std::string& address);
   std::pair<int, int> socket_pair();
+  std::pair<int, int> unix_pair();  // whose bytes and ends arrive at once
 
   ssize_t read(int fd, MutableBytes into);
   ssize_t write(int fd, Bytes bytes);
   bool end_writing(int fd);
+  void end_reading(int fd);  // of a Unix pair
   void close(int fd, bool reset);
   void vanish(int fd);  // closes it, and its peer never hears of it again
   int take_error(int fd) { return std::exchange(at(fd).error, 0); }
@@ -89,6 +92,8 @@ class FakeKernel {
     Duration keepalive = kOff;
     TimePoint vanished = kNever;
     int error = 0;
+    bool is_unix = false;
+    bool is_refused = false;  // a Unix socket whose peer reads no more
     bool connecting = false;
     bool closed = false;
     bool closed_in_order = false;
@@ -114,6 +119,8 @@ class FakeKernel {
   Socket& at(int fd);
   void join(Socket& one, Socket& other) const;
   void release(int fd);
+  ssize_t write_unix(Socket& socket, Bytes bytes) const;
+  static void close_unix(Socket& socket);
   void note(int fd, size_t value) { trace_ = (trace_ * 31 + fd) * 31 + value; }
   static void kill(Socket& socket, int error);
   static void queue_fin(Socket& socket);

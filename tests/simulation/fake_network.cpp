@@ -13,6 +13,14 @@ int FakeNetwork::connect(const SocketAddress& address, Readiness& readiness) {
   return socket;
 }
 
+int FakeNetwork::socket_pair(std::array<Descriptor, 2>& ends) {
+  if (kernel_.spare_pairs == 0) return -EMFILE;
+  --kernel_.spare_pairs;
+  const auto [one, other] = kernel_.unix_pair();
+  ends = {Descriptor(one), Descriptor(other)};
+  return 0;
+}
+
 int FakeNetwork::watch(int socket, Readiness& readiness, bool writes) {
   kernel_.watch(socket, &scheduler_, &readiness, writes);
   return 0;

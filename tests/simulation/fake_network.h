@@ -13,6 +13,7 @@ class FakeNetwork final : public Network {
   void crash() { has_crashed_ = true; }
 
   int connect(const SocketAddress& address, Readiness& readiness) override;
+  int socket_pair(std::array<Descriptor, 2>& ends) override;
   int watch(int socket, Readiness& readiness, bool writes) override;
   void rewatch(int socket, Readiness& readiness, bool writes) override { watch(socket, readiness, writes); }
   void redirect(int socket, Readiness& readiness) override { kernel_.redirect(socket, readiness); }
@@ -20,6 +21,7 @@ class FakeNetwork final : public Network {
   ssize_t read(int socket, MutableBytes into) override { return kernel_.read(socket, into); }
   ssize_t write(int socket, Bytes bytes, bool is_last) override;
   bool end_writing(int socket) override { return kernel_.end_writing(socket); }
+  void end_reading(int socket) override { kernel_.end_reading(socket); }
   void close(int socket, bool reset) override { kernel_.close(socket, reset && !has_crashed_); }
   int take_error(int socket) override { return kernel_.take_error(socket); }
   size_t unacknowledged(int socket) override { return send_state(socket).unacknowledged; }

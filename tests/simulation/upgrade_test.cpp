@@ -83,27 +83,6 @@ TEST_F(Upgrading, ATlsClientIsServedThoughTheFirstHealthCheckWasUnderWay) {
   EXPECT_EQ(received_by_server(), "message\n");
 }
 
-TEST_F(Upgrading, AnOldEngineGetsATurnAtTheOnlyConnectionToAServerThatItTookForDown) {
-  start("decode: line, forward: {to: u, mode: multiplex, match: none, connections: 1}", "health: {interval: 10s}");
-  Peer& secure = connect_with_tls();
-  world->upgrade();
-  world->listen(kServer);
-  world->reload(yaml("decode: line, forward: {to: u, mode: multiplex, match: none, connections: 1}", ""));
-  world->connect().send("new\n");
-  secure.send("old\n");
-  std::string received;
-  for (int second = 0; second < 120; ++second) {
-    world->advance(1s);
-    while (world->try_accept(kServer)) continue;
-    for (Peer& peer : world->peers) {
-      received += peer.take();
-      if (peer.saw_fin()) peer.finish();
-    }
-  }
-  EXPECT_EQ(received, "new\nold\n");
-  EXPECT_EQ(world->kernel.most_open_to(kServer), 1U);
-}
-
 TEST_F(Upgrading, TakesASenderThatHasResetWhileItsMessagesWaitForAServer) {
   start("decode: line, forward: {to: u, mode: multiplex, match: none}");
   Peer& client = world->connect();

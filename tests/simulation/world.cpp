@@ -13,7 +13,7 @@ namespace {
 MigrationBatch take_batch(Engine& from, size_t& next_worker) {
   MigrationBatch batch;
   for (size_t asked = 0; asked < from.worker_count && batch.empty(); ++asked) {
-    from.on(next_worker++ % from.worker_count, [&batch](Proxy& proxy) { batch = proxy.take_batch(); });
+    from.on(next_worker++ % from.worker_count, [&](Proxy& proxy) { batch = proxy.take_batch(from.frontends()); });
   }
   return batch;
 }
@@ -110,7 +110,7 @@ void World::move_batch() {
   Engine& old = hand_over_->from();
   if (MigrationBatch batch = take_batch(old, next_mover_); !batch.empty())
     return hand_over_->transfer(std::move(batch));
-  if (old.count(&Proxy::waiting_to_migrate) > 0) return;
+  if (old.count([](Proxy& proxy) { return proxy.waiting_to_migrate(Mobility::ending); }) > 0) return;
   log::debug("the upgrade ends");
   hand_over_.reset();
   old.each(&Proxy::stop);
@@ -160,8 +160,15 @@ void World::continue_stop() {
   for (const auto& engine : engines_) {
     engine->deliver_mail();
     engine->each(&Proxy::reset_all);
-    keep_records(*engine);
   }
+  // A relay outlasts the engine that has its connection.
+  const auto relays = [](const auto& engine) { return engine->count(&Proxy::has_tls_relays) > 0; };
+  for (; std::ranges::any_of(engines_, relays); now += 1ms) {
+    for (const auto& engine : engines_) {
+      for (size_t worker = 0; worker < engine->worker_count; ++worker) engine->run_turn(worker, now, nullptr);
+    }
+  }
+  for (const auto& engine : engines_) keep_records(*engine);
   queue->close();
   const size_t workers = worker_count();
   shut_down();
@@ -208,8 +215,9 @@ void World::retire_old_engines() {
   engines_.remove_if([this](const auto& old) {
     const bool is_handing_over = hand_over_ && old.get() == &hand_over_->from();
     if (old.get() == &engine() || is_handing_over || !old->is_finished()) return false;
-    log::debug("an old engine exits");
     old->each(&Proxy::reset_all);
+    if (old->count(&Proxy::has_tls_relays) > 0) return false;
+    log::debug("an old engine exits");
     keep_records(*old);
     engine().tallies().add(HandOver::transfer(old->tallies().report()));
     return true;
@@ -245,7 +253,9 @@ TimePoint World::next_turn() const {
 
 size_t World::worker_count() const { return engine().worker_count; }
 
-bool World::is_idle() { return engine_count() == 1 && engine().is_finished() && queue->empty(); }
+bool World::is_idle() {
+  return engine_count() == 1 && engine().is_finished() && engine().count(&Proxy::has_tls_relays) == 0 && queue->empty();
+}
 
 std::string World::describe() {
   std::string text = is_upgrading() ? "\nan upgrade is under way" : "";
@@ -254,7 +264,7 @@ std::string World::describe() {
     text += fmt::format("\nengine, with {} bytes buffered", engine->buffered.load());
     engine->each([&text](Proxy& proxy) {
       text += fmt::format("\n  worker {}, finished: {}, to move: {}", proxy.worker(), proxy.is_finished(),
-                          proxy.waiting_to_migrate());
+                          proxy.waiting_to_migrate(Mobility::ending));
       for (const ConnectionInfo& info : proxy.open_connections()) {
         text += fmt::format("\n    connection {}: {} requests, {} replies, {} bytes held", info.id,
                             info.requests.messages, info.replies.messages, info.buffered);
