@@ -164,14 +164,24 @@ ClientHandshake::Outcome ClientHandshake::await_broadcast(Actor& actor) {
   return Waiting{};
 }
 
-void ClientHandshake::begin_tls(Channel& channel) {
+void ClientHandshake::begin_tls(const Channel& channel) {
   step_ = needs_tls() || channel.tls() ? Step::handshake : Step::route;
-  if (!needs_tls() || channel.tls()) return;  // it may have begun before an upgrade
-  channel.secure(TlsSession::accept(frontend_->tls, frontend_->spec->name), received.view());
-  received.clear();
+}
+
+// Handshakes that have begun do not queue behind those that have not.
+bool ClientHandshake::awaits_turn(Channel& channel) {
+  const bool has_hello = !channel.tls() && !received.empty();
+  if (!channel.can_read() && !has_hello) return false;
+  const Workload workload = has_spoken_ && !has_hello ? Workload::client_handshake : Workload::client_hello;
+  return !channel.actor().context.scheduler.admits(channel.actor(), workload, ticket_);
 }
 
 std::optional<ClientHandshake::Outcome> ClientHandshake::shake_hands(Channel& channel) {
+  if (awaits_turn(channel)) return wait_for("a turn for the TLS handshake", channel, CloseReason::tls_error);
+  if (!channel.tls()) {  // it may have begun before an upgrade
+    channel.secure(TlsSession::accept(frontend_->tls, frontend_->spec->name), received.view());
+    received.clear();
+  }
   const bool was_readable = channel.can_read();
   const bool is_done = channel.shake_hands();
   has_spoken_ |= was_readable && channel.input() == InputState::open;

@@ -37,7 +37,8 @@ class ClientHandshake {
   std::optional<Outcome> answer_request(Client& client, const StartTls& protocol, StartTls::Opening request);
   void begin_broadcast(const Client& client, Bytes message);
   Outcome await_broadcast(Actor& actor);
-  void begin_tls(Channel& channel);
+  void begin_tls(const Channel& channel);
+  bool awaits_turn(Channel& channel);
   std::optional<Outcome> shake_hands(Channel& channel);
   Outcome find_route(Client& client);
   RouteChoice choose_route(const Client& client, RouteQuery query);
@@ -47,6 +48,7 @@ class ClientHandshake {
   std::shared_ptr<const Frontend> frontend_;
   std::unique_ptr<Broadcast> broadcast_;
   TimePoint deadline_;
+  Ticket ticket_;
   HelloProgress hello_;
   size_t first_route_ = 0;   // that may still hold
   ScanState first_message_;  // as that route reads it

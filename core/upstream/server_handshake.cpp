@@ -1,5 +1,8 @@
 #include "core/upstream/server_handshake.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "core/base/text.h"
 #include "core/protocol/starttls.h"
 
@@ -41,6 +44,7 @@ void ServerHandshake::set_tls(const std::shared_ptr<const TlsContext>& context, 
 bool ServerHandshake::advance() {
   Actor& actor = channel_.actor();
   if (step_ == Step::connecting) await_connect();
+  if (awaits_turn()) return false;
   if (step_ == Step::delaying) await_delay();
   if (step_ == Step::asking && has_agreed(*own_request_)) begin_securing();
   if (step_ == Step::securing) await_handshake();
@@ -54,6 +58,20 @@ bool ServerHandshake::advance() {
   }
   if (step_ != Step::over) actor.wake_at(step_ == Step::delaying ? first_write_ : deadline_);
   return step_ == Step::over;
+}
+
+// The wait is not the server's fault, so the time that the server has does not run meanwhile.
+bool ServerHandshake::awaits_turn() {
+  Actor& actor = channel_.actor();
+  const bool sends_hello = step_ == Step::delaying && tls_ && !own_request_ && actor.now() >= first_write_;
+  const bool has_answer = (step_ == Step::asking || step_ == Step::securing) && channel_.can_read();
+  if (!sends_hello && !has_answer) return false;
+  waits_since_ = std::min(waits_since_, actor.now());
+  if (!actor.context.scheduler.admits(actor, Workload::server_handshake, ticket_)) return true;
+  const Duration waited = actor.now() - std::exchange(waits_since_, kNever);
+  began_ += waited;
+  deadline_ = after(deadline_, waited);
+  return false;
 }
 
 void ServerHandshake::await_connect() {

@@ -34,6 +34,7 @@ class ServerHandshake {
  private:
   enum class Step : uint8_t { connecting, delaying, asking, securing, repeating, confirming, over };
 
+  bool awaits_turn();
   void await_connect();
   void await_delay();
   void ask(const StartTls& protocol, Step step);
@@ -50,6 +51,8 @@ class ServerHandshake {
   TimePoint deadline_;
   TimePoint first_write_{};
   TimePoint confirmed_at_{};
+  TimePoint waits_since_ = kNever;  // for its turn
+  Ticket ticket_;
   Duration delay_{};
   Duration probation_{};
   std::string header_;
