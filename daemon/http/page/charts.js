@@ -1,9 +1,8 @@
 // The charts of the last minutes.
 
 import {div, html, span, svg} from './dom.js';
-import {isLosing} from './findings.js';
 import * as format from './format.js';
-import {sum} from './model.js';
+import {isLosing, sum} from './model.js';
 import {icon} from './widgets.js';
 
 const SHORTEST_SECONDS = 30;

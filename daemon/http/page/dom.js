@@ -85,7 +85,10 @@ function patchChildren(parent, children) {
  */
 export function update(parent, ...children) {
   const focused = document.activeElement;
-  patchChildren(parent, present(children).map((child) => (typeof child === 'string' ? new Text(child) : child)));
+  patchChildren(
+    parent,
+    present(children).map((child) => (typeof child === 'string' ? new Text(child) : child)),
+  );
   // Moving an element takes its focus away.
   if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({preventScroll: true});
 }

@@ -2,7 +2,7 @@
 
 import * as format from './format.js';
 import {CHART_SECONDS} from './history.js';
-import {RECENT_SECONDS, hasNoServer, sum} from './model.js';
+import {hasNoServer, isLosing, sum} from './model.js';
 
 const CERTIFICATE_WARNING_SECONDS = 14 * 86400;
 const FULL_BUFFERS = 0.8;
@@ -20,11 +20,8 @@ const serverNames = (servers) => format.list(servers.map(({upstream, status}) =>
 /** @param {string} filter */
 const showServers = (filter) => ({label: 'Show', name: 'show-servers', value: filter});
 
-/** @param {Listener[]} listeners */
-const showListener = ([first]) => ({label: 'Show', name: 'show-listeners', value: first.name});
-
-/** @param {Upstream} upstream */
-export const isLosing = ({lost}) => lost.sinceRise < CHART_SECONDS;
+/** @param {string} filter */
+const showListeners = (filter) => ({label: 'Show', name: 'show-listeners', value: filter});
 
 /** @param {Model} model @param {string} dismissed @returns {Maybe} */
 function losses({upstreams, status}, dismissed) {
@@ -35,9 +32,11 @@ function losses({upstreams, status}, dismissed) {
   const since = affected.reduce((least, {lost}) => Math.min(least, lost.sinceRise), Infinity);
   const mark = `${status.start_time} ${total}`;
   const where = affected.map(
-    (each) => `${format.count(each.lost.total)} for ${each.name} (${Object.keys(each.status.lost_by_reason).join(', ')})`,
+    (each) =>
+      `${format.count(each.lost.total)} for ${each.name} (${Object.keys(each.status.lost_by_reason).join(', ')})`,
   );
-  const when = since < Infinity ? `The latest was ${format.duration(since)} ago.` : 'None since this page was opened.';
+  const when =
+    since < Infinity ? `The latest was seen ${format.duration(since)} ago.` : 'None since this page was opened.';
   return {
     key: 'lost',
     level: mark === dismissed ? 'note' : affected.some(isLosing) ? 'critical' : 'warning',
@@ -60,24 +59,33 @@ function ofUpstreams(model) {
       key: 'no server',
       level: 'critical',
       title: `${format.plural(empty.length, 'upstream has', 'upstreams have')} no server`,
-      detail: `${names(empty)}: no server is up.`,
+      detail: `Nothing can be sent to ${names(empty)}.`,
     },
     queuing.length > 0 && {
       key: 'queued',
       level: 'warning',
-      title: `${format.plural(sum(queuing, ({status}) => status.queued), 'message')} queued on disk`,
+      title: `${format.plural(
+        sum(queuing, ({status}) => status.queued),
+        'message',
+      )} queued on disk`,
       detail: `For ${names(queuing)}. They are sent when a server takes them.`,
     },
     waiting.length > 0 && {
       key: 'waiting',
       level: 'warning',
-      title: `${format.plural(sum(waiting, ({status}) => status.waiting), 'message')} waiting for a server`,
+      title: `${format.plural(
+        sum(waiting, ({status}) => status.waiting),
+        'message',
+      )} waiting for a server`,
       detail: `The servers of ${names(waiting)} are down or full.`,
     },
     full.length > 0 && {
       key: 'waiting clients',
       level: 'warning',
-      title: `${format.plural(sum(full, ({status}) => status.waiting_clients), 'client')} waiting for a server`,
+      title: `${format.plural(
+        sum(full, ({status}) => status.waiting_clients),
+        'client',
+      )} waiting for a server`,
       detail: `The servers of ${names(full)} are at max_connections.`,
     },
     unresolved.length > 0 && {
@@ -93,6 +101,7 @@ function ofUpstreams(model) {
 function ofServers({servers}) {
   const down = servers.filter(({status}) => status.state === 'down');
   const draining = servers.filter(({status}) => status.state === 'draining');
+  const slow = servers.filter(({isSlow}) => isSlow);
   const behind = servers.filter(({isBehind}) => isBehind);
   return [
     down.length > 0 && {
@@ -109,6 +118,13 @@ function ofServers({servers}) {
       detail: `${serverNames(behind)}: a backlog of ${format.bytes(sum(behind, ({status}) => status.backlog_bytes))}.`,
       action: showServers('behind'),
     },
+    slow.length > 0 && {
+      key: 'slow',
+      level: 'note',
+      title: format.plural(slow.length, 'slow server'),
+      detail: `Replies from ${serverNames(slow)} take much longer than those from the other servers.`,
+      action: showServers('slow'),
+    },
     draining.length > 0 && {
       key: 'draining',
       level: 'note',
@@ -122,7 +138,7 @@ function ofServers({servers}) {
 /** @param {Model} model @returns {Maybe[]} */
 function ofListeners({listeners, status}) {
   const failing = listeners.filter(({failures}) => failures.length > 0);
-  const garbled = listeners.filter(({badFrames}) => badFrames.sinceRise < RECENT_SECONDS);
+  const garbled = listeners.filter(({hasBadFrames}) => hasBadFrames);
   const stale = listeners.filter((listener) => listener.status.stale_connections > 0);
   return [
     failing.length > 0 && {
@@ -132,14 +148,14 @@ function ofListeners({listeners, status}) {
       detail:
         `On ${format.list(failing.map(({name, failures}) => `${name} (${failures.join(', ')})`))}. ` +
         '`culvert connections --closed` has the details.',
-      action: showListener(failing),
+      action: showListeners('failing'),
     },
     garbled.length > 0 && {
       key: 'bad frames',
       level: 'warning',
       title: 'Bad frames in the last minute',
       detail: `On ${names(garbled)}.`,
-      action: showListener(garbled),
+      action: showListeners('failing'),
     },
     status.stale_connections > 0 && {
       key: 'stale',
@@ -148,6 +164,7 @@ function ofListeners({listeners, status}) {
       detail:
         `The rules from before a reload still apply on ${names(stale) || 'a listener that was removed'}. ` +
         'See `culvert connections --stale`.',
+      action: stale.length > 0 ? showListeners('stale') : undefined,
     },
   ];
 }
@@ -163,7 +180,12 @@ function ofService({status, now, isStuck, isSaturated, failedUpgrades, lostLogLi
   const relayed = sum(oldEngines, ({connections}) => connections);
   return [
     isStuck && {key: 'stuck', level: 'critical', title: 'A thread does not answer', detail: 'Its figures are old.'},
-    !status.ready && {key: 'stopping', level: 'warning', title: 'culvert is stopping', detail: 'It is no longer ready.'},
+    !status.ready && {
+      key: 'stopping',
+      level: 'warning',
+      title: 'culvert is stopping',
+      detail: 'It is no longer ready.',
+    },
     status.last_reload_failed && {
       key: 'reload',
       level: 'warning',
@@ -188,8 +210,13 @@ function ofService({status, now, isStuck, isSaturated, failedUpgrades, lostLogLi
       title: 'Buffers are near memory_limit',
       detail: `They hold ${format.bytes(status.buffered_bytes)} of ${format.bytes(status.memory_limit)}.`,
     },
-    isSaturated && {key: 'load', level: 'warning', title: 'A worker is nearly saturated', detail: 'Its CPU is over 80% busy.'},
-    lostLogLines.sinceRise < RECENT_SECONDS && {
+    isSaturated && {
+      key: 'load',
+      level: 'warning',
+      title: 'A worker is nearly saturated',
+      detail: 'Its CPU is over 80% busy.',
+    },
+    lostLogLines.sinceRise < CHART_SECONDS && {
       key: 'log',
       level: 'warning',
       title: `${format.plural(lostLogLines.total, 'log line')} lost`,
@@ -199,7 +226,7 @@ function ofService({status, now, isStuck, isSaturated, failedUpgrades, lostLogLi
       key: 'old engines',
       level: 'note',
       title: `${format.plural(oldEngines.length, 'old process holds', 'old processes hold')} TLS sessions`,
-      detail: `That is normal after an upgrade, and lasts until the ${format.plural(relayed, 'connection ends', 'connections end')}.`,
+      detail: `That is normal after an upgrade, and ends with the last of ${format.plural(relayed, 'connection')}.`,
     },
   ];
 }
@@ -209,6 +236,12 @@ function ofService({status, now, isStuck, isSaturated, failedUpgrades, lostLogLi
  * @param {Model} model @param {string} dismissed the losses that the viewer has marked as seen
  */
 export function findings(model, dismissed) {
-  const all = [losses(model, dismissed), ...ofUpstreams(model), ...ofServers(model), ...ofService(model), ...ofListeners(model)];
+  const all = [
+    losses(model, dismissed),
+    ...ofUpstreams(model),
+    ...ofServers(model),
+    ...ofService(model),
+    ...ofListeners(model),
+  ];
   return WORST_FIRST.flatMap((level) => all.flatMap((finding) => (finding && finding.level === level ? finding : [])));
 }

@@ -2,9 +2,8 @@
 // thick as its share of the traffic.
 
 import {div, html, span} from './dom.js';
-import {isLosing} from './findings.js';
 import * as format from './format.js';
-import {carriesOnlyBytes, hasNoServer, sum} from './model.js';
+import {carriesOnlyBytes, hasNoServer, isLosing, sum} from './model.js';
 import {STATE_LEVELS, button, icon, paged, tag} from './widgets.js';
 
 const STEPS_A_PAGE = 20;
@@ -26,13 +25,20 @@ const OUTCOMES = {
 
 /** @typedef {import('./dom.js').Child} Child */
 /** @typedef {{total: number, rate: number | null}} Amount */
-/** @typedef {{whole: Amount, rate: (value: number | null) => string, total: (value: number) => string}} Scale */
+/**
+ * @typedef {object} Scale what a flow is measured in
+ * @property {Amount} whole
+ * @property {(value: number | null) => string} rate
+ * @property {(value: number) => string} total
+ * @property {boolean} [isOfMessages] which alone are counted for each step
+ */
 
 /**
  * Of the current traffic, or of all so far while there is none.
  * @param {Amount} part @param {Amount} whole
  */
-const shareOf = (part, whole) => Math.min(1, whole.rate ? (part.rate ?? 0) / whole.rate : part.total / (whole.total || 1));
+const shareOf = (part, whole) =>
+  Math.min(1, whole.rate ? (part.rate ?? 0) / whole.rate : part.total / (whole.total || 1));
 
 /** @param {Amount} from @param {Amount} part @returns {Amount} */
 function minus(from, part) {
@@ -48,59 +54,69 @@ const line = (className, share, ...children) =>
 /** @param {Amount} amount @param {Scale} scale */
 function branch(amount, scale) {
   const share = shareOf(amount, scale.whole);
+  const percent = scale.isOfMessages && scale.whole.total > 0 ? ` · ${format.percent(share)}` : '';
   return line(
     'branch',
     share,
-    span('rate', html('b', {}, scale.rate(amount.rate)), scale.whole.total > 0 && ` ${format.percent(share)}`),
-    span('total', `${scale.total(amount.total)} in all`),
+    span('rate', html('b', {}, scale.rate(amount.rate)), !!scale.whole.rate && percent),
+    span('total', `${scale.total(amount.total)} in all`, !scale.whole.rate && percent),
   );
 }
 
 /** @param {Server} server @param {Amount} whole the bytes of its upstream */
 function serverLeaf(server, whole) {
   const {name, state, reply_seconds} = server.status;
-  const rate = carriesOnlyBytes(server) ? format.rate(server.bytes.rate, format.bytes) : format.rate(server.messages.rate);
+  const rate = carriesOnlyBytes(server)
+    ? format.rate(server.bytes.rate, format.bytes)
+    : format.rate(server.messages.rate);
   return html(
     'li',
     {},
     line('twig', shareOf(server.bytes, whole)),
     state === 'up' ? icon('ok', 'up') : tag(STATE_LEVELS[state], state),
     html('span', {class: 'name', title: name}, name),
-    server.isBehind && tag('warning', 'behind'),
+    server.isBehind ? tag('warning', 'behind') : server.isSlow && tag('note', 'slow'),
     html('b', {}, rate),
     span('reply muted', reply_seconds.p50 !== null && format.latency(reply_seconds.p50)),
   );
 }
 
-/** @param {Upstream} upstream @param {string | undefined} mode */
-function upstreamNodes(upstream, mode) {
-  const {name, status, servers, lost} = upstream;
+/** @param {Upstream} upstream */
+function serverLeaves({name, servers}) {
   const whole = {total: sum(servers, ({bytes}) => bytes.total), rate: sum(servers, ({bytes}) => bytes.rate ?? 0)};
-  const isWell = (/** @type {Server} */ server) => server.status.state === 'up' && !server.isBehind;
+  const isWell = (/** @type {Server} */ server) => server.status.state === 'up' && !server.isBehind && !server.isSlow;
   const shown =
     servers.length <= MOST_SERVERS
       ? servers
       : [...servers.filter((server) => !isWell(server)), ...servers.filter(isWell)].slice(0, MOST_SERVERS - 1);
   const rest = servers.length - shown.length;
-  return [
-    div(
-      `node upstream ${hasNoServer(upstream) ? 'critical' : ''}`,
-      html('b', {}, name),
-      span('muted', mode),
-      hasNoServer(upstream) && tag('critical', 'no server'),
-      lost.total > 0 && tag(isLosing(upstream) ? 'critical' : 'warning', `${format.count(lost.total)} lost`),
-      status.queued > 0 && tag('warning', `${format.count(status.queued)} queued`),
-      upstream.hasWaiting && tag('warning', `${format.count(status.waiting)} waiting`),
-      status.waiting_clients > 0 && tag('warning', `${format.plural(status.waiting_clients, 'client')} waiting`),
-    ),
-    html(
-      'ul',
-      {class: 'leaves'},
-      ...shown.map((server) => serverLeaf(server, whole)),
-      rest > 0 &&
-        html('li', {'data-key': 'more'}, line('twig', 0), button('show-servers', name, {class: 'link'}, `and ${format.count(rest)} more`)),
-    ),
-  ];
+  return html(
+    'ul',
+    {class: 'leaves'},
+    ...shown.map((server) => serverLeaf(server, whole)),
+    rest > 0 &&
+      html(
+        'li',
+        {'data-key': 'more'},
+        line('twig', 0),
+        button('show-servers', name, {class: 'link'}, `and ${format.count(rest)} more`),
+      ),
+  );
+}
+
+/** @param {Upstream} upstream @param {string | undefined} mode */
+function upstreamNode(upstream, mode) {
+  const {name, status, lost} = upstream;
+  return div(
+    `node upstream ${hasNoServer(upstream) ? 'critical' : ''}`,
+    html('b', {}, name),
+    span('muted', mode),
+    hasNoServer(upstream) && tag('critical', 'no server'),
+    lost.total > 0 && tag(isLosing(upstream) ? 'critical' : 'warning', `${format.count(lost.total)} lost`),
+    status.queued > 0 && tag('warning', `${format.count(status.queued)} queued`),
+    upstream.hasWaiting && tag('warning', `${format.count(status.waiting)} waiting`),
+    status.waiting_clients > 0 && tag('warning', `${format.plural(status.waiting_clients, 'client')} waiting`),
+  );
 }
 
 /** @param {string | undefined} when */
@@ -127,14 +143,15 @@ function remark(step, reaching, whole) {
  * @property {Amount} reaching
  * @property {Amount | null} leaving by the side, if that is known
  * @property {Amount} passing
+ * @property {Step} [earlier] the step that already shows the servers of its upstream
  */
 
-/** @param {Row} row @param {Scale} scale @param {Model} model @param {{isCounted: boolean, isLast: boolean}} options */
-function stepItem({step, reaching, leaving, passing}, scale, model, {isCounted, isLast}) {
+/** @param {Row} row @param {Scale} scale @param {Model} model @param {boolean} isLast */
+function stepItem({step, reaching, leaving, passing, earlier}, scale, model, isLast) {
+  const isCounted = !!scale.isOfMessages;
   const upstream = step.upstream === undefined ? undefined : model.upstreams.get(step.upstream);
   const outcome = OUTCOMES[step.kind];
-  const target = upstream ? upstreamNodes(upstream, step.mode) : outcome ? [div('node outcome', outcome)] : [];
-  const isAside = isCounted && target.length === 0 && step.when;
+  const target = upstream ? upstreamNode(upstream, step.mode) : outcome && div('node outcome', outcome);
   return html(
     'li',
     {'data-key': step.position},
@@ -147,9 +164,18 @@ function stepItem({step, reaching, leaving, passing}, scale, model, {isCounted, 
       isCounted && remark(step, reaching, scale.whole),
       condition(step.when),
     ),
-    target.length > 0 && (leaving ? branch(leaving, scale) : line('branch', 0)),
-    ...target,
-    isAside && span('aside muted', 'applies to ', html('b', {}, scale.rate(step.took.rate)), `, ${scale.total(step.took.total)} in all`),
+    target && (leaving ? branch(leaving, scale) : line('branch', 0)),
+    target,
+    upstream && (earlier ? span('repeat muted', `servers as at step ${earlier.position}`) : serverLeaves(upstream)),
+    isCounted &&
+      !target &&
+      step.when &&
+      span(
+        'aside muted',
+        'applies to ',
+        html('b', {}, scale.rate(step.took.rate)),
+        `, ${scale.total(step.took.total)} in all`,
+      ),
   );
 }
 
@@ -160,7 +186,7 @@ function stepItem({step, reaching, leaving, passing}, scale, model, {isCounted, 
  */
 function flow(key, source, steps, uncounted, model, sink) {
   const decode = steps.find(({kind}) => kind === 'decode');
-  const scale = decode ? {whole: decode.took, rate: format.rate, total: format.count} : uncounted;
+  const scale = decode ? {whole: decode.took, rate: format.rate, total: format.count, isOfMessages: true} : uncounted;
   let passing = scale.whole;
   const rows = steps.map((step) => {
     const reaching = passing;
@@ -169,7 +195,15 @@ function flow(key, source, steps, uncounted, model, sink) {
     return {step, reaching, passing, leaving: step.upstream === undefined ? step.ends : step.took};
   });
   const {shown, pager} = paged(key, rows, STEPS_A_PAGE, 'step');
-  const items = shown.map((row) => stepItem(row, scale, model, {isCounted: !!decode, isLast: !sink && row === rows.at(-1)}));
+  const items = shown.map((row) => {
+    const earlier = shown.find(({step}) => step.upstream === row.step.upstream)?.step;
+    return stepItem(
+      {...row, earlier: earlier === row.step ? undefined : earlier},
+      scale,
+      model,
+      !sink && row === rows.at(-1),
+    );
+  });
   return html(
     'div',
     {class: 'flow', 'data-key': key},
@@ -196,13 +230,23 @@ export function routeFlows(listener, route, model) {
       : {whole: route.connections, rate: (value) => `${format.count(value)} conn/s`, total: format.count};
   const clients = [
     html('b', {}, route.name !== 'pipeline' ? `Clients of route ${route.name}` : isOnly ? 'Clients' : 'Other clients'),
-    span('muted', isOnly ? `${format.count(listener.status.connections)} open` : `${format.count(route.connections.total)} in all`),
+    span(
+      'muted',
+      isOnly ? `${format.count(listener.status.connections)} open` : `${format.count(route.connections.total)} in all`,
+    ),
     route.when && route.connections.total === 0 && listener.status.accepted > 0 && tag('warning', 'never matched'),
     condition(route.when),
   ];
   return [
     flow(key, clients, route.steps, uncounted(listener.requestBytes), model),
     route.replySteps.length > 0 &&
-      flow(`${key} replies`, [html('b', {}, 'Replies')], route.replySteps, uncounted(listener.replyBytes), model, 'Clients'),
+      flow(
+        `${key} replies`,
+        [html('b', {}, 'Replies')],
+        route.replySteps,
+        uncounted(listener.replyBytes),
+        model,
+        'Clients',
+      ),
   ];
 }

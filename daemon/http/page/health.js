@@ -40,10 +40,11 @@ export function showHealth(model) {
   const all = findings(model, dismissed);
   const problems = all.filter(({level}) => level !== 'note');
   const up = model.servers.filter(({status}) => status.state === 'up').length;
+  const servers = ` · ${format.count(up)} of ${format.plural(model.servers.length, 'server')} up`;
   showVerdict(
     problems[0]?.level ?? 'ok',
     problems.length > 0 ? format.plural(problems.length, 'problem') : 'All is well',
-    `${format.plural(model.listeners.length, 'listener')} · ${format.count(up)} of ${format.plural(model.servers.length, 'server')} up`,
+    format.plural(model.listeners.length, 'listener') + (model.servers.length > 0 ? servers : ''),
   );
   update(byId('findings'), ...all.map(findingItem));
   update(byId('service'), serviceLine(model));

@@ -25,10 +25,18 @@ const MEASURES = new Map([
 /** @param {Listener} listener */
 const upstreamsOf = ({routes}) => routes.flatMap(({steps}) => steps.flatMap(({upstream}) => upstream ?? []));
 
+/** @param {Listener} listener */
+const statesOf = ({failures, hasBadFrames, status}) => ({
+  failing: failures.length > 0 || hasBadFrames,
+  stale: status.stale_connections > 0,
+});
+
 /** @param {Listener} listener @param {Model} model @param {boolean} isOpen */
 function listenerCard(listener, model, isOpen) {
   const {name, status, messages, failures} = listener;
-  const isCutOff = upstreamsOf(listener).flatMap((each) => model.upstreams.get(each) ?? []).some(hasNoServer);
+  const isCutOff = upstreamsOf(listener)
+    .flatMap((each) => model.upstreams.get(each) ?? [])
+    .some(hasNoServer);
   const summary = button(
     'toggle-listener',
     name,
@@ -40,7 +48,8 @@ function listenerCard(listener, model, isOpen) {
       isCutOff && tag('critical', 'no server'),
       failures.length > 0 && tag('warning', format.list(failures)),
       status.stale_connections > 0 && tag('warning', `${format.count(status.stale_connections)} stale`),
-      status.bad_frames > 0 && tag('note', format.plural(status.bad_frames, 'bad frame')),
+      status.bad_frames > 0 &&
+        tag(listener.hasBadFrames ? 'warning' : 'note', format.plural(status.bad_frames, 'bad frame')),
     ),
     span(
       'rates',
@@ -65,7 +74,9 @@ export function listenerList(model) {
   const matches = filter('listeners');
   const measure = MEASURES.get(setting('order')) ?? (() => 0);
   const listeners = model.listeners
-    .filter((listener) => matches([listener.name, listener.status.listen, ...upstreamsOf(listener)]))
+    .filter((listener) =>
+      matches([listener.name, listener.status.listen, ...upstreamsOf(listener)], statesOf(listener)),
+    )
     .sort((a, b) => (measure(b) ?? 0) - (measure(a) ?? 0) || byName(a.name, b.name));
   if (listeners.length === 0) return [html('p', {class: 'card empty'}, 'No listener matches.')];
   const {shown, pager} = paged('listeners', listeners, LISTENERS_A_PAGE, 'listener');

@@ -1,20 +1,41 @@
 // Adds rates and trends to a status document.
 
+import {CHART_SECONDS} from './history.js';
+
 /** @typedef {import('./history.js').History} History */
 
 // How long an event counts as a current problem.
-export const RECENT_SECONDS = 60;
+const RECENT_SECONDS = 60;
 // Under load, something waits at any one moment. It is a problem only if that goes on.
 const LASTING_SECONDS = 1.5;
 const FULL_BACKLOG_BYTES = 64 * 1024;
+// A server is slow if its replies take both this many times as long as is usual in its upstream, and this much longer.
+const SLOW_FACTOR = 3;
+const SLOW_MARGIN_SECONDS = 0.005;
 const SATURATED_LOAD = 0.8;
 const SATURATED_SECONDS = 10;
 
 // Other reasons for closing are routine, or are what the operator asked for.
 const FAILURES = [
-  'bad_client_hello', 'bad_frame', 'bad_proxy_header', 'client_limit', 'connect_failed', 'dead_peer', 'frame_timeout',
-  'handshake_timeout', 'local_error', 'memory_limit', 'no_route', 'no_server', 'queue_timeout', 'reply_timeout',
-  'script_error', 'server_down', 'shared_link_failed', 'slow_client', 'tls_error',
+  'bad_client_hello',
+  'bad_frame',
+  'bad_proxy_header',
+  'client_limit',
+  'connect_failed',
+  'dead_peer',
+  'frame_timeout',
+  'handshake_timeout',
+  'local_error',
+  'memory_limit',
+  'no_route',
+  'no_server',
+  'queue_timeout',
+  'reply_timeout',
+  'script_error',
+  'server_down',
+  'shared_link_failed',
+  'slow_client',
+  'tls_error',
 ];
 
 export const byName = new Intl.Collator('en', {numeric: true}).compare;
@@ -36,6 +57,9 @@ export const totalRate = (counts) =>
 export const carriesOnlyBytes = ({messages, bytes}) => messages.total === 0 && bytes.total > 0;
 
 /** @param {Upstream} upstream */
+export const isLosing = ({lost}) => lost.sinceRise < CHART_SECONDS;
+
+/** @param {Upstream} upstream */
 export const hasNoServer = ({servers}) => !servers.some(({status}) => status.state === 'up');
 
 /** @param {History} history @param {string} parent @param {StepStatus[]} steps @returns {Step[]} */
@@ -53,7 +77,10 @@ function makeSteps(history, parent, steps) {
  */
 function recentFailures(history, key, {closed}) {
   // A reason appears with its first connection, so only the sum shows that this one is new.
-  const all = history.count(`${key} failed`, sum(FAILURES, (reason) => closed[reason] ?? 0));
+  const all = history.count(
+    `${key} failed`,
+    sum(FAILURES, (reason) => closed[reason] ?? 0),
+  );
   return FAILURES.filter((reason) => {
     if (!closed[reason]) return false;
     return history.count(`${key} ${reason}`, closed[reason], all.sinceRise === 0).sinceRise < RECENT_SECONDS;
@@ -79,15 +106,28 @@ function makeListener(history, name, status) {
     routes,
     requestBytes,
     replyBytes,
-    messages: decoded.length > 0 ? history.count(`${key} messages`, sum(decoded, (step) => step.messages)) : null,
-    badFrames: history.count(`${key} bad frames`, status.bad_frames),
+    messages:
+      decoded.length > 0
+        ? history.count(
+            `${key} messages`,
+            sum(decoded, (step) => step.messages),
+          )
+        : null,
+    hasBadFrames: history.count(`${key} bad frames`, status.bad_frames).sinceRise < RECENT_SECONDS,
     failures: recentFailures(history, key, status),
     trend: history.series(key, totalRate([requestBytes, replyBytes])),
   };
 }
 
-/** @param {History} history @param {string} upstream @param {ServerStatus} status @returns {Server} */
-function makeServer(history, upstream, status) {
+/** @param {ServerStatus[]} servers */
+function slowReplySeconds(servers) {
+  const times = servers.flatMap(({reply_seconds}) => reply_seconds.p50 ?? []).sort((a, b) => a - b);
+  const usual = times[Math.floor((times.length - 1) / 2)] ?? Infinity;
+  return Math.max(SLOW_FACTOR * usual, usual + SLOW_MARGIN_SECONDS);
+}
+
+/** @param {History} history @param {string} upstream @param {ServerStatus} status @param {number} slow in seconds */
+function makeServer(history, upstream, status, slow) {
   const key = JSON.stringify(['server', upstream, status.name, status.address]);
   const bytes = history.count(`${key} bytes`, status.bytes);
   return {
@@ -97,6 +137,7 @@ function makeServer(history, upstream, status) {
     bytes,
     messages: history.count(`${key} messages`, status.messages),
     isBehind: history.lasts(key, status.backlog_bytes >= FULL_BACKLOG_BYTES, LASTING_SECONDS),
+    isSlow: (status.reply_seconds.p50 ?? 0) > slow,
     trend: history.series(key, bytes.rate),
   };
 }
@@ -104,12 +145,13 @@ function makeServer(history, upstream, status) {
 /** @param {History} history @param {string} name @param {UpstreamStatus} status @returns {Upstream} */
 function makeUpstream(history, name, status) {
   const key = JSON.stringify(['upstream', name]);
+  const slow = slowReplySeconds(status.servers);
   return {
     name,
     status,
     lost: history.count(`${key} lost`, status.lost),
     hasWaiting: history.lasts(key, status.waiting > 0, LASTING_SECONDS),
-    servers: status.servers.map((server) => makeServer(history, name, server)),
+    servers: status.servers.map((server) => makeServer(history, name, server, slow)),
   };
 }
 
@@ -133,8 +175,14 @@ export function makeModel(history, status) {
     totals: {
       messages: history.series('messages', totalRate(listeners.flatMap(({messages}) => messages ?? []))),
       bytes: history.series('bytes', totalRate(listeners.flatMap((each) => [each.requestBytes, each.replyBytes]))),
-      connections: history.series('connections', sum(listeners, (each) => each.status.connections)),
-      waiting: history.series('waiting', sum(upstreams, (each) => each.status.waiting + each.status.queued)),
+      connections: history.series(
+        'connections',
+        sum(listeners, (each) => each.status.connections),
+      ),
+      waiting: history.series(
+        'waiting',
+        sum(upstreams, (each) => each.status.waiting + each.status.queued),
+      ),
       lost: history.series('lost', totalRate(upstreams.map(({lost}) => lost))),
       load: history.series('load', load),
     },

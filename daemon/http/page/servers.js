@@ -17,7 +17,10 @@ const SERVERS_A_PAGE = 50;
  * @property {(server: Server, now: number) => import('./dom.js').Child[]} cell
  */
 
-/** @param {string} name @param {string} title @param {(server: Server) => number | null} value @param {(value: number | null) => string} text @returns {Column} */
+/**
+ * @param {string} name @param {string} title @param {(server: Server) => number | null} value
+ * @param {(value: number | null) => string} text @returns {Column}
+ */
 const figure = (name, title, value, text) => ({name, title, value, cell: (server) => [text(value(server))]});
 
 /** @type {Column[]} */
@@ -26,21 +29,21 @@ const COLUMNS = [
     name: 'server',
     title: 'Server',
     value: ({status}) => status.name,
-    cell: ({status, upstream}) => [
+    cell: ({status}) => [
       html('b', {}, status.name),
       ' ',
       span('address muted', [status.host, status.address].filter((text) => text && text !== status.name).join(' ')),
-      span('narrow muted', upstream),
     ],
   },
   {name: 'upstream', title: 'Upstream', value: ({upstream}) => upstream, cell: ({upstream}) => [upstream]},
   {
     name: 'state',
     title: 'State',
-    value: ({status, isBehind}) => ({down: 3, draining: 1, up: isBehind ? 2 : 0}[status.state]),
-    cell: ({status, isBehind}) => [
+    value: ({status, isBehind, isSlow}) => ({down: 4, draining: 1, up: isBehind ? 3 : isSlow ? 2 : 0})[status.state],
+    cell: ({status, isBehind, isSlow}) => [
       span(`level ${STATE_LEVELS[status.state]}`, icon(STATE_LEVELS[status.state]), status.state),
       isBehind && tag('warning', 'behind'),
+      isSlow && tag('note', 'slow'),
       status.active && tag('note', 'active'),
       status.backup && tag('note', 'backup'),
     ],
@@ -83,14 +86,22 @@ function sorted(servers, column, isReversed) {
     const order = typeof first === 'string' ? byName(first, String(second)) : Number(second) - first;
     return isReversed ? -order : order;
   };
-  return servers.sort((a, b) => compare(a, b) || byName(a.upstream, b.upstream) || byName(a.status.name, b.status.name));
+  return servers.sort(
+    (a, b) => compare(a, b) || byName(a.upstream, b.upstream) || byName(a.status.name, b.status.name),
+  );
 }
 
 /** @param {Model} model */
 export function serverTable({servers, now}) {
   const matches = filter('servers');
-  const matching = servers.filter(({upstream, status, isBehind}) =>
-    matches([upstream, status.name, status.host, status.address, status.state, isBehind && 'behind']),
+  const matching = servers.filter(({upstream, status: {name, host, address, state}, isBehind, isSlow}) =>
+    matches([upstream, name, host, address], {
+      up: state === 'up',
+      down: state === 'down',
+      draining: state === 'draining',
+      behind: isBehind,
+      slow: isSlow,
+    }),
   );
   if (matching.length === 0) {
     return [html('p', {class: 'card empty'}, servers.length > 0 ? 'No server matches.' : 'There are no servers.')];
@@ -106,8 +117,17 @@ export function serverTable({servers, now}) {
     ),
   );
   const rows = shown.map((server) =>
-    html('tr', {'data-key': server.key}, ...COLUMNS.map(({name, cell}) => html('td', {class: name}, ...cell(server, now)))),
+    html(
+      'tr',
+      {'data-key': server.key},
+      ...COLUMNS.map(({name, cell}) => html('td', {class: name}, ...cell(server, now))),
+    ),
   );
-  const table = html('table', {'aria-labelledby': 'servers-title'}, html('thead', {}, html('tr', {}, ...heads)), html('tbody', {}, ...rows));
+  const table = html(
+    'table',
+    {'aria-labelledby': 'servers-title'},
+    html('thead', {}, html('tr', {}, ...heads)),
+    html('tbody', {}, ...rows),
+  );
   return [html('div', {class: 'card scroller'}, table), pager];
 }

@@ -89,7 +89,7 @@ interface Listener {
   messages: Count | null; // null without `decode`
   requestBytes: Count;
   replyBytes: Count;
-  badFrames: Count;
+  hasBadFrames: boolean; // lately
   failures: string[];
   routes: Route[];
   trend: Point[];
@@ -102,6 +102,7 @@ interface Server {
   messages: Count;
   bytes: Count;
   isBehind: boolean;
+  isSlow: boolean;
   trend: Point[];
 }
 

@@ -20,14 +20,15 @@ export function choose(name, value) {
 }
 
 /**
- * Tests whether texts hold every word of a filter between them.
+ * Makes the test of a filter. Each of its words is either a state that a thing must be in, or part of one of its names.
  * @param {'listeners' | 'servers'} name
+ * @returns {(names: (string | null)[], states: Record<string, boolean>) => boolean}
  */
 export function filter(name) {
   const words = setting(name).toLowerCase().split(/\s+/);
-  return (/** @type {(string | null | undefined | false)[]} */ texts) => {
-    const text = texts.filter(Boolean).join(' ').toLowerCase();
-    return words.every((word) => text.includes(word));
+  return (names, states) => {
+    const text = names.join(' ').toLowerCase();
+    return words.every((word) => (Object.hasOwn(states, word) ? states[word] : text.includes(word)));
   };
 }
 

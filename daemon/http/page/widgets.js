@@ -25,7 +25,8 @@ export const tag = (level, text) => span(`tag ${level}`, level !== 'note' && ico
 
 /**
  * A button whose click main.js passes to the action of that name.
- * @param {string} action @param {string} value @param {import('./dom.js').Attributes} attributes @param {Child[]} children
+ * @param {string} action @param {string} value
+ * @param {import('./dom.js').Attributes} attributes @param {Child[]} children
  */
 export const button = (action, value, attributes, ...children) =>
   html('button', {type: 'button', 'data-action': action, 'data-value': value, ...attributes}, ...children);
@@ -41,7 +42,12 @@ export function paged(name, items, size, noun) {
   const shown = items.slice(page * size, (page + 1) * size);
   // A disabled button would lose the focus.
   const turn = (/** @type {string} */ label, /** @type {number} */ to) =>
-    button('turn-page', name, {'data-page': to, 'aria-disabled': to === page && 'true', 'aria-label': `${label} ${noun}s`}, label);
+    button(
+      'turn-page',
+      name,
+      {'data-page': to, 'aria-disabled': to === page && 'true', 'aria-label': `${label} ${noun}s`},
+      label,
+    );
   const range = `${format.count(page * size + 1)} to ${format.count(page * size + shown.length)}`;
   const pager = div(
     'pager',
