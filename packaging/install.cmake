@@ -13,7 +13,7 @@ install(CODE "
 install(FILES ${PROJECT_BINARY_DIR}/culvert.service systemd/culvert.socket DESTINATION ${CULVERT_UNIT_DIR})
 
 # The default config is not put in /etc, where a second install would overwrite the user's.
-install(FILES packaging/culvert.yaml config/culvert.schema.json config/culvert.d.lua
+install(FILES packaging/culvert.yaml packaging/prometheus-rules.yml config/culvert.schema.json config/culvert.d.lua
   DESTINATION ${CMAKE_INSTALL_DATADIR}/culvert)
 install(FILES packaging/culvert.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME culvert)
 install(FILES packaging/man/culvert.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
