@@ -18,6 +18,19 @@ TEST(Examples, TheDemoMasksASecret) {
   EXPECT_EQ(culvert.connect("DEMO_LISTEN").ask("hello password=hunter2\n"), "hello password=***\n");
 }
 
+TEST(Examples, TheDemosTrafficTakesEveryBranchButTheMisspeltOne) {
+  const Example culvert("demo.yaml");
+  const Process traffic({CULVERT_SOURCE_DIR "/scripts/demo-traffic", "60", port_of(culvert.address("DEMO_API"))});
+  for (const char* server : {"audit/servers/0", "payments/servers/0", "search/servers/0", "search/servers/2"}) {
+    EXPECT_TRUE(eventually([&] { return culvert.status(std::string("/upstreams/") + server + "/messages") != "0"; }));
+  }
+  const auto taken = [&](const std::string& step) {
+    return culvert.status("/listeners/api/routes/0/steps/" + step + "/messages");
+  };
+  EXPECT_TRUE(eventually([&] { return taken("1") != "0" && taken("2") != "0"; }));
+  EXPECT_EQ(taken("5"), "0");
+}
+
 TEST(Examples, Iso8583LengthsAreTranslatedAndKeepAlivesAnswered) {
   Acceptor acceptor;
   const Example culvert("iso8583-translation.yaml", {{"ISO8583_HOST", acceptor.address()}});
