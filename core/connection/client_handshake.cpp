@@ -51,6 +51,18 @@ ClientHandshake::ClientHandshake(std::shared_ptr<const Frontend> frontend, const
       deadline_(record.deadline),
       step_(record.awaits_header && frontend_->spec->trusted_proxies ? Step::header : Step::access) {}
 
+bool ClientHandshake::follow(const std::shared_ptr<const Frontend>& frontend) {
+  const auto greeting = [](const ListenerSpec& listener) {
+    return std::tuple(listener.trusted_proxies.has_value(), listener.tls.has_value(), listener.connection.starttls);
+  };
+  if (is_broadcasting() || greeting(*frontend->spec) != greeting(*frontend_->spec)) return false;
+  frontend_ = frontend;
+  hello_ = {};
+  first_route_ = 0;
+  first_message_ = {};
+  return true;
+}
+
 ClientHandshake::Outcome ClientHandshake::advance(Client& client) {
   std::optional<Outcome> outcome;
   if (step_ == Step::header) outcome = read_header(client);

@@ -22,6 +22,10 @@ class ClientHandshake {
 
   Outcome advance(Client& client);
 
+  // Lets the routes of a new configuration choose, unless that would greet the client in another way. Says whether it
+  // did.
+  bool follow(const std::shared_ptr<const Frontend>& frontend);
+
   bool needs_tls() const { return frontend_->tls != nullptr; }
   bool is_broadcasting() const { return step_ == Step::broadcast; }
   HandshakeRecord save() const { return {step_ == Step::header, deadline_}; }

@@ -128,7 +128,19 @@ void Connection::run() {
   }
   if (state_ == State::closing && closing_->advance(client_.channel, relay_))
     return end(closing_->cause(), closing_->resets());
-  if ((state_ == State::relaying || can_move_while_closing()) && relay_.route()->shares_links) move_home();
+  if ((state_ == State::relaying || can_move_while_closing()) &&
+      (relay_.route()->shares_links || outlets().has_retired()))
+    move_home();
+}
+
+// A turn fires only so many timers, so the worker goes on serving while thousands of connections switch.
+void Connection::take_reload(const Frontends& frontends) {
+  if (relay_.route()) {
+    if (relay_.take_reload()) wake_at(now());
+  } else if (state_ == State::handshaking) {
+    const auto frontend = frontends.find(client_.admission.listener().name());
+    if (frontend != frontends.end() && handshake_->follow(frontend->second)) wake_at(now());
+  }
 }
 
 void Connection::shake_hands() {
@@ -150,7 +162,9 @@ void Connection::start_relaying(std::shared_ptr<const Route> route, Buffer recei
 
 void Connection::relay() {
   if (closing_ && closing_->is_immediate()) return;
+  const Route* const before = relay_.route().get();
   relay_.advance();
+  if (idle_timer_ && relay_.route().get() != before) idle_timer_->look_again();
   // A stream that was cut short must not look complete, so a connection that will be reset passes no such end on.
   const Flow& requests = relay_.flow(Direction::request);
   if (closing_ && !closing_->resets() && requests.over() && !requests.ended()) relay_.finish_requests();
@@ -313,7 +327,8 @@ ConnectionInfo Connection::info() const {
           .replies = relay_.traffic(Direction::reply),
           .buffered = held(),
           .sni = std::string(ClientFields(client_).client().server_name),
-          .route = relay_.route() ? relay_.route()->label : std::string()};
+          .route = relay_.route() ? relay_.route()->label : std::string(),
+          .stale = std::string(relay_.why_stale())};
 }
 
 Mobility Connection::own_mobility() const {

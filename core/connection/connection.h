@@ -36,6 +36,8 @@ class Connection final : public OutletClient {
   void run() override;
   void recover(const std::exception& error) override;
   void review() override { relay_.review(); }
+  // A reload has given the earlier routes their changes.
+  void take_reload(const Frontends& frontends);
   size_t held() const;
   Holding holding() const override { return Holding::of_client(held()); }
   void shed() override;

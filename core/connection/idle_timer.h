@@ -12,6 +12,7 @@ class IdleTimer {
   bool has_expired(const Channel& client, const Relay& relay);
   // Whether to close now would cut a stream short.
   bool cuts_stream(const Relay& relay) const;
+  void look_again() { next_look_ = {}; }  // the timeouts may have changed
 
  private:
   size_t undelivered_ = 0;  // at the last look

@@ -16,11 +16,25 @@ OutletSet::Rest& OutletSet::rest() {
   return *rest_;
 }
 
+Outlet* OutletSet::find(uint32_t number) const {
+  if (first_ && number_of(first_->config()) == number) return first_.get();
+  if (!rest_) return nullptr;
+  const auto found = rest_->outlets.find(number);
+  return found == rest_->outlets.end() ? nullptr : found->second.get();
+}
+
 Outlet& OutletSet::get_other(OutletClient& client, const OutletConfig& config) {
-  if (!first_) return *(first_ = make_outlet(client, config));
-  auto& outlets = rest().outlets;
-  if (const auto found = outlets.find(config.index); found != outlets.end()) return *found->second;
-  return *outlets.emplace(config.index, make_outlet(client, config)).first->second;
+  Outlet* const found = find(config.index);
+  return found ? *found : add(config.index, make_outlet(client, config));
+}
+
+Outlet& OutletSet::add(uint32_t number, std::unique_ptr<Outlet> outlet) {
+  if (first_ && outlet->channel()) {
+    const uint32_t its_number = number_of(first_->config());
+    rest().outlets.emplace(its_number, std::move(first_));
+  }
+  if (!first_ && !is_retired(number)) return *(first_ = std::move(outlet));
+  return *rest().outlets.emplace(number, std::move(outlet)).first->second;
 }
 
 void OutletSet::finish(Direction ended, bool close_notify) const {
@@ -31,16 +45,17 @@ void OutletSet::finish(Direction ended, bool close_notify) const {
 
 Pause OutletSet::blocked() const {
   Pause reason = sequencer() && sequencer()->is_full() ? Pause::in_flight : Pause::none;
-  each([&reason](const Outlet& outlet) {
-    if (reason == Pause::none) reason = outlet.blocked();
+  if (rest_ && rest_->awaits_retired) reason = Pause::backlog;
+  each([&](const Outlet& outlet) {
+    if (reason == Pause::none && !has_retired(outlet)) reason = outlet.blocked();
   });
   return reason;
 }
 
 Pause OutletSet::reply_copies_blocked() const {
   Pause reason = Pause::none;
-  each([&reason](const Outlet& outlet) {
-    if (reason == Pause::none && copies_replies(outlet)) reason = outlet.blocked();
+  each([&](const Outlet& outlet) {
+    if (reason == Pause::none && copies_replies(outlet) && !has_retired(outlet)) reason = outlet.blocked();
   });
   return reason;
 }
@@ -80,10 +95,17 @@ size_t OutletSet::held() const {
 
 Placement OutletSet::placement() const {
   Placement all;
-  each([&all](const Outlet& outlet) {
-    const Placement one = outlet.placement();
+  // A retired outlet may have another home than the rest, and finishes there first.
+  std::optional<Placement> oldest;
+  each([&](const Outlet& outlet) {
+    Placement one = outlet.placement();
+    if (outlet.config().traits.shares_links && has_retired(outlet)) {
+      if (one.is_attached) one.mobility = std::max(one.mobility, Mobility::soon);
+      if (!oldest) oldest = one;
+    }
     all = {std::max(all.mobility, one.mobility), all.is_attached || one.is_attached, all.home ? all.home : one.home};
   });
+  if (oldest) all.home = oldest->home;
   return all;
 }
 

@@ -2,9 +2,12 @@
 
 #include <cassert>
 
+#include "core/connection/route_change.h"
+
 namespace culvert {
 namespace {
 
+constexpr Duration kRetiredCheck = 10ms;
 constexpr size_t kLargeState = 16 * kKiB;
 // A client with a session may write a whole pipeline before it reads, whether or not a step answers some of it.
 constexpr size_t kMostBacklogWithSession = 64 * kMiB;
@@ -28,7 +31,8 @@ class Relay::Sink final : public FlowSink, public ClientFields, public MessageOb
             .splice_to = is_request() ? relay_.outlets_.channel() : reply_channel(),
             .owner = this,
             .observer = stats.taps.empty() ? nullptr : this,
-            .counters = &stats.counters.flow(direction_)};
+            .counters = &stats.counters.flow(direction_),
+            .awaits_new_steps = relay_.awaits_new_steps(direction_)};
   }
 
   Pause sink_blocked() override {
@@ -100,17 +104,28 @@ class Relay::Sink final : public FlowSink, public ClientFields, public MessageOb
 void Relay::start(std::shared_ptr<const Route> route, Buffer received) {
   assert(!route_);
   route_ = std::move(route);
+  // A reload may have come while it was on its way here, and it has done nothing yet that could stand in the way.
+  if (change() && change()->next) route_ = std::shared_ptr(change()->next);
+  note_change();
   if (!received.empty()) {
     count_bytes(Direction::request, received.size());
     flows_[Direction::request].preload(std::move(received));
   }
   if (route_->orders_replies) outlets_.order_replies();
+  open();
+}
+
+void Relay::open() {
   // A connection that has moved here has an agenda, and was opened before.
   const auto is_new = [](const Flow& flow) { return !flow.pipeline_state() || !flow.pipeline_state()->agenda; };
   if (route_->has_events && std::ranges::all_of(kDirections, [&](Direction way) { return is_new(flows_[way]); })) {
     for (const Direction direction : kDirections) notify(direction, {StreamEvent::Kind::open});
-    if (flows_[Direction::request].over()) return;
   }
+  open_first_outlets();
+}
+
+void Relay::open_first_outlets() {
+  if (flows_[Direction::request].over()) return;
   for (const uint32_t index : route_->opened_at_once) outlet(index);
 }
 
@@ -134,8 +149,10 @@ void Relay::advance() {
   Flow& requests = flows_[Direction::request];
   Flow& replies = flows_[Direction::reply];
   Channel& client = client_.channel;
+  if (may_follow_) follow();
   const bool awaited_copy = outlets_.reply_copies_blocked() != Pause::none;
   outlets_.each([](Outlet& outlet) { outlet.advance(); });
+  if (outlets_.has_leftovers(*route_) && outlets_.wind_down(*route_)) owner().wake_at(owner().now() + kRetiredCheck);
   // The servers may have had their step before the copy made room.
   if (awaited_copy && outlets_.reply_copies_blocked() == Pause::none) owner().wake();
   if (requests.has_work(&client)) requests.pump(&client, Sink(*this, Direction::request, &client).context());
@@ -145,6 +162,7 @@ void Relay::advance() {
   }
   if (route_->has_events) run_timers();
   if (outlets_.sequencer()) release_replies();
+  if (may_follow_ && follow()) owner().wake();
 
   if (requests.ended()) outlets_.finish(Direction::request, client.input() == InputState::ended);
   end_replies();
@@ -206,7 +224,7 @@ bool Relay::is_owed_replies() const {
 }
 
 void Relay::send_requests(const RunResult& result) {
-  if (ReplySequencer* sequencer = outlets_.sequencer()) {
+  if (ReplySequencer* sequencer = route_->orders_replies ? outlets_.sequencer() : nullptr) {
     sequencer->expect(result.order);
     sequencer->add(ReplyRun::kStages, result.replies);
     if (!result.replies.wire.empty() && has_session()) return send_to_session(result);
@@ -240,7 +258,7 @@ void Relay::read_replies(Channel& server) {
 
 void Relay::take_replies(const OutletConfig& from, const Batch& replies) {
   // An empty frame gives up a request's turn.
-  if (replies.wire.empty() && (replies.sizes.empty() || !from.is_ordered)) return;
+  if (replies.wire.empty() && (replies.sizes.empty() || !is_sequenced(from))) return;
   if (!from.traits.answers || from.spec.is_one_way() || flows_[Direction::reply].over()) return;
   from.translator && !replies.wire.empty() ? translate_replies(from, replies.wire) : accept_replies(from, replies);
 }
@@ -257,21 +275,29 @@ void Relay::translate_replies(const OutletConfig& from, Bytes replies) {
   if (result.bad) refuse_frame(Direction::reply, *result.bad);
 }
 
+// After a reload, an outlet may have turns that it would no longer be given.
+bool Relay::is_sequenced(const OutletConfig& from) const {
+  const ReplySequencer* sequencer = outlets_.sequencer();
+  return sequencer && (from.is_ordered || sequencer->has_turns(outlets_.number_of(from)));
+}
+
 void Relay::accept_replies(const OutletConfig& from, const Batch& replies) {
-  if (!from.is_ordered) {
+  if (!is_sequenced(from)) {
     pass_replies(replies);
     if (flows_[Direction::reply].is_due()) owner().wake();
     return;
   }
   sequence_replies(from, replies);
-  if (route_->pipelines[Direction::reply].delays()) outlets_.sequencer()->note_arrival(from.index, owner().now());
+  if (route_->pipelines[Direction::reply].delays())
+    outlets_.sequencer()->note_arrival(outlets_.number_of(from), owner().now());
   owner().wake();
 }
 
 void Relay::sequence_replies(const OutletConfig& from, const Batch& replies) {
   ReplySequencer& sequencer = *outlets_.sequencer();
+  const uint32_t source = outlets_.number_of(from);
   const auto is_push = from.protocol ? from.protocol->is_push : nullptr;
-  if (from.last_reply.empty() && !is_push) return sequencer.add(from.index, replies);
+  if (from.last_reply.empty() && !is_push) return sequencer.add(source, replies);
   Message::Memory& memory = owner().context.workspaces.inspection;
   const auto ends_turn = [&](Bytes frame) {
     if (is_push && is_push(frame)) return false;
@@ -287,7 +313,7 @@ void Relay::sequence_replies(const OutletConfig& from, const Batch& replies) {
       release_replies();
       return close_early(Direction::reply, std::move(cause));
     }
-    is_last ? sequencer.add(from.index, one) : sequencer.add_interim(from.index, one);
+    is_last ? sequencer.add(source, one) : sequencer.add_interim(source, one);
   }
 }
 
@@ -295,7 +321,8 @@ void Relay::pass_replies(const Batch& replies, std::optional<TimePoint> arrived)
   Sink sink(*this, Direction::reply, nullptr);
   const Pipeline& pipeline = route_->pipelines[Direction::reply];
   const bool is_unchanged = pipeline.only_cuts() || pipeline.relays_bytes();
-  if (is_unchanged && stats().taps.empty()) return sink.take_output(replies.wire.size(), {.out = replies});
+  const bool has_turn = !replies_wait_ && !flows_[Direction::reply].is_due();
+  if (is_unchanged && has_turn && stats().taps.empty()) return sink.take_output(replies.wire.size(), {.out = replies});
   count_bytes(Direction::reply, replies.wire.size());
   flows_[Direction::reply].feed(replies.wire, arrived.value_or(owner().now()), sink.context());
   owner().wake_at(flows_[Direction::reply].next_timer());
@@ -324,7 +351,8 @@ void Relay::release_replies() {
 Pause Relay::replies_blocked(const OutletConfig& from) const {
   if (!from.traits.answers || from.spec.is_one_way()) return Pause::none;
   const ReplySequencer* sequencer = outlets_.sequencer();
-  if (client_.channel.backlog() > 0 || (sequencer && sequencer->is_ahead(from.index))) return Pause::backlog;
+  if (client_.channel.backlog() > 0 || (sequencer && sequencer->is_ahead(outlets_.number_of(from))))
+    return Pause::backlog;
   return flows_[Direction::reply].is_full() ? Pause::rate : outlets_.reply_copies_blocked();
 }
 
@@ -407,10 +435,7 @@ void Relay::save(ConnectionRecord& record) {
   record.replies = flows_[Direction::reply].save(owner().now());
   record.request_traffic = traffic_[Direction::request];
   record.reply_traffic = traffic_[Direction::reply];
-  if (outlets_.sequencer()) record.sequencer = outlets_.sequencer()->save();
-  outlets_.each([&record](Outlet& outlet) {
-    outlet.save(record.outlets.emplace_back(OutletRecord{.index = outlet.config().index}));
-  });
+  outlets_.save(record);
 }
 
 void Relay::restore(ConnectionRecord& record) {
@@ -419,9 +444,10 @@ void Relay::restore(ConnectionRecord& record) {
   flows_[Direction::request].restore(record.requests, owner().now());
   flows_[Direction::reply].restore(record.replies, owner().now());
   traffic_ = {{record.request_traffic, record.reply_traffic}};
-  start(std::move(record.route));
-  if (outlets_.sequencer()) outlets_.sequencer()->restore(record.sequencer);
-  for (OutletRecord& saved : record.outlets) outlet(saved.index).restore(saved);
+  route_ = std::move(record.route);
+  outlets_.restore(owner(), *route_, record);
+  open();
+  note_change();
 }
 
 }  // namespace culvert

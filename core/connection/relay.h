@@ -11,6 +11,7 @@ namespace culvert {
 class Relay {
  public:
   explicit Relay(Client& client) : client_(client) {}
+  ~Relay();
 
   // `received` is what the client sent before it had a route.
   void start(std::shared_ptr<const Route> route, Buffer received = {});
@@ -20,6 +21,10 @@ class Relay {
   void advance();
   void flush();
   void review();
+
+  // Its route may have a new RouteChange, which holds for every message from now on. Returns whether it needs a run.
+  bool take_reload();
+  std::string_view why_stale() const;  // empty unless it cannot follow that change
 
   // For the outlets.
   void take_replies(const OutletConfig& from, const Batch& replies);
@@ -55,6 +60,18 @@ class Relay {
   bool has_session() const { return !route_->outlets.empty() && route_->outlets.front().spec.has_sessions; }
   Outlet& outlet(uint32_t index) { return outlets_.get(owner(), route_->outlets[index]); }
 
+  const RouteChange* change() const;
+  void note_change();
+  void set_stale(bool is_stale);
+  bool would_lose_session(const RouteChange& change) const;
+  bool follow();  // says whether it could yet
+  bool awaits_replies(const RouteChange& change) const;
+  void switch_route(const RouteChange& change);
+  bool awaits_new_steps(Direction way) const { return way == Direction::request ? requests_wait_ : replies_wait_; }
+  bool is_sequenced(const OutletConfig& from) const;
+
+  void open();
+  void open_first_outlets();
   void notify(Direction direction, const StreamEvent& event);
   void run_timers();
   void send_requests(const RunResult& result);
@@ -80,9 +97,13 @@ class Relay {
   ByDirection<Traffic> traffic_{};
   OutletSet outlets_;
   ByDirection<bool> has_unsent_keep_alive_{};
-  bool server_ended_first_ = false;
-  bool server_truncated_ = false;
-  bool resets_client_ = false;
+  bool server_ended_first_ : 1 = false;
+  bool server_truncated_ : 1 = false;
+  bool resets_client_ : 1 = false;
+  bool may_follow_ : 1 = false;  // its route has a change with no obstacle
+  bool is_stale_ : 1 = false;
+  bool requests_wait_ : 1 = false;  // for that change
+  bool replies_wait_ : 1 = false;
 };
 
 }  // namespace culvert

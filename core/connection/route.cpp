@@ -46,7 +46,7 @@ OutletConfig configure(const std::shared_ptr<Route>& route, const OutletSpec& ou
                       .filler = route->pipelines[outlet.source].filler(index),
                       .cutter = make_reply_cutter(outlet, spec, has_one_source),
                       .translator = make_reply_translator(outlet, spec),
-                      .is_ordered = route->orders_replies && answers_in_order(outlet),
+                      .is_ordered = spec.replies_in_order && answers_in_order(outlet),
                       .route = route,
                       .stats = &route->listener->stats(),
                       .budget = &route->listener->budget()};
@@ -55,7 +55,7 @@ OutletConfig configure(const std::shared_ptr<Route>& route, const OutletSpec& ou
   if (config.wire.gateway) config.gateway = std::make_shared<GatewayRules>(config.wire);
   if (outlet.keeps_ids) config.client_codec.emplace(*spec.replies.decode, Direction::reply);
   config.skips_bad_frames = route->settings.skip_bad_frames && outlet.source == Direction::request;
-  if (config.is_ordered && !outlet.last_reply.empty()) {
+  if (config.is_ordered && spec.replies.decode && !outlet.last_reply.empty()) {
     FieldSet fields(spec.requests.fields);
     config.last_reply = Condition(outlet.last_reply, fields);
     config.reply_codec.emplace(*spec.replies.decode, Direction::reply);

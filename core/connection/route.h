@@ -76,4 +76,6 @@ struct Frontend {
   std::map<std::string_view, std::shared_ptr<const Route>> routes_by_key{};  // with `fallback`
 };
 
+using Frontends = std::map<std::string, std::shared_ptr<const Frontend>, std::less<>>;
+
 }  // namespace culvert

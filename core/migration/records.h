@@ -121,8 +121,11 @@ struct OutletRecord {
   std::string last_reply{};                 // that follows the replies to `waiting`
   std::vector<uint32_t> heads{};            // of a gateway's unanswered requests, if their frames lack them
   std::optional<TimePoint> client_ended{};  // when a gateway saw its FIN
+  std::shared_ptr<const Route> route{};     // if that is an earlier one than its connection's
+  uint32_t number = 0;                      // then, as OutletSet has it
 };
-BOOST_DESCRIBE_STRUCT(OutletRecord, (), (index, links, waiting, cut_off, session, last_reply, heads, client_ended))
+BOOST_DESCRIBE_STRUCT(OutletRecord, (),
+                      (index, links, waiting, cut_off, session, last_reply, heads, client_ended, route, number))
 
 struct EarlyRepliesRecord {
   uint32_t source = 0;

@@ -42,7 +42,7 @@ struct OutletConfig {
   size_t filler = 0;                     // as Pipeline::filler()
   std::optional<Pipeline> cutter{};      // finds the whole replies of one server; none if the client's flow reads them
   std::optional<Pipeline> translator{};  // puts those into the framing that the reply pipeline decodes
-  bool is_ordered = false;               // its replies take their turn among those of the client's other sources
+  bool is_ordered = false;               // its replies take their turn, where the client has other sources
   Condition last_reply{};
   std::optional<FrameCodec> reply_codec{};  // for `last_reply`
   WireProtocol wire{};

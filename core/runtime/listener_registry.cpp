@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/connection/route_key.h"
+
 namespace culvert {
 
 std::shared_ptr<Listener> ListenerRegistry::listener_for(const std::string& name) {
@@ -11,7 +13,9 @@ std::shared_ptr<Listener> ListenerRegistry::listener_for(const std::string& name
   return listener;
 }
 
-void ListenerRegistry::configure(const LoadedSpec& spec) {
+RouteChanges ListenerRegistry::configure(const LoadedSpec& spec) {
+  std::erase_if(routes_, [](const auto& route) { return route.expired(); });
+  const size_t earlier_routes = routes_.size();
   auto frontends = std::make_shared<Frontends>();
   for (const auto& listener : spec.listeners) frontends->emplace(listener->name, make_frontend(listener, spec.tls));
   frontends_ = std::move(frontends);
@@ -22,11 +26,24 @@ void ListenerRegistry::configure(const LoadedSpec& spec) {
   }
   std::erase_if(listeners_, [](const auto& entry) { return entry.second.expired(); });
   std::erase_if(earlier_, [this](const auto& entry) { return !frontends_->contains(entry.first); });
+  RouteChanges changes;
+  for (const auto& earlier : std::span(routes_).first(earlier_routes)) {
+    if (const auto route = earlier.lock()) changes.emplace_back(earlier, change_of(*route));
+  }
+  return changes;
 }
 
-std::shared_ptr<const Route> ListenerRegistry::revive(const Spec& excerpt) {
+std::shared_ptr<const RouteChange> ListenerRegistry::change_of(const Route& earlier) const {
+  const auto found = frontends_->find(earlier.listener->name());
+  return std::make_shared<RouteChange>(
+      RouteChange::of(earlier, found == frontends_->end() ? nullptr : found->second.get()));
+}
+
+std::shared_ptr<const Route> ListenerRegistry::revive(const Spec& excerpt, const std::string& key) {
   const ListenerSpec& spec = *excerpt.listeners.at(0);
-  return make_route(listener_for(spec.name), spec.connection, spec.fallback.value(), {});
+  auto route = make_route(listener_for(spec.name), spec.connection, spec.fallback.value(), {}, key);
+  std::ranges::fill(route->successions, Succession{change_of(*route)});  // no worker has it yet
+  return route;
 }
 
 std::shared_ptr<const Frontend> ListenerRegistry::make_frontend(const std::shared_ptr<const ListenerSpec>& spec,
@@ -37,28 +54,37 @@ std::shared_ptr<const Frontend> ListenerRegistry::make_frontend(const std::share
                                                       .table = RouteTable(spec->conditions),
                                                       .descriptors = 1});
   frontend->listener->forget_unused_buckets();
-  const auto route_for = [&](const RouteSpec& route, const std::string& label, const RouteConditions* conditions) {
-    auto made = make_route(frontend->listener, spec->connection, route, label,
+  const std::vector<std::string> keys = route_keys(*spec);
+  const auto route_for = [&](const RouteSpec& route, const std::string& label, const std::string& key,
+                             const RouteConditions* conditions) {
+    auto made = make_route(frontend->listener, spec->connection, route, label, key,
                            std::make_shared<RouteStats>(route, conditions, workers_));
     frontend->descriptors = std::max(frontend->descriptors, made->descriptors);
+    frontend->routes_by_key.emplace(made->key, made);
     return made;
   };
   for (size_t index = 0; index < spec->routes.size(); ++index) {
-    frontend->routes.push_back(route_for(spec->routes[index], std::to_string(index + 1), &spec->conditions[index]));
+    frontend->routes.push_back(
+        route_for(spec->routes[index], std::to_string(index + 1), keys[index], &spec->conditions[index]));
     const ConditionSpec& when = spec->conditions[index].when;
     if (!when.empty()) frontend->first_message_tests.try_emplace(index, when, spec->routes[index].requests);
   }
-  if (spec->fallback) frontend->fallback = route_for(*spec->fallback, spec->routes.empty() ? "" : "default", nullptr);
+  if (spec->fallback)
+    frontend->fallback = route_for(*spec->fallback, spec->routes.empty() ? "" : "default", keys.back(), nullptr);
   return frontend;
 }
 
 std::shared_ptr<const Route> ListenerRegistry::make_route(const std::shared_ptr<Listener>& listener,
                                                           const ConnectionSpec& settings, const RouteSpec& spec,
-                                                          const std::string& label, std::shared_ptr<RouteStats> stats) {
+                                                          const std::string& label, const std::string& key,
+                                                          std::shared_ptr<RouteStats> stats) {
   const auto find = [this](const std::string& name) {
     return std::pair(upstreams_.upstream(name), upstreams_.spec_of(name));
   };
-  return Route::make(settings, spec, {listener, workers_, find, compile_, &tallies_, label, {}, std::move(stats)});
+  auto route =
+      Route::make(settings, spec, {listener, workers_, find, compile_, &tallies_, label, key, std::move(stats)});
+  routes_.push_back(route);
+  return route;
 }
 
 void ListenerRegistry::admit_all(MigrationBatch& batch) {
@@ -77,10 +103,19 @@ std::vector<ListenerReport> ListenerRegistry::report() const {
   reports.reserve(frontends_->size());
   for (const auto& [name, frontend] : *frontends_) {
     reports.push_back({name, to_string(frontend->spec->listen), frontend->listener->connections()});
+    reports.back().stale = frontend->listener->stale;
     if (const auto found = earlier_.find(name); found != earlier_.end()) reports.back().counters = found->second;
     reports.back().routes = frontend->listener->steps().report();
   }
   return reports;
+}
+
+size_t ListenerRegistry::stale_connections() const {
+  size_t count = 0;
+  for (const auto& entry : listeners_) {
+    if (const auto listener = entry.second.lock()) count += listener->stale;
+  }
+  return count;
 }
 
 void ListenerRegistry::add_totals(const std::map<std::string, ListenerCounters>& totals) {

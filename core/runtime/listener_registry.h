@@ -14,15 +14,16 @@ class ListenerRegistry {
                    StageCompiler compile = compile_stage)
       : workers_(workers), budget_(std::move(budget)), upstreams_(upstreams), compile_(std::move(compile)) {}
 
-  // `upstreams` must know of the same spec first.
-  void configure(const LoadedSpec& spec);
-  std::shared_ptr<const Route> revive(const Spec& excerpt);
+  // `upstreams` must know of the same spec first. The result is for Proxy::follow().
+  RouteChanges configure(const LoadedSpec& spec);
+  std::shared_ptr<const Route> revive(const Spec& excerpt, const std::string& key);  // as Route::key
 
   const std::shared_ptr<const Frontends>& frontends() const { return frontends_; }
   void admit_all(MigrationBatch& batch);  // to connections that were handed over
 
   // In the order of frontends(). The counters are only those of earlier engines.
   std::vector<ListenerReport> report() const;
+  size_t stale_connections() const;  // of listeners that are gone, too
   void add_totals(const std::map<std::string, ListenerCounters>& totals);
   std::map<std::string, std::vector<KeyedStepTotal>> step_totals() const;
   void add_step_totals(const std::map<std::string, std::vector<KeyedStepTotal>>& totals);
@@ -33,14 +34,16 @@ class ListenerRegistry {
   std::shared_ptr<const Frontend> make_frontend(const std::shared_ptr<const ListenerSpec>& spec,
                                                 const TlsContexts& tls);
   std::shared_ptr<const Route> make_route(const std::shared_ptr<Listener>& listener, const ConnectionSpec& settings,
-                                          const RouteSpec& spec, const std::string& label,
+                                          const RouteSpec& spec, const std::string& label, const std::string& key,
                                           std::shared_ptr<RouteStats> stats = {});
+  std::shared_ptr<const RouteChange> change_of(const Route& earlier) const;
 
   size_t workers_;
   std::shared_ptr<DescriptorBudget> budget_;
   const UpstreamRegistry& upstreams_;
   StageCompiler compile_;
   std::map<std::string, std::weak_ptr<Listener>> listeners_;  // one that was removed lives on in its connections
+  std::vector<std::weak_ptr<const Route>> routes_;            // of all configurations
   std::map<std::string, ListenerCounters> earlier_;
   Tallies tallies_;
   std::shared_ptr<const Frontends> frontends_ = std::make_shared<Frontends>();

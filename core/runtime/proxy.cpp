@@ -86,6 +86,13 @@ void Proxy::review() {
   }
 }
 
+void Proxy::follow(const RouteChanges& changes, const Frontends& frontends) {
+  for (const auto& [earlier, change] : changes) {
+    if (const auto route = earlier.lock()) route->succession(context_.worker) = {change};
+  }
+  for (Actor& actor : context_.connections) as_connection(actor).take_reload(frontends);
+}
+
 std::vector<ConnectionInfo> Proxy::open_connections() {
   std::vector<ConnectionInfo> all;
   for (Actor& actor : context_.connections) all.push_back(as_connection(actor).info());

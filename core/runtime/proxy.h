@@ -4,13 +4,12 @@
 #include <vector>
 
 #include "core/connection/connection.h"
+#include "core/connection/route_change.h"
 #include "core/migration/records.h"
 #include "core/stream/worker_context.h"
 #include "core/upstream/upstream.h"
 
 namespace culvert {
-
-using Frontends = std::map<std::string, std::shared_ptr<const Frontend>, std::less<>>;
 
 // Everything that one worker serves, and all that can be asked of it. For that worker's thread. It makes no system call
 // of its own but through the Network, so tests run it over a scripted one.
@@ -25,6 +24,8 @@ class Proxy {
   void accept(AcceptedSocket accepted);
   void update(const ViewUpdates& updates);
   void review();  // servers have changed
+  // Brings a reload to the open connections, after the update() with its views.
+  void follow(const RouteChanges& changes, const Frontends& frontends);
 
   std::vector<ConnectionInfo> open_connections();
   std::vector<ConnectionInfo> closed_connections() const { return {context_.closed.begin(), context_.closed.end()}; }

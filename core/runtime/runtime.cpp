@@ -111,10 +111,13 @@ void Runtime::configure(const LoadedSpec& spec, ListeningSockets sockets) {
   workers_.broadcast([scripts = spec.scripts](Proxy&) { script::install(scripts); });
   update_views(upstreams_.configure(spec, queues_.stores()));
   close_when_released(std::move(unused_queues), queue::DiskQueue::Closing::for_good);
-  listeners_.configure(spec);
+  RouteChanges changes = listeners_.configure(spec);
   resolver_.follow(upstreams_.hosts(), spec.dns);
   listen(std::move(sockets), *listeners_.frontends());
-  workers_.wait_briefly();
+  // This comes behind the last client of the old routes.
+  tell_workers([changes = std::move(changes), frontends = listeners_.frontends()](Proxy& proxy) {
+    proxy.follow(changes, *frontends);
+  });
 }
 
 void Runtime::listen(ListeningSockets sockets, const Frontends& frontends) {
@@ -242,6 +245,7 @@ Report Runtime::make_report(const std::function<void()>& wait) {
   }
   report.buffered_bytes = std::max<int64_t>(workers_.buffered, 0);
   report.memory_limit = workers_.memory_limit;
+  report.stale = stale_connections();
   report.counted = listeners_.tallies().report();
   return report;
 }
@@ -350,10 +354,10 @@ void Runtime::set_migrating(bool migrating) {
   tell_workers([migrating](Proxy& proxy) { proxy.set_migrating(migrating); });
 }
 
-std::shared_ptr<const Route> Runtime::revive_route(const LoadedSpec& excerpt) {
+std::shared_ptr<const Route> Runtime::revive_route(const LoadedSpec& excerpt, const std::string& key) {
   assert(is_control_thread());
   update_views(upstreams_.revive(excerpt));
-  return listeners_.revive(excerpt);
+  return listeners_.revive(excerpt, key);
 }
 
 void Runtime::adopt(MigrationBatch batch) {

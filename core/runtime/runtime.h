@@ -80,6 +80,7 @@ class Runtime {
   // The figures are exact, except that a worker that does not answer in time is given its earlier ones.
   Report report();
   size_t connection_count();
+  size_t stale_connections() const { return listeners_.stale_connections(); }
 
   // These throw std::runtime_error if a worker does not answer in time, since their result would mislead.
   std::vector<ConnectionInfo> open_connections();
@@ -104,7 +105,7 @@ class Runtime {
   void set_migrating(bool migrating);
 
   // The new engine takes these over. adopt() also takes back a batch that could not be handed over.
-  std::shared_ptr<const Route> revive_route(const LoadedSpec& excerpt);
+  std::shared_ptr<const Route> revive_route(const LoadedSpec& excerpt, const std::string& key);
   void adopt(MigrationBatch batch);
   void add_totals(const Totals& totals);
 

@@ -83,8 +83,11 @@ BOOST_DESCRIBE_STRUCT(Accept, (), ())
 struct Routes {
   static constexpr std::string_view kName = "routes";
   std::vector<std::string> excerpts{};
+  std::vector<std::string> keys{};  // of the first so many, as Route::key
+
+  std::string key_of(size_t index) const { return index < keys.size() ? keys[index] : std::string(); }
 };
-BOOST_DESCRIBE_STRUCT(Routes, (), (excerpts))
+BOOST_DESCRIBE_STRUCT(Routes, (), (excerpts, keys))
 
 struct Offer {
   static constexpr std::string_view kName = "offer";

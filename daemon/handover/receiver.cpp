@@ -46,9 +46,9 @@ Finish Receiver::receive_connections(Runtime& runtime) {
     if (std::holds_alternative<Accept>(message)) {
       loop_.call([&] { runtime.set_accepting(true); });
     } else if (const auto* sent = std::get_if<Routes>(&message)) {
-      for (const std::string& excerpt : sent->excerpts) {
-        const LoadedSpec spec = config::load_excerpt(excerpt);
-        routes.push_back(loop_.call([&] { return runtime.revive_route(spec); }));
+      for (size_t index = 0; index < sent->excerpts.size(); ++index) {
+        const LoadedSpec spec = config::load_excerpt(sent->excerpts[index]);
+        routes.push_back(loop_.call([&] { return runtime.revive_route(spec, sent->key_of(index)); }));
       }
     } else if (auto* offer = std::get_if<Offer>(&message)) {
       channel_.send(Received{});

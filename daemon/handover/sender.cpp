@@ -122,6 +122,7 @@ class Sender {
   size_t number_of(const RouteRef& route, Routes& unsent) {
     const auto [entry, is_new] = route_numbers_.try_emplace(route, route_numbers_.size());
     if (is_new) {
+      unsent.keys.push_back(route->key);
       unsent.excerpts.push_back(
           config::excerpt(route->listener->name(), route->settings, route->spec, route->upstream_specs));
     }

@@ -1,7 +1,7 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "core/connection/route.h"
+#include "core/connection/outlet_set.h"
 #include "daemon/handover/codec.h"
 
 namespace culvert::handover {
@@ -63,6 +63,18 @@ void check_session(const OutletRecord& outlet, const OutletConfig& config) try {
   insist(false, error.what());
 }
 
+void check_outlet(const OutletRecord& outlet, const Route& route, std::unordered_set<uint32_t>& numbers) {
+  const Route& own = outlet.route ? *outlet.route : route;
+  insist(outlet.index < own.outlets.size(), "an outlet is not one of its route's");
+  check_session(outlet, own.outlets[outlet.index]);
+  insist(numbers.insert(outlet.route ? outlet.number : outlet.index).second, "an outlet is there twice");
+  if (!outlet.route) return;
+  const bool keeps_server = outlet.number < route.outlets.size() && route.outlets[outlet.number].keeps_server() &&
+                            own.outlets[outlet.index].keeps_server();
+  insist(&own != &route && (keeps_server || OutletSet::is_retired(outlet.number)),
+         "an outlet of an earlier route has no place in its connection's");
+}
+
 void check_connection(const ConnectionRecord& connection) {
   insist((connection.route != nullptr) != connection.handshake.has_value(),
          "a connection needs either a route or a handshake");
@@ -73,11 +85,11 @@ void check_connection(const ConnectionRecord& connection) {
     check_stages(connection.requests.state, *connection.route, Direction::request);
     check_stages(connection.replies.state, *connection.route, Direction::reply);
   }
+  std::unordered_set<uint32_t> numbers;
   for (const OutletRecord& outlet : connection.outlets) {
     check_frames(outlet.waiting);
     for (const LinkRecord& link : outlet.links) check_link(link);
-    insist(!connection.route || outlet.index < connection.route->outlets.size(), "an outlet is not one of its route's");
-    if (connection.route) check_session(outlet, connection.route->outlets[outlet.index]);
+    if (connection.route) check_outlet(outlet, *connection.route, numbers);
   }
   for (const ReplyRun& run : connection.sequencer.order) insist(run.count > 0, "a run of replies is empty");
   for (const EarlyRepliesRecord& early : connection.sequencer.early) check_frames(early.frames);

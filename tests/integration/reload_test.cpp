@@ -50,12 +50,12 @@ TEST_P(Reloading, FiftyTimesUnderTrafficLosesAndRefusesNothing) {
   EXPECT_TRUE(eventually([&] { return culvert.open_descriptors() <= descriptors + 4; })) << culvert.open_descriptors();
 }
 
-TEST_P(Reloading, AnOpenConnectionKeepsItsPipeline) {
+TEST_P(Reloading, AnOpenConnectionFollowsTheNewSteps) {
   Culvert culvert(to(a_, "replace: {regex: x, with: old}"));
   Socket client = culvert.connect();
   ASSERT_EQ(client.ask("x\nx"), "a old\n");
   culvert.reload(to(a_, "replace: {regex: x, with: new}"));
-  EXPECT_EQ(client.ask("\n"), "a old\n");
+  EXPECT_EQ(client.ask("\n"), "a new\n");
   EXPECT_EQ(culvert.connect().ask("x\n"), "a new\n");
 }
 

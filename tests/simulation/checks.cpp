@@ -27,22 +27,20 @@ const ConnectionInfo& logged_for(const ClientHistory& client, const std::vector<
 
 }  // namespace
 
-void Checks::add_client(const std::string& ip, const Peer& peer, const std::vector<std::string>& messages,
-                        size_t revision) {
+void Checks::add_client(const std::string& ip, const Peer& peer, const std::vector<std::string>& messages) {
   ClientHistory& client = history_.clients.emplace_back(ClientHistory{ip, &peer, world_.now});
-  for (const std::string& message : messages) client.messages.push_back(expect(message, revision));
+  for (const std::string& message : messages) client.messages.push_back(expect(message));
 }
 
 // Servers echo what they get.
-Expected Checks::expect(const std::string& message, size_t revision) const {
+Expected Checks::expect(const std::string& message) const {
   Expected expected{.by_outlet = std::vector<Arrival>(1 + plan_.mirrors)};
   const auto run = [&](const PipelinePlan& pipeline, const std::string& input) {
     for (size_t index = 0; index < pipeline.steps.size(); ++index) {
       const Step& step = pipeline.steps[index];
-      if (step.kind == Step::Kind::mirror)
-        expected.by_outlet[step.outlet].text = plan_.apply(pipeline, input, revision, index);
+      if (step.kind == Step::Kind::mirror) expected.by_outlet[step.outlet].text = plan_.apply(pipeline, input, index);
     }
-    return plan_.apply(pipeline, input, revision);
+    return plan_.apply(pipeline, input);
   };
   const std::optional<std::string> request = run(plan_.requests, message);
   if (plan_.mode != Mode::echo) expected.by_outlet[0].text = request;

@@ -11,7 +11,7 @@ class Checks {
  public:
   Checks(const Plan& plan, World& world, History& history) : plan_(plan), world_(world), history_(history) {}
 
-  void add_client(const std::string& ip, const Peer& peer, const std::vector<std::string>& messages, size_t revision);
+  void add_client(const std::string& ip, const Peer& peer, const std::vector<std::string>& messages);
   void note_client_failure(size_t client) { history_.clients[client].was_cut_short = true; }
   void note_server_closed() { ++history_.early_closes; }
 
@@ -29,7 +29,7 @@ class Checks {
   void after_shutdown() const;
 
  private:
-  Expected expect(const std::string& message, size_t revision) const;
+  Expected expect(const std::string& message) const;
   bool was_interrupted() const { return world_.overdue_stops() + history_.crashes > 0; }
   bool keeps_order() const;
   void check_rate(const PipelinePlan& pipeline, const ClientHistory& client, size_t delivered) const;

@@ -2,7 +2,7 @@
 
 namespace culvert::sim {
 
-Client::Client(size_t index, size_t revision, const Plan& plan, World& world, Checks& checks, Random& random)
+Client::Client(size_t index, const Plan& plan, World& world, Checks& checks, Random& random)
     : index_(index), plan_(plan), checks_(checks), random_(random) {
   const bool has_tls = plan.client_tls != TlsVersion::none && (index == 0 || random.one_in(2));
   const std::string ip = "127.0.0." + std::to_string(1 + index);
@@ -18,7 +18,7 @@ Client::Client(size_t index, size_t revision, const Plan& plan, World& world, Ch
                                     plan.carries_any_byte(), random);
     frames_.push_back(plan.requests.in.frame(messages[number]));
   }
-  checks.add_client(ip, *peer_, messages, revision);
+  checks.add_client(ip, *peer_, messages);
 
   // At a clean end, a last line needs no line end. These pipelines give it one, so that servers need not know.
   const Framing& framing = plan.requests.in;

@@ -7,7 +7,7 @@ namespace culvert::sim {
 // Sends its messages in random pieces, half-closes, and reads replies to the end.
 class Client {
  public:
-  Client(size_t index, size_t revision, const Plan& plan, World& world, Checks& checks, Random& random);
+  Client(size_t index, const Plan& plan, World& world, Checks& checks, Random& random);
 
   void step(bool is_calm);
   void fail();

@@ -37,7 +37,8 @@ Engine::Engine(FakeKernel& kernel, const LoadedSpec& spec, const QueueStores& qu
 void Engine::configure(const LoadedSpec& spec, const QueueStores& queues) {
   memory_limit = static_cast<int64_t>(spec.memory_limit.value_or(INT64_MAX));
   update(upstreams_.configure(spec, queues));
-  listeners_.configure(spec);
+  const RouteChanges changes = listeners_.configure(spec);
+  each([&](Proxy& proxy) { proxy.follow(changes, *listeners_.frontends()); });
 }
 
 void Engine::update(const ViewUpdates& updates) {
@@ -152,9 +153,9 @@ void Engine::adopt(MigrationBatch batch) {
   on(batch.worker % worker_count, [&](Proxy& proxy) { proxy.adopt(std::move(batch), *listeners_.frontends()); });
 }
 
-std::shared_ptr<const Route> Engine::revive_route(const LoadedSpec& excerpt) {
+std::shared_ptr<const Route> Engine::revive_route(const LoadedSpec& excerpt, const std::string& key) {
   update(upstreams_.revive(excerpt));
-  return listeners_.revive(excerpt);
+  return listeners_.revive(excerpt, key);
 }
 
 EngineState HandOver::transfer(EngineState state) {
@@ -171,14 +172,15 @@ void HandOver::transfer(MigrationBatch batch) {
   const handover::Frame frame = handover::encode(offer, [&](const handover::RouteRef& route) {
     const auto [entry, is_new] = numbers_.try_emplace(route, numbers_.size());
     if (is_new) {
+      unsent.keys.push_back(route->key);
       unsent.excerpts.push_back(
           config::excerpt(route->listener->name(), route->settings, route->spec, route->upstream_specs));
     }
     return entry->second;
   });
   const auto routes = receive<handover::Routes>(handover::encode(std::move(unsent)));
-  for (const std::string& excerpt : routes.excerpts) {
-    revived_.push_back(to_.revive_route(config::load_excerpt(excerpt)));
+  for (size_t index = 0; index < routes.excerpts.size(); ++index) {
+    revived_.push_back(to_.revive_route(config::load_excerpt(routes.excerpts[index]), routes.key_of(index)));
   }
   to_.adopt(receive<handover::Offer>(frame, revived_).batch);
 }

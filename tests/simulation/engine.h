@@ -35,7 +35,7 @@ class Engine final : public Coordinator {
 
   const Frontends& frontends() const { return *listeners_.frontends(); }
   void adopt(MigrationBatch batch);
-  std::shared_ptr<const Route> revive_route(const LoadedSpec& excerpt);
+  std::shared_ptr<const Route> revive_route(const LoadedSpec& excerpt, const std::string& key);
 
   void servers_changed() override { review_is_due_ = true; }
   void memory_exceeded() override { shedding_is_due_ = true; }

@@ -119,22 +119,17 @@ void draw_faults(Plan& plan, Random& random) {
   plan.queue_fills = plan.has_queue && random.one_in(3);
 }
 
-// It goes after the mark, so a second pass would add it again. A reload changes it, and a connection must keep the one
-// that it began with. With routes, a connection that moves before it has one may get either, so there it stays the
-// same.
-std::string insertion(const Plan& plan, const PipelinePlan& pipeline, size_t revision) {
-  return fmt::format("{}{}", pipeline.is_reply ? 'R' : 'Q', plan.routed ? 0 : revision);
-}
+// It goes after the mark, so a second pass would add it again.
+std::string insertion(const PipelinePlan& pipeline) { return pipeline.is_reply ? "R0" : "Q0"; }
 
 char drop_mark(const PipelinePlan& pipeline) { return pipeline.is_reply ? kDropReplyMark : kDropRequestMark; }
 
-std::string step_yaml(const Plan& plan, const PipelinePlan& pipeline, const Step& step, size_t revision) {
+std::string step_yaml(const Plan& plan, const PipelinePlan& pipeline, const Step& step) {
   switch (step.kind) {
     case StepKind::drop:
       return fmt::format("drop: '{}'", drop_mark(pipeline));
     case StepKind::replace:
-      return fmt::format("replace: {{regex: '{0}', with: '{0}{1}'}}", kReplaceMark,
-                         insertion(plan, pipeline, revision));
+      return fmt::format("replace: {{regex: '{0}', with: '{0}{1}'}}", kReplaceMark, insertion(pipeline));
     case StepKind::mirror:
       return fmt::format("mirror: {{to: {}}}", upstream_name(step.outlet));
     case StepKind::limit_bytes:
@@ -173,7 +168,13 @@ std::string destination_yaml(const Plan& plan) {
 std::string pipeline_yaml(const Plan& plan, const PipelinePlan& pipeline, size_t revision) {
   std::vector<std::string> steps;
   if (pipeline.decodes) steps.push_back(fmt::format("decode: {}", pipeline.in.yaml));
-  for (const Step& step : pipeline.steps) steps.push_back(step_yaml(plan, pipeline, step, revision));
+  for (const Step& step : pipeline.steps) steps.push_back(step_yaml(plan, pipeline, step));
+  // Reloads move a step that has no effect among the others, so open connections change their pipelines amid the
+  // faults.
+  if (revision % (pipeline.is_reply ? 2 : 3) != 0) {
+    steps.insert(steps.end() - static_cast<ptrdiff_t>(revision % (pipeline.steps.size() + 1)),
+                 pipeline.decodes ? "replace: {regex: '^never$', with: ''}" : "delay: 1ms");
+  }
   if (!pipeline.is_reply) steps.push_back(destination_yaml(plan));
   if (pipeline.encodes) steps.push_back(fmt::format("encode: {}", pipeline.out.yaml));
   return fmt::format("[{}]", fmt::join(steps, ", "));
@@ -252,12 +253,11 @@ std::string Plan::config(const Revision& revision) const {
   return text;
 }
 
-std::optional<std::string> Plan::apply(const PipelinePlan& pipeline, std::string message, size_t revision,
-                                       size_t steps) const {
+std::optional<std::string> Plan::apply(const PipelinePlan& pipeline, std::string message, size_t steps) const {
   for (const Step& step : std::span(pipeline.steps).first(std::min(steps, pipeline.steps.size()))) {
     if (step.kind == StepKind::drop && message.find(drop_mark(pipeline)) != std::string::npos) return std::nullopt;
     const size_t mark = step.kind == StepKind::replace ? message.find(kReplaceMark) : std::string::npos;
-    if (mark != std::string::npos) message.insert(mark + 1, insertion(*this, pipeline, revision));
+    if (mark != std::string::npos) message.insert(mark + 1, insertion(pipeline));
   }
   return message;
 }

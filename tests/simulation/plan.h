@@ -52,8 +52,7 @@ struct Plan {
   std::string config(const Revision& revision) const;
 
   // What the first `steps` steps make of a message, or nothing if they drop it.
-  std::optional<std::string> apply(const PipelinePlan& pipeline, std::string message, size_t revision,
-                                   size_t steps = SIZE_MAX) const;
+  std::optional<std::string> apply(const PipelinePlan& pipeline, std::string message, size_t steps = SIZE_MAX) const;
 
   bool is_dedicated() const { return mode <= Mode::framed; }
   bool keeps_books() const { return mode >= Mode::spread; }

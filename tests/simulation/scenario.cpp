@@ -102,9 +102,7 @@ void Scenario::listen() {
   for (size_t outlet = 1; outlet <= plan_.mirrors; ++outlet) world_.listen(mirror_address(outlet), plan_.mirror_tls);
 }
 
-void Scenario::add_client() {
-  clients_.emplace_back(clients_.size(), revision_.number, plan_, world_, checks_, random_);
-}
+void Scenario::add_client() { clients_.emplace_back(clients_.size(), plan_, world_, checks_, random_); }
 
 void Scenario::accept() {
   const auto accept_at = [this](const std::string& address, auto& sessions, auto... outlet) {

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "core/base/log.h"
+#include "tests/simulation/changeover.h"
 #include "tests/simulation/conversation.h"
 #include "tests/simulation/link_trial.h"
 #include "tests/simulation/scenario.h"
@@ -66,6 +67,8 @@ class Simulation : public testing::TestWithParam<uint64_t> {};
 TEST_P(Simulation, KeepsEveryPromise) { run_seeds<Scenario>(GetParam(), kSeeds); }
 
 TEST_P(Simulation, StepsKeepEveryPromise) { run_seeds<Conversation>(GetParam(), kSeeds / 5); }
+
+TEST_P(Simulation, ChangedStepsKeepEveryPromise) { run_seeds<Changeover>(GetParam(), kSeeds / 12); }
 
 TEST_P(Simulation, LinksKeepEveryPromise) { run_seeds<LinkTrial>(GetParam(), kSeeds / 10); }
 

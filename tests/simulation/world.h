@@ -27,6 +27,7 @@ class World {
   Peer* try_accept(const std::string& address);
   Peer& accept(const std::string& address);  // settles first; throws if nobody came
 
+  void edit(std::string yaml) { yaml_ = std::move(yaml); }  // for the next engine
   void reload(std::string yaml);
   void set_drain(const std::string& upstream, const std::string& server, Drain drain);
   void begin_upgrade(size_t workers);
