@@ -35,7 +35,7 @@ function(culvert_test name folder)
   endif()
 endfunction()
 
-foreach(part base net tls framing script protocol pipeline upstream outlet connection queue runtime config daemon)
+foreach(part base net tls framing stats script protocol pipeline upstream outlet connection queue runtime config daemon)
   culvert_test(${part}_test unit/${part} culvert_${part})
 endforeach()
 

@@ -1,13 +1,13 @@
 #include "core/stats/gauges.h"
 
-#include <utility>
-
 namespace culvert {
 
 void Gauges::change(const void* holder, Counter& sum, size_t value) {
   if (value == 0) return forget(holder);
   Share& share = shares_.try_emplace(holder, Share{&sum, 0}).first->second;
-  sum.add(value - std::exchange(share.value, value));
+  share.sum->add(share.sum == &sum ? value - share.value : -share.value);
+  if (share.sum != &sum) sum.add(value);
+  share = {&sum, value};
 }
 
 void Gauges::forget(const void* holder) {
