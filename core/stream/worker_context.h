@@ -13,6 +13,7 @@
 #include "core/base/scheduler.h"
 #include "core/net/network.h"
 #include "core/pipeline/pipeline.h"
+#include "core/stats/gauges.h"
 #include "core/stream/coordinator.h"
 #include "core/stream/loss_log.h"
 
@@ -130,6 +131,7 @@ struct WorkerContext {
   int64_t reported_bytes = Buffer::held_by_thread();  // this thread's part of Coordinator::buffered
   WorkerPhase phase = WorkerPhase::serving;
   TimePoint reads_until = kNever;  // in a shutdown: when senders are read no more
+  Gauges gauges;
   log::Throttle local_faults;
   LossLog losses{scheduler};
 

@@ -201,6 +201,7 @@ void HealthCheck::converse() {
 void HealthCheck::conclude(const std::optional<std::string>& error) {
   log::debug("upstream {}: the check of {} {}", upstream_->name, server_->name, error ? "failed: " + *error : "passed");
   if (error) server_->set_last_error("health check: " + *error);
+  if (!error && !server_->last_dial_failed) server_->has_recovered = true;
   const Health before = server_->health;
   const Health health = streak_.next(before, !error, health_.rise, health_.fall);
   if (health != before) {

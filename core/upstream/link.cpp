@@ -52,7 +52,10 @@ Duration probation_of_suspect(const Server& server) {
 Link::Link(LinkSet& set) : set_(set), channel_(set.actor()), born_(set.actor().now()), lease_checked_(born_) {}
 
 // The lease must outlast the socket.
-Link::~Link() { channel_.close(true); }
+Link::~Link() {
+  channel_.close(true);
+  if (has_reported_backlog_) actor().context.gauges.forget(this);
+}
 
 void Link::enter(State state) {
   assert(state > state_);
@@ -128,6 +131,7 @@ void Link::note_connected() {
   Upstream& upstream = set_.upstream();
   ++server_->connects;
   server_->last_dial_failed = false;
+  server_->has_recovered = true;
   if (server_->down_until.load() != TimePoint() && server_->down_until.exchange({}) != TimePoint()) {
     log::info("upstream {}: server {} is up", upstream.name, server_->name);
     if (set_.view().elect(actor().now())) actor().context.coordinator.servers_changed();
@@ -181,6 +185,13 @@ void Link::note_all_answered() {
   check_at_ = kNever;
 }
 
+void Link::time_replies(size_t count) {
+  const TimePoint now = actor().now();
+  if (const auto time = reply_timer_.note_replies(count, set_.policy().timed_replies, now)) {
+    stats_of(*server_, actor().context).add_reply(*time, now);
+  }
+}
+
 void Link::echo(Bytes keep_alives) {
   if (!frames_.is_inside_frame() && channel_.backlog() == 0) channel_.send(keep_alives);
 }
@@ -225,7 +236,10 @@ void Link::receive() {
 
 // TLS is still decrypted, for its alerts.
 void Link::discard_input() {
-  if (channel_.can_read() && channel_.read(actor().context.scratch()) > 0) heard_ = actor().now();
+  if (channel_.can_read() && channel_.read(actor().context.scratch()) > 0) {
+    heard_ = actor().now();
+    if (set_.policy().timed_replies == ReplyTimer::Replies::bytes) time_replies(1);
+  }
   if (channel_.can_read()) actor().wake();
   if (channel_.input() != InputState::open) replies_.end();
 }
@@ -256,15 +270,37 @@ void Link::transmit() {
   }
   is_backlogged_ = frames_.bytes() >= kMostLeftOver;
   if (was_full && !is_full()) actor().wake();
+  report_backlog();
+}
+
+// What was written since the kernel was last asked has most likely been acknowledged.
+void Link::report_backlog() {
+  const size_t bytes = frames_.unwritten().size() + log_.unacknowledged() - std::min(log_.unacknowledged(), unchecked_);
+  if (!std::exchange(has_reported_backlog_, bytes > 0) && bytes == 0) return;
+  WorkerContext& context = actor().context;
+  context.gauges.set(this, stats_of(*server_, context).backlog_bytes, bytes);
+}
+
+size_t Link::write(size_t most) {
+  const uint64_t before = log_.frame_count();
+  const size_t written = log_.write(frames_, most, channel_);
+  if (written == 0) return 0;
+  const LinkPolicy& policy = set_.policy();
+  const size_t frames = log_.frame_count() - before;
+  ServerStats::Part& stats = stats_of(*server_, actor().context);
+  stats.bytes.add(written);
+  if (policy.payload >= Payload::messages) stats.messages.add(frames);
+  reply_timer_.note_requests(frames, policy.timed_replies, actor().now());
+  return written;
 }
 
 // A server that has ended gets only the rest of a frame, and our own frames wait for no more than that.
 size_t Link::write_frames() {
-  if (!has_server_ended() && own_.empty()) return log_.write(frames_, SIZE_MAX, channel_);
-  const size_t written = log_.write(frames_, frames_.is_inside_frame() ? frames_.rest_of_first() : 0, channel_);
+  if (!has_server_ended() && own_.empty()) return write(SIZE_MAX);
+  const size_t written = write(frames_.is_inside_frame() ? frames_.rest_of_first() : 0);
   if (has_server_ended() || frames_.is_inside_frame()) return written;
   channel_.send(std::exchange(own_, {}).view());
-  return written + log_.write(frames_, SIZE_MAX, channel_);
+  return written + write(SIZE_MAX);
 }
 
 bool Link::awaits_reset() {
@@ -279,7 +315,7 @@ void Link::finish_frame() {
   if (!is_cut_short() || channel_.failed()) return;
   channel_.limit_unsent(SIZE_MAX);
   channel_.flush();
-  if (frames_.is_inside_frame()) log_.write(frames_, frames_.rest_of_first(), channel_);
+  if (frames_.is_inside_frame()) write(frames_.rest_of_first());
 }
 
 SendProgress Link::check_progress() {

@@ -11,6 +11,10 @@
 
 namespace culvert {
 
+inline ServerStats::Part& stats_of(Server& server, const WorkerContext& context) {
+  return server.stats.of(context.worker, context.coordinator.worker_count);
+}
+
 // A connection to one of an upstream's servers, with its frames: those that wait for it, and those that it has written
 // but TCP has not settled. Its LinkSet owns it, runs it and changes its state. This class discards what the server
 // sends; an outlet that wants replies derives from it.
@@ -78,6 +82,7 @@ class Link : protected FlowSink {
   void note_proof();         // the server has taken this link's traffic
   void note_all_answered();  // so nothing needs keeping
   void note_failed_server(const std::string& cause);
+  void time_replies(size_t count);  // that have just come, as the policy's `timed_replies` has it
   void read_replies();
   void echo(Bytes keep_alives);
   // Writes culvert's own frames at the next gap between two others. They have no number, and end with the link.
@@ -112,6 +117,8 @@ class Link : protected FlowSink {
   void discard_input();
   void transmit();
   size_t write_frames();
+  size_t write(size_t most);
+  void report_backlog();
   void finish_frame();
   SendProgress check_progress();
   bool has_server_ended() const { return log_.has_fin() || replies_.over(); }
@@ -133,10 +140,12 @@ class Link : protected FlowSink {
   bool is_yielding_ = false;    // its lease is wanted elsewhere
   bool is_proven_ = false;
   bool is_settled_ = false;
+  bool has_reported_backlog_ = false;
   bool has_ended_first_ = false;  // we sent our FIN before the server's came
   ServerRef server_;
   std::optional<ServerHandshake> handshake_;
   SendLog log_;
+  ReplyTimer reply_timer_;
   Buffer own_;            // waits for the end of a frame
   size_t unchecked_ = 0;  // bytes written since check_progress()
   TimePoint checked_{};

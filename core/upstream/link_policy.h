@@ -6,6 +6,7 @@
 
 #include "core/base/time.h"
 #include "core/framing/proxy_header.h"
+#include "core/stats/reply_timer.h"
 #include "core/upstream/send_log.h"
 
 namespace culvert {
@@ -61,6 +62,7 @@ struct LinkPolicy {
   // Frames get to no link before it is open, and what TCP has settled is asked for more often.
   bool is_queued = false;
   Duration queue_timeout = kOff;
+  ReplyTimer::Replies timed_replies = ReplyTimer::Replies::untimed;
 
   SendLog::Listener settled{};
   std::function<std::unique_ptr<Link>(LinkSet&)> make_link{};  // without it, plain links

@@ -21,7 +21,7 @@ constexpr Duration kLeaseYield = 50ms;  // long enough for whoever wanted the le
 LinkSet::LinkSet(Actor& actor, Upstream& upstream, LinkPolicy policy)
     : actor_(actor), upstream_(upstream), policy_(std::move(policy)), view_(upstream.view(actor.context.worker)) {}
 
-LinkSet::~LinkSet() = default;
+LinkSet::~LinkSet() { actor_.context.gauges.forget(&queue_); }
 
 LinkSet::Slot& LinkSet::slot_of(size_t member) {
   if (member >= slots_.size()) slots_.resize(member + 1);
@@ -171,6 +171,7 @@ size_t LinkSet::discard_queue(LossReason reason) {
   const FrameQueue frames = std::exchange(queue_, {});
   if (policy_.settled) policy_.settled(frames.view().tags);
   count_lost(frames.count(), reason);
+  report_waiting(0);
   return frames.count();
 }
 
@@ -340,15 +341,22 @@ void LinkSet::read_from(Link& link) {
 }
 
 void LinkSet::flush() {
+  size_t waiting = 0;
   for (const auto& link : links_) {
     if (link->is_up() && link->lease_) watch_lease(*link);
     if (link->is_up() && (link->is_worn_out() || can_leave_relay(*link))) retire(*link);
     const uint64_t written = link->log_.frame_count();
     link->transmit();
+    if (!link->is_up()) waiting += link->frames_.count();
     if (link->log_.frame_count() > written) waiting_since_ = kNever;
     if (link->is_done()) end(*link, LinkEnd::closed, link->ending(), LossReason::link_closed);
   }
   erase_closed();
+  report_waiting(waiting);
+}
+
+void LinkSet::report_waiting(size_t for_dials) {
+  actor_.context.gauges.set(&queue_, upstream_.waiting(actor_.context.worker), queue_.count() + for_dials);
 }
 
 // Retiring.

@@ -143,6 +143,7 @@ class LinkSet {
   void rest_server(const Link& link);
   void end(Link& link, LinkEnd how, const CloseCause& cause, LossReason reason);
   void erase_closed();
+  void report_waiting(size_t for_dials);
 
   Actor& actor_;
   Upstream& upstream_;

@@ -16,9 +16,16 @@ std::string Server::last_error() const {
   return last_error_;
 }
 
-void Server::set_last_error(std::string error) {
+Server::WallTime Server::last_error_at() const {
+  const std::lock_guard lock(mutex_);
+  return last_error_at_;
+}
+
+void Server::set_last_error(std::string error, WallTime time) {
   const std::lock_guard lock(mutex_);
   last_error_ = std::move(error);
+  last_error_at_ = time;
+  has_recovered = false;
 }
 
 std::string Server::exchange_check_answer(std::string answer) {

@@ -7,6 +7,7 @@
 #include "core/base/time.h"
 #include "core/net/address.h"
 #include "core/net/leases.h"
+#include "core/stats/server_stats.h"
 
 namespace culvert {
 
@@ -17,6 +18,8 @@ enum class SharedCheck : uint8_t { none, wanted, sent, passed, failed };
 
 // What is known of one address of an upstream. Shared by all threads, and kept through reloads.
 struct Server {
+  using WallTime = std::chrono::system_clock::time_point;
+
   static constexpr Duration kDownAfterFailure = 3s;
   static constexpr Duration kSharedCheckPoll = 250ms;  // a link looks for one at least this often
 
@@ -49,14 +52,19 @@ struct Server {
   std::atomic<uint64_t> connects = 0;
   std::atomic<uint64_t> connect_failures = 0;
 
+  std::atomic<bool> has_recovered = true;  // a connect or a check has succeeded since its last error
+  ServerStats stats;
+
   std::string last_error() const;
-  void set_last_error(std::string error);
+  WallTime last_error_at() const;
+  void set_last_error(std::string error, WallTime time = std::chrono::system_clock::now());
   // The start of the last wrong answer to the shared check.
   std::string exchange_check_answer(std::string answer);
 
  private:
   mutable std::mutex mutex_;
   std::string last_error_;
+  WallTime last_error_at_{};
   std::string check_answer_;
 };
 

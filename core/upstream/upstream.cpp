@@ -91,6 +91,12 @@ void Upstream::set_sender(Sender sender) {
   sender_ = std::move(sender);
 }
 
+uint64_t Upstream::waiting_messages() const {
+  uint64_t sum = 0;
+  for (const PerWorker& part : parts_) sum += part.waiting.get();
+  return sum;
+}
+
 UpstreamCounters& Upstream::counters(size_t worker) {
   std::unique_ptr<UpstreamCounters>& counters = parts_[worker].counters;
   if (!counters) counters = std::make_unique<UpstreamCounters>();

@@ -7,6 +7,7 @@
 #include "core/protocol/field.h"
 #include "core/protocol/session.h"
 #include "core/spec/spec.h"
+#include "core/stats/counter.h"
 #include "core/stats/counters.h"
 #include "core/tls/tls_context.h"
 #include "core/upstream/failover.h"
@@ -106,6 +107,9 @@ class Upstream {
   void set_view(size_t worker, std::shared_ptr<const UpstreamView> view) { parts_[worker].view = std::move(view); }
   UpstreamCounters& counters(size_t worker);
   const UpstreamCounters* counters_if_used(size_t worker) const { return parts_[worker].counters.get(); }
+  Counter& waiting(size_t worker) { return parts_[worker].waiting; }  // messages in memory that no server has yet
+
+  uint64_t waiting_messages() const;  // on all workers; for any thread
 
   // An outlet that sends one-way messages here. A link is handed over with one, even if it has only ever
   // carried the disk queue. For any thread.
@@ -121,6 +125,7 @@ class Upstream {
   struct PerWorker {
     std::shared_ptr<const UpstreamView> view;
     std::unique_ptr<UpstreamCounters> counters;
+    Counter waiting;
   };
   std::vector<PerWorker> parts_;
   mutable std::mutex mutex_;
