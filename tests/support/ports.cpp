@@ -32,11 +32,15 @@ bool unused(uint16_t port, int type) {
 
 }  // namespace
 
-uint16_t free_port() {
+uint16_t free_port() { return free_port_range(1); }
+
+uint16_t free_port_range(uint16_t count) {
   std::random_device random;
   for (int attempt = 0; attempt < 1000; ++attempt) {
-    const uint16_t port = std::uniform_int_distribution<uint16_t>(kFirstPort, kLastPort)(random);
-    if (reserve(port) && unused(port, SOCK_STREAM) && unused(port, SOCK_DGRAM)) return port;
+    const uint16_t first = std::uniform_int_distribution<uint16_t>(kFirstPort, kLastPort)(random);
+    uint16_t port = first;
+    while (port < first + count && reserve(port) && unused(port, SOCK_STREAM) && unused(port, SOCK_DGRAM)) ++port;
+    if (port == first + count) return first;
   }
   throw std::runtime_error("no port is free");
 }
