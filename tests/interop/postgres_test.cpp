@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <filesystem>
 
@@ -21,22 +22,23 @@ Command postgres_program(const std::string& name, const Command& arguments) {
 }
 
 Command psql_to(const std::string& address, const std::string& settings = "") {
-  return postgres_program("psql",
-                          {"--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--set=ON_ERROR_STOP=1",
-                           "user=test dbname=postgres hostaddr=127.0.0.1 port=" + port_of(address) + " " + settings});
+  return postgres_program("psql", {"--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--set=ON_ERROR_STOP=1",
+                                   "user=test dbname=postgres hostaddr=" + address.substr(0, address.find(':')) +
+                                       " port=" + port_of(address) + " " + settings});
 }
 
 // A server that offers TLS, and has `name` as its cluster_name.
 struct Database {
-  Database(const std::string& name, const Certificate& certificate) {
+  Database(const std::string& name, const Certificate& certificate, const std::string& host = "127.0.0.1")
+      : address(free_address(host)) {
     dir.write("cert", read_file(certificate.cert));
     std::filesystem::permissions(dir.write("key", read_file(certificate.key)), std::filesystem::perms::owner_read);
     if (::geteuid() == 0) output_of({"chown", "-R", "nobody", dir.path()});
     output_of(
         postgres_program("initdb", {"--no-sync", "--no-locale", "--auth=trust", "--username=test", dir / "data"}));
-    server.emplace(postgres_program("postgres", {"-D", dir / "data", "-F", "-h", "127.0.0.1", "-p", port_of(address),
-                                                 "-k", "", "--cluster_name=" + name, "--ssl=on",
-                                                 "--ssl_cert_file=../cert", "--ssl_key_file=../key"}),
+    server.emplace(postgres_program("postgres", {"-D", dir / "data", "-F", "-h", host, "-p", port_of(address), "-k", "",
+                                                 "--cluster_name=" + name, "--ssl=on", "--ssl_cert_file=../cert",
+                                                 "--ssl_key_file=../key"}),
                    address);
     EXPECT_TRUE(eventually([&] { return run(psql_to(address)).status == 0; })) << server->err();
   }
@@ -48,7 +50,7 @@ struct Database {
   }
 
   TempDir dir;
-  std::string address = free_address();
+  std::string address;
   std::optional<Peer> server;
 };
 
@@ -92,6 +94,44 @@ listeners:
     EXPECT_TRUE(contains(slow.err(), "canceling statement due to user request")) << slow.err();
   }
   EXPECT_TRUE(contains(run(psql_to(terminating.address(), "sslmode=disable")).err, "FATAL:  this port requires TLS"));
+}
+
+// Answers as Patroni's REST API does, in HTTP/1.0.
+Server::Handler patroni_api(const std::atomic<int>& primary, int node) {
+  return [&primary, node](Socket& socket) {
+    const bool has_role =
+        socket.read_until("\r\n\r\n").starts_with(primary == node ? "GET /primary " : "GET /replica ");
+    socket.send(has_role ? "HTTP/1.0 200 OK\r\n\r\n" : "HTTP/1.0 503 Service Unavailable\r\n\r\n");
+    socket.send(R"({"state": "running"})");
+  };
+}
+
+TEST(Postgres, ClientsFollowAPatroniSwitchover) {
+  Authority authority;
+  const Database one("one", authority.server(), "127.0.0.11"), two("two", authority.server(), "127.0.0.12");
+  std::atomic<int> primary = 1;
+  const std::string port = port_of(free_address());
+  const Server api_one(patroni_api(primary, 1), "127.0.0.11:" + port),
+      api_two(patroni_api(primary, 2), "127.0.0.12:" + port);
+  const Example culvert(
+      "patroni.yaml",
+      {{"POSTGRES_1", one.address}, {"POSTGRES_2", two.address}, {"PATRONI_PORT", port}, {"CHECK_INTERVAL", "100ms"}});
+  const Command to_primary = psql_to(culvert.address("PRIMARY_LISTEN"));
+  const Command to_replica = psql_to(culvert.address("REPLICAS_LISTEN"));
+  const std::string who = "show cluster_name;\n";
+  EXPECT_EQ(output_of(to_replica, who), "two\n");
+  Process session(to_primary, {.open_input = true});
+  session.write(who);
+  ASSERT_TRUE(eventually([&] { return session.out() == "one\n"; })) << session.err();
+
+  primary = 2;
+  ASSERT_TRUE(culvert.closes_one_for("server_down"));
+  session.write(who);
+  EXPECT_EQ(session.wait(), 2) << "it must not go on with what is now a replica";
+  ASSERT_TRUE(culvert.becomes("primary", two.address, "up") && culvert.becomes("replicas", one.address, "up") &&
+              culvert.becomes("replicas", two.address, "down"));
+  EXPECT_EQ(output_of(to_primary, who), "two\n");
+  EXPECT_EQ(output_of(to_replica, who), "one\n");
 }
 
 TEST(Postgres, ATransactionLivesThroughAnUpgrade) {
