@@ -1,5 +1,4 @@
 // Listeners with several addresses.
-#include <fmt/core.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -16,16 +15,17 @@ class ListenLists : public testing::Test {
  protected:
   static constexpr int kBase = 10000;
 
-  std::string at(int offset) const { return fmt::format("{}:{}", host_, kBase + offset); }
-  std::string range(int first, int last) const { return fmt::format("{}-{}", at(first), kBase + last); }
+  std::string at(int offset) const { return host_ + ":" + std::to_string(kBase + offset); }
+  std::string range(int first, int last) const { return at(first) + "-" + std::to_string(kBase + last); }
 
   static std::string saying(const std::string& word, const std::string& listen, const std::string& more = "") {
-    return fmt::format("  {0}: {{listen: {1}, pipeline: [decode: line, reply: {0}], {2}}}\n", word, listen, more);
+    return "  " + word + ": {listen: " + listen + ", pipeline: [decode: line, reply: " + word + "], " + more + "}\n";
   }
   static std::string file(const std::string& listeners) { return "listeners:\n" + listeners; }
   std::string answer(int offset) const { return connect_to(at(offset)).ask("?\n"); }
 
-  const std::string host_ = fmt::format("127.{}.{}.{}", 64 + (getpid() >> 16), getpid() >> 8 & 255, getpid() & 255);
+  const std::string host_ = "127." + std::to_string(64 + (getpid() >> 16)) + "." + std::to_string(getpid() >> 8 & 255) +
+                            "." + std::to_string(getpid() & 255);
 };
 
 TEST_F(ListenLists, EveryAddressServesAndStatusShowsThemAsWritten) {
