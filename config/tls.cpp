@@ -78,6 +78,7 @@ void load_once(const Value& value, const Settings& settings, const std::vector<s
     try {
       loaded = load(settings);
       warn_of_expiry(*loaded, value);
+      for (const std::string& warning : loaded->warnings()) value.warn(warning);
     } catch (const std::runtime_error& error) {
       if (!may_lack) value.fail(error.what());
     }
