@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/context.h"
 #include "config/tls.h"
 
 namespace culvert::config {
@@ -63,6 +64,7 @@ Type<HealthSpec> health() {
 }
 
 void check_health(const UpstreamSpec& upstream, Fields& fields) {
+  if (fields.map().context().origin == Origin::excerpt) return;  // it leaves `health` out
   const std::optional<HealthSpec>& check = upstream.health;
   const auto any_server = [&upstream](const auto& holds) { return std::ranges::any_of(upstream.servers, holds); };
   const auto is_socket = [](const ServerSpec& server) { return server.address.kind == Address::Kind::path; };

@@ -90,6 +90,18 @@ TEST_F(FirstCheck, QuotesBytesThatLackWhatIsExpected) {
   EXPECT_CONTAINS(error_of(checked_.address()), R"(the server said "-NOAUTH \x1b[2J")");
 }
 
+TEST(HealthPort, AClientOfSuchAServerMovesInAnUpgrade) {
+  const Server server(answer_as("a"));
+  const Sink check;
+  const Culvert culvert(
+      config_with({.servers = {"{address: " + server.address() + ", health_port: " + port_of(check.address()) + "}"},
+                   .upstream = "health: {timeout: 1m}"}));
+  Socket client = culvert.connect();
+  ASSERT_EQ(who_answers(client), "a");
+  upgrade_fully(culvert);
+  EXPECT_EQ(who_answers(client), "a");
+}
+
 TEST(SharedCheck, ItsFailureQuotesTheAnswer) {
   std::atomic<bool> is_well = true;
   const Server server([&](Socket& socket) {
