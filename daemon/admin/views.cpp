@@ -25,6 +25,12 @@ Lines summary_of(const Json& status) {
     lines.push_back("the last reload was refused: " + error.substr(0, error.find('\n')));
   }
   if (status.at("lost_log_lines") != 0) lines.push_back("log lines lost: " + exact(status, "lost_log_lines"));
+  for (const Json& old : status.value("old_engines", Json::array())) {
+    const std::string version = text_in(old, "version");
+    lines.push_back(fmt::format("old process {}{}: {}", exact(old, "pid"), version.empty() ? "" : " (" + version + ")",
+                                old.at("connections") == 0 ? "finishing connections that did not move"
+                                                           : "TLS sessions relayed: " + exact(old, "connections")));
+  }
   for (std::string& line : lines) line = escape_controls(line);
   return lines;
 }

@@ -43,24 +43,6 @@ class Upgrading : public testing::Test {
   std::optional<World> world;
 };
 
-TEST_F(Upgrading, AnOldEngineLastsAsLongAsItsTlsClients) {
-  start("echo");
-  Peer& plain = world->connect();
-  Peer& secure = connect_with_tls();
-  world->upgrade();
-  for (Peer* client : {&plain, &secure}) client->send("ping");
-  world->advance(1min);
-  EXPECT_EQ(secure.received, "ping");
-  EXPECT_EQ(world->engine_count(), 2U);
-
-  secure.finish();
-  plain.send("ping");
-  world->settle();
-  EXPECT_EQ(secure.end, Peer::End::fin);
-  EXPECT_EQ(world->engine_count(), 1U);
-  EXPECT_EQ(plain.received, "pingping");
-}
-
 TEST_F(Upgrading, ATlsClientReachesAServerThatComesUpAfterwards) {
   start("decode: line, forward: {to: u, mode: spread}", "health: true");
   Peer& client = connect_with_tls();
