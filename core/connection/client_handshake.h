@@ -27,6 +27,7 @@ class ClientHandshake {
   bool follow(const std::shared_ptr<const Frontend>& frontend);
 
   bool needs_tls() const { return frontend_->tls != nullptr; }
+  bool has_access() const { return step_ > Step::access; }
   bool is_broadcasting() const { return step_ == Step::broadcast; }
   HandshakeRecord save() const { return {step_ == Step::header, deadline_}; }
 

@@ -135,10 +135,13 @@ void Connection::run() {
 
 // A turn fires only so many timers, so the worker goes on serving while thousands of connections switch.
 void Connection::take_reload(const Frontends& frontends) {
+  const auto frontend = frontends.find(client_.admission.listener().name());
+  const bool is_limited = frontend != frontends.end() && frontend->second->spec->max_connections_per_client;
+  const bool has_access = relay_.route() || (state_ == State::handshaking && handshake_->has_access());
+  if (is_limited && has_access && client_.address.known()) client_.admission.count(client_.address.ip);
   if (relay_.route()) {
     if (relay_.take_reload()) wake_at(now());
   } else if (state_ == State::handshaking) {
-    const auto frontend = frontends.find(client_.admission.listener().name());
     if (frontend != frontends.end() && handshake_->follow(frontend->second)) wake_at(now());
   }
 }
@@ -283,7 +286,7 @@ void Connection::end(const CloseCause& cause, bool reset) {
   if (cause.reason == CloseReason::script_error) context.trim_heap_soon();
 
   ++counters().closed[static_cast<size_t>(cause.reason)];
-  if (const auto access_log = context.coordinator.access_log.load(); access_log && log::enabled(log::Level::info)) {
+  if (const auto access_log = context.coordinator.access_log.load()) {
     access_log(summary);
   } else if (is_fault(cause.reason)) {
     log::warn("listener {}: closed connection {} from {}: {}{}{}", summary.listener, id, summary.client.to_string(),

@@ -202,7 +202,11 @@ void Relay::review() {
 
 void Relay::close(const CloseCause& cause, bool reset) {
   outlets_.each([&](Outlet& outlet) { outlet.close(cause, reset); });
-  if (!route_ || !route_->has_events) return;
+  if (!route_) return;
+  for (const Direction direction : kDirections) {
+    if (flows_[direction].holds_message()) flows_[direction].abandon(Sink(*this, direction, nullptr).context());
+  }
+  if (!route_->has_events) return;
   for (const Direction direction : kDirections) {
     notify(direction, {.kind = StreamEvent::Kind::close, .reason = name_of(cause.reason)});
     if (flows_[direction].held() >= kLargeState) owner().context.trim_heap_soon();

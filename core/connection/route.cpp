@@ -15,14 +15,15 @@ Pipeline make_pipeline(const ConnectionSpec& settings, const RouteSpec& route, D
   options.workers = environment.workers;
   options.compile = environment.compile;
   options.stats = environment.stats;
-  // Named by what the route says, a rate limit stays the same one through reloads and upgrades.
+  // Named by the route's conditions and steps, a rate limit stays the same one through reloads and upgrades.
   options.environment = [&](size_t stage) {
-    return StageEnvironment{.shared_bucket =
-                                [&, stage] {
-                                  return environment.listener->bucket(
-                                      fmt::format("{}/{}/{}", stable_hash(route.source), name_of(direction), stage));
-                                },
-                            .tallies = environment.tallies};
+    return StageEnvironment{
+        .shared_bucket =
+            [&, stage] {
+              return environment.listener->bucket(fmt::format("{}/{}/{}/{}", stable_hash(environment.key),
+                                                              stable_hash(route.source), name_of(direction), stage));
+            },
+        .tallies = environment.tallies};
   };
   return Pipeline(route.pipeline(direction), options);
 }
