@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,8 @@
 #include "core/base/time.h"
 #include "core/migration/service_target.h"
 #include "core/stats/counters.h"
+#include "core/stats/recent_times.h"
+#include "core/stats/route_stats.h"
 #include "core/stats/tally.h"
 
 // What one engine tells the next, besides its connections.
@@ -20,6 +23,7 @@ struct ServerState {
   std::string last_error{};
   uint32_t strikes = 0;
   TimePoint ejected_until{};
+  std::optional<std::chrono::system_clock::time_point> last_error_at{};
 };
 
 struct UpstreamState {
@@ -40,6 +44,9 @@ struct EngineState {
 struct ServerTotals {
   uint64_t connects = 0;
   uint64_t connect_failures = 0;
+  uint64_t messages = 0;
+  uint64_t bytes = 0;
+  std::vector<TimeCount> reply_times{};  // the recent ones
 };
 
 struct UpstreamTotals {
@@ -52,6 +59,7 @@ struct Totals {
   std::map<std::string, ListenerCounters> listeners{};
   std::map<std::string, UpstreamTotals> upstreams{};
   std::vector<Counted> counted{};
+  std::map<std::string, std::vector<KeyedStepTotal>> steps{};  // by listener
 };
 
 }  // namespace culvert

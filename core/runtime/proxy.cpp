@@ -93,20 +93,26 @@ void Proxy::follow(const RouteChanges& changes, const Frontends& frontends) {
   for (Actor& actor : context_.connections) as_connection(actor).take_reload(frontends);
 }
 
-std::vector<ConnectionInfo> Proxy::open_connections() {
-  std::vector<ConnectionInfo> all;
-  for (Actor& actor : context_.connections) all.push_back(as_connection(actor).info());
-  return all;
+std::vector<ConnectionInfo> Proxy::open_connections(size_t most) {
+  auto& list = context_.connections;
+  std::vector<ConnectionInfo> some;
+  some.reserve(std::min(most, context_.connection_count));
+  auto next = list.begin();
+  for (; next != list.end() && some.size() < most; ++next) some.push_back(as_connection(*next).info());
+  if (next != list.end()) list.splice(list.end(), list, list.begin(), next);
+  return some;
 }
 
-bool Proxy::close(uint64_t id) {
+size_t Proxy::close(std::span<const uint64_t> sorted_ids) {
+  std::vector<Connection*> chosen;
   for (Actor& actor : context_.connections) {
-    if (as_connection(actor).id != id) continue;
-    as_connection(actor).abort({CloseReason::admin});
-    actor.run();
-    return true;
+    if (std::ranges::binary_search(sorted_ids, as_connection(actor).id)) chosen.push_back(&as_connection(actor));
   }
-  return false;
+  for (Connection* connection : chosen) {
+    connection->abort({CloseReason::admin});
+    connection->run();
+  }
+  return chosen.size();
 }
 
 std::vector<Holding> Proxy::holdings() {

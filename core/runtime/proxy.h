@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <vector>
 
 #include "core/connection/connection.h"
@@ -27,10 +28,11 @@ class Proxy {
   // Brings a reload to the open connections, after the update() with its views.
   void follow(const RouteChanges& changes, const Frontends& frontends);
 
-  std::vector<ConnectionInfo> open_connections();
+  // The first so many, which then go to the back, so that a few calls show all without holding them up.
+  std::vector<ConnectionInfo> open_connections(size_t most = SIZE_MAX);
   std::vector<ConnectionInfo> closed_connections() const { return {context_.closed.begin(), context_.closed.end()}; }
   size_t connection_count() const { return context_.connection_count; }
-  bool close(uint64_t id);
+  size_t close(std::span<const uint64_t> sorted_ids);  // says how many it had
 
   std::vector<Holding> holdings();  // of each thing that holds some memory
   void shed(size_t greatest);

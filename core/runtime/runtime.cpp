@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <numeric>
 
 #include "core/base/text.h"
 #include "core/runtime/boss.h"
@@ -270,8 +271,17 @@ std::vector<ConnectionInfo> Runtime::list_connections(const std::function<std::v
 }
 
 std::vector<ConnectionInfo> Runtime::open_connections() {
-  std::vector<ConnectionInfo> all = list_connections(&Proxy::open_connections);
+  constexpr size_t kAtOnce = 256;
+  require_workers();
+  const size_t most = std::ranges::max(workers_.ask_all(&Proxy::connection_count));
+  std::vector<ConnectionInfo> all;
+  for (size_t listed = 0; listed < most; listed += kAtOnce) {
+    const auto some = [](Proxy& proxy) { return proxy.open_connections(kAtOnce); };
+    std::ranges::move(list_connections(some), std::back_inserter(all));
+  }
   std::ranges::sort(all, {}, &ConnectionInfo::id);
+  const auto is_same = [](const ConnectionInfo& one, const ConnectionInfo& other) { return one.id == other.id; };
+  all.erase(std::unique(all.begin(), all.end(), is_same), all.end());
   return all;
 }
 
@@ -282,10 +292,11 @@ std::vector<ConnectionInfo> Runtime::closed_connections() {
   return all;
 }
 
-bool Runtime::close_connection(uint64_t id) {
+size_t Runtime::close_connections(std::vector<uint64_t> ids) {
   require_workers();
-  const std::vector<bool> found = workers_.ask_all([id](Proxy& proxy) { return proxy.close(id); });
-  return std::ranges::count(found, true) > 0;
+  std::ranges::sort(ids);
+  const std::vector<size_t> counts = workers_.ask_all([&ids](Proxy& proxy) { return proxy.close(ids); });
+  return std::reduce(counts.begin(), counts.end());
 }
 
 void Runtime::drain(const std::string& upstream, const std::string& server, bool close) {
@@ -338,14 +349,10 @@ Totals Runtime::totals() {
   wait_for_workers();  // since one that is stalled would not be asked
   queues_.wait_for_leaving(Clock::now() + kTimeToCloseQueues);
   const Report all = make_report([this] { wait_for_workers(); });
-  Totals totals{.counted = all.counted};
+  Totals totals{.counted = all.counted, .steps = listeners_.step_totals()};
   for (const ListenerReport& listener : all.listeners) totals.listeners[listener.name] = listener.counters;
   for (const UpstreamReport& upstream : all.upstreams) {
-    UpstreamTotals& sums = totals.upstreams[upstream.name];
-    sums.counters = upstream.counters;
-    for (const ServerReport& server : upstream.servers) {
-      sums.servers[server.address] = {server.connects, server.connect_failures};
-    }
+    totals.upstreams[upstream.name] = {upstream.counters, upstreams_.server_totals(upstream.name)};
   }
   return totals;
 }
@@ -370,6 +377,7 @@ void Runtime::adopt(MigrationBatch batch) {
 void Runtime::add_totals(const Totals& totals) {
   assert(is_control_thread());
   listeners_.add_totals(totals.listeners);
+  listeners_.add_step_totals(totals.steps);
   listeners_.tallies().add(totals.counted);
   upstreams_.add_totals(totals.upstreams);
 }

@@ -84,8 +84,8 @@ class Runtime {
 
   // These throw std::runtime_error if a worker does not answer in time, since their result would mislead.
   std::vector<ConnectionInfo> open_connections();
-  std::vector<ConnectionInfo> closed_connections();  // the latest thousand or so
-  bool close_connection(uint64_t id);
+  std::vector<ConnectionInfo> closed_connections();     // the latest thousand or so
+  size_t close_connections(std::vector<uint64_t> ids);  // says how many were open
 
   // `server` is an address or a HOST:PORT from the file. These throw std::invalid_argument for one that is unknown.
   void drain(const std::string& upstream, const std::string& server, bool close);

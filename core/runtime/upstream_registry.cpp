@@ -50,6 +50,12 @@ SharedLimits lapsed(SharedLimits limits) {
   return limits;
 }
 
+// A server that is not used again has no chance to show that it has recovered.
+std::string current_error(const UpstreamView& view, const Server& server, TimePoint now) {
+  const bool is_over = server.has_recovered || std::chrono::system_clock::now() >= server.last_error_at() + 1min;
+  return is_over && !view.servers.is_down(server, now) ? std::string() : server.last_error();
+}
+
 }  // namespace
 
 std::array<std::string, 2> UpstreamRegistry::Known::groups(const Server& its_server) const {
@@ -252,7 +258,8 @@ Member UpstreamRegistry::member_for(Entry& entry, const UpstreamSpec& spec, cons
     found->down_until = inherited.mapped().down_until;
     found->strikes = inherited.mapped().strikes;
     found->ejected_until = inherited.mapped().ejected_until;
-    found->set_last_error(inherited.mapped().last_error);
+    found->set_last_error(inherited.mapped().last_error,
+                          inherited.mapped().last_error_at.value_or(std::chrono::system_clock::now()));
   }
   const auto is_listed = [&entry](const std::string& name) { return entry.drained.contains(name); };
   const bool is_drained = is_listed(found->name) || std::ranges::any_of(known.groups(*found), is_listed);
@@ -317,10 +324,14 @@ std::vector<UpstreamReport> UpstreamRegistry::report(TimePoint now) const {
     const UpstreamView& view = *entry.view;
     if (view.removed) continue;
     UpstreamReport& report = reports.emplace_back(UpstreamReport{.name = name, .counters = entry.earlier});
-    const auto add = [&report](const Member& member, std::string_view state) {
+    report.waiting = entry.upstream->waiting_messages();
+    const auto add = [&](const Member& member, std::string_view state) {
       const Server& server = *member.server;
       report.servers.push_back({server.name, member.host, state, member.weight, member.backup, server.connections,
-                                server.connects, server.connect_failures, server.last_error(), server.name});
+                                server.connects, server.connect_failures, current_error(view, server, now),
+                                server.name});
+      report.servers.back().last_error_at = server.last_error_at();
+      report.servers.back().traffic = server.stats.report(now);
     };
     for (const Member& member : view.servers.members()) {
       const Server& server = *member.server;
@@ -356,11 +367,25 @@ void UpstreamRegistry::save(EngineState& state) const {
       known.servers[server.name] = {.checked = entry.view->spec->health && server.health != Health::unchecked,
                                     .healthy = server.health == Health::passing,
                                     .down_until = server.down_until,
-                                    .last_error = server.last_error(),
+                                    .last_error = current_error(*entry.view, server, Clock::now()),
                                     .strikes = server.strikes,
-                                    .ejected_until = server.ejected_until};
+                                    .ejected_until = server.ejected_until,
+                                    .last_error_at = server.last_error_at()};
     }
   }
+}
+
+std::map<std::string, ServerTotals> UpstreamRegistry::server_totals(const std::string& upstream) const {
+  const TimePoint now = Clock::now();
+  std::map<std::string, ServerTotals> all;
+  for (const auto& [address, known] : entries_.at(upstream).servers) {
+    const std::shared_ptr<Server> server = known.server.lock();
+    if (!server) continue;
+    const ServerTraffic traffic = server->stats.report(now);
+    all[address] = {server->connects, server->connect_failures, traffic.messages, traffic.bytes,
+                    server->stats.reply_times(now)};
+  }
+  return all;
 }
 
 void UpstreamRegistry::add_totals(const std::map<std::string, UpstreamTotals>& totals) {
@@ -373,6 +398,7 @@ void UpstreamRegistry::add_totals(const std::map<std::string, UpstreamTotals>& t
       if (const auto server = known == entry->second.servers.end() ? nullptr : known->second.server.lock()) {
         server->connects += counts.connects;
         server->connect_failures += counts.connect_failures;
+        server->stats.add_earlier(counts.messages, counts.bytes, counts.reply_times, Clock::now());
       }
     }
   }

@@ -39,6 +39,7 @@ class UpstreamRegistry {
   // In the order of their names. The counters are only those of earlier engines.
   std::vector<UpstreamReport> report(TimePoint now) const;
   void save(EngineState& state) const;
+  std::map<std::string, ServerTotals> server_totals(const std::string& upstream) const;
   void add_totals(const std::map<std::string, UpstreamTotals>& totals);
 
  private:

@@ -85,15 +85,15 @@ void serve_connections(const Call& call) {
 
 void serve_close(const Call& call) {
   const auto id = call.request.at("id").get<uint64_t>();
-  if (!call.runtime().close_connection(id))
+  if (call.runtime().close_connections({id}) == 0)
     throw std::invalid_argument(fmt::format("no open connection has id {}", id));
   call.reply();
 }
 
 void serve_close_all(const Call& call) {
-  size_t count = 0;
-  for (const ConnectionInfo& each : chosen_connections(call)) count += call.runtime().close_connection(each.id);
-  call.reply({{"closed", count}});
+  std::vector<uint64_t> ids;
+  for (const ConnectionInfo& each : chosen_connections(call)) ids.push_back(each.id);
+  call.reply({{"closed", call.runtime().close_connections(std::move(ids))}});
 }
 
 void serve_remaining(const Call& call) {

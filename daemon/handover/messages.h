@@ -13,7 +13,8 @@
 namespace culvert {
 
 BOOST_DESCRIBE_STRUCT(Endpoint, (), (ip, port))
-BOOST_DESCRIBE_STRUCT(ServerState, (), (checked, healthy, down_until, last_error, strikes, ejected_until))
+BOOST_DESCRIBE_STRUCT(ServerState, (),
+                      (checked, healthy, down_until, last_error, strikes, ejected_until, last_error_at))
 BOOST_DESCRIBE_STRUCT(UpstreamState, (), (servers, drained, active))
 BOOST_DESCRIBE_STRUCT(ServiceTarget, (), (priority, host, port, weight, addresses))
 BOOST_DESCRIBE_STRUCT(EngineState, (), (next_connection_id, upstreams, hosts, socket_files, services))
@@ -23,10 +24,13 @@ BOOST_DESCRIBE_STRUCT(FlowCounters, (),
                        stray_bytes))
 BOOST_DESCRIBE_STRUCT(ListenerCounters, (), (accepted, flows, closed))
 BOOST_DESCRIBE_STRUCT(UpstreamCounters, (), (connect_time, reply_time, unmatched_replies, lost, retried))
-BOOST_DESCRIBE_STRUCT(ServerTotals, (), (connects, connect_failures))
+BOOST_DESCRIBE_STRUCT(TimeCount, (), (time, count))
+BOOST_DESCRIBE_STRUCT(ServerTotals, (), (connects, connect_failures, messages, bytes, reply_times))
 BOOST_DESCRIBE_STRUCT(UpstreamTotals, (), (counters, servers))
 BOOST_DESCRIBE_STRUCT(Counted, (), (name, value, count))
-BOOST_DESCRIBE_STRUCT(Totals, (), (listeners, upstreams, counted))
+BOOST_DESCRIBE_STRUCT(StepTotal, (), (taken, ended))
+BOOST_DESCRIBE_STRUCT(KeyedStepTotal, (), (key, total))
+BOOST_DESCRIBE_STRUCT(Totals, (), (listeners, upstreams, counted, steps))
 BOOST_DESCRIBE_ENUM(ScanState::Within, frame, line, string, escape, stray_escape)
 BOOST_DESCRIBE_ENUM(History, none, counted, lines, damaged)
 
