@@ -11,7 +11,7 @@ using Changed = ChangeoverPlan::Step::Kind;
 
 // The upstreams of two copies of requests, one of replies, and a mirror start with these.
 constexpr std::string_view kCopies = "xyz";
-constexpr char kMirror = 'm';
+constexpr char kMirrorLetter = 'm';
 
 std::string one_of_two(char first_letter, Random& random) { return {first_letter, random.pick({'0', '1'})}; }
 
@@ -55,7 +55,7 @@ ChangeoverPlan::Steps ChangeoverPlan::draw_requests(Random& random) const {
     perhaps(std::move(step));
   perhaps({Changed::copy, 0, one_of_two('x', random)});
   perhaps({Changed::copy, 'a', one_of_two('y', random)});
-  perhaps({Changed::mirror, 0, one_of_two(kMirror, random)});
+  perhaps({Changed::mirror, 0, one_of_two(kMirrorLetter, random)});
   if (!has_one_source_) {
     for (const char kind : {'b', 'c'}) perhaps({Changed::forward, kind, one_of_two(kind, random)});
     if (must_cut_ || (replies != Replies::none && random.one_in(2))) steps.push_back({Changed::reply, 'r'});
@@ -77,7 +77,7 @@ ChangeoverPlan::Steps ChangeoverPlan::draw_replies(Random& random) const {
 }
 
 std::vector<std::string> ChangeoverPlan::upstreams() const {
-  std::vector<std::string> all{{kMirror, '0'}, {kMirror, '1'}};
+  std::vector<std::string> all{{kMirrorLetter, '0'}, {kMirrorLetter, '1'}};
   for (const auto& entry : options_) all.insert(all.end(), {{entry.first, '0'}, {entry.first, '1'}});
   return all;
 }
