@@ -36,7 +36,8 @@ Json refusal(std::string_view cause) { return {{"error", cause}}; }
 
 void serve_reload(const Call& call) {
   call.control.reload([caller = call.caller](const ReloadResult& result) {
-    caller->reply(json_line(result.error.empty() ? Json{{"warnings", result.warnings}} : refusal(result.error)));
+    const Json outcome{{"warnings", result.warnings}, {"stale", result.stale}};
+    caller->reply(json_line(result.error.empty() ? outcome : refusal(result.error)));
   });
 }
 

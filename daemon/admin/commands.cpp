@@ -157,7 +157,9 @@ int reload(const Target& target) {
   return with_daemon(target, [](Client& client) {
     const Json result = client.request_once({{"command", "reload"}});
     for (const Json& warning : result.at("warnings")) print_error("warning: " + warning.get<std::string>());
-    fmt::print("reloaded\n");
+    const size_t stale = result.value("stale", size_t{0});
+    if (stale == 0) return fmt::print("reloaded\n");
+    fmt::print("reloaded; stale connections: {} (they keep their old steps; see culvert connections --stale)\n", stale);
   });
 }
 

@@ -19,6 +19,7 @@ namespace culvert::admin {
 struct ReloadResult {
   std::string error{};  // empty if it worked; may have several lines
   std::vector<std::string> warnings{};
+  size_t stale = 0;  // connections that cannot follow the new file
 };
 
 struct UpgradeResult {

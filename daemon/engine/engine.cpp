@@ -51,7 +51,11 @@ Engine::Engine(const RunOptions& options, EngineDescriptors descriptors)
     : descriptors_(std::move(descriptors)),
       service_{.pid = getppid(), .started = std::chrono::system_clock::now()},
       reloader_(loop_, options, logger_,
-                {.apply = [this](const LoadedSpec& spec) { runtime_->reload(spec, descriptors_.activated); },
+                {.apply =
+                     [this](const LoadedSpec& spec) {
+                       runtime_->reload(spec, descriptors_.activated);
+                       return runtime_->stale_connections();
+                     },
                  .ended = [this](const admin::ReloadResult& result) { record_reload(result); }}) {
   if (descriptors_.channel) {
     role_ = Role::candidate;

@@ -94,10 +94,10 @@ admin::ReloadResult Reloader::apply(Loaded loaded) {
     require_same(spec.workers == spec_.workers, "workers");
     require_same(spec.pin_workers == spec_.pin_workers, "pin_workers");
     require_same(spec.admin == spec_.admin, "admin");
-    hooks_.apply(spec);
+    const size_t stale = hooks_.apply(spec);
     take(std::move(spec));
-    log::info("reloaded {}", file_.native());
-    return {.warnings = spec_.warnings};
+    log::info("reloaded {}{}", file_.native(), stale > 0 ? fmt::format("; stale connections: {}", stale) : "");
+    return {.warnings = spec_.warnings, .stale = stale};
   } catch (const std::exception& error) {
     // The file may have come before its certificate.
     if (const auto* refusal = dynamic_cast<const config::Error*>(&error); refusal && watcher_) {

@@ -20,8 +20,9 @@ class Reloader {
   using Done = std::function<void(const admin::ReloadResult&)>;
 
   struct Hooks {
-    std::function<void(const LoadedSpec&)> apply;  // puts it into effect or, throwing with the cause, changes nothing
-    Done ended;                                    // is told of every attempt
+    // Puts it into effect and counts the stale connections or, throwing with the cause, changes nothing.
+    std::function<size_t(const LoadedSpec&)> apply;
+    Done ended;  // is told of every attempt
   };
 
   Reloader(EventLoop& loop, const RunOptions& options, Logger& logger, Hooks hooks)
