@@ -23,14 +23,20 @@ _culvert() {
   for ((index = 2; index < cword; index++)); do
     case ${words[index]} in
       -c | --config | -s | --socket) target+=("${words[index]}" "${words[++index]}") ;;
-      --client | --count) ((++index)) ;;
+      --client | --count | --listener | --sort) ((++index)) ;;
       -*) ;;
       *) operands+=("${words[index]}") ;;
     esac
   done
 
   local choices='' choice
-  if [[ $cur == -* ]]; then
+  if [[ $prev == --listener ]]; then
+    choices=$(_culvert_column "$1" LISTENER 1)
+  elif [[ $prev == --sort ]]; then
+    choices=$'rate\nbytes\nbuffered'
+  elif [[ ${words[1]}/$prev == connections/--close ]]; then
+    choices=all
+  elif [[ $cur == -* ]]; then
     choices=$("$1" "${words[@]:1:cword > 1}" --help | grep '^  -' | grep -oE -- '[ ,]--[a-z]+' | cut -c2-)
   elif ((cword == 1)); then
     choices=$("$1" --help | awk '/^  [a-z]/ { print $1 }')
