@@ -204,7 +204,8 @@ void Relay::close(const CloseCause& cause, bool reset) {
   outlets_.each([&](Outlet& outlet) { outlet.close(cause, reset); });
   if (!route_) return;
   for (const Direction direction : kDirections) {
-    if (flows_[direction].holds_message()) flows_[direction].abandon(Sink(*this, direction, nullptr).context());
+    if (PipelineState* state = flows_[direction].pipeline_state())
+      route_->pipelines[direction].abandon(*state, owner().now(), owner().context.workspaces.by_direction[direction]);
   }
   if (!route_->has_events) return;
   for (const Direction direction : kDirections) {

@@ -210,10 +210,6 @@ void Flow::follow(const StageMap& stages, const Pipeline& next) {
   is_due_ = !inbox_.empty();
 }
 
-void Flow::abandon(const FlowContext& context) {
-  if (progress_) context.pipeline.abandon(progress_->state, context.actor.now(), context.workspace);
-}
-
 void Flow::notify(const StreamEvent& event, const FlowContext& context) {
   const TimePoint now = context.actor.now();
   begin(now);

@@ -61,8 +61,7 @@ class Flow {
   bool ended() const { return state_ == State::ended; }  // in order, with everything delivered
   void end();
   void stop();
-  void abandon(const FlowContext& context);  // its connection has ended
-  void drop_part();                          // of a frame, while frame_started() tells of one
+  void drop_part();  // of a frame, while frame_started() tells of one
 
   // When the unfinished frame began, moved on by our pauses. kNever if there is none or we are paused.
   TimePoint frame_started() const;
