@@ -1,3 +1,4 @@
+#include "tests/support/certificates.h"
 #include "tests/support/harness.h"
 
 namespace culvert::test {
