@@ -176,8 +176,7 @@ function ofService({status, now, isStuck, isSaturated, failedUpgrades, lostLogLi
     .filter(({left}) => left < CERTIFICATE_WARNING_SECONDS)
     .sort((a, b) => a.left - b.left);
   const hasExpired = expiring[0]?.left <= 0;
-  const oldEngines = status.old_engines ?? [];
-  const relayed = sum(oldEngines, ({connections}) => connections);
+  const relayed = sum(status.old_engines, ({connections}) => connections);
   return [
     isStuck && {key: 'stuck', level: 'critical', title: 'A thread does not answer', detail: 'Its figures are old.'},
     !status.ready && {
@@ -222,10 +221,10 @@ function ofService({status, now, isStuck, isSaturated, failedUpgrades, lostLogLi
       title: `${format.plural(lostLogLines.total, 'log line')} lost`,
       detail: 'The reader of the log is too slow.',
     },
-    oldEngines.length > 0 && {
+    status.old_engines.length > 0 && {
       key: 'old engines',
       level: 'note',
-      title: `${format.plural(oldEngines.length, 'old process holds', 'old processes hold')} TLS sessions`,
+      title: `${format.plural(status.old_engines.length, 'old process holds', 'old processes hold')} TLS sessions`,
       detail: `That is normal after an upgrade, and ends with the last of ${format.plural(relayed, 'connection')}.`,
     },
   ];

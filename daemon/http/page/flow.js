@@ -128,13 +128,13 @@ const trunk = (amount, scale, isLabelled) =>
 
 /**
  * What may show that a condition is wrong.
- * @param {Step} step @param {Amount} reaching @param {Amount} whole
+ * @param {Step} step @param {Amount} reaching @param {Amount} passing @param {Amount} whole
  */
-function remark(step, reaching, whole) {
+function remark(step, reaching, passing, whole) {
   if (whole.total === 0 || step.kind === 'decode') return null;
   if (step.took.total === 0 && reaching.total === 0) return tag('warning', 'never reached');
   if (step.took.total === 0 && (step.when || step.kind === 'drop')) return tag('warning', 'never matched');
-  return step.when && step.ends.total >= reaching.total && step.ends.total > 0 ? tag('note', 'takes all') : null;
+  return step.when && step.ends.total > 0 && passing.total === 0 && !passing.rate ? tag('note', 'takes all') : null;
 }
 
 /**
@@ -155,14 +155,13 @@ function stepItem({step, reaching, leaving, passing, earlier}, scale, model, isL
   return html(
     'li',
     {'data-key': step.position},
-    !isLast && trunk(passing, scale, isCounted && step.ends.total > 0),
     div(
       'node step',
       span('position', String(step.position)),
       html('b', {}, step.kind),
       step.detail && span('', step.detail),
-      isCounted && remark(step, reaching, scale.whole),
       condition(step.when),
+      isCounted && remark(step, reaching, passing, scale.whole),
     ),
     target && (leaving ? branch(leaving, scale) : line('branch', 0)),
     target,
@@ -176,6 +175,7 @@ function stepItem({step, reaching, leaving, passing, earlier}, scale, model, isL
         html('b', {}, scale.rate(step.took.rate)),
         `, ${scale.total(step.took.total)} in all`,
       ),
+    !isLast && trunk(passing, scale, isCounted && step.ends.total > 0),
   );
 }
 
@@ -210,7 +210,7 @@ function flow(key, source, steps, uncounted, model, sink) {
     html(
       'ol',
       {},
-      html('li', {}, trunk(scale.whole, scale, true), div('node end', ...source)),
+      html('li', {}, div('node end', ...source), trunk(scale.whole, scale, true)),
       ...items,
       sink && html('li', {}, div('node end', html('b', {}, sink))),
     ),
@@ -234,8 +234,8 @@ export function routeFlows(listener, route, model) {
       'muted',
       isOnly ? `${format.count(listener.status.connections)} open` : `${format.count(route.connections.total)} in all`,
     ),
-    route.when && route.connections.total === 0 && listener.status.accepted > 0 && tag('warning', 'never matched'),
     condition(route.when),
+    route.when && route.connections.total === 0 && listener.status.accepted > 0 && tag('warning', 'never matched'),
   ];
   return [
     flow(key, clients, route.steps, uncounted(listener.requestBytes), model),

@@ -16,7 +16,7 @@ interface Status {
   buffered_bytes: number;
   memory_limit: number;
   stale_connections: number;
-  old_engines?: {pid: number; version: string; connections: number}[];
+  old_engines: {pid: number; version: string; connections: number}[];
   workers: {cpu_time: number}[];
   certificates: Record<string, {expires: string}>;
   listeners: Record<string, ListenerStatus>;
