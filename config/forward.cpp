@@ -80,8 +80,7 @@ void finish_multiplex(const Forward& forward, Fields& fields) {
     fields.refuse("to", fmt::format("{} has proxy_protocol, whose header names one client, so it cannot be multiplexed",
                                     quote(forward.to.name)));
   }
-  // In an excerpt, a reload may have added it.
-  if (forward.to.upstream && forward.to.upstream->has_same_port && fields.map().context().origin == Origin::file) {
+  if (forward.to.upstream && forward.to.upstream->has_same_port) {
     fields.refuse("to",
                   fmt::format("{} has port: same, which takes the port from one client, so it cannot be multiplexed",
                               quote(forward.to.name)));

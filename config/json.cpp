@@ -138,6 +138,8 @@ std::string excerpt(const std::string& listener, const ConnectionSpec& connectio
             outlet->role != OutletSpec::Role::mirror && (outlet->mode != Mode::connection || outlet->is_keyed);
         if (!takes_key) copy.erase("key");
         if (outlet->shares_links()) copy.erase("proxy_protocol");
+        // It can dial none of those servers, so one that never connects stands for them.
+        if (outlet->shares_links() && upstream->has_same_port) copy = {{"servers", "unix:/dev/null"}};
         if (!outlet->shares_links() || !outlet->is_one_way()) copy.erase("queue");
       }
     }

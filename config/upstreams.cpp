@@ -63,7 +63,9 @@ void check_balancing(const UpstreamSpec& upstream, Fields& fields) {
     fields.refuse("slow_start", fmt::format("with {}, no other server can take a part of a server's traffic",
                                             waits ? "on_down: wait" : "balance: failover"));
   }
-  if (upstream.has_same_port && upstream.balance == Balance::failover && !upstream.health && fields.sound("health")) {
+  // An excerpt leaves `health` out.
+  const bool lacks_health = !upstream.health && fields.sound("health") && fields.map().context().origin == Origin::file;
+  if (upstream.has_same_port && upstream.balance == Balance::failover && lacks_health) {
     fields.refuse("balance", "failover with port: same needs health, since a refusal on one port puts no server down");
   }
 }

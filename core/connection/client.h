@@ -14,6 +14,9 @@ struct Client {
   Endpoint address{};
   bool asked_for_tls = false;  // by `starttls`, and it has been told to go ahead
 
+  // The port that it has reached, or 0 over a Unix socket.
+  uint16_t reached_port() const { return (dialled ? *dialled : channel.local_endpoint()).port; }
+
   // What a PROXY header would say of it.
   std::optional<ProxiedAddresses> proxied() const {
     if (!address.known()) return std::nullopt;

@@ -153,8 +153,8 @@ std::optional<ClientHandshake::Outcome> ClientHandshake::answer_request(Client& 
 
 void ClientHandshake::begin_broadcast(const Client& client, Bytes message) {
   Actor& actor = client.channel.actor();
-  broadcast_ =
-      std::make_unique<Broadcast>(actor, frontend_->listener->budget(), message, Origin{.proxied = client.proxied()});
+  broadcast_ = std::make_unique<Broadcast>(actor, frontend_->listener->budget(), message,
+                                           Origin{.proxied = client.proxied(), .port = client.reached_port()});
   const auto add_servers_of = [&](const Route& route) {
     for (const OutletConfig& outlet : route.outlets) {
       if (outlet.upstream && outlet.traits.answers) broadcast_->add(outlet.upstream->view(actor.context.worker));

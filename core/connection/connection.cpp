@@ -309,7 +309,9 @@ void Connection::recover(const std::exception& error) {
 
 Origin Connection::origin(const Upstream& upstream) const {
   Origin origin{.key = stable_hash(client_.address.ip.bytes())};
-  if (upstream.view(context.worker)->spec->proxy_protocol) origin.proxied = client_.proxied();
+  const UpstreamSpec& spec = *upstream.view(context.worker)->spec;
+  if (spec.proxy_protocol) origin.proxied = client_.proxied();
+  if (spec.has_same_port) origin.port = client_.reached_port();
   if (client_.asked_for_tls && !client_.channel.tls())
     origin.starttls = find_starttls(relay_.route()->settings.starttls);
   return origin;

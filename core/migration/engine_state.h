@@ -24,6 +24,8 @@ struct ServerState {
   uint32_t strikes = 0;
   TimePoint ejected_until{};
   std::optional<std::chrono::system_clock::time_point> last_error_at{};
+  TimePoint returned_at{};  // from which `slow_start` counts
+  uint32_t places = 0;      // within `max_connections`, that the old engine has filled or may fill
 };
 
 struct UpstreamState {

@@ -113,19 +113,21 @@ BOOST_DESCRIBE_STRUCT(LinkRecord, (), (server, channel, frames, replies, retirin
 
 // One of a connection's outlets that it has opened.
 struct OutletRecord {
-  uint32_t index = 0;                       // among its route's
-  std::vector<LinkRecord> links{};          // its own
-  FramesRecord waiting{};                   // that have no link yet
-  bool cut_off = false;                     // a mirror of bytes that has given up
-  std::string session{};                    // as Session::save()
-  std::string last_reply{};                 // that follows the replies to `waiting`
-  std::vector<uint32_t> heads{};            // of a gateway's unanswered requests, if their frames lack them
-  std::optional<TimePoint> client_ended{};  // when a gateway saw its FIN
-  std::shared_ptr<const Route> route{};     // if that is an earlier one than its connection's
-  uint32_t number = 0;                      // then, as OutletSet has it
+  uint32_t index = 0;                        // among its route's
+  std::vector<LinkRecord> links{};           // its own
+  FramesRecord waiting{};                    // that have no link yet
+  bool cut_off = false;                      // a mirror of bytes that has given up
+  std::string session{};                     // as Session::save()
+  std::string last_reply{};                  // that follows the replies to `waiting`
+  std::vector<uint32_t> heads{};             // of a gateway's unanswered requests, if their frames lack them
+  std::optional<TimePoint> client_ended{};   // when a gateway saw its FIN
+  std::optional<TimePoint> waiting_since{};  // in its upstream's line, in `connection` mode
+  std::shared_ptr<const Route> route{};      // if that is an earlier one than its connection's
+  uint32_t number = 0;                       // then, as OutletSet has it
 };
 BOOST_DESCRIBE_STRUCT(OutletRecord, (),
-                      (index, links, waiting, cut_off, session, last_reply, heads, client_ended, route, number))
+                      (index, links, waiting, cut_off, session, last_reply, heads, client_ended, route, number,
+                       waiting_since))
 
 struct EarlyRepliesRecord {
   uint32_t source = 0;

@@ -2,6 +2,9 @@
 
 #include <sys/types.h>
 
+#include <cerrno>
+#include <optional>
+
 #include <array>
 
 #include "core/base/scheduler.h"
@@ -43,8 +46,10 @@ class Network {
  public:
   virtual ~Network() = default;
 
+  static constexpr int kUnknownSource = ENXIO;  // from connect(): `source` is no address of this machine
+
   // Returns the socket. The outcome comes as an event that sets `writable`.
-  virtual int connect(const SocketAddress& address, Readiness& readiness) = 0;
+  virtual int connect(const SocketAddress& address, const std::optional<IpAddress>& source, Readiness& readiness) = 0;
 
   virtual int socket_pair(std::array<Descriptor, 2>& ends) = 0;
 

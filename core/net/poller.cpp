@@ -102,13 +102,18 @@ size_t Poller::wait(TimePoint limit) {
 
 void Poller::interrupt() { eventfd_write(interrupter_.get(), 1); }
 
-int Poller::connect(const SocketAddress& address, Readiness& readiness) {
+int Poller::connect(const SocketAddress& address, const std::optional<IpAddress>& source, Readiness& readiness) {
   Descriptor socket(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) return -errno;
   readiness.holds_ack = address.family() != AF_UNIX;
   if (readiness.holds_ack) {
     set_no_delay(socket.get());
     set_holds_ack(socket.get(), true);
+  }
+  if (source) {
+    set_binds_no_port(socket.get());
+    const SocketAddress local(Address::of({*source, 0}));
+    if (::bind(socket.get(), local.get(), local.size) != 0) return errno == EADDRNOTAVAIL ? -kUnknownSource : -errno;
   }
   if (::connect(socket.get(), address.get(), address.size) != 0 && errno != EINPROGRESS) {
     const int error = errno;

@@ -22,7 +22,7 @@ class Poller final : public Network {
   // The set has never held more sockets than this.
   size_t size_bound() const { return highest_socket_ + 1; }
 
-  int connect(const SocketAddress& address, Readiness& readiness) override;
+  int connect(const SocketAddress& address, const std::optional<IpAddress>& source, Readiness& readiness) override;
   int socket_pair(std::array<Descriptor, 2>& ends) override;
   int watch(int socket, Readiness& readiness, bool writes) override;
   void rewatch(int socket, Readiness& readiness, bool writes) override;

@@ -18,6 +18,9 @@ void set_unsent_limit(int socket, size_t bytes);
 // While set on a socket that connects, the last segment of the handshake waits for data to carry it.
 void set_holds_ack(int socket, bool holds);
 
+// bind() then leaves the port to connect(), which can use one port for many servers.
+void set_binds_no_port(int socket);
+
 void set_reset_on_close(int socket);
 
 }  // namespace culvert

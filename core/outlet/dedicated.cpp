@@ -22,7 +22,8 @@ LinkPolicy Dedicated::dial_policy() const {
   return {.payload = LinkPolicy::Payload::nothing,
           .origin = client().origin(*config().upstream),
           .rest = kOff,
-          .retires = false};
+          .retires = false,
+          .queue_timeout = config().spec.queue_timeout};
 }
 
 void Dedicated::connect() {
@@ -80,20 +81,27 @@ void Dedicated::close(const CloseCause& /*cause*/, bool reset) {
 }
 
 std::string Dedicated::name() const {
-  if (is_connected()) return server_->name;
-  return dialler_ && !dialler_->links().empty() ? dialler_->links().back()->server().name : std::string();
+  if (is_connected()) return server_->label();
+  return dialler_ && !dialler_->links().empty() ? dialler_->links().back()->server().label() : std::string();
 }
 
 Placement Dedicated::placement() const { return {dialler_ ? dialler_->mobility() : Mobility::now}; }
 
 void Dedicated::save(OutletRecord& record) {
-  if (is_connected()) record.links.push_back({.server = server_->name, .channel = channel_.release()});
+  if (dialler_) record.waiting_since = dialler_->waiting_since();
+  if (!is_connected()) return;
+  server_.note_departure();
+  record.links.push_back({.server = server_->name, .channel = channel_.release()});
 }
 
 void Dedicated::restore(OutletRecord& record) {
+  if (record.waiting_since) {
+    dialler_ = std::make_unique<LinkSet>(client(), *config().upstream, dial_policy());
+    dialler_->resume_waiting(*record.waiting_since);
+  }
   if (record.links.empty()) return;
   LinkRecord& link = record.links.front();
-  server_ = ServerRef(config().upstream->view(client().context.worker)->server_at(link.server));
+  server_ = ServerRef::arrived(config().upstream->view(client().context.worker)->server_at(link.server));
   channel_.adopt(std::move(link.channel));
 }
 

@@ -18,6 +18,7 @@ class Dedicated : public Outlet {
 
   void take(const Batch& requests) override { channel_.send(requests.wire); }
   Pause blocked() const override;
+  bool awaits_server() const override { return dialler_ && dialler_->is_in_line(); }
   Channel* channel() override { return &channel_; }
 
   void finish(bool close_notify) override;

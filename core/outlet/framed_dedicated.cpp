@@ -44,8 +44,8 @@ void FramedDedicated::save(OutletRecord& record) {
 }
 
 void FramedDedicated::restore(OutletRecord& record) {
-  Dedicated::restore(record);
   waiting_.restore(record.waiting);
+  Dedicated::restore(record);
   if (!record.links.empty()) replies_.restore(record.links.front().replies, client().now());
 }
 

@@ -25,6 +25,7 @@ class Mirror::Sender final : public Actor {
                 .linger = kMirrorLinger,
                 .retires = config.has_messages,
                 .filler = config.filler,
+                .waits_in_line = false,
                 .make_link = [this](LinkSet& set) { return std::make_unique<MirrorLink>(set, *this); }}) {
     context.mirrors.push_back(*this);
     wake();

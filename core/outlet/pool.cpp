@@ -94,6 +94,7 @@ LinkPolicy Pool::link_policy() {
           .settled = settled,
           .make_link = make_link,
           .may_dial = [this] { return may_dial(); },
+          .borrow = std::bind_front(&Pool::ask_for_link, this),
           .refused_login = std::bind_front(&Pool::refuse_login, this)};
 }
 
@@ -117,7 +118,8 @@ size_t Pool::home_count() const {
   const size_t workers = context.coordinator.worker_count;
   if (is_queued(view())) return 1;
   const size_t by_default = wire_.one_way && wire_.spreads ? kSpreadConnections : workers;
-  return std::min<size_t>(view().limits.connections.value_or(by_default), workers);
+  const size_t wanted = view().limits.connections.value_or(by_default);
+  return std::min<size_t>({wanted, workers, view().lowest_max_connections});
 }
 
 size_t Pool::home_for(uint64_t connection) const {
@@ -151,11 +153,12 @@ void Pool::review() {
 
   const SharedLimits& limits = view().limits;
   const size_t workers = context.coordinator.worker_count;
-  const size_t limit = limits.connections.value_or(workers);
+  const size_t homes = home_count();
+  const size_t limit = limits.connections.value_or(homes);
   const size_t rank = (context.worker + workers - limits.home % workers) % workers;
-  is_at_home_ = rank < home_count();
+  is_at_home_ = rank < homes;
   // A second link to one server would let one-way messages overtake each other.
-  const size_t quota = wire_.one_way ? 1 : limit / workers + (rank < limit % workers ? 1 : 0);
+  const size_t quota = wire_.one_way ? 1 : limit / homes + (rank < limit % homes ? 1 : 0);
   follow_disk_queue();
   follow_link_rules();
   links_.set_policy(link_policy());
@@ -184,6 +187,7 @@ bool Pool::leaves_rest_on_disk() const {
 
 void Pool::run() {
   links_.advance();
+  lend_links();
   const bool should_pass_on = !is_at_home_ || (wire_.one_way && is_queued(view()) && !has_disk_queue());
   if (should_pass_on && !links_.queue().empty() && has_route()) {
     MigrationBatch batch;
@@ -202,12 +206,25 @@ void Pool::run() {
   }
   links_.flush();
   links_.expire();
+  links_.count_waiting_clients(clients_without_server());
   if (!wire_.one_way) context.scheduler.note_waiting_clients(clients_awaiting_replies());
   if (spool_) spool_->store_overdue();
   if (has_waiting_clients()) wake_at(now() + kQueueRetry);
   if (clients_ == 0 && now() < kept_until_) wake_at(kept_until_);
   const bool is_empty = clients_ == 0 && links_.links().empty() && links_.queue().empty();
   if (is_empty && !spool_ && !(has_disk_queue() && is_at_home_)) delete this;
+}
+
+// Those that only wait for room on a link do not count.
+size_t Pool::clients_without_server() const {
+  size_t count = links_.is_in_line() ? queue_.size() : 0;
+  if (!links_.is_in_line() && !view().waits()) return count;
+  for (const auto& [member, queue] : queues_by_member_) {
+    const Server* server = links_.view().servers[member].server.get();
+    const auto serves = [server](const auto& link) { return &link->server() == server && link->is_up(); };
+    if (std::ranges::none_of(links_.links(), serves)) count += queue.size();
+  }
+  return count;
 }
 
 size_t Pool::clients_awaiting_replies() const {
@@ -263,7 +280,8 @@ void Pool::serve(Queue& queue) {
       client.in_queue.unlink();
       if (client.is_waiting()) served.push_back(client);
     } else if (!client.waits_alone()) {
-      const bool has_own_server = view().spec->balance == Balance::hash && (spool_ || links_.queue().empty());
+      const bool has_own_server =
+          view().spec->balance == Balance::hash && (spool_ || links_.queue().empty() || view().waits());
       const auto member = has_own_server ? client.next_member() : std::nullopt;
       Queue& proper = member ? queues_by_member_[*member] : queue;
       if (&proper == &queue) break;  // those behind it wait for the same

@@ -74,10 +74,16 @@ class Pool final : public Actor {
   bool is_obsolete() const;
   bool leaves_rest_on_disk() const;
   void refuse_login(const Server& server, Bytes reply);
+  size_t clients_without_server() const;
   size_t clients_awaiting_replies() const;
   void serve_clients();
   void serve(Queue& queue);
   void save_queue(MigrationBatch& batch);
+
+  // In pool_lending.cpp.
+  bool can_lend_to(const Pool& other) const;
+  bool ask_for_link(const Server& server);  // whether another pool has one that it can lend
+  void lend_links();
 
   std::shared_ptr<Upstream> upstream_;
   WireProtocol wire_;

@@ -35,7 +35,7 @@ void PooledOutlet::advance() {
   if (now >= deadline) return time_out();
   if (!config().traits.answers_errors) return client_.wake_at(deadline);
   // One look might fall between a link's end and the next one's start.
-  if (has_server()) server_seen_ = now;
+  if (has_server() || pool_->links().is_in_line() || pool_->links().view().waits()) server_seen_ = now;
   const TimePoint without_server = std::max(waiting_since_, server_seen_) + kWaitForServer;
   if (now >= without_server) return time_out();
   client_.wake_at(std::min({deadline, without_server, now + kServerCheck}));
@@ -78,7 +78,7 @@ bool PooledOutlet::send_waiting() {
 
 std::optional<size_t> PooledOutlet::next_member() const {
   const FrameTag tag = waiting_.view().tag_of(0);
-  return pool_->links().pick_member(tag.has_key ? tag.key : key_);
+  return pool_->links().awaited_member(tag.has_key ? tag.key : key_);
 }
 
 FrameQueue PooledOutlet::discard_waiting(LossReason reason) {

@@ -160,7 +160,7 @@ void SessionLink::take_output(size_t received, const RunResult& result) {
   }
   echo(result.keep_alives);
   if (!result.bad || channel_.input() != InputState::open) return;
-  log::warn("upstream {}: leaving server {}, which sent a bad frame: {}", set_.upstream().name, server().name,
+  log::warn("upstream {}: leaving server {}, which sent a bad frame: {}", set_.upstream().name, server().label(),
             result.bad->cause);
 }
 

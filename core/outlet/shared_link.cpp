@@ -49,7 +49,7 @@ void SharedLink::remove_client(Multiplex& client, bool leaves_requests) {
 size_t SharedLink::free_places() const {
   if (is_draining_ && matcher_.in_flight() > 0) return 0;
   const size_t limit = set_.view().limits.max_in_flight;
-  if (is_silent_ || is_paused()) return 0;
+  if (is_silent_ || is_paused() || borrower) return 0;
   return std::min(limit - std::min(matcher_.in_flight() - matcher_.broadcasts(), limit), matcher_.free_ids());
 }
 
@@ -339,7 +339,7 @@ bool SharedLink::pass_on(const Request& request, Bytes frame, const MatchRules::
 void SharedLink::refuse_stray_reply() {
   constexpr std::string_view kCause = "a reply came that nobody asked for";
   fail(std::string(kCause));
-  log::warn("upstream {}: closing the shared connection to {}: {}", set_.upstream().name, server().name, kCause);
+  log::warn("upstream {}: closing the shared connection to {}: {}", set_.upstream().name, server().label(), kCause);
 }
 
 void SharedLink::after_replies(bool has_answered) {
@@ -370,7 +370,7 @@ void SharedLink::after_read() {
 
 void SharedLink::time_out(const Request& request) {
   const CloseCause cause{CloseReason::reply_timeout, Party::culvert,
-                         fmt::format("{} did not reply in time", server().name)};
+                         fmt::format("{} did not reply in time", server().label())};
   give_up(request, cause);
   thread_local log::Throttle warnings;
   if (gateway_ && !request.is_broadcast && warnings.allows(actor().now())) {
@@ -474,7 +474,7 @@ void SharedLink::settle(Settlement& settlement, const CloseCause& cause) {
     server().noisy_until = actor().now() + gateway_->traits().silence;
   }
   CloseCause for_clients = cause;
-  if (cause.reason == CloseReason::shared_link_failed) for_clients.detail.insert(0, server().name + ": ");
+  if (cause.reason == CloseReason::shared_link_failed) for_clients.detail.insert(0, server().label() + ": ");
   Recall::Returns again;
   if (cause.reason != CloseReason::memory_limit && cause.reason != CloseReason::shutdown) {
     const bool server_ended_it = cause.reason == CloseReason::shared_link_failed && !has_failed();
@@ -489,7 +489,7 @@ void SharedLink::settle(Settlement& settlement, const CloseCause& cause) {
 
   if (cause.reason == CloseReason::shared_link_failed && again.size() < client_count_) {
     log::warn("upstream {}: lost the shared connection to {} ({}), and with it the clients that await its replies",
-              set_.upstream().name, server().name, cause.detail);
+              set_.upstream().name, server().label(), cause.detail);
   }
   matcher_ = make_matcher();
   while (!clients_.empty()) {
@@ -539,6 +539,7 @@ void SharedLink::restore_requests(const SharedLinkRecord& record, const ClientFi
   if (record.answered > 0) recall_.note_reply(record.answered);
   paused_until_ = record.paused_until;
   awaits_silence_ = record.awaits_silence;
+  taken_at_arrival_ = frames_taken();
   begun_ = frames_begun();
   if (begun_ < frames_taken()) left_over_since_ = actor().now();
   for (const RequestRecord& request : record.requests) {

@@ -42,10 +42,17 @@ class SharedLink final : public PooledLink {
   size_t client_count() const { return client_count_; }
   void remove_client(Multiplex& client, bool leaves_requests);
 
+  // No request is on it that anybody waits for.
+  bool is_idle() const { return matcher_.in_flight() == 0 && frames_.empty() && client_count_ == 0; }
+  bool is_used_since_arrival() const { return frames_taken() > taken_at_arrival_; }
+
   Mobility mobility() const override;
   // Detaches the clients, and returns those that must migrate with the link.
   std::vector<OutletClient*> save_requests(SharedLinkRecord& record);
   void restore_requests(const SharedLinkRecord& record, const ClientFinder& find);
+
+  // Another pool that gets it once it is idle; until then it takes no requests. That pool may have gone.
+  const Pool* borrower = nullptr;
 
  private:
   const Pipeline* reply_cutter() const override { return &*config_.cutter; }
@@ -101,6 +108,7 @@ class SharedLink final : public PooledLink {
   GatewayRules::Memory opened_;
   IntrusiveList<Multiplex, &Multiplex::on_link> clients_;
   size_t client_count_ = 0;
+  uint64_t taken_at_arrival_ = 0;
   uint64_t begun_ = 0;                  // the frames that had been, after the last write
   TimePoint left_over_since_ = kNever;  // since a write last got on, if it left a request unbegun
   TimePoint paused_until_{};            // after a broadcast, or for the silence below

@@ -36,7 +36,7 @@ class Spread::SpreadLink final : public Link {
     CloseCause cause =
         note_bad_frame(outlet_.config().counters(context.worker, Direction::reply), Direction::reply, *result.bad);
     if (result.bad->is_script_error) return outlet_.client_.close_after_replies(std::move(cause), false);
-    log::warn("connection {}: leaving server {} of upstream {}: {}", outlet_.client_.id, server().name,
+    log::warn("connection {}: leaving server {} of upstream {}: {}", outlet_.client_.id, server().label(),
               set_.upstream().name, cause.detail);
   }
 
@@ -104,7 +104,7 @@ void Spread::pass_on_gathered() {
 // Each dial takes over the whole queue, and a single link takes all that it is given, so neither shows that there is
 // room.
 Pause Spread::blocked() const {
-  if (!links_.queue().empty()) return links_.pause();
+  if (links_.holds_back_frames()) return links_.pause();
   const bool takes_all = !links_.policy().spreads || links_.pause() == Pause::connecting;
   return takes_all && links_.backlog() >= kMostUnwritten ? links_.pause() : Pause::none;
 }

@@ -358,6 +358,7 @@ Totals Runtime::totals() {
 }
 
 void Runtime::set_migrating(bool migrating) {
+  if (!migrating) upstreams_.end_sharing();
   tell_workers([migrating](Proxy& proxy) { proxy.set_migrating(migrating); });
 }
 

@@ -58,8 +58,9 @@ std::string current_error(const UpstreamView& view, const Server& server, TimePo
 
 }  // namespace
 
-std::array<std::string, 2> UpstreamRegistry::Known::groups(const Server& its_server) const {
-  return {fmt::format("{}:{}", host, its_server.address.port), dns_name};
+std::array<std::string, 3> UpstreamRegistry::Known::groups(const Server& its_server) const {
+  const Address by_host{.kind = Address::Kind::host, .port = its_server.address.port, .name = host};
+  return {by_host.to_string(), dns_name, name};
 }
 
 UpstreamRegistry::UpstreamRegistry(size_t workers, const EngineState& state) : workers_(workers) {
@@ -166,6 +167,25 @@ void UpstreamRegistry::limit_by_address(ViewUpdates& updates) {
     }
   }
   if (lowest.empty()) return;
+  // Their pools pass links between them, and so must be on the same workers.
+  std::map<uint64_t, std::vector<std::string>> by_address;
+  std::map<uint64_t, std::vector<std::string>> by_home;
+  for (const auto& [name, entry] : entries_) {
+    if (entry.view->limits.protocols.empty()) continue;
+    by_home[entry.view->limits.home].push_back(name);
+    for (const Member& member : entry.view->servers.members()) {
+      if (lowest.contains(member.server->hash)) by_address[member.server->hash].push_back(name);
+    }
+  }
+  LimitsByUpstream homes;
+  std::vector<std::vector<std::string>> groups;
+  for (auto* all : {&by_home, &by_address}) {
+    for (auto& [key, names] : *all) {
+      for (const std::string& name : names) homes.try_emplace(name);
+      groups.push_back(std::move(names));
+    }
+  }
+  share_homes(homes, groups);
   for (auto& [name, entry] : entries_) {
     if (entry.view->limits.protocols.empty()) continue;
     SharedLimits limits = entry.view->limits;
@@ -174,7 +194,8 @@ void UpstreamRegistry::limit_by_address(ViewUpdates& updates) {
       const auto found = lowest.find(member.server->hash);
       if (found != lowest.end()) limits.connections = std::min(limits.connections.value_or(UINT32_MAX), found->second);
     }
-    if (limits.connections == entry.view->limits.connections) continue;
+    limits.home = homes.at(name).home;
+    if (limits.connections == entry.view->limits.connections && limits.home == entry.view->limits.home) continue;
     updates.push_back(rebuild(entry, entry.view->spec, std::move(limits), false));
   }
 }
@@ -220,9 +241,14 @@ ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<
     const DnsAnswer& answer = server.address.needs_dns() ? answers_[dns_name_for(server.address)] : kNotNeeded;
     resolving |= !answer.settled && answer.is_empty() && !removed;
     for (const LocatedServer& place : locate(server, answer)) {
+      if (spec->source_ip && spec->source_ip->is_v4() != place.address.ip.is_v4()) continue;
       if (seen.insert(place.address).second) members.push_back(member_for(entry, *spec, server, place));
     }
   }
+  label_servers(entry, members);
+  note_changes(entry, members);
+  uint32_t lowest = UINT32_MAX;
+  for (const Member& member : members) lowest = std::min(lowest, member.max_connections.value_or(UINT32_MAX));
   const bool is_checked = spec->health.has_value();
   const auto is_unchecked = [](const Member& member) { return member.server->health == Health::unchecked; };
   if (is_checked && std::ranges::all_of(members, is_unchecked)) {
@@ -235,11 +261,44 @@ ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<
   } else if (!entry.failover) {
     entry.failover = std::make_shared<Failover>("");
   }
-  entry.view.reset(new UpstreamView{std::move(spec), ServerSet(std::move(members), is_checked), std::move(key),
-                                    entry.tls, std::move(limits), resolving, removed,
-                                    queue == queues_.end() ? nullptr : queue->second, entry.failover, entry.check_tls});
+  entry.view.reset(new UpstreamView{
+      std::move(spec), ServerSet(std::move(members), is_checked), std::move(key), entry.tls, std::move(limits),
+      resolving, removed, queue == queues_.end() ? nullptr : queue->second, entry.failover, entry.check_tls, lowest});
   entry.view->elect(Clock::now());
   return {entry.upstream, entry.view};
+}
+
+// A name stands alone only for its one current address, so that no two servers have the same label.
+void UpstreamRegistry::label_servers(const Entry& entry, const std::vector<Member>& members) {
+  std::map<std::string_view, const Server*> holders;  // null for a name with several
+  for (const Member& member : members) {
+    const auto [holder, is_first] = holders.emplace(member.name, member.server.get());
+    if (!is_first) holder->second = nullptr;
+  }
+  for (const auto& [address, known] : entry.servers) {
+    const std::shared_ptr<Server> server = known.server.lock();
+    if (!server) continue;
+    const auto holder = holders.find(known.name);
+    const bool is_alone = holder != holders.end() && holder->second == server.get();
+    server->set_label(known.name.empty() ? address : is_alone ? known.name : known.name + "/" + address);
+  }
+}
+
+// A new server starts slowly, and a named one that has only moved stays the active one.
+void UpstreamRegistry::note_changes(Entry& entry, const std::vector<Member>& members) {
+  if (!entry.view || entry.view->resolving) return;
+  const ServerSet& before = entry.view->servers;
+  const auto is_active = [&entry](const Member& member) {
+    return entry.failover && entry.failover->is_active(*member.server);
+  };
+  const auto active = std::ranges::find_if(before.members(), is_active);
+  if (active != before.members().end() && !active->name.empty() && std::ranges::none_of(members, is_active)) {
+    const auto moved = std::ranges::find(members, active->name, &Member::name);
+    if (moved != members.end()) entry.failover->move(*moved->server);
+  }
+  for (const Member& member : members) {
+    if (!before.members().empty() && !before.index_of(*member.server)) member.server->returned_at = Clock::now();
+  }
 }
 
 Member UpstreamRegistry::member_for(Entry& entry, const UpstreamSpec& spec, const ServerSpec& server,
@@ -247,8 +306,9 @@ Member UpstreamRegistry::member_for(Entry& entry, const UpstreamSpec& spec, cons
   const Address& address = place.address;
   Known& known = entry.servers[address.to_string()];
   std::shared_ptr<Server> found = known.server.lock();
-  if (!found) known.server = found = std::make_shared<Server>(spec.name, address);
+  if (!found) known.server = found = std::make_shared<Server>(spec.name, address, entry.upstream->line);
   known.host = place.host;
+  known.name = server.name;
   known.dns_name = dns_name_for(server.address);
 
   const bool was_checked = entry.view && entry.view->spec->health && entry.view->servers.index_of(*found);
@@ -256,6 +316,8 @@ Member UpstreamRegistry::member_for(Entry& entry, const UpstreamSpec& spec, cons
   if (auto inherited = entry.inherited.extract(found->name)) {
     if (inherited.mapped().checked) found->health = inherited.mapped().healthy ? Health::passing : Health::failing;
     found->down_until = inherited.mapped().down_until;
+    found->returned_at = inherited.mapped().returned_at;
+    found->reserved = inherited.mapped().places;
     found->strikes = inherited.mapped().strikes;
     found->ejected_until = inherited.mapped().ejected_until;
     found->set_last_error(inherited.mapped().last_error,
@@ -264,7 +326,8 @@ Member UpstreamRegistry::member_for(Entry& entry, const UpstreamSpec& spec, cons
   const auto is_listed = [&entry](const std::string& name) { return entry.drained.contains(name); };
   const bool is_drained = is_listed(found->name) || std::ranges::any_of(known.groups(*found), is_listed);
   if (is_drained && found->drain == Drain::no) found->drain = Drain::gently;
-  return {std::move(found), place.weight, place.rank > 0, known.host, server.health_port, place.rank};
+  return {std::move(found),   place.weight, place.rank > 0, known.host,
+          server.health_port, place.rank,   server.name,    server.max_connections};
 }
 
 UpstreamRegistry::Entry& UpstreamRegistry::current(const std::string& upstream) {
@@ -273,13 +336,35 @@ UpstreamRegistry::Entry& UpstreamRegistry::current(const std::string& upstream) 
   return found->second;
 }
 
+// A name is taken as it is, and an address in its usual spelling.
+std::string UpstreamRegistry::spelling_of(const Entry& entry, const std::string& server) {
+  if (server.empty()) throw std::invalid_argument("give the server's name or address");
+  const auto is_called = [&server](const auto& known) {
+    const std::shared_ptr<Server> found = known.second.server.lock();
+    return found && (known.second.name == server || found->label() == server);
+  };
+  if (const auto known = std::ranges::find_if(entry.servers, is_called); known != entry.servers.end()) {
+    return known->second.name == server ? server : known->first;
+  }
+  if (entry.drained.contains(server) || std::ranges::count(entry.view->spec->servers, server, &ServerSpec::name) > 0) {
+    return server;
+  }
+  if (const std::optional<Address> host = Address::parse_host(server); host && entry.view->spec->has_same_port) {
+    return host->to_string();
+  }
+  if (server.find(':') != std::string::npos) return Address::parse(server).to_string();
+  throw std::invalid_argument(fmt::format("upstream {} has no server {}", entry.upstream->name, printable(server)));
+}
+
 std::vector<std::shared_ptr<Server>> UpstreamRegistry::servers_called(const Entry& entry, const std::string& name) {
   std::vector<std::shared_ptr<Server>> matches;
   for (const auto& [address, known] : entry.servers) {
     const std::shared_ptr<Server> server = known.server.lock();
     if (server && (address == name || std::ranges::count(known.groups(*server), name) > 0)) matches.push_back(server);
   }
-  const auto is_called = [&name](const ServerSpec& server) { return server.address.to_string() == name; };
+  const auto is_called = [&name](const ServerSpec& server) {
+    return server.address.to_string() == name || server.name == name;
+  };
   if (matches.empty() && !entry.drained.contains(name) && std::ranges::none_of(entry.view->spec->servers, is_called)) {
     throw std::invalid_argument(fmt::format("upstream {} has no server {}", entry.upstream->name, printable(name)));
   }
@@ -288,9 +373,9 @@ std::vector<std::shared_ptr<Server>> UpstreamRegistry::servers_called(const Entr
 
 void UpstreamRegistry::set_drain(const std::string& upstream, const std::string& server, Drain drain) {
   Entry& entry = current(upstream);
-  const std::string name = Address::parse(server).to_string();
+  const std::string name = spelling_of(entry, server);
   for (const auto& match : servers_called(entry, name)) {
-    match->drain = drain;
+    if (match->drain.exchange(drain) != Drain::no && drain == Drain::no) match->returned_at = Clock::now();
     if (drain != Drain::no) continue;
     entry.drained.erase(match->name);
     // One address of a drained name comes back: the others stay out under their own.
@@ -312,7 +397,8 @@ void UpstreamRegistry::set_drain(const std::string& upstream, const std::string&
 
 size_t UpstreamRegistry::connections_to(const std::string& upstream, const std::string& server) {
   size_t count = 0;
-  for (const auto& match : servers_called(current(upstream), Address::parse(server).to_string())) {
+  const Entry& entry = current(upstream);
+  for (const auto& match : servers_called(entry, spelling_of(entry, server))) {
     count += match->connections;
   }
   return count;
@@ -325,11 +411,13 @@ std::vector<UpstreamReport> UpstreamRegistry::report(TimePoint now) const {
     if (view.removed) continue;
     UpstreamReport& report = reports.emplace_back(UpstreamReport{.name = name, .counters = entry.earlier});
     report.waiting = entry.upstream->waiting_messages();
+    report.waiting_clients = entry.upstream->line->waiting_clients();
     const auto add = [&](const Member& member, std::string_view state) {
       const Server& server = *member.server;
       report.servers.push_back({server.name, member.host, state, member.weight, member.backup, server.connections,
                                 server.connects, server.connect_failures, current_error(view, server, now),
-                                server.name});
+                                server.label(), member.max_connections});
+      if (view.failover) report.servers.back().active = view.failover->is_active(server);
       report.servers.back().last_error_at = server.last_error_at();
       report.servers.back().traffic = server.stats.report(now);
     };
@@ -370,7 +458,18 @@ void UpstreamRegistry::save(EngineState& state) const {
                                     .last_error = current_error(*entry.view, server, Clock::now()),
                                     .strikes = server.strikes,
                                     .ejected_until = server.ejected_until,
-                                    .last_error_at = server.last_error_at()};
+                                    .last_error_at = server.last_error_at(),
+                                    .returned_at = server.returned_at,
+                                    .places = entry.upstream->line->share_places(member)};
+    }
+  }
+}
+
+void UpstreamRegistry::end_sharing() {
+  for (const auto& [name, entry] : entries_) {
+    for (const auto& [address, known] : entry.servers) {
+      const std::shared_ptr<Server> server = known.server.lock();
+      if (server && server->reserved.exchange(0) > 0) entry.upstream->line->note_free_place(*server);
     }
   }
 }
@@ -389,6 +488,7 @@ std::map<std::string, ServerTotals> UpstreamRegistry::server_totals(const std::s
 }
 
 void UpstreamRegistry::add_totals(const std::map<std::string, UpstreamTotals>& totals) {
+  end_sharing();
   for (const auto& [name, sums] : totals) {
     const auto entry = entries_.find(name);
     if (entry == entries_.end()) continue;

@@ -38,7 +38,9 @@ class UpstreamRegistry {
 
   // In the order of their names. The counters are only those of earlier engines.
   std::vector<UpstreamReport> report(TimePoint now) const;
+  // From save() until the upgrade has ended, well or not, two engines share the places within `max_connections`.
   void save(EngineState& state) const;
+  void end_sharing();
   std::map<std::string, ServerTotals> server_totals(const std::string& upstream) const;
   void add_totals(const std::map<std::string, UpstreamTotals>& totals);
 
@@ -48,9 +50,10 @@ class UpstreamRegistry {
     std::weak_ptr<Server> server;
     std::string host;
     std::string dns_name;
+    std::string name;  // from the file
 
-    // What `drain` may call it together with others: HOST:PORT, and srv:NAME.
-    std::array<std::string, 2> groups(const Server& its_server) const;
+    // What `drain` may call it together with others: HOST:PORT, srv:NAME, and its name.
+    std::array<std::string, 3> groups(const Server& its_server) const;
   };
   struct Entry {
     std::shared_ptr<Upstream> upstream;
@@ -58,7 +61,7 @@ class UpstreamRegistry {
     std::shared_ptr<const TlsContext> tls;
     std::shared_ptr<const TlsContext> check_tls;
     std::map<std::string, Known> servers;  // by address
-    std::set<std::string> drained;         // addresses, HOST:PORT and srv:NAME
+    std::set<std::string> drained;         // addresses, names, HOST:PORT and srv:NAME
     std::map<std::string, ServerState> inherited;
     std::optional<uint32_t> connections;  // as its own routes give it
     UpstreamCounters earlier;
@@ -71,6 +74,9 @@ class UpstreamRegistry {
   void limit_by_address(ViewUpdates& updates);
   static Member member_for(Entry& entry, const UpstreamSpec& spec, const ServerSpec& server,
                            const LocatedServer& place);
+  static void label_servers(const Entry& entry, const std::vector<Member>& members);
+  static void note_changes(Entry& entry, const std::vector<Member>& members);
+  static std::string spelling_of(const Entry& entry, const std::string& server);
   Entry& current(const std::string& upstream);
   static std::vector<std::shared_ptr<Server>> servers_called(const Entry& entry, const std::string& name);
 

@@ -107,6 +107,10 @@ void WorkerGroup::relocate(size_t worker, MigrationBatch batch) {
   adopt(worker, std::move(batch), std::make_shared<Frontends>());
 }
 
+void WorkerGroup::post(size_t worker, std::function<void()> task) {
+  workers_[worker]->post([task = std::move(task)](Proxy& /*proxy*/) { task(); });
+}
+
 // A review looks at every connection, so changes that come together share one.
 void WorkerGroup::servers_changed() {
   for (size_t worker = 0; worker < worker_count; ++worker) {

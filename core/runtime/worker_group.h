@@ -68,6 +68,7 @@ class WorkerGroup final : public Coordinator {
   void servers_changed() override;
   void memory_exceeded() override;
   void relocate(size_t worker, MigrationBatch batch) override;
+  void post(size_t worker, std::function<void()> task) override;
 
  private:
   template <class Function>

@@ -80,8 +80,8 @@ void Channel::close(bool reset) {
   written_ = 0;
 }
 
-void Channel::connect(const SocketAddress& address) {
-  const int result = network().connect(address, *this);
+void Channel::connect(const SocketAddress& address, const std::optional<IpAddress>& source) {
+  const int result = network().connect(address, source, *this);
   if (result < 0) {
     error_ = -result;
     return;

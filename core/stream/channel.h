@@ -37,7 +37,7 @@ class Channel : private Readiness {
   void take_over(Channel& other);  // its open socket, and all that goes with it; both have one actor
   void close(bool reset);
 
-  void connect(const SocketAddress& address);
+  void connect(const SocketAddress& address, const std::optional<IpAddress>& source);
   std::optional<int> connect_result();  // 0 or an errno value, once known
 
   // Starts TLS. `early` is ciphertext that was read before.

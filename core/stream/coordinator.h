@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <vector>
 
 #include "core/base/bytes.h"
@@ -35,6 +36,7 @@ class Coordinator {
   virtual void servers_changed() = 0;  // have every worker review() soon
   virtual void memory_exceeded() = 0;  // shed the largest holders soon
   virtual void relocate(size_t worker, MigrationBatch batch) = 0;
+  virtual void post(size_t worker, std::function<void()> task) = 0;
 
   // Given the holdings on each worker, says how many of its greatest each worker must shed.
   std::vector<size_t> pick_victims(const std::vector<std::vector<Holding>>& holdings) const;

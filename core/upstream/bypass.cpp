@@ -9,10 +9,11 @@ constexpr Duration kHiccupBesideStalled = 1s;
 }  // namespace
 
 Bypass::Way Bypass::route(LinkSet& links, const Batch& frame, FrameTag tag, Duration hiccup) {
-  const std::optional<size_t> member = queued_keys_[tag.key] ? std::nullopt : links.pick_member(tag.key);
+  const std::optional<size_t> member = queued_keys_[tag.key] ? std::nullopt : links.awaited_member(tag.key);
   ServerState* server = member ? &servers_[links.view().servers[*member].server->hash] : nullptr;
   if (server && !server->has_queued) {
-    if (Link* link = links.link_to(*member); link && link->push(frame, tag) > 0) {
+    const bool may_go = !links.view().waits() || (links.pick_member(tag.key) && !links.has_queued_for(*member));
+    if (Link* link = may_go ? links.link_to(*member) : nullptr; link && link->push(frame, tag) > 0) {
       server->full_since = kNever;
       return Way::sent;
     }
@@ -30,6 +31,16 @@ Bypass::Way Bypass::route(LinkSet& links, const Batch& frame, FrameTag tag, Dura
   if (!server && !queued_keys_[tag.key]) close();
   queued_keys_[tag.key] = has_queued_ = true;
   return Way::queue;
+}
+
+void Bypass::note_queued(LinkSet& links, const Batch& frames, FrameTag common) {
+  if (!links.view().waits()) return close();
+  for (size_t index = 0; index < frames.sizes.size(); ++index) {
+    const uint16_t key = merged(frames.tag_of(index), common).key;
+    queued_keys_[key] = has_queued_ = true;
+    const std::optional<size_t> member = links.awaited_member(key);
+    if (member) servers_[links.view().servers[*member].server->hash].has_queued = true;
+  }
 }
 
 void Bypass::note_empty_queue() {

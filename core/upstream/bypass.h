@@ -20,6 +20,8 @@ class Bypass {
   bool has_queued() const { return has_queued_; }
   // The queue has gained messages that route() has not seen, so nothing may pass it until it is empty.
   void close() { is_open_ = false; }
+  // The same for frames that are known. Where keys never change server, those of other servers may still pass.
+  void note_queued(LinkSet& links, const Batch& frames, FrameTag common);
   void note_empty_queue();
 
  private:

@@ -66,12 +66,11 @@ size_t Dealer::spread(const Batch& frames) {
   const auto accepts = [this, tier = set_.tier()](size_t member) {
     return chosen(member) || set_.can_take(member, tier);
   };
-  const auto load = [this](size_t member) { return set_.load_of(member); };
   Batch rest = frames;
   const char* frame = frames.wire.data();
   for (size_t index = 0; index < count;) {
     const FrameTag tag = index < frames.tags.size() ? merged(frames.tags[index], common_) : common_;
-    const size_t member = view.pick(cursor, key_of(tag), accepts, load);
+    const size_t member = set_.choose(cursor, key_of(tag), accepts);
     if (member == UpstreamView::kNoMember) return index;
     Link* link = chosen(member);
     if (!link) link = choose(member, share);

@@ -27,7 +27,7 @@ bool Failover::elect(const std::string& upstream, const ServerSet& servers, Time
   if (!member) return false;
   const Server& server = *servers[*member].server;
   if (server.hash == last || !active_.compare_exchange_strong(last, server.hash)) return false;
-  log::info("upstream {}: server {} takes over", upstream, server.name);
+  log::info("upstream {}: server {} takes over", upstream, server.label());
   return true;
 }
 

@@ -14,6 +14,7 @@ class Failover {
 
   // As ServerSet::serves(). The others are tried only as a last resort, and the first that connects is then elected.
   bool serves(const ServerSet& servers, size_t member, Tier tier, TimePoint now) const;
+  void move(const Server& to) { active_ = to.hash; }  // the active server has a new address
   bool is_active(const Server& server) const { return server.hash == active_; }
   bool has_replaced(const Server& server) const { return active_ != 0 && !is_active(server); }
 

@@ -93,7 +93,8 @@ std::string HealthCheck::request(bool has_own_port) const {
 void HealthCheck::dial(bool has_own_port) {
   const Address& address = server_->address;
   if (has_own_port) {
-    handshake_.emplace(channel_, SocketAddress(Address::of({address.ip, *health_.port})), health_.timeout);
+    handshake_.emplace(channel_, SocketAddress(Address::of({address.ip, *health_.port})), view().spec->source_ip,
+                       health_.timeout);
   } else {
     handshake_.emplace(channel_, view(), member(), Origin(), health_.timeout);
   }
@@ -199,17 +200,19 @@ void HealthCheck::converse() {
 }
 
 void HealthCheck::conclude(const std::optional<std::string>& error) {
-  log::debug("upstream {}: the check of {} {}", upstream_->name, server_->name, error ? "failed: " + *error : "passed");
+  log::debug("upstream {}: the check of {} {}", upstream_->name, server_->label(),
+             error ? "failed: " + *error : "passed");
   if (error) server_->set_last_error("health check: " + *error);
   if (!error && !server_->last_dial_failed) server_->has_recovered = true;
   const Health before = server_->health;
   const Health health = streak_.next(before, !error, health_.rise, health_.fall);
   if (health != before) {
+    if (before != Health::unchecked || server_->returned_at.load() != TimePoint()) server_->returned_at = now();
     server_->health = health;
     if (error) {
-      log::warn("upstream {}: server {} is down: health check: {}", upstream_->name, server_->name, *error);
+      log::warn("upstream {}: server {} is down: health check: {}", upstream_->name, server_->label(), *error);
     } else {
-      log::info("upstream {}: server {} is up", upstream_->name, server_->name);
+      log::info("upstream {}: server {} is up", upstream_->name, server_->label());
     }
     view().elect(now());
     context.coordinator.servers_changed();

@@ -55,12 +55,18 @@ Link::Link(LinkSet& set) : set_(set), channel_(set.actor()), born_(set.actor().n
 Link::~Link() {
   channel_.close(true);
   if (has_reported_backlog_) actor().context.gauges.forget(this);
+  count_as_shared(false);
+}
+
+void Link::count_as_shared(bool counts) {
+  if (std::exchange(is_counted_as_shared_, counts) != counts)
+    counts ? ++server_->shared_links : --server_->shared_links;
 }
 
 void Link::enter(State state) {
   assert(state > state_);
   state_ = state;
-  log::debug("upstream {}: a connection to {} is {}", set_.upstream().name, server_->name,
+  log::debug("upstream {}: a connection to {} is {}", set_.upstream().name, server_->label(),
              kLinkStateNames[static_cast<size_t>(state)]);
 }
 
@@ -87,12 +93,13 @@ size_t Link::push(const Batch& frames, FrameTag common) {
   return frames.sizes.size();
 }
 
-void Link::dial(const Member& member) {
+void Link::dial(const Member& member, ServerRef place) {
   const UpstreamSpec& spec = *set_.view().spec;
-  server_ = ServerRef(member.server);
+  server_ = std::move(place);
+  count_as_shared(set_.is_shared());
   // One dial finds out whether a server that failed is back. Others need not wait for it too.
   if (server_->down_until.load() != TimePoint()) server_->down_until = actor().now() + Server::kDownAfterFailure;
-  log::debug("upstream {}: dialling {}", spec.name, server_->name);
+  log::debug("upstream {}: dialling {}", spec.name, server_->label());
   const LinkPolicy& policy = set_.policy();
   const bool is_suspect = server_->closes_early && policy.payload >= Payload::messages;
   const Duration probation = is_suspect          ? probation_of_suspect(*server_)
@@ -121,6 +128,7 @@ std::optional<CloseCause> Link::advance_handshake() {
   if (set_.policy().keepalive != kOff) channel_.keep_alive(set_.policy().keepalive);
   handshake_.reset();
   enter(State::open);
+  place_checked_ = actor().now();
   if (set_.policy().payload == Payload::nothing) return std::nullopt;
   channel_.limit_unsent(kMostUnsent);
   check_progress();  // for the window of an empty buffer
@@ -133,8 +141,9 @@ void Link::note_connected() {
   server_->last_dial_failed = false;
   server_->has_recovered = true;
   if (server_->down_until.load() != TimePoint() && server_->down_until.exchange({}) != TimePoint()) {
-    log::info("upstream {}: server {} is up", upstream.name, server_->name);
-    if (set_.view().elect(actor().now())) actor().context.coordinator.servers_changed();
+    log::info("upstream {}: server {} is up", upstream.name, server_->label());
+    server_->returned_at = actor().now();
+    if (set_.view().elect(actor().now()) || set_.view().waits()) actor().context.coordinator.servers_changed();
   }
   upstream.counters(actor().context.worker).connect_time.add(microseconds_in(actor().now() - born_));
 }
@@ -145,7 +154,7 @@ void Link::note_failed_dial(const CloseCause& cause) {
   const UpstreamSpec& spec = *set_.view().spec;
   if (cause.reason == CloseReason::local_error) {
     if (context.local_faults.allows(now)) {
-      log::warn("upstream {}: a local fault keeps us from {}: {}", spec.name, server_->name, cause.detail);
+      log::warn("upstream {}: a local fault keeps us from {}: {}", spec.name, server_->label(), cause.detail);
     }
     return;
   }
@@ -168,7 +177,7 @@ void Link::put_down(const std::string& cause) {
   server_->set_last_error(cause);
   if (spec.health) return;
   const TimePoint before = server_->down_until.exchange(now + Server::kDownAfterFailure);
-  if (before == TimePoint()) log::warn("upstream {}: server {} is down: {}", spec.name, server_->name, cause);
+  if (before == TimePoint()) log::warn("upstream {}: server {} is down: {}", spec.name, server_->label(), cause);
   if (set_.view().elect(now) || (before <= now && spec.on_down == OnDown::close))
     actor().context.coordinator.servers_changed();
 }
@@ -418,6 +427,7 @@ Mobility Link::mobility() const {
 LinkRecord Link::save() {
   assert(is_up());
   check_progress();
+  server_.note_departure();
   SendLogRecord written = log_.save(channel_);
   LinkRecord record{.server = server_->name,
                     .channel = channel_.release(),
@@ -434,7 +444,8 @@ LinkRecord Link::save() {
 }
 
 void Link::restore(LinkRecord& record) {
-  server_ = ServerRef(set_.view().server_at(record.server));
+  server_ = ServerRef::arrived(set_.view().server_at(record.server));
+  count_as_shared(set_.is_shared());
   channel_.adopt(std::move(record.channel));
   frames_.restore(record.frames);
   replies_.restore(record.replies, actor().now());

@@ -105,7 +105,8 @@ class Link : protected FlowSink {
 
   bool is_full() const;
   void enter(State state);
-  void dial(const Member& member);
+  void dial(const Member& member, ServerRef place);
+  void count_as_shared(bool counts);  // in Server::shared_links
   // While dialling. Returns why that failed, if it has.
   std::optional<CloseCause> advance_handshake();
   void note_connected();
@@ -137,7 +138,8 @@ class Link : protected FlowSink {
 
   State state_ = State::dialling;
   bool is_backlogged_ = false;  // its last write left much
-  bool is_yielding_ = false;    // its lease is wanted elsewhere
+  bool is_yielding_ = false;    // its lease or its place is wanted elsewhere
+  bool is_counted_as_shared_ = false;
   bool is_proven_ = false;
   bool is_settled_ = false;
   bool has_reported_backlog_ = false;
@@ -158,6 +160,7 @@ class Link : protected FlowSink {
   Descriptor lease_;
   std::optional<uint32_t> lease_limit_;  // the `connections` that the lease is one of
   TimePoint lease_checked_;
+  TimePoint place_checked_{};
   ListHook in_slot_;
 };
 

@@ -21,6 +21,7 @@ struct Origin {
   uint64_t key = 0;                           // the hash of the client's IP
   std::optional<ProxiedAddresses> proxied{};  // only if the upstream wants a PROXY header
   const StartTls* starttls = nullptr;         // if the client's TLS passes through, and it has asked for that
+  uint16_t port = 0;                          // that the client reached; only if the upstream has `port: same`
 };
 
 // All the ways in which one outlet's links differ from another's.
@@ -62,11 +63,13 @@ struct LinkPolicy {
   // Frames get to no link before it is open, and what TCP has settled is asked for more often.
   bool is_queued = false;
   Duration queue_timeout = kOff;
+  bool waits_in_line = true;  // for a server that is full, or down under `on_down: wait`
   ReplyTimer::Replies timed_replies = ReplyTimer::Replies::untimed;
 
   SendLog::Listener settled{};
   std::function<std::unique_ptr<Link>(LinkSet&)> make_link{};  // without it, plain links
   std::function<bool()> may_dial{};                            // without it, always
+  std::function<bool(const Server&)> borrow{};  // with no lease to be had; whether another set will pass a link on
   std::function<void(const Server&, Bytes reply)> refused_login{};
 };
 

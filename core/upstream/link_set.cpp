@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/upstream/dealer.h"
+#include "core/upstream/waiting_keys.h"
 
 namespace culvert {
 namespace {
@@ -64,7 +65,7 @@ size_t LinkSet::count_links(const Slot& slot) const {
 }
 
 bool LinkSet::can_take(size_t member, Tier tier) {
-  if (!view_->serves(member, tier, actor_.now())) return false;
+  if (!view_->serves(member, view_->waits() ? Tier::primary : tier, actor_.now())) return false;
   const Slot* slot = find_slot(member);
   const bool has_link = slot && count_links(*slot) > 0;
   const bool is_barred = policy_.is_patient && view_->servers[member].server->is_ejected(actor_.now());
@@ -72,7 +73,7 @@ bool LinkSet::can_take(size_t member, Tier tier) {
   // A key waits for its own server, unless that has just failed.
   if (view_->spec->balance == Balance::hash) return has_link || is_rested;
   if (is_shared() || has_link) return link_to(member) != nullptr;
-  return is_rested && is_allowed_to_dial();
+  return is_rested && is_allowed_to_dial() && has_place(member);
 }
 
 size_t LinkSet::load_of(size_t member) const {
@@ -90,10 +91,14 @@ std::optional<size_t> LinkSet::pick_member(uint64_t key) {
     return member && can_take(*member, Tier::last_resort) ? member : std::nullopt;
   }
   RotationCursor cursor(upstream_.rotation);
-  const size_t picked = view_->pick(
-      cursor, key, [this, tier = tier()](size_t member) { return can_take(member, tier); },
-      [this](size_t member) { return load_of(member); });
+  const size_t picked = choose(cursor, key, [this, tier = tier()](size_t member) { return can_take(member, tier); });
   return picked == UpstreamView::kNoMember ? std::nullopt : std::optional(picked);
+}
+
+std::optional<size_t> LinkSet::awaited_member(uint64_t key) {
+  if (!view_->waits()) return pick_member(key);
+  const size_t owner = view_->owner_of(key);
+  return owner == UpstreamView::kNoMember ? std::nullopt : std::optional(owner);
 }
 
 Link* LinkSet::pick(uint64_t key) {
@@ -104,7 +109,7 @@ Link* LinkSet::pick(uint64_t key) {
   const std::optional<size_t> member = pick_member(key);
   if (!member) return nullptr;
   // A single link needs no slot, and so costs the same however many servers there are.
-  return policy_.topology == Topology::single ? &start_dial(*member) : link_to(*member);
+  return policy_.topology == Topology::single ? start_dial(*member) : link_to(*member);
 }
 
 Link* LinkSet::link_to(size_t member) {
@@ -129,7 +134,20 @@ bool LinkSet::keeps_using(const Link& link) const {
 
 // Sending.
 
+WaitingKeys* LinkSet::waiting_keys() {
+  if (!view_->waits() || policy_.topology == Topology::single) return nullptr;
+  if (!waiting_keys_) waiting_keys_ = std::make_unique<WaitingKeys>(*this);
+  return waiting_keys_.get();
+}
+
+bool LinkSet::holds_back_frames() const { return !queue_.empty() && !(waiting_keys_ && waiting_keys_->has_room()); }
+
+bool LinkSet::has_queued_for(size_t member) {
+  return !queue_.empty() && waiting_keys() && waiting_keys_->holds(member);
+}
+
 size_t LinkSet::offer(const Batch& frames, FrameTag common) {
+  if (WaitingKeys* keys = waiting_keys()) return keys->offer(frames, common);
   return queue_.empty() ? Dealer(*this, common).deal(frames) : 0;
 }
 
@@ -139,6 +157,7 @@ void LinkSet::send(const Batch& frames, FrameTag common) {
 
 void LinkSet::send_queued() {
   if (queue_.empty()) return;
+  if (WaitingKeys* keys = waiting_keys()) return keys->send_queued();
   queue_.pop(Dealer(*this).deal(queue_.view()));
   queue_.pop(Dealer(*this).overfill(queue_.view()));
 }
@@ -200,23 +219,27 @@ std::unique_ptr<Link> LinkSet::make_link() {
 Link* LinkSet::dial(size_t member) {
   Slot& slot = slot_of(member);
   if (!is_allowed_to_dial() || (policy_.is_patient && slot.server->is_ejected(actor_.now()))) return nullptr;
+  if (actor_.now() >= slot.next_dial() && !has_place(member)) return nullptr;
   const std::optional<uint32_t> limit = is_shared() ? view_->limits.connections : std::nullopt;
   Descriptor lease = limit && actor_.now() >= slot.next_dial() ? take_lease(slot, *limit) : Descriptor();
   if (actor_.now() < slot.next_dial()) {
     actor_.wake_at(slot.next_dial());
     return nullptr;
   }
-  Link& link = start_dial(member);
-  link.lease_ = std::move(lease);
-  link.lease_limit_ = limit;
-  slot.links.push_back(link);
-  return &link;
+  Link* link = start_dial(member);
+  if (!link) return nullptr;
+  link->lease_ = std::move(lease);
+  link->lease_limit_ = limit;
+  slot.links.push_back(*link);
+  return link;
 }
 
-Link& LinkSet::start_dial(size_t member) {
+Link* LinkSet::start_dial(size_t member) {
+  ServerRef place = take_place(member);
+  if (!place) return nullptr;
   std::unique_ptr<Link> link = make_link();
-  link->dial(view_->servers[member]);
-  return *links_.emplace_back(std::move(link));
+  link->dial(view_->servers[member], std::move(place));
+  return links_.emplace_back(std::move(link)).get();
 }
 
 LeaseKeys LinkSet::lease_keys(const Server& server) const {
@@ -232,10 +255,14 @@ Descriptor LinkSet::take_lease(Slot& slot, uint32_t limit) {
     return lease;
   }
   if (errno != EAGAIN && actor_.context.local_faults.allows(actor_.now())) {
-    log::warn("upstream {}: cannot count the connections to {}: {}", upstream_.name, slot.server->name,
+    log::warn("upstream {}: cannot count the connections to {}: {}", upstream_.name, slot.server->label(),
               error_text(errno));
   }
-  if (slot.links.empty() && !slot.lease_request) slot.lease_request = leases.want(lease_keys(*slot.server));
+  if (slot.links.empty() && policy_.borrow && policy_.borrow(*slot.server)) {
+    slot.lease_request = {};
+  } else if (slot.links.empty() && !slot.lease_request) {
+    slot.lease_request = leases.want(lease_keys(*slot.server));
+  }
   has_lease_requests_ = true;
   slot.next_lease = actor_.now() + Leases::kRetry;
   return {};
@@ -263,11 +290,14 @@ void LinkSet::watch_lease(Link& link) {
 
 std::optional<CloseCause> LinkSet::connect() {
   assert(policy_.topology == Topology::single);
+  forget_failures();
   if (pick(policy_.origin.key)) return std::nullopt;
   if (actor_.now() < attempt_.retry_at) {
     actor_.wake_at(attempt_.retry_at);
     return std::nullopt;
   }
+  if (awaits_return() || (waiter_ && waiter_->has_asked())) return wait_in_line();
+  if (waiter_) waiter_->leave_all();
   if (tier() == Tier::undecided && may_wait(kOff)) return std::nullopt;
   return std::exchange(attempt_, {})
       .last_failure.value_or(CloseCause{CloseReason::no_server, Party::culvert,
@@ -291,8 +321,10 @@ void LinkSet::dial_failed(Link& link, CloseCause cause) {
   } else if (Slot* slot = slot_of(link); slot && (!link.was_refused() || count_links(*slot) > 1 || !is_shared())) {
     slot->rests_until = after(actor_.now(), policy_.rest);
   }
-  cause.detail.insert(0, link.server().name + ": ");
+  cause.detail.insert(0, link.server().label() + ": ");
   attempt_.last_failure = std::move(cause);
+  attempt_.failed_at = actor_.now();
+  attempt_.has_found_down = link.server().last_dial_failed;
   retire(link);
 }
 
@@ -307,6 +339,7 @@ ServerRef LinkSet::extract(Link& link, Channel& into) {
 // Running.
 
 void LinkSet::advance() {
+  leave_unwanted();
   for (const auto& owned : links_) {
     Link& link = *owned;
     if (link.state() == Link::State::dialling) {
@@ -314,6 +347,7 @@ void LinkSet::advance() {
       // Its owner may want the socket before anything is read from it.
       if (policy_.topology == Topology::single && link.is_up()) {
         attempt_ = {};
+        waiter_.reset();
         continue;
       }
     }
@@ -344,11 +378,14 @@ void LinkSet::flush() {
   size_t waiting = 0;
   for (const auto& link : links_) {
     if (link->is_up() && link->lease_) watch_lease(*link);
+    if (view_->has_max_connections() && (is_shared() || is_in_line())) watch_place(*link);
     if (link->is_up() && (link->is_worn_out() || can_leave_relay(*link))) retire(*link);
     const uint64_t written = link->log_.frame_count();
     link->transmit();
     if (!link->is_up()) waiting += link->frames_.count();
-    if (link->log_.frame_count() > written) waiting_since_ = kNever;
+    // What waits for a server that is down gains nothing from the progress of others.
+    if (link->log_.frame_count() > written && !(waiting_keys_ && !queue_.empty() && waiting_keys_->awaits_return()))
+      waiting_since_ = kNever;
     if (link->is_done()) end(*link, LinkEnd::closed, link->ending(), LossReason::link_closed);
   }
   erase_closed();
@@ -377,6 +414,7 @@ bool LinkSet::suits(const Link& link) const {
 void LinkSet::review() {
   view_ = upstream_.view(actor_.context.worker);
   index_slots();
+  waiting_keys_.reset();
   for (const auto& owned : links_) {
     Link& link = *owned;
     // A planned failover should cost no message, so a server that still works gets time to finish.
@@ -422,7 +460,7 @@ void LinkSet::settle(Link& link, LinkEnd how, const CloseCause& cause, LossReaso
   Settlement settlement = link.take_settlement(how, cause);
   queue_.take_over(settlement.again);
   if (settlement.retried > 0) upstream_.counters(actor_.context.worker).retried += settlement.retried;
-  count_lost(settlement.lost, reason, link.server().name);
+  count_lost(settlement.lost, reason, link.server().label());
   rest_server(link);
 }
 
@@ -530,7 +568,10 @@ void LinkSet::save(OutletRecord& record) {
 Link& LinkSet::restore(LinkRecord& record) {
   std::unique_ptr<Link> link = make_link();
   link->restore(record);
-  if (Slot* slot = slot_of(*link)) slot->lease_request = {};
+  if (Slot* slot = slot_of(*link)) {
+    slot->lease_request = {};
+    slot->next_lease = {};
+  }
   return **links_.insert(is_shared() ? links_.begin() : links_.end(), std::move(link));
 }
 

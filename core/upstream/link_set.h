@@ -1,13 +1,17 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "core/upstream/link.h"
+#include "core/upstream/slow_start.h"
 #include "core/upstream/upstream.h"
 
 namespace culvert {
+
+class WaitingKeys;
 
 // The links of one outlet to one upstream, and the frames that none of them can take yet. No other code picks a server,
 // dials it, leaves it alone after a failure, retires a link, gives its frames to another or counts them as lost. It
@@ -30,6 +34,8 @@ class LinkSet {
   std::optional<size_t> pick_member(uint64_t key);
   Link* link_to(size_t member);
   Link* pick(uint64_t key);
+  // The member that a key goes to, or else waits for under `on_down: wait`.
+  std::optional<size_t> awaited_member(uint64_t key);
   // Whether a client that has been using this link may go on.
   bool keeps_using(const Link& link) const;
 
@@ -38,6 +44,13 @@ class LinkSet {
   // Takes the socket of a link that has just opened, for good.
   ServerRef extract(Link& link, Channel& into);
 
+  // It waits for a server that is full, or down under `on_down: wait`.
+  bool is_in_line() const { return waiter_ && waiter_->is_waiting(); }
+  // These let a client keep its turn and its deadline when it moves.
+  std::optional<TimePoint> waiting_since() const;
+  void resume_waiting(TimePoint since);
+  void count_waiting_clients(size_t count);  // that shared links are needed for
+
   // These add `common` to the frames' tags. The first gives frames to links, up to one that none can take, and says how
   // many it gave. The second queues the rest.
   size_t offer(const Batch& frames, FrameTag common = {});
@@ -45,7 +58,9 @@ class LinkSet {
   void send_queued();
   FrameQueue& queue() { return queue_; }
   const FrameQueue& queue() const { return queue_; }
-  Pause pause() const;  // why a client waits, when its frames do
+  bool holds_back_frames() const;      // its queue keeps new ones waiting
+  bool has_queued_for(size_t member);  // under `on_down: wait`
+  Pause pause() const;                 // why a client waits, when its frames do
   // Moves the frames that no link has begun back to the queue.
   void recall_unbegun();
   // Visits all frames that are not yet delivered, those of each link in order and ahead of the queue.
@@ -92,6 +107,8 @@ class LinkSet {
 
  private:
   friend class Dealer;
+  friend class Link;
+  friend class WaitingKeys;
 
   // All that concerns one server.
   struct Slot {
@@ -112,6 +129,8 @@ class LinkSet {
     std::optional<CloseCause> last_failure;
     TimePoint waiting_since = kNever;
     TimePoint retry_at{};
+    TimePoint failed_at{};
+    bool has_found_down = false;  // the last failure was the server's fault
   };
 
   bool is_shared() const { return policy_.topology == LinkPolicy::Topology::shared; }
@@ -123,17 +142,46 @@ class LinkSet {
   void index_slots();
 
   Tier tier() const;
+  // Returns a member or UpstreamView::kNoMember.
+  template <class Accepts>
+  size_t choose(RotationCursor& cursor, uint64_t key, const Accepts& accepts) {
+    if (view_->waits()) {
+      const size_t owner = view_->owner_of(key);
+      return owner != UpstreamView::kNoMember && accepts(owner) ? owner : UpstreamView::kNoMember;
+    }
+    const auto load = [this](size_t member) { return load_of(member); };
+    has_found_full_ = false;
+    const size_t picked = view_->spec->slow_start == Duration::zero()
+                              ? view_->pick(cursor, key, accepts, load)
+                              : pick_with_slow_start(*view_, actor_.now(), cursor, key, std::ref(accepts), load);
+    if (picked == UpstreamView::kNoMember) wait_for_any();
+    return picked;
+  }
   bool can_take(size_t member, Tier tier);
   size_t load_of(size_t member) const;
   size_t count_links(const Slot& slot) const;
 
   Link* dial(size_t member);
-  Link& start_dial(size_t member);
+  Link* start_dial(size_t member);  // null if it has no place there
   Descriptor take_lease(Slot& slot, uint32_t limit);
   void watch_lease(Link& link);
   std::unique_ptr<Link> make_link();
   bool may_wait(Duration retry);
 
+  // In link_set_waiting.cpp.
+  WaitingLine::Waiter& waiter();
+  void wait_for(uint64_t server);
+  bool has_place(size_t member);
+  ServerRef take_place(size_t member);
+  void note_full(size_t member);
+  void wait_for_any();  // if a server was found full, and no link will do
+  void leave_unwanted();
+  bool awaits_return();
+  void forget_failures();
+  std::optional<CloseCause> wait_in_line();
+  void watch_place(Link& link);
+
+  WaitingKeys* waiting_keys();  // null unless it lets frames go past others
   void dial_failed(Link& link, CloseCause cause);
   bool can_leave_relay(const Link& link) const;
   bool suits(const Link& link) const;
@@ -156,7 +204,10 @@ class LinkSet {
   size_t quota_ = 1;
   uint64_t deals_ = 0;
   bool has_lease_requests_ = false;
+  bool has_found_full_ = false;
   Attempt attempt_;
+  std::unique_ptr<WaitingLine::Waiter> waiter_;
+  std::unique_ptr<WaitingKeys> waiting_keys_;
 };
 
 }  // namespace culvert

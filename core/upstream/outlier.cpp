@@ -32,7 +32,7 @@ void add_strike(WorkerContext& context, const UpstreamView& view, Server& server
   const uint32_t doublings = std::min(strikes - kStrikesToEject, kMostDoublings);
   const Duration length = std::min(Server::kDownAfterFailure * (1 << doublings), kLongestEjection);
   if (!server.ejected_until.compare_exchange_strong(ejected_until, now + length)) return;
-  log::warn("upstream {}: server {} is down for {} s: {}", view.spec->name, server.name, length / 1s, detail);
+  log::warn("upstream {}: server {} is down for {} s: {}", view.spec->name, server.label(), length / 1s, detail);
   view.elect(now);
   context.coordinator.servers_changed();
 }

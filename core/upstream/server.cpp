@@ -1,15 +1,24 @@
 #include "core/upstream/server.h"
 
+#include <algorithm>
+
 #include "core/base/hash.h"
 
 namespace culvert {
 
-Server::Server(const std::string& upstream, const Address& where)
+Server::Server(const std::string& upstream, const Address& where, std::shared_ptr<WaitingLine> its_line)
     : address(where),
       socket_address(where),
       name(where.to_string()),
       hash(stable_hash(name)),
-      lease_keys{hash, mix(hash + stable_hash(upstream))} {}
+      lease_keys{hash, mix(hash + stable_hash(upstream))},
+      line(std::move(its_line)) {}
+
+void Server::set_label(const std::string& label) {
+  if (label == *label_) return;
+  const auto known = std::ranges::find(labels_, label);
+  label_ = known != labels_.end() ? &*known : &labels_.emplace_back(label);
+}
 
 std::string Server::last_error() const {
   const std::lock_guard lock(mutex_);

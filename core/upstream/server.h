@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <list>
+#include <memory>
 #include <mutex>
 #include <string>
 
@@ -10,6 +12,8 @@
 #include "core/stats/server_stats.h"
 
 namespace culvert {
+
+class WaitingLine;
 
 enum class Health : uint8_t { unchecked, passing, failing };
 enum class Drain : uint8_t { no, gently, closing };
@@ -23,15 +27,16 @@ struct Server {
   static constexpr Duration kDownAfterFailure = 3s;
   static constexpr Duration kSharedCheckPoll = 250ms;  // a link looks for one at least this often
 
-  Server(const std::string& upstream, const Address& where);
+  Server(const std::string& upstream, const Address& where, std::shared_ptr<WaitingLine> its_line = {});
 
   bool is_ejected(TimePoint now) const { return now < ejected_until.load(std::memory_order_relaxed); }
 
   const Address address;
   const SocketAddress socket_address;
-  const std::string name;
-  const uint64_t hash;  // of the address, for consistent hashing
+  const std::string name;  // the address, as text
+  const uint64_t hash;     // of that
   const LeaseKeys lease_keys;
+  const std::shared_ptr<WaitingLine> line;  // its upstream's; null if it was never a member
 
   std::atomic<Health> health = Health::unchecked;  // with health checks
   std::atomic<bool> is_awaited = false;            // its check is part of the upstream's very first round
@@ -48,12 +53,20 @@ struct Server {
   std::atomic<SharedCheck> shared_check = SharedCheck::none;
   std::atomic<TimePoint> shared_check_postponed{};  // when a request ahead of it last got a reply
   std::atomic<Drain> drain = Drain::no;
+  std::atomic<TimePoint> returned_at{};  // from which `slow_start` counts
+  std::atomic<uint64_t> draws = 0;       // for that
   std::atomic<uint32_t> connections = 0;
+  std::atomic<uint32_t> shared_links = 0;  // of those, if they are staying
+  std::atomic<uint32_t> reserved = 0;      // places, for connections that are moving and for an upgrade's other engine
   std::atomic<uint64_t> connects = 0;
   std::atomic<uint64_t> connect_failures = 0;
 
   std::atomic<bool> has_recovered = true;  // a connect or a check has succeeded since its last error
   ServerStats stats;
+
+  // What people are told: the name that the file gives it, or else its address.
+  const std::string& label() const { return *label_; }
+  void set_label(const std::string& label);  // on the control thread
 
   std::string last_error() const;
   WallTime last_error_at() const;
@@ -64,6 +77,8 @@ struct Server {
  private:
   mutable std::mutex mutex_;
   std::string last_error_;
+  std::list<std::string> labels_;  // all that it has had, since another thread may be reading one
+  std::atomic<const std::string*> label_ = &name;
   WallTime last_error_at_{};
   std::string check_answer_;
 };

@@ -12,16 +12,27 @@ namespace {
 // For a TLS 1.3 server to refuse our certificate. One that accepts it need not say so.
 constexpr Duration kVerdictWait = 25ms;
 
+SocketAddress address_for(const Server& server, const Origin& origin) {
+  return server.address.lacks_port() ? SocketAddress(Address::of({server.address.ip, origin.port}))
+                                     : server.socket_address;
+}
+
 }  // namespace
 
-ServerHandshake::ServerHandshake(Channel& channel, const SocketAddress& address, Duration timeout)
+ServerHandshake::ServerHandshake(Channel& channel, const SocketAddress& address, const std::optional<IpAddress>& source,
+                                 Duration timeout)
     : channel_(channel), began_(channel.actor().now()), deadline_(after(began_, timeout)) {
-  channel.connect(address);
+  if (address.family() != AF_UNIX && address.endpoint().port == 0) {
+    fail(CloseReason::local_error, "port: same needs a connection of its own for a client that came over TCP");
+  } else {
+    channel.connect(address, source);
+  }
 }
 
 ServerHandshake::ServerHandshake(Channel& channel, const UpstreamView& view, const Member& member, const Origin& origin,
                                  Duration timeout, Duration probation)
-    : ServerHandshake(channel, member.server->socket_address, timeout) {
+    : ServerHandshake(channel, address_for(*member.server, origin), view.spec->source_ip, timeout) {
+  has_clients_port_ = member.server->address.lacks_port();
   const UpstreamSpec& upstream = *view.spec;
   delay_ = upstream.connect_delay;
   probation_ = probation;
@@ -86,6 +97,11 @@ void ServerHandshake::await_connect() {
   // EAGAIN is a Unix socket's full backlog, which passes as a lack of descriptors does.
   lacks_descriptor_ = *error == EMFILE || *error == ENFILE || *error == EAGAIN;
   if (*error == EADDRNOTAVAIL) return fail(CloseReason::local_error, "no local port is free");
+  if (*error == Network::kUnknownSource) {
+    return fail(CloseReason::connect_failed, "the upstream's source is not an address of this machine");
+  }
+  // Or any client could put a server down, by asking for a port that it does not have open.
+  blames_server_ = !has_clients_port_ || *error != ECONNREFUSED;
   const bool is_local = lacks_descriptor_ || *error == ENOBUFS || *error == ENOMEM || *error == ENOSPC;
   fail(is_local ? CloseReason::local_error : CloseReason::connect_failed, error_text(*error));
 }

@@ -18,7 +18,8 @@ class ServerHandshake {
   ServerHandshake(Channel& channel, const UpstreamView& view, const Member& member, const Origin& origin,
                   Duration timeout, Duration probation = {});
   // Only connects.
-  ServerHandshake(Channel& channel, const SocketAddress& address, Duration timeout);
+  ServerHandshake(Channel& channel, const SocketAddress& address, const std::optional<IpAddress>& source,
+                  Duration timeout);
 
   void set_header(std::string header) { header_ = std::move(header); }  // in place of the PROXY header
   // In place of the upstream's. Null is none.
@@ -64,6 +65,7 @@ class ServerHandshake {
   Step step_ = Step::connecting;
   bool lacks_descriptor_ = false;
   bool blames_server_ = true;
+  bool has_clients_port_ = false;
 };
 
 }  // namespace culvert

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "core/upstream/server.h"
+#include "core/upstream/waiting_line.h"
 
 namespace culvert {
 
@@ -17,7 +18,18 @@ class ServerRef {
     return *this;
   }
   ~ServerRef() {
-    if (server_) --server_->connections;
+    if (!server_) return;
+    --server_->connections;
+    if (server_->line) server_->line->note_free_place(*server_);
+  }
+
+  // A connection that moves to another worker or engine keeps its place within `max_connections` on the way.
+  void note_departure() const { ++server_->reserved; }
+  static ServerRef arrived(std::shared_ptr<Server> server) {
+    ServerRef counted(std::move(server));
+    for (uint32_t left = counted->reserved; left > 0 && !counted->reserved.compare_exchange_weak(left, left - 1);) {
+    }
+    return counted;
   }
 
   explicit operator bool() const { return server_ != nullptr; }

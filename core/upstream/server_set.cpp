@@ -50,6 +50,15 @@ ServerSet::ServerSet(std::vector<Member> members, bool checked)
       rotation_(smooth_rotation(members_)),
       favourites_(members_.size() > kFewMembers ? kBuckets : 0) {
   for (size_t index = 0; index < members_.size(); ++index) indexes_.emplace(members_[index].server->hash, index);
+  seed();
+}
+
+void ServerSet::seed() {
+  std::unordered_map<uint64_t, size_t> uses;
+  for (const Member& member : members_) {
+    ++uses[seeds_.emplace_back(Seed{member.name.empty() ? member.server->hash : stable_hash(member.name)}).value];
+  }
+  for (Seed& one : seeds_) one.is_shared = uses[one.value] > 1;
 }
 
 std::optional<size_t> ServerSet::index_of(uint64_t server_hash) const {
@@ -72,7 +81,9 @@ bool ServerSet::is_outranked(const Member& backup, TimePoint now) const {
 
 double ServerSet::preference(uint16_t bucket, size_t index) const {
   const Member& member = members_[index];
-  const auto draw = static_cast<int64_t>(mix(member.server->hash + bucket) >> 12);
+  auto draw = static_cast<int64_t>(mix(seeds_[index].value + bucket) >> 12);
+  // A name keeps its keys however many addresses it has. The lowest bits share them out among those.
+  if (seeds_[index].is_shared) draw ^= static_cast<int64_t>(mix(member.server->hash + bucket) >> 48);
   const double uniform = (static_cast<double>(draw) + 0.5) * 0x1p-52;
   return equal_weights_ ? uniform : -static_cast<double>(member.weight) / std::log(uniform);
 }

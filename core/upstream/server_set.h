@@ -17,7 +17,9 @@ struct Member {
   bool backup = false;
   std::string host{};  // the name that resolved to it, if any
   std::optional<uint16_t> health_port{};
-  uint32_t rank = 0;  // of a backup, from 1, by the priority of its SRV record
+  uint32_t rank = 0;   // of a backup, from 1, by the priority of its SRV record
+  std::string name{};  // from the file, if any; all addresses of a host have the same
+  std::optional<uint32_t> max_connections{};
 };
 
 // Which of the members may be used now.
@@ -133,7 +135,7 @@ class ServerSet {
     return best;
   }
 
-  // Rendezvous hashing: a key has an order of preference among addresses, so a server that leaves moves only its keys.
+  // Rendezvous hashing: a key has an order of preference among servers, so one that leaves moves only its keys.
   template <class Accepts>
   std::optional<size_t> hash(uint64_t key, const Accepts& accepts) const {
     const auto bucket = static_cast<uint16_t>(key);
@@ -155,13 +157,21 @@ class ServerSet {
     }
     return best;
   }
+  void seed();
   bool awaits_first_checks() const;
   bool is_outranked(const Member& backup, TimePoint now) const;  // by another that is up
   double preference(uint16_t bucket, size_t index) const;
   size_t favourite(uint16_t bucket) const;
   size_t find_favourite(uint16_t bucket) const;
 
+  // Where a member stands in each key's order of preference.
+  struct Seed {
+    uint64_t value = 0;
+    bool is_shared = false;  // with the other addresses of its name
+  };
+
   std::vector<Member> members_;
+  std::vector<Seed> seeds_;
   bool checked_;
   mutable std::atomic<bool> in_first_round_;
   bool equal_weights_;

@@ -50,7 +50,7 @@ size_t Spool::send_by_key(const Batch& frames, FrameTag common) {
 }
 
 void Spool::adopt(const Batch& frames, FrameTag common) {
-  bypass_.close();
+  bypass_.note_queued(links_, frames, common);
   add_to_tail(frames, common);
 }
 
@@ -62,7 +62,8 @@ void Spool::add_to_tail(const Batch& frames, FrameTag common) {
 
 void Spool::notice_requeued() {
   const size_t before = std::exchange(queue_count_, links_.queue().count());
-  if (queue_count_ > before) bypass_.close();
+  // Under `on_down: wait`, the links keep the order for each server themselves.
+  if (queue_count_ > before && !links_.view().waits()) bypass_.close();
 }
 
 // Rows are only ever appended, so all older frames must have theirs first.

@@ -61,6 +61,12 @@ void SharedLimits::include(const ConnectionSpec& settings, const RouteSpec& rout
   if (std::ranges::find(protocols, protocol) == protocols.end()) protocols.push_back(std::move(protocol));
 }
 
+size_t UpstreamView::owner_of(uint64_t key) const {
+  if (resolving) return kNoMember;
+  return servers.hash(key, [this](size_t member) { return servers[member].server->drain == Drain::no; })
+      .value_or(kNoMember);
+}
+
 bool UpstreamView::keeps(const Server& server) const {
   return servers.index_of(server) && server.drain == Drain::no && !fails_checks(server) &&
          !(failover && failover->has_replaced(server));
@@ -76,7 +82,8 @@ std::optional<CloseReason> UpstreamView::evicts(const Server& server, TimePoint 
 }
 
 std::shared_ptr<Server> UpstreamView::server_at(const std::string& address) const {
-  auto stranger = std::make_shared<Server>(spec->name, Address::parse(address));
+  const std::optional<Address> host = Address::parse_host(address);
+  auto stranger = std::make_shared<Server>(spec->name, host ? *host : Address::parse(address));
   const std::optional<size_t> index = servers.index_of(*stranger);
   return index ? servers[*index].server : stranger;
 }

@@ -13,6 +13,7 @@
 #include "core/upstream/failover.h"
 #include "core/upstream/queue_store.h"
 #include "core/upstream/server_set.h"
+#include "core/upstream/waiting_line.h"
 
 namespace culvert {
 
@@ -65,6 +66,10 @@ struct UpstreamView {
   std::shared_ptr<QueueStore> queue{};   // null with no `queue`, and while another engine of an upgrade holds the file
   std::shared_ptr<Failover> failover{};  // null with any other `balance`
   std::shared_ptr<const TlsContext> check_tls{};  // of `health.tls`
+  uint32_t lowest_max_connections = UINT32_MAX;
+
+  bool has_max_connections() const { return lowest_max_connections != UINT32_MAX; }
+  bool waits() const { return spec->on_down == OnDown::wait; }
 
   template <class HasFailed>
   Tier tier(TimePoint now, const HasFailed& has_failed) const {
@@ -87,6 +92,9 @@ struct UpstreamView {
     if (spec->balance == Balance::hash) return servers.hash(hash, accepts).value_or(kNoMember);
     return servers.first(accepts).value_or(kNoMember);
   }
+
+  // Under `on_down: wait`, the member that a key goes to or waits for. Only a drain moves it. May be kNoMember.
+  size_t owner_of(uint64_t key) const;
 
   bool fails_checks(const Server& server) const { return spec->health && server.health == Health::failing; }
   // Whether a connection to `server` may go on taking new messages.
@@ -118,6 +126,7 @@ class Upstream {
   void set_sender(Sender sender);
 
   const std::string name;
+  const std::shared_ptr<WaitingLine> line = std::make_shared<WaitingLine>();
   std::atomic<uint64_t> rotation = 0;
   std::atomic<uint64_t> settled_in_queue = 0;  // messages that are stored only because others of their rows must be
 

@@ -16,7 +16,10 @@ bool limits_matter(const Spec& spec, size_t connections) {
     return listener->max_connections || listener->max_connections_per_client;
   };
   const bool near_descriptor_limit = 2 * connections > static_cast<size_t>(sysconf(_SC_OPEN_MAX)) / 2;
-  return near_descriptor_limit || std::ranges::any_of(spec.listeners, is_limited);
+  // New clients must not pass those that wait in line.
+  const auto has_line = [](const auto& upstream) { return upstream->makes_clients_wait(); };
+  return near_descriptor_limit || std::ranges::any_of(spec.listeners, is_limited) ||
+         std::ranges::any_of(spec.upstreams, has_line);
 }
 
 }  // namespace

@@ -14,7 +14,8 @@ namespace culvert {
 
 BOOST_DESCRIBE_STRUCT(Endpoint, (), (ip, port))
 BOOST_DESCRIBE_STRUCT(ServerState, (),
-                      (checked, healthy, down_until, last_error, strikes, ejected_until, last_error_at))
+                      (checked, healthy, down_until, last_error, strikes, ejected_until, last_error_at, returned_at,
+                       places))
 BOOST_DESCRIBE_STRUCT(UpstreamState, (), (servers, drained, active))
 BOOST_DESCRIBE_STRUCT(ServiceTarget, (), (priority, host, port, weight, addresses))
 BOOST_DESCRIBE_STRUCT(EngineState, (), (next_connection_id, upstreams, hosts, socket_files, services))

@@ -90,6 +90,7 @@ void Engine::deliver_mail(WorkerSlot& slot) {
 bool Engine::run_turn(size_t worker, TimePoint now, Random* random) {
   WorkerSlot& slot = workers_[worker];
   for (WorkerSlot& any : workers_) any.scheduler.set_now(now);
+  for (const auto& task : std::exchange(tasks_[worker], {})) task();
   kernel_.poll(slot.scheduler);
   if (random && random->one_in(4)) kernel_.carry(random);  // the world goes on after the poll
   const bool has_work = review_is_due_ || shedding_is_due_ || !slot.mail.empty() || slot.scheduler.next_turn() <= now;
@@ -104,6 +105,9 @@ bool Engine::run_turn(size_t worker, TimePoint now, Random* random) {
 }
 
 TimePoint Engine::next_turn() const {
+  if (std::ranges::any_of(tasks_, [](const auto& entry) { return !entry.second.empty(); })) {
+    return workers_.front().scheduler.now();
+  }
   TimePoint next = kNever;
   for (const WorkerSlot& slot : workers_) next = std::min(next, slot.scheduler.next_turn());
   return next;

@@ -40,6 +40,7 @@ class Engine final : public Coordinator {
   void servers_changed() override { review_is_due_ = true; }
   void memory_exceeded() override { shedding_is_due_ = true; }
   void relocate(size_t worker, MigrationBatch batch) override { workers_[worker].mail.push_back(std::move(batch)); }
+  void post(size_t worker, std::function<void()> task) override { tasks_[worker].push_back(std::move(task)); }
 
  private:
   struct WorkerSlot {
@@ -59,6 +60,7 @@ class Engine final : public Coordinator {
   void shed();
 
   FakeKernel& kernel_;
+  std::map<size_t, std::vector<std::function<void()>>> tasks_;  // by worker; a connection that ends may add one
   UpstreamRegistry upstreams_;
   ListenerRegistry listeners_;
   std::deque<WorkerSlot> workers_;

@@ -6,7 +6,8 @@
 
 namespace culvert::sim {
 
-int FakeNetwork::connect(const SocketAddress& address, Readiness& readiness) {
+int FakeNetwork::connect(const SocketAddress& address, const std::optional<IpAddress>& /*source*/,
+                         Readiness& readiness) {
   const AllocationScope scope(AllocationScope::ignored);
   const int socket = kernel_.connect(address.address().to_string());
   watch(socket, readiness, true);

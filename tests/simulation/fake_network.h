@@ -12,7 +12,7 @@ class FakeNetwork final : public Network {
   // A killed process runs no destructor, so from now on sockets only close, and as the kernel would close them.
   void crash() { has_crashed_ = true; }
 
-  int connect(const SocketAddress& address, Readiness& readiness) override;
+  int connect(const SocketAddress& address, const std::optional<IpAddress>& source, Readiness& readiness) override;
   int socket_pair(std::array<Descriptor, 2>& ends) override;
   int watch(int socket, Readiness& readiness, bool writes) override;
   void rewatch(int socket, Readiness& readiness, bool writes) override { watch(socket, readiness, writes); }
