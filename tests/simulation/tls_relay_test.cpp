@@ -1,0 +1,170 @@
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "tests/simulation/world.h"
+
+namespace culvert::sim {
+namespace {
+
+class RelayingTls : public testing::Test {
+ protected:
+  static inline const std::string kServer = "127.0.0.1:7001";
+
+  void start(const std::string& steps, TlsVersion server_tls = TlsVersion::none) {
+    const std::string tls = server_tls == TlsVersion::none ? "" : fmt::format(", tls: {{ca: {}}}", certificate_file());
+    world.emplace(fmt::format(
+        "upstreams: {{u: {{servers: [{0}]{1}}}}}\n"
+        "listeners:\n"
+        "  main: {{listen: 127.0.0.1:9000, pipeline: [{2}]}}\n"
+        "  secure: {{listen: 127.0.0.1:9443, tls: {{cert: {3}, key: {3}}}, keepalive: 10s, pipeline: [{2}]}}",
+        kServer, tls, steps, certificate_file()));
+    world->listen(kServer, server_tls);
+  }
+
+  Peer& connect_securely() {
+    Peer& client = world->connect("secure");
+    client.secure(TlsLayer::Role::client, TlsVersion::v1_3);
+    world->settle();
+    return client;
+  }
+
+  // A TLS client and its own server, after an upgrade.
+  std::pair<Peer&, Peer&> upgraded_pair() {
+    start("forward: {to: u}");
+    world->kernel.queue_size = 4 * kKiB;
+    Peer& client = connect_securely();
+    Peer& server = world->accept(kServer);
+    world->upgrade();
+    return {client, server};
+  }
+
+  std::optional<World> world;
+};
+
+TEST_F(RelayingTls, OnlyTheProcessThatHasTheSessionStays) {
+  auto [client, server] = upgraded_pair();
+  for (int count = 0; count < 25; ++count) world->upgrade();
+  client.send("ping");
+  server.send("pong");
+  world->settle();
+  EXPECT_EQ(server.received, "ping");
+  EXPECT_EQ(client.received, "pong");
+  EXPECT_EQ(world->engine_count(), 2U);
+
+  client.finish();
+  server.finish();
+  world->advance(1s);
+  EXPECT_EQ(client.end, Peer::End::fin);
+  EXPECT_EQ(server.end, Peer::End::fin);
+  EXPECT_EQ(world->engine_count(), 1U);
+}
+
+TEST_F(RelayingTls, AFinWithNoCloseNotifyIsLoggedAsTruncated) {
+  auto [client, server] = upgraded_pair();
+  client.omits_close_notify = true;
+  client.finish();
+  server.finish();
+  EXPECT_EQ(world->last_closed().ending->reason, CloseReason::truncated);
+}
+
+TEST_F(RelayingTls, AServersResetReachesTheClientAfterItsBytes) {
+  auto [client, server] = upgraded_pair();
+  server.send("last");
+  world->settle();
+  server.close(true);
+  world->advance(1s);
+  EXPECT_EQ(client.received, "last");
+  EXPECT_EQ(client.end, Peer::End::reset);
+}
+
+TEST_F(RelayingTls, AClientsResetIsSeenBehindBytesThatTheServerDoesNotTake) {
+  auto [client, server] = upgraded_pair();
+  server.reads = false;
+  client.send(std::string(256 * kKiB, 'x'));
+  world->advance(1min);
+  client.close(true);
+  world->advance(5s);
+  EXPECT_EQ(world->last_closed().ending->reason, CloseReason::reset);
+  EXPECT_EQ(world->engine_count(), 1U);
+}
+
+TEST_F(RelayingTls, AClientThatVanishesUnderAReplyIsLeft) {
+  auto [client, server] = upgraded_pair();
+  world->advance(1min);
+  client.vanish();
+  server.send("reply");
+  world->advance(45s);
+  EXPECT_EQ(world->last_closed().ending->reason, CloseReason::dead_peer);
+}
+
+TEST_F(RelayingTls, ASlowClientGetsAllThatCameBeforeTheClose) {
+  auto [client, server] = upgraded_pair();
+  const std::string reply(64 * kKiB, 'r');
+  client.finish();
+  client.reads = false;
+  server.send(reply);
+  server.finish();
+  world->advance(10s);
+  client.reads = true;
+  world->advance(1s);
+  EXPECT_EQ(client.received, reply);
+  EXPECT_EQ(client.end, Peer::End::fin);
+}
+
+TEST_F(RelayingTls, AHandshakeThatIsUnderWayMovesToo) {
+  start("echo");
+  Peer& client = world->connect("secure");
+  client.secure(TlsLayer::Role::client, TlsVersion::v1_3);
+  client.reads = false;
+  world->settle();
+  ASSERT_TRUE(client.is_handshaking());
+  const TimePoint before = world->now;
+  world->upgrade();
+  EXPECT_LT(world->now - before, 100ms);
+  client.reads = true;
+  client.send("ping");
+  world->settle();
+  EXPECT_EQ(client.received, "ping");
+}
+
+TEST_F(RelayingTls, ASharedLinkMovesWithItsRequestAndIsThenDialledAgain) {
+  start("decode: line, forward: {to: u, mode: multiplex, match: order, connections: 1}", TlsVersion::v1_3);
+  Peer& client = world->connect();
+  client.send("1\n");
+  Peer& first = world->accept(kServer);
+  ASSERT_EQ(first.take(), "1\n");
+  world->upgrade();
+  first.send("one\n");
+  world->settle();
+  EXPECT_EQ(client.take(), "one\n");
+  EXPECT_EQ(first.end, Peer::End::fin);
+
+  first.finish();
+  client.send("2\n");
+  world->advance(100ms);
+  EXPECT_EQ(world->accept(kServer).take(), "2\n");
+  EXPECT_EQ(world->engine_count(), 1U);
+  EXPECT_EQ(world->kernel.most_open_to(kServer), 1U);
+}
+
+TEST_F(RelayingTls, AConnectionWaitsForTheDescriptorsOfItsRelay) {
+  start("echo");
+  Peer& first = connect_securely();
+  Peer& second = connect_securely();
+  world->kernel.spare_pairs = 1;
+  world->begin_upgrade(1);
+  for (int count = 0; count < 5; ++count) world->move_batch();
+  EXPECT_TRUE(world->is_upgrading());
+  for (Peer* client : {&first, &second}) client->send("a");
+  world->settle();
+
+  world->kernel.spare_pairs = 1;
+  for (int count = 0; count < 2; ++count) world->move_batch();
+  EXPECT_FALSE(world->is_upgrading());
+  for (Peer* client : {&first, &second}) client->send("b");
+  world->settle();
+  EXPECT_EQ(first.received + second.received, "abab");
+}
+
+}  // namespace
+}  // namespace culvert::sim
