@@ -127,7 +127,9 @@ Type<Cidr> cidr() {
 Type<std::filesystem::path> file_path() {
   return then(text(), [](const std::string& written, const Value& value) {
     if (written.find('\0') != std::string::npos) value.fail_expecting("a path");
-    return absolute_path(written, value.folder());
+    std::filesystem::path file = absolute_path(written, value.folder());
+    value.context().respelled[&value.entry()] = file.string();
+    return file;
   });
 }
 

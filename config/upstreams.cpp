@@ -30,7 +30,6 @@ Type<IpAddress> source_address() {
 Type<QueueSpec> queue() {
   const auto path = then(file_path(), [](std::filesystem::path file, const Value& value) {
     if (!file.lexically_normal().has_filename()) value.fail_expecting("the path of a file");
-    value.context().respelled[&value.entry()] = file.string();
     return file;
   });
   return section<QueueSpec>({

@@ -59,7 +59,7 @@ TEST_F(UpgradeWithTls, TheNewEngineHasTheConnectionAndListsTheProcessWithItsSess
 
 TEST_F(UpgradeWithTls, StepsStillKnowTheServerNameAndTheCertificate) {
   Culvert culvert(
-      config(R"(pipeline: [decode: line, {when: {regex: who}, reply: "%{tls.sni} %{tls.client_name}"}, echo])"));
+      config(R"(pipeline: [decode: line, {when: {message: who}, reply: "%{tls.sni} %{tls.client_name}"}, echo])"));
   Socket client = connect(culvert);
   ASSERT_EQ(client.ask("who\n"), "site.test device.test\n");
   culvert.must({"upgrade"});
