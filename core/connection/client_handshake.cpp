@@ -89,7 +89,7 @@ std::optional<ClientHandshake::Outcome> ClientHandshake::read_header(Client& cli
   }
   if (header.addresses) {
     client.address = header.addresses->source;
-    client.dialled = std::make_unique<Endpoint>(header.addresses->destination);
+    client.introduce().dialled = header.addresses->destination;
   }
   received.consume(header.size);
   has_spoken_ = !received.empty();

@@ -73,7 +73,8 @@ Connection& Connection::resume(WorkerContext& context, ConnectionRecord record,
       new Connection(context, record.id, record.started, std::move(record.channel), std::move(*record.admission)));
   connection->client_.address = record.client;
   connection->client_.asked_for_tls = record.asked_for_tls;
-  if (record.dialled) connection->client_.dialled = std::make_unique<Endpoint>(*record.dialled);
+  if (record.dialled) connection->client_.introduce().dialled = record.dialled;
+  if (!record.server_name.empty()) connection->client_.introduce().server_name = record.server_name;
   connection->active = record.active;
   connection->check_peers_at_ = connection->now() + kFirstPeerCheck;
   log::debug("connection {}: goes on, on worker {}", record.id, context.worker);
@@ -101,7 +102,10 @@ ConnectionRecord Connection::suspend() {
                           .asked_for_tls = client_.asked_for_tls};
   if (closing_) record.close_cause = closing_->cause().detail;
   if (closing_ && is_fault(closing_->cause().reason)) record.close_fault = name_of(closing_->cause().reason);
-  if (client_.dialled) record.dialled = *client_.dialled;
+  if (client_.introduction) {
+    record.dialled = client_.introduction->dialled;
+    record.server_name = client_.introduction->server_name;
+  }
   if (state_ == State::handshaking) {
     record.handshake = handshake_->save();
     record.requests.unread = handshake_->received.view();
@@ -148,6 +152,10 @@ void Connection::take_reload(const Frontends& frontends) {
 
 void Connection::shake_hands() {
   ClientHandshake::Outcome outcome = handshake_->advance(client_);
+  if (!std::holds_alternative<ClientHandshake::Waiting>(outcome) && !client_.channel.tls()) {
+    ClientHello hello = parse_client_hello(handshake_->received.view());
+    if (!hello.server_name.empty()) client_.introduce().server_name = std::move(hello.server_name);
+  }
   if (auto* refusal = std::get_if<CloseCause>(&outcome)) return begin_closing(std::move(*refusal), false, {});
   if (auto* route = std::get_if<std::shared_ptr<const Route>>(&outcome)) {
     Buffer received = std::move(handshake_->received);
@@ -160,6 +168,7 @@ void Connection::shake_hands() {
 void Connection::start_relaying(std::shared_ptr<const Route> route, Buffer received) {
   assert(state_ == State::handshaking);
   state_ = State::relaying;
+  if (route->stats) route->stats->count_connection(context.worker);
   relay_.start(std::move(route), std::move(received));
 }
 
@@ -331,7 +340,7 @@ ConnectionInfo Connection::info() const {
           .requests = relay_.traffic(Direction::request),
           .replies = relay_.traffic(Direction::reply),
           .buffered = held(),
-          .sni = std::string(ClientFields(client_).client().server_name),
+          .sni = client_.server_name(),
           .route = relay_.route() ? relay_.route()->label : std::string(),
           .stale = std::string(relay_.why_stale())};
 }

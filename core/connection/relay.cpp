@@ -63,6 +63,7 @@ class Relay::Sink final : public FlowSink, public ClientFields, public MessageOb
       if (outlet.config().traits.answers) relay_.count_messages(direction_, batch);
     }
 
+    if (received > 0) tell_raw_outlet(received, result);
     relay_.count_bytes(direction_, received);
     relay_.count_messages(direction_, result.out);
     relay_.count_steps(direction_, result);
@@ -92,7 +93,28 @@ class Relay::Sink final : public FlowSink, public ClientFields, public MessageOb
       tap->see(relay_.owner().id, relay_.client_.address, direction_, message);
   }
 
+  void trace(const StepEvent& event) override {
+    const bool is_dropped = event.kind == StepEvent::Kind::dropped || event.kind == StepEvent::Kind::closed;
+    if (!is_dropped || !event.step || !event.message.data()) return;
+    for (const auto& tap : relay_.stats().taps) {
+      tap->see_dropped(relay_.owner().id, relay_.client_.address, direction_, event.message, event.step->number);
+    }
+  }
+
+  void observe_input(Bytes bytes, bool ends_message) override {
+    if (!is_request()) return;
+    for (const auto& tap : relay_.stats().taps) tap->see_input(relay_.client_.address, bytes, ends_message);
+  }
+
  private:
+  void tell_raw_outlet(size_t received, const RunResult& result) const {
+    if (!is_request() && source_) {
+      relay_.outlets_.each([&result](Outlet& outlet) { outlet.note_read(result.out.sizes.size()); });
+    } else if (is_request() && result.consumed == 0 && relay_.route_->pipelines[direction_].relays_bytes()) {
+      relay_.outlets_.each([received](Outlet& outlet) { outlet.note_spliced(received); });
+    }
+  }
+
   bool is_request() const { return direction_ == Direction::request; }
   Channel* reply_channel() const { return relay_.route_->is_one_way ? nullptr : &relay_.client_.channel; }
 

@@ -34,6 +34,17 @@ bool answers_in_order(const OutletSpec& outlet) {
   return outlet.answers() && (outlet.keeps_order() || outlet.mode == Mode::echo);
 }
 
+ReplyTimer::Replies timed_replies_of(const OutletConfig& config, const RouteSpec& route) {
+  using enum ReplyTimer::Replies;
+  const OutletSpec& outlet = config.spec;
+  if (outlet.is_one_way() || config.traits.shares_links || outlet.source == Direction::reply) return untimed;
+  // With no cutter, the client's reply pipeline counts them, but only once its stages are done.
+  const bool are_counted =
+      route.replies_of(outlet) && !is_mirror(outlet) && (config.cutter || route.replies.stages.empty());
+  if (!config.has_messages || !are_counted) return bytes;
+  return outlet.keeps_order() && outlet.no_reply.empty() && outlet.last_reply.empty() ? in_turn : frames;
+}
+
 OutletConfig configure(const std::shared_ptr<Route>& route, const OutletSpec& outlet, bool has_one_source) {
   const RouteSpec& spec = route->spec;
   const auto index = static_cast<uint32_t>(route->outlets.size());
@@ -55,6 +66,7 @@ OutletConfig configure(const std::shared_ptr<Route>& route, const OutletSpec& ou
   if (MatchRules::are_needed(config.wire)) config.matching = std::make_shared<MatchRules>(config.wire);
   if (config.wire.gateway) config.gateway = std::make_shared<GatewayRules>(config.wire);
   if (outlet.keeps_ids) config.client_codec.emplace(*spec.replies.decode, Direction::reply);
+  config.timed_replies = timed_replies_of(config, spec);
   config.skips_bad_frames = route->settings.skip_bad_frames && outlet.source == Direction::request;
   if (config.is_ordered && spec.replies.decode && !outlet.last_reply.empty()) {
     FieldSet fields(spec.requests.fields);

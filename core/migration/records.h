@@ -176,11 +176,12 @@ struct ConnectionRecord {
   std::string close_fault{};    // the name of the reason, if a fault closed it rather than a step
   bool asked_for_tls = false;   // by `starttls`, and it has been told to go ahead
   std::shared_ptr<Admission> admission{};
+  std::string server_name{};  // of TLS that passes through
 };
 BOOST_DESCRIBE_STRUCT(ConnectionRecord, (),
                       (id, listener, route, handshake, client, dialled, started, active, server_ended_first, channel,
                        requests, replies, request_traffic, reply_traffic, outlets, sequencer, closed_by_step,
-                       resets_client, close_cause, close_fault, asked_for_tls))
+                       resets_client, close_cause, close_fault, asked_for_tls, server_name))
 
 struct RequestRecord {
   uint64_t connection = 0;  // the id of one in the same batch; 0 if it has left

@@ -1,5 +1,8 @@
 #include "core/outlet/dedicated.h"
 
+#include <cassert>
+#include <memory>
+
 namespace culvert {
 namespace {
 
@@ -7,6 +10,11 @@ namespace {
 constexpr Duration kKeepAliveAge = 500ms;
 
 }  // namespace
+
+Dedicated::~Dedicated() {
+  client().context.gauges.forget(&channel_);
+  if (!is_connected()) std::destroy_at(&dialler_);
+}
 
 void Dedicated::advance() {
   if (!is_connected()) connect();
@@ -26,14 +34,46 @@ LinkPolicy Dedicated::dial_policy() const {
           .queue_timeout = config().spec.queue_timeout};
 }
 
+void Dedicated::make_dialler() {
+  assert(!is_connected());
+  dialler_ = std::make_unique<LinkSet>(client(), *config().upstream, dial_policy());
+}
+
 void Dedicated::connect() {
-  if (!dialler_) dialler_ = std::make_unique<LinkSet>(client(), *config().upstream, dial_policy());
-  dialler_->advance();
-  if (std::optional<CloseCause> failure = dialler_->connect()) return give_up(std::move(*failure));
-  if (dialler_->links().empty() || !dialler_->links().back()->is_up()) return;
-  server_ = dialler_->extract(*dialler_->links().back(), channel_);
-  dialler_.reset();
+  if (!dialler()) make_dialler();
+  dialler()->advance();
+  if (std::optional<CloseCause> failure = dialler()->connect()) return give_up(std::move(*failure));
+  if (dialler()->links().empty() || !dialler()->links().back()->is_up()) return;
+  set_server(dialler()->extract(*dialler()->links().back(), channel_));
   client().active = client().now();
+}
+
+void Dedicated::set_server(ServerRef server) {
+  assert(!is_connected());
+  std::destroy_at(&dialler_);
+  std::construct_at(&reply_timer_);
+  server_ = std::move(server);
+}
+
+void Dedicated::take(const Batch& requests) {
+  channel_.send(requests.wire);
+  count_sent(requests.wire.size(), config().has_messages ? requests.sizes.size() : 0);
+}
+
+void Dedicated::count_sent(size_t bytes, size_t messages) {
+  if (!is_connected()) return;
+  ServerStats::Part& stats = stats_of(*server_, client().context);
+  stats.bytes.add(bytes);
+  stats.messages.add(messages);
+  reply_timer_.note_requests(messages, config().timed_replies, client().now());
+}
+
+void Dedicated::note_read(size_t replies) {
+  if (!is_connected()) return;
+  const TimePoint now = client().now();
+  if (const auto time = reply_timer_.note_replies(replies, config().timed_replies, now)) {
+    stats_of(*server_, client().context).add_reply(*time, now);
+  }
 }
 
 void Dedicated::keep_alive_when_due() {
@@ -43,11 +83,14 @@ void Dedicated::keep_alive_when_due() {
 }
 
 void Dedicated::flush() {
-  if (is_connected()) channel_.flush();
+  if (!is_connected()) return;
+  channel_.flush();
+  WorkerContext& context = client().context;
+  context.gauges.set(&channel_, stats_of(*server_, context).backlog_bytes, channel_.backlog());
 }
 
 void Dedicated::review() {
-  if (dialler_) dialler_->review();
+  if (dialler()) dialler()->review();
   if (!is_connected()) return;
   const UpstreamView& view = *config().upstream->view(client().context.worker);
   if (const auto reason = view.evicts(*server_, client().now())) client().abort({*reason});
@@ -76,19 +119,19 @@ void Dedicated::close(const CloseCause& /*cause*/, bool reset) {
     WorkerContext& context = client().context;
     add_strike(context, *config().upstream->view(context.worker), *server_, Strike::refused_certificate, tls->error());
   }
-  dialler_.reset();
+  if (dialler()) dialler_.reset();
   channel_.close(reset);
 }
 
 std::string Dedicated::name() const {
   if (is_connected()) return server_->label();
-  return dialler_ && !dialler_->links().empty() ? dialler_->links().back()->server().label() : std::string();
+  return dialler() && !dialler()->links().empty() ? dialler()->links().back()->server().label() : std::string();
 }
 
-Placement Dedicated::placement() const { return {dialler_ ? dialler_->mobility() : Mobility::now}; }
+Placement Dedicated::placement() const { return {dialler() ? dialler()->mobility() : Mobility::now}; }
 
 void Dedicated::save(OutletRecord& record) {
-  if (dialler_) record.waiting_since = dialler_->waiting_since();
+  if (dialler()) record.waiting_since = dialler()->waiting_since();
   if (!is_connected()) return;
   server_.note_departure();
   record.links.push_back({.server = server_->name, .channel = channel_.release()});
@@ -96,12 +139,12 @@ void Dedicated::save(OutletRecord& record) {
 
 void Dedicated::restore(OutletRecord& record) {
   if (record.waiting_since) {
-    dialler_ = std::make_unique<LinkSet>(client(), *config().upstream, dial_policy());
-    dialler_->resume_waiting(*record.waiting_since);
+    make_dialler();
+    dialler()->resume_waiting(*record.waiting_since);
   }
   if (record.links.empty()) return;
   LinkRecord& link = record.links.front();
-  server_ = ServerRef::arrived(config().upstream->view(client().context.worker)->server_at(link.server));
+  set_server(ServerRef::arrived(config().upstream->view(client().context.worker)->server_at(link.server)));
   channel_.adopt(std::move(link.channel));
 }
 

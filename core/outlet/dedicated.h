@@ -10,16 +10,19 @@ namespace culvert {
 class Dedicated : public Outlet {
  public:
   Dedicated(OutletClient& client, const OutletConfig& its_config) : Outlet(its_config), channel_(client) {}
+  ~Dedicated() override;
 
   void advance() override;
   void flush() override;
   void review() override;
   void follow(const OutletConfig& next) override;
 
-  void take(const Batch& requests) override { channel_.send(requests.wire); }
+  void take(const Batch& requests) override;
   Pause blocked() const override;
-  bool awaits_server() const override { return dialler_ && dialler_->is_in_line(); }
+  bool awaits_server() const override { return dialler() && dialler()->is_in_line(); }
   Channel* channel() override { return &channel_; }
+  void note_spliced(size_t bytes) override { count_sent(bytes, 0); }
+  void note_read(size_t replies) override;
 
   void finish(bool close_notify) override;
   bool has_replied() const override { return false; }  // the client's own flow sees the end
@@ -44,11 +47,18 @@ class Dedicated : public Outlet {
   Channel channel_;
 
  private:
+  LinkSet* dialler() const { return is_connected() ? nullptr : dialler_.get(); }
+  void make_dialler();
   void connect();
+  void set_server(ServerRef server);
+  void count_sent(size_t bytes, size_t messages);
   void keep_alive_when_due();
 
-  ServerRef server_;
-  std::unique_ptr<LinkSet> dialler_;
+  ServerRef server_;  // is set once, and never cleared
+  union {
+    std::unique_ptr<LinkSet> dialler_{};  // until it is connected, so read it only by dialler()
+    ReplyTimer reply_timer_;              // from then on
+  };
 };
 
 }  // namespace culvert

@@ -8,6 +8,12 @@ void FramedDedicated::take(const Batch& requests) {
   client().wake();
 }
 
+void FramedDedicated::flush() {
+  Dedicated::flush();
+  WorkerContext& context = client().context;
+  context.gauges.set(&waiting_, config().upstream->waiting(context.worker), waiting_.count());
+}
+
 void FramedDedicated::finish(bool close_notify) {
   if (waiting_.empty()) Dedicated::finish(close_notify);
 }
@@ -19,7 +25,7 @@ LinkPolicy FramedDedicated::dial_policy() const {
 }
 
 void FramedDedicated::read_replies() {
-  if (!waiting_.empty()) channel_.send(std::exchange(waiting_, {}).view().wire);
+  if (!waiting_.empty()) Dedicated::take(std::exchange(waiting_, {}).view());
   if (!client().wants_replies() && config().traits.answers) replies_.stop();
   if (replies_.over()) return channel_.discard();
   replies_.pump(&channel_, {client(), *config().cutter, client().context.workspaces.cutter, *this});
@@ -29,7 +35,8 @@ void FramedDedicated::read_replies() {
   }
 }
 
-void FramedDedicated::take_output(size_t /*received*/, const RunResult& result) {
+void FramedDedicated::take_output(size_t received, const RunResult& result) {
+  if (received > 0) note_read(result.out.sizes.size());
   deliver(result.out);
   channel_.send(result.keep_alives);
   if (!result.bad) return;

@@ -9,7 +9,9 @@ namespace culvert {
 class FramedDedicated : public Dedicated, private FlowSink {
  public:
   using Dedicated::Dedicated;
+  ~FramedDedicated() override { client().context.gauges.forget(&waiting_); }
 
+  void flush() override;
   void take(const Batch& requests) override;
   Channel* channel() override { return nullptr; }
   void finish(bool close_notify) override;

@@ -60,6 +60,7 @@ void Lane::refuse_login(const Server& server, Bytes reply) {
   listener_.note_refused_login();
   in_queue.unlink();
   deliver(repeated(reply, std::exchange(waiting_, {}).count()).view());
+  report_waiting();
 }
 
 std::string error_reply(const OutletConfig& config, RequestError error, Bytes text) {

@@ -26,6 +26,7 @@ class Mirror::Sender final : public Actor {
                 .retires = config.has_messages,
                 .filler = config.filler,
                 .waits_in_line = false,
+                .timed_replies = config.timed_replies,
                 .make_link = [this](LinkSet& set) { return std::make_unique<MirrorLink>(set, *this); }}) {
     context.mirrors.push_back(*this);
     wake();

@@ -78,6 +78,9 @@ class Outlet {
   virtual bool awaits_server() const { return false; }  // so its client is not idle
   // The one socket of a raw outlet, which the client's own flows may splice to and read.
   virtual Channel* channel() { return nullptr; }
+  // What those flows have done with it.
+  virtual void note_spliced(size_t /*bytes*/) {}
+  virtual void note_read(size_t /*replies*/) {}
 
   // These come in their place among the requests, if it has sessions. The first is for one that a step answered.
   virtual void note_answered() {}

@@ -11,6 +11,7 @@
 #include "core/protocol/frame_codec.h"
 #include "core/spec/spec.h"
 #include "core/stats/listener_stats.h"
+#include "core/stats/reply_timer.h"
 #include "core/upstream/upstream.h"
 
 namespace culvert {
@@ -48,7 +49,8 @@ struct OutletConfig {
   WireProtocol wire{};
   std::shared_ptr<const MatchRules> matching{};  // if its shared links must look inside messages
   std::shared_ptr<const GatewayRules> gateway{};
-  std::optional<FrameCodec> client_codec{};  // for the replies of an outlet that keeps ids
+  std::optional<FrameCodec> client_codec{};                          // for the replies of an outlet that keeps ids
+  ReplyTimer::Replies timed_replies = ReplyTimer::Replies::untimed;  // shared links time each request by themselves
   bool skips_bad_frames = false;
   bool migrates_with_link = false;  // it is the only one of its route that shares links
 

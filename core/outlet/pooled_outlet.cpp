@@ -24,7 +24,13 @@ PooledOutlet::~PooledOutlet() {
   pool_->leave();
 }
 
+void PooledOutlet::report_waiting() {
+  WorkerContext& context = client_.context;
+  context.gauges.set(&waiting_, pool_->links().upstream().waiting(context.worker), waiting_.count());
+}
+
 void PooledOutlet::advance() {
+  report_waiting();
   if (waiting_.empty() || is_behind()) return;
   if (!in_queue.is_linked()) {
     waiting_since_ = client_.now();
@@ -47,6 +53,7 @@ bool PooledOutlet::has_server() const { return std::ranges::any_of(pool_->links(
 void PooledOutlet::review() {
   if (Pool& proper = Pool::serving(client_.context, config(), pool_->login()); &proper != pool_) {
     in_queue.unlink();
+    client_.context.gauges.forget(&waiting_);
     std::exchange(pool_, &proper)->leave();
     pool_->join();
     client_.wake();
@@ -71,6 +78,7 @@ bool PooledOutlet::send_waiting() {
   const size_t sent = send(waiting_.view());
   if (sent == 0) return false;
   waiting_.pop(sent);
+  report_waiting();
   waiting_since_ = client_.active = client_.now();
   if (waiting_.empty()) client_.wake();
   return true;
@@ -84,6 +92,7 @@ std::optional<size_t> PooledOutlet::next_member() const {
 FrameQueue PooledOutlet::discard_waiting(LossReason reason) {
   pool_->links().count_lost(waiting_.count(), reason);
   in_queue.unlink();
+  client_.context.gauges.forget(&waiting_);
   return std::exchange(waiting_, {});
 }
 

@@ -50,6 +50,7 @@ class PooledOutlet : public Outlet {
 
   Pool& pool() const { return *pool_; }
   FrameQueue discard_waiting(LossReason reason);  // and returns them
+  void report_waiting();                          // after any change of `waiting_`
 
   OutletClient& client_;
   const uint64_t key_;

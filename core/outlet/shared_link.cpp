@@ -215,6 +215,7 @@ void SharedLink::take_output(size_t received, const RunResult& result) {
 void SharedLink::route_batch(const Batch& batch) {
   const TimePoint now = actor().now();
   UpstreamCounters& counters = set_.upstream().counters(actor().context.worker);
+  ServerStats::Part& stats = stats_of(server(), actor().context);
   // The bytes are the worker's or the flow's own, and ids are restored in place.
   char* at = const_cast<char*>(batch.wire.data());
   Requester* client = nullptr;
@@ -230,6 +231,7 @@ void SharedLink::route_batch(const Batch& batch) {
       has_answered = true;
       recall_.drop(request->number);
       counters.reply_time.add(microseconds_in(now - request->sent));
+      stats.add_reply(now - request->sent, now);
     } else {
       ++counters.unmatched_replies;
     }
@@ -307,7 +309,10 @@ void SharedLink::route_each(const Batch& batch) {
     if (matching_) recall_.note_reply(request->number);
     has_answered |= !request->abandoned;
     if (request->abandoned) ++counters.unmatched_replies;
-    if (reading.is_last && !request->abandoned) counters.reply_time.add(microseconds_in(now - request->sent));
+    if (reading.is_last && !request->abandoned) {
+      counters.reply_time.add(microseconds_in(now - request->sent));
+      stats_of(server(), actor().context).add_reply(now - request->sent, now);
+    }
 
     if (request->from && request->from != client) {
       deliver();

@@ -24,6 +24,7 @@ class Spread::SpreadLink final : public Link {
   Pause sink_blocked() override { return outlet_.client_.replies_blocked(outlet_.config()); }
 
   void take_output(size_t /*received*/, const RunResult& result) override {
+    time_replies(result.out.sizes.size());
     outlet_.gather(result.out);
     echo(result.keep_alives);
     if (!result.out.wire.empty()) note_proof();
@@ -61,6 +62,7 @@ LinkPolicy Spread::link_policy() {
           .filler = config().filler,
           .is_patient = is_one_way,
           .queue_timeout = config().spec.queue_timeout,
+          .timed_replies = config().timed_replies,
           .make_link = [this](LinkSet& set) { return std::make_unique<SpreadLink>(set, *this); },
           .may_dial = [this] { return has_descriptor(); }};
 }

@@ -34,7 +34,7 @@ struct ConnectionInfo {
   Traffic replies{};
   size_t buffered = 0;
   std::optional<CloseCause> ending{};
-  std::string sni{};    // that the client's TLS named, if culvert decrypts it
+  std::string sni{};    // that the client's TLS named, if culvert decrypts it or routes by it
   std::string route{};  // its position from 1, or `default` for the listener's own pipeline; empty with no routes
   std::string stale{};  // why it keeps the steps of an earlier configuration; empty if it does not
 };
