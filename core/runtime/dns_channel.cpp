@@ -9,6 +9,7 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 
@@ -58,8 +59,10 @@ class DnsChannel::Impl : public std::enable_shared_from_this<Impl> {
   // With only the file to look in, c-ares answers before it returns.
   std::vector<IpAddress> read_hosts_file(const std::string& host) {
     std::vector<IpAddress> addresses;
+    // With this flag and no such variable, c-ares 1.34 reads no file at all.
+    const int named_file = std::getenv("CARES_HOSTS") != nullptr ? ARES_AI_ENVHOSTS : 0;
     // Sorting would connect a socket to each address.
-    const ares_addrinfo_hints hints{.ai_flags = ARES_AI_NOSORT | ARES_AI_ENVHOSTS, .ai_family = AF_UNSPEC};
+    const ares_addrinfo_hints hints{.ai_flags = ARES_AI_NOSORT | named_file, .ai_family = AF_UNSPEC};
     const auto on_answer = [](void* found, int /*status*/, int /*timeouts*/, ares_addrinfo* answer) {
       for (const ares_addrinfo_node* node = answer ? answer->nodes : nullptr; node; node = node->ai_next) {
         SocketAddress address;
