@@ -55,8 +55,7 @@ std::string meaning_of_reason(const SSL* ssl, int reason) {
   }
 }
 
-int last_reason() {
-  const unsigned long error = ERR_peek_last_error();
+int ssl_reason_in(unsigned long error) {
   return ERR_GET_LIB(error) == ERR_LIB_SSL && !ERR_COMMON_ERROR(error) ? ERR_GET_REASON(error) : 0;
 }
 
@@ -74,7 +73,7 @@ std::optional<std::string> explain_if_not_tls(const SSL* ssl, Bytes first_bytes)
 }
 
 std::optional<int> received_alert() {
-  const int reason = last_reason();
+  const int reason = ssl_reason_in(ERR_peek_last_error());
   return reason >= SSL_AD_REASON_OFFSET ? std::optional(reason - SSL_AD_REASON_OFFSET) : std::nullopt;
 }
 
@@ -95,12 +94,12 @@ bool is_about_certificate(int alert) {
 }
 
 std::string explain_failure(const SSL* ssl) {
-  const int reason = last_reason();
   const std::optional<int> alert = received_alert();
-  const std::string detail = take_error();
+  const unsigned long error = take_error_code();
+  const std::string detail = error_words(error);
   if (alert) return fmt::format("{} {} (its alert: {})", peer_of(ssl), meaning_of_alert(ssl, *alert), detail);
   if (SSL_get_shutdown(ssl) & SSL_RECEIVED_SHUTDOWN) return fmt::format("{} closed during the handshake", peer_of(ssl));
-  return fmt::format("{} {} ({})", peer_of(ssl), meaning_of_reason(ssl, reason), detail);
+  return fmt::format("{} {} ({})", peer_of(ssl), meaning_of_reason(ssl, ssl_reason_in(error)), detail);
 }
 
 }  // namespace culvert::tls

@@ -2,9 +2,20 @@
 
 namespace culvert::tls {
 
-std::string take_error() {
-  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
-  ERR_clear_error();
+unsigned long take_error_code() {
+  unsigned long latest = 0;
+  while (const unsigned long code = ERR_get_error()) {
+#ifdef SSL_R_RECORD_LAYER_FAILURE
+    // Newer versions add this one after the error that says what was wrong with a record.
+    if (latest != 0 && code == ERR_PACK(ERR_LIB_SSL, 0, SSL_R_RECORD_LAYER_FAILURE)) continue;
+#endif
+    latest = code;
+  }
+  return latest;
+}
+
+std::string error_words(unsigned long code) {
+  const char* reason = ERR_reason_error_string(code);
   return reason ? reason : "unknown error";
 }
 

@@ -40,8 +40,11 @@ Result must(Result result) {
 inline Bytes as_bytes(const unsigned char* data, size_t size) { return {reinterpret_cast<const char*>(data), size}; }
 inline const unsigned char* as_unsigned(Bytes bytes) { return reinterpret_cast<const unsigned char*>(bytes.data()); }
 
-// OpenSSL's words for this thread's latest error. Empties the queue.
-std::string take_error();
+// This thread's latest error that names a cause, or 0. Empties the queue.
+unsigned long take_error_code();
+// OpenSSL's words for it.
+std::string error_words(unsigned long code);
+inline std::string take_error() { return error_words(take_error_code()); }
 
 std::string sha256(Bytes bytes);
 
