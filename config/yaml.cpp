@@ -234,6 +234,7 @@ Entry parse_yaml(std::string_view bytes, uint32_t file, Tree& tree, Faults& faul
   if (bytes.size() > kLargestFile) faults.fail(start, fmt::format("the file is over {} MiB", kLargestFile / kMiB));
   // yaml-cpp itself decodes UTF-8 and UTF-16, with a byte order mark or without, and takes CRLF for a line end.
   const std::string input = for_yaml_cpp(std::string(bytes));
+  refuse_stray_carriage_return(input, file, faults);
   const std::string text = searchable(input);
   try {
     const Entry root = TreeBuilder(text, file, tree, faults).build(input);

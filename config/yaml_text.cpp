@@ -19,12 +19,15 @@ struct SyntaxHint {
   bool also_above = false;     // for a mistake that the parser notices only on a later line
 };
 
+constexpr const char* kStrayCarriageReturn =
+    "this carriage return is not part of a CRLF; save the file with LF or CRLF line ends";
+
 // Tried in order on the line that the parser refused.
 constexpr std::array kSyntaxHints{
     SyntaxHint{R"re(^ *(\t))re", "a tab indents this line; YAML allows only spaces"},
     SyntaxHint{R"re((?m)^[^#'"\n]*?(\xc2\xa0|:\xa0))re", "replace this no-break space with a plain one", "", true},
     SyntaxHint{R"re(^[^\\]*$)re", "remove the control character NUL from this line", "unknown escape"},
-    SyntaxHint{R"re((\r).)re", "this carriage return is not part of a CRLF; save the file with LF or CRLF line ends"},
+    SyntaxHint{R"re((\r).)re", kStrayCarriageReturn},
     SyntaxHint{R"re((?:^|[\s\[,])\[[0-9a-fA-F.]*:[0-9a-fA-F:.]*\]:)re",
                "an IPv6 address needs quotes, as in \"[::1]:9000\""},
     SyntaxHint{R"re(^(?:[^"']|"[^"]*"|'[^']*')*\$\{)re",
@@ -86,6 +89,14 @@ std::string mistake_in_scalar(std::string_view value, bool is_plain, std::string
 }
 
 bool is_unclosed(std::string_view source) { return RE2::FullMatch(piece(source), *kUnclosed); }
+
+void refuse_stray_carriage_return(std::string_view bytes, uint32_t file, Faults& faults) {
+  static const RE2 kStray(R"((\r)[^\n])", RE2::Latin1);
+  re2::StringPiece found;
+  if (bytes.find('\0') != std::string_view::npos || !RE2::PartialMatch(piece(bytes), kStray, &found)) return;
+  const Position at = position_after(searchable({bytes.data(), found.data()}));
+  faults.fail({at.line, at.column, file}, kStrayCarriageReturn);
+}
 
 void fail_syntax(std::string_view text, Position at, std::string_view complaint, Faults& faults) {
   size_t start = 0;

@@ -17,6 +17,10 @@ std::string mistake_in_scalar(std::string_view value, bool is_plain, std::string
 // Whether `source` starts with a quote that is open to the end of the file, which yaml-cpp accepts.
 bool is_unclosed(std::string_view source);
 
+// Fails at a CR that is not part of a CRLF. yaml-cpp 0.8 ends a line there and 0.7 does not, so the same file would
+// mean two things. UTF-16 has the byte in other characters, and is left alone.
+void refuse_stray_carriage_return(std::string_view bytes, uint32_t file, Faults& faults);
+
 // Records a syntax error, with its likely cause, and throws Reported.
 [[noreturn]] void fail_syntax(std::string_view text, Position at, std::string_view complaint, Faults& faults);
 

@@ -76,7 +76,8 @@ TEST(Yaml, TabsMayStandOnBlankLinesAndBeforeComments) {
 
 TEST(Yaml, StrayCarriageReturnsAreNamed) {
   EXPECT_THAT(errors(with_line_ends(kMinimal, "\r\r\n")), testing::Contains(HasSubstr("carriage return")));
-  EXPECT_THAT(errors(kMinimal + "x-a: b\r\r\n"), says("4:6", R"("b\r" holds a control character)"));
+  EXPECT_THAT(errors(kMinimal + "x-a: b\r\r\n"), says("4:7", "carriage return"));
+  EXPECT_THAT(errors("\xef\xbb\xbf# note\rworkers: 3\n" + kMinimal), says("1:7", "carriage return"));
 }
 
 TEST(Yaml, PositionsIgnoreBomAndCarriageReturns) {
