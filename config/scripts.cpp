@@ -91,7 +91,6 @@ void warn_of_handlers(const ScriptSpec& script, const Value& value) {
 
 Type<std::string> script_path() {
   return then(file_path(), [](const std::filesystem::path& path, const Value& value) {
-    value.context().respelled[&value.entry()] = path;
     value.context().files.insert(path);
     return path.string();
   });
