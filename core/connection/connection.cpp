@@ -46,8 +46,9 @@ Connection::~Connection() { --context.connection_count; }
 
 Connection& Connection::accept(WorkerContext& context, AcceptedSocket accepted) {
   const TimePoint now = context.scheduler.now();
-  std::unique_ptr<Connection> connection(
-      new Connection(context, accepted.id, now, {.socket = std::move(accepted.socket)}, std::move(accepted.admission)));
+  std::unique_ptr<Connection> connection(new Connection(
+      context, accepted.id, now, {.socket = std::move(accepted.socket), .is_unix = !accepted.client.known()},
+      std::move(accepted.admission)));
   connection->client_.address = accepted.client;
   ++connection->counters().accepted;
 
@@ -81,6 +82,10 @@ Connection& Connection::resume(WorkerContext& context, ConnectionRecord record,
   if (record.route) {
     connection->state_ = State::relaying;
     if (record.closed_by_step) record.requests.over = false;  // they are stopped below, and have not ended
+    if (record.requests.heard || record.replies.heard) {
+      connection->idle_timer_ = std::make_unique<IdleTimer>();
+      connection->idle_timer_->sides().restore(record);
+    }
     connection->relay_.restore(record);
     if (record.closed_by_step) connection->close_after_replies(close_cause_of(record), false);
   } else if (frontend && record.handshake) {
@@ -111,6 +116,7 @@ ConnectionRecord Connection::suspend() {
     record.requests.unread = handshake_->received.view();
   } else {
     relay_.save(record);
+    if (idle_timer_) idle_timer_->sides().save(record, now());
   }
   record.channel = client_.channel.release();
   // A handshake admits its client again.
@@ -194,10 +200,10 @@ void Connection::check_client() {
     const Duration stall_timeout = channel.failed_after_end() ? kStallTimeout : kStallTimeoutAfterReset;
     return begin_closing(channel.failure(Party::client), true, is_patient ? kOff : stall_timeout);
   }
-  if (state_ == State::closing || relay_.route()->settings.idle_timeout == kOff) return;
+  if (state_ == State::closing || !IdleTimer::is_needed(relay_.route()->settings)) return;
   if (!idle_timer_) idle_timer_ = std::make_unique<IdleTimer>();
-  if (idle_timer_->has_expired(channel, relay_)) {
-    begin_closing({CloseReason::idle_timeout}, idle_timer_->cuts_stream(relay_), {});
+  if (std::optional<CloseCause> cause = idle_timer_->check(channel, relay_)) {
+    begin_closing(std::move(*cause), IdleTimer::cuts_stream(channel, relay_), {});
   }
 }
 
@@ -253,6 +259,7 @@ bool Connection::can_move_while_closing() const {
 }
 
 void Connection::take_replies(const OutletConfig& from, const Batch& replies) {
+  if (idle_timer_ && from.traits.answers) idle_timer_->sides().note_reply(now());
   relay_.take_replies(from, replies);
   if (state_ == State::closing) wake();
   if (check_peers_at_ == kNever) wake_at(check_peers_at_ = now() + kFirstPeerCheck);

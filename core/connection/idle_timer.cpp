@@ -2,6 +2,11 @@
 
 namespace culvert {
 
+std::optional<CloseCause> IdleTimer::check(const Channel& client, const Relay& relay) {
+  if (relay.route()->settings.idle_timeout == kOff) return sides_.check(client, relay);
+  return has_expired(client, relay) ? std::optional(CloseCause{CloseReason::idle_timeout}) : std::nullopt;
+}
+
 bool IdleTimer::has_expired(const Channel& client, const Relay& relay) {
   Actor& actor = client.actor();
   const TimePoint now = actor.now();
@@ -21,8 +26,9 @@ bool IdleTimer::has_expired(const Channel& client, const Relay& relay) {
   return false;
 }
 
-bool IdleTimer::cuts_stream(const Relay& relay) const {
-  return undelivered_ > 0 || relay.flow(Direction::request).is_due() || relay.flow(Direction::reply).is_due();
+bool IdleTimer::cuts_stream(const Channel& client, const Relay& relay) {
+  return client.undelivered() + relay.outlets().undelivered() > 0 || relay.flow(Direction::request).is_due() ||
+         relay.flow(Direction::reply).is_due();
 }
 
 }  // namespace culvert

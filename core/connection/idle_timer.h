@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/connection/read_timer.h"
 #include "core/connection/relay.h"
 
 namespace culvert {
@@ -8,13 +9,22 @@ namespace culvert {
 // idle, so this also watches that queue.
 class IdleTimer {
  public:
-  // Returns whether the time is up, and otherwise asks for the next look.
-  bool has_expired(const Channel& client, const Relay& relay);
+  static bool is_needed(const ConnectionSpec& settings) {
+    return settings.idle_timeout != kOff || settings.read_timeouts[Direction::request] != kOff ||
+           settings.read_timeouts[Direction::reply] != kOff;
+  }
   // Whether to close now would cut a stream short.
-  bool cuts_stream(const Relay& relay) const;
+  static bool cuts_stream(const Channel& client, const Relay& relay);
+
+  // Returns why the time is up, and otherwise asks for the next look.
+  std::optional<CloseCause> check(const Channel& client, const Relay& relay);
+  ReadTimer& sides() { return sides_; }
   void look_again() { next_look_ = {}; }  // the timeouts may have changed
 
  private:
+  bool has_expired(const Channel& client, const Relay& relay);
+
+  ReadTimer sides_;
   size_t undelivered_ = 0;  // at the last look
   TimePoint next_look_{};
 };

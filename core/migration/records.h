@@ -47,17 +47,19 @@ struct ChannelRecord {
   OutputState output = OutputState::open;
   int error = 0;  // an errno value that the socket has already reported
   RelayRecord relay{};
+  bool is_unix = false;
   std::unique_ptr<TlsSession> tls{};
 };
-BOOST_DESCRIBE_STRUCT(ChannelRecord, (), (socket, unsent, input, output, error, relay))
+BOOST_DESCRIBE_STRUCT(ChannelRecord, (), (socket, unsent, input, output, error, relay, is_unix))
 
 struct FlowRecord {
   std::string unread{};  // received, and not yet through the pipeline
   PipelineRecord state{};
   Duration frame_age{};  // of an unfinished frame, less the pauses
   bool over = false;
+  std::optional<TimePoint> heard{};  // from when `idle_timeout` counts for its sender, if that side has one
 };
-BOOST_DESCRIBE_STRUCT(FlowRecord, (), (unread, state, frame_age, over))
+BOOST_DESCRIBE_STRUCT(FlowRecord, (), (unread, state, frame_age, over, heard))
 
 // Whole frames. The sizes add up to `bytes`. `keys` and `retries` have one for each of the first so many.
 struct FramesRecord {

@@ -17,11 +17,12 @@ namespace culvert {
 struct Readiness {
   Task* owner = nullptr;
   int socket = -1;
-  bool holds_ack = false;  // the Network's own
+  bool holds_ack : 1 = false;    // the Network's own
+  bool stops_short : 1 = false;  // the peer sends urgent bytes or descriptors, and a read ends at each
   bool readable = false;
   bool writable = false;
   bool faulted = false;    // an error waits in take_error()
-  bool irregular = false;  // an end, an error or urgent data is queued, so a short read proves nothing
+  bool irregular = false;  // an end or an error is queued, so a short read proves nothing
 };
 
 // A kernel buffer that carries bytes from one socket to another without a copy.
@@ -60,6 +61,8 @@ class Network {
   virtual void unwatch(int socket) = 0;
 
   virtual ssize_t read(int socket, MutableBytes into) = 0;
+  // As read(), but also sets `stops_short` if the peer has passed a descriptor, which is dropped.
+  virtual ssize_t read_unix(Readiness& readiness, MutableBytes into) { return read(readiness.socket, into); }
   virtual ssize_t write(int socket, Bytes bytes,
                         bool is_last) = 0;   // the last bytes wait to share a packet with the FIN
   virtual bool end_writing(int socket) = 0;  // whether a FIN was queued, which it is not after a reset

@@ -91,9 +91,11 @@ size_t Poller::wait(TimePoint limit) {
     if (!readiness) continue;
     if (event.events & ~EPOLLOUT) readiness->readable = true;
     if (event.events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) readiness->writable = true;
-    if (event.events & ~(EPOLLIN | EPOLLOUT)) readiness->irregular = true;
+    if (event.events & ~(EPOLLIN | EPOLLOUT | EPOLLPRI)) readiness->irregular = true;
+    if (event.events & EPOLLPRI) readiness->stops_short = true;
     if (event.events & EPOLLERR) readiness->faulted = true;
-    if (std::exchange(readiness->holds_ack, false)) just_connected_.push_back(readiness->socket);
+    if (readiness->holds_ack) just_connected_.push_back(readiness->socket);
+    readiness->holds_ack = false;
     scheduler_.wake(*readiness->owner);
     ++woken;
   }
@@ -108,6 +110,7 @@ int Poller::connect(const SocketAddress& address, const std::optional<IpAddress>
   readiness.holds_ack = address.family() != AF_UNIX;
   if (readiness.holds_ack) {
     set_no_delay(socket.get());
+    set_urgent_inline(socket.get());  // at the first urgent byte, a second could already have displaced it
     set_holds_ack(socket.get(), true);
   }
   if (source) {
@@ -159,6 +162,14 @@ void Poller::unwatch(int socket) {
 }
 
 ssize_t Poller::read(int socket, MutableBytes into) { return or_errno(recv(socket, into.data(), into.size(), 0)); }
+
+ssize_t Poller::read_unix(Readiness& readiness, MutableBytes into) {
+  iovec room{.iov_base = into.data(), .iov_len = into.size()};
+  msghdr message{.msg_iov = &room, .msg_iovlen = 1};
+  const ssize_t size = or_errno(recvmsg(readiness.socket, &message, 0));
+  if (size > 0 && (message.msg_flags & MSG_CTRUNC)) readiness.stops_short = true;
+  return size;
+}
 
 ssize_t Poller::write(int socket, Bytes bytes, bool is_last) {
   const ssize_t result = or_errno(send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL | (is_last ? MSG_MORE : 0)));

@@ -29,6 +29,7 @@ class Poller final : public Network {
   void redirect(int socket, Readiness& readiness) override;
   void unwatch(int socket) override;
   ssize_t read(int socket, MutableBytes into) override;
+  ssize_t read_unix(Readiness& readiness, MutableBytes into) override;
   ssize_t write(int socket, Bytes bytes, bool is_last) override;
   bool end_writing(int socket) override;
   void end_reading(int socket) override;

@@ -23,7 +23,9 @@ class Spread::SpreadLink final : public Link {
 
   Pause sink_blocked() override { return outlet_.client_.replies_blocked(outlet_.config()); }
 
-  void take_output(size_t /*received*/, const RunResult& result) override {
+  void take_output(size_t received, const RunResult& result) override {
+    // A part of a reply shows that the server is not idle.
+    if (received > 0 && result.out.wire.empty()) outlet_.client_.take_replies(outlet_.config(), {});
     time_replies(result.out.sizes.size());
     outlet_.gather(result.out);
     echo(result.keep_alives);

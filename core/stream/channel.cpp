@@ -18,6 +18,7 @@ void Channel::adopt(ChannelRecord record) {
   input_ = record.input;
   output_ = record.output;
   error_ = record.error;
+  is_local_ = record.is_unix;
   has_sent_fin_ = output_ == OutputState::ended && !failed();
   tls_ = std::move(record.tls);
   if (record.relay.table) {
@@ -31,7 +32,7 @@ void Channel::adopt(ChannelRecord record) {
 }
 
 ChannelRecord Channel::release() {
-  ChannelRecord record{.input = input_, .output = output_, .error = error_};
+  ChannelRecord record{.input = input_, .output = output_, .error = error_, .is_unix = is_local_};
   if (is_relayed_) {
     is_relayed_ = false;
     relay().written = written_;
@@ -154,10 +155,10 @@ size_t Channel::read(MutableBytes into) {
 }
 
 size_t Channel::receive(MutableBytes into) {
-  const ssize_t result = network().read(socket, into);
+  const ssize_t result = is_local_ ? network().read_unix(*this, into) : network().read(socket, into);
   if (result > 0) {
     // A short read has emptied the socket, which saves the call that would say so.
-    if (static_cast<size_t>(result) < into.size() && !irregular) readable = false;
+    if (static_cast<size_t>(result) < into.size() && !irregular && !stops_short) readable = false;
     return result;
   }
   readable = false;
@@ -264,7 +265,7 @@ std::optional<size_t> Channel::splice_from(Channel& source) {
     actor().active = actor().now();
     return result;
   }
-  if (result == -EAGAIN && !source.irregular) {
+  if (result == -EAGAIN && !source.irregular && !source.stops_short) {
     source.readable = false;
     return 0;
   }

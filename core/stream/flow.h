@@ -56,6 +56,7 @@ class Flow {
 
   bool is_due() const { return is_due_; }  // it holds input that the pipeline has yet to see
   bool is_full() const { return is_due_ && !(ahead() && !ahead()->is_full()); }  // it should be fed no more
+  bool is_paused() const { return !over() && pause_ != Pause::none; }
   bool is_held_back() const { return !over() && (pause_ == Pause::rate || pause_ == Pause::memory); }  // by us alone
   bool over() const { return state_ != State::flowing; }
   bool ended() const { return state_ == State::ended; }  // in order, with everything delivered

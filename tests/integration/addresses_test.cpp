@@ -1,3 +1,8 @@
+#include <sys/socket.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
 #include <filesystem>
 
 #include "tests/support/harness.h"
@@ -54,8 +59,44 @@ TEST(Addresses, ALiveUnixSocketOrAnotherFileIsLeftAlone) {
   EXPECT_EQ(read_file(dir / "notes"), "precious");
 }
 
+void send_with_a_descriptor(const Socket& socket, std::string bytes) {
+  const int passed = STDERR_FILENO;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof passed)> control{};
+  iovec data{bytes.data(), bytes.size()};
+  msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  cmsghdr* rights = CMSG_FIRSTHDR(&message);
+  *rights = {.cmsg_len = CMSG_LEN(sizeof passed), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  std::memcpy(CMSG_DATA(rights), &passed, sizeof passed);
+  ASSERT_EQ(sendmsg(socket.fd(), &message, 0), bytes.size());
+}
+
 class UnixSockets : public ModeTest {};
 IN_EVERY_MODE(UnixSockets);
+
+TEST_P(UnixSockets, BytesBehindAPassedDescriptorComeThroughAlsoAfterAnUpgrade) {
+  const TempDir dir;
+  Acceptor acceptor("unix:" + dir / "server.sock");
+  const Culvert culvert(config_with({.servers = {acceptor.address()}, .pipeline = pipeline()}),
+                        {{"main", "unix:" + dir / "main.sock"}});
+  Socket client = culvert.connect();
+  client.send("hello\n");
+  Socket server = acceptor.accept();
+  ASSERT_EQ(server.read_line(), "hello\n");
+  server.send("hello\n");
+  ASSERT_EQ(client.read_line(), "hello\n");
+  for (int round = 0; round < 2; ++round) {
+    for (const auto& [from, to] : {std::pair(&client, &server), std::pair(&server, &client)}) {
+      // Stopped, the engine finds both parts with one event.
+      const pid_t engine = culvert.engine();
+      kill(engine, SIGSTOP);
+      send_with_a_descriptor(*from, "first ");
+      from->send("second\n");
+      kill(engine, SIGCONT);
+      EXPECT_EQ(to->read_line(), "first second\n");
+    }
+    if (round == 0) upgrade_fully(culvert);
+  }
+}
 
 TEST_P(UnixSockets, WorkOnBothLegsAndAMissingOneIsPassedOver) {
   const TempDir dir;

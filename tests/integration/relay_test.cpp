@@ -220,19 +220,23 @@ TEST(Closing, AClientThatResetsDuringTheConnectLeavesNothingBehind) {
   EXPECT_EQ(culvert.server("pool", acceptor.address())["connections"], "0");
 }
 
-TEST(Closing, UrgentDataDoesNotStallAStream) {
+TEST(Closing, AnUrgentByteKeepsItsPlaceInBothDirections) {
   Acceptor acceptor;
   const Culvert culvert(config_with({.servers = {acceptor.address()}}));
   Socket client = culvert.connect();
   Socket server = acceptor.accept();
-  for (const size_t size : {size_t{10}, 2 * kMiB}) {
-    const Background sender([&] {
-      client.send(std::string(size, 'x'));
-      EXPECT_TRUE(eventually([&] { return ::send(client.fd(), "!", 1, MSG_OOB) == 1; }));
-      client.send("after\n");
-    });
-    EXPECT_EQ(server.read(size).size(), size);
-    EXPECT_TRUE(server.read_line().ends_with("after\n"));
+  for (const auto& way : {std::pair(&client, &server), std::pair(&server, &client)}) {
+    for (const size_t size : {size_t{0}, size_t{10}, 2 * kMiB, 2 * kMiB}) {
+      const Background sender([&] {
+        way.first->send(std::string(size, 'x'));
+        for (const char* byte : {"!", "?"}) {
+          EXPECT_TRUE(eventually([&] { return ::send(way.first->fd(), byte, 1, MSG_OOB) == 1; }));
+        }
+        way.first->send("after\n");
+      });
+      EXPECT_EQ(way.second->read(size).size(), size);
+      EXPECT_EQ(way.second->read_line(), "!?after\n");
+    }
   }
 }
 
