@@ -33,6 +33,14 @@ void ControlSockets::set_accepting(bool accepting) {
   if (metrics_) metrics_->set_accepting(accepting);
 }
 
+void ControlSockets::restore_file(boost::asio::io_context& io, admin::Control& control) try {
+  if (admin_socket() < 0 || admin_->busy() || std::filesystem::exists(*file_)) return;
+  open_admin(io, control, {});
+  set_accepting(true);
+} catch (const std::system_error& error) {
+  log::warn("commands cannot reach this daemon: {}", error.what());
+}
+
 void ControlSockets::close() {
   if (admin_socket() >= 0) {
     if (owns_file_) unlink(file_->c_str());

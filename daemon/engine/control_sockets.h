@@ -26,6 +26,8 @@ class ControlSockets {
   void set_accepting(bool accepting);
   // The engine that owns the admin socket's file removes it in close().
   void set_owns_file(bool owns) { owns_file_ = owns; }
+  // Listens anew if the admin socket's file has been deleted. For the engine that accepts.
+  void restore_file(boost::asio::io_context& io, admin::Control& control);
   // Stops listening. Replies that are owed still get written.
   void close();
   // Whether a caller is still owed its reply.

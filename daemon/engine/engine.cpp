@@ -221,6 +221,7 @@ void Engine::record_reload(const admin::ReloadResult& result) {
   ++(result.error.empty() ? service_.reloads : service_.failed_reloads);
   service_.last_reload = std::chrono::system_clock::now();
   service_.last_reload_error = result.error;
+  controls_->restore_file(loop_.io(), *this);
   report_status();
 }
 

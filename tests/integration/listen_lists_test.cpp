@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 
 #include "tests/support/harness.h"
@@ -95,6 +96,13 @@ TEST_F(ListenLists, ADeletedSocketFileComesBackAtAReloadOrAnUpgrade) {
   }
   ASSERT_EQ(culvert.stop(), 0);
   EXPECT_FALSE(std::filesystem::exists(path));
+}
+
+TEST_F(ListenLists, ADeletedAdminSocketComesBackAtAHup) {
+  Culvert culvert(file(saying("main", "@main")));
+  ASSERT_TRUE(std::filesystem::remove(culvert.dir() / "admin.sock"));
+  culvert.signal(SIGHUP);
+  EXPECT_TRUE(eventually([&] { return culvert.command({"status"}).status == 0; }));
 }
 
 }  // namespace

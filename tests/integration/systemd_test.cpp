@@ -96,6 +96,17 @@ os.set_inheritable(3, True)
 os.execve(sys.argv[2], sys.argv[2:], {**os.environ, "LISTEN_FDS": "1", "LISTEN_PID": str(service)})
 )";
 
+TEST(SocketActivation, ServesOneAddressOfAList) {
+  Culvert culvert;
+  culvert.configure("listeners: {main: {listen: [@own, @main], pipeline: [echo]}}");
+  culvert.start({.wrapper = {"python3", "-c", kActivator, port_of(culvert.address())}});
+  for (const char* command : {"reload", "upgrade"}) {
+    culvert.must({command});
+    for (const char* name : {"own", "main"}) EXPECT_EQ(culvert.connect(name).ask("x\n"), "x\n");
+  }
+  EXPECT_EQ(occurrences(culvert.log(), "which no listener has"), 0);
+}
+
 TEST(SocketActivation, LastsThroughReloadsAndUpgradesEvenWhileUnused) {
   Culvert culvert;
   culvert.configure(kNotifyingConfig);

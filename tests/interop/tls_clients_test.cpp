@@ -76,6 +76,23 @@ TEST_F(TlsClients, OpensslIsRefusedBelowVersion12) {
   EXPECT_EQ(web_.accepted(), 0);
 }
 
+TEST_F(TlsClients, OpensslGetsOnlyTheAllowedCiphersAndNoResumptionPastARevocationList) {
+  const Certificate good = authority_.client(), bad = authority_.client();
+  const Culvert culvert(
+      config_with({.servers = {web_.address()},
+                   .listener = "tls: {cert: " + site_.cert + ", key: " + site_.key + ", client_ca: " + authority_.ca() +
+                               ", ciphers: TLS_AES_256_GCM_SHA384, crl: " + authority_.revoke({bad.cert}) + "}"}));
+  const std::string session = culvert.dir() / "session";
+  const auto showing = [&](const Certificate& own, Command options) {
+    options.insert(options.end(), {"-cert", own.cert, "-key", own.key});
+    return s_client(culvert.address(), options);
+  };
+  EXPECT_CONTAINS(showing(good, {"-sess_out", session}).out, "the web page");
+  EXPECT_CONTAINS(showing(good, {"-sess_in", session}).out, "New, TLSv1.3, Cipher is TLS_AES_256_GCM_SHA384");
+  EXPECT_CONTAINS(showing(good, {"-tls1_2"}).err, "protocol version");
+  EXPECT_CONTAINS(showing(bad, {}).err, "certificate revoked");
+}
+
 TEST_F(TlsClients, OpensslShowsItsCertificateAndAgreesOnAProtocol) {
   const Culvert culvert(config_with({.servers = {web_.address()},
                                      .listener = "tls: {cert: " + site_.cert + ", key: " + site_.key +

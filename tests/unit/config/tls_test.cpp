@@ -57,6 +57,20 @@ TEST(TlsSettings, AnExpiredCertificateIsAWarning) {
   EXPECT_THAT(load(terminating(pair_of(old))).warnings, says(old.cert + " expired on"));
 }
 
+TEST(TlsSettings, VersionsCiphersAndRevocationLists) {
+  test::Authority authority;
+  const std::string files = pair_of(authority.server()), crl = authority.revoke({}, -1);
+  const Spec spec =
+      load(with_upstream("tls: {min_version: 1.3, ciphers: [TLS_AES_256_GCM_SHA384, HIGH], ca: " + authority.ca() +
+                         ", crl: " + crl + "}"));
+  EXPECT_TRUE(spec.upstreams.at(0)->tls->policy == (TlsPolicy{TlsProtocol::v1_3, "TLS_AES_256_GCM_SHA384:HIGH", crl}));
+  EXPECT_THAT(spec.warnings, says("the revocation list of \"CN=Test CA\" expired on"));
+  EXPECT_THAT(errors(terminating(files + ", min_version: 1.1")), says("1.2 or 1.3"));
+  EXPECT_THAT(errors(terminating(files + ", ciphers: none")), says("selects no cipher"));
+  EXPECT_THAT(errors(terminating(files + ", crl: " + crl)), says("client_ca"));
+  EXPECT_THAT(errors(with_upstream("tls: {verify: false, crl: " + crl + "}")), says("verify: false"));
+}
+
 TEST(TlsSettings, Upstream) {
   test::Authority authority;
   EXPECT_TRUE(load(with_upstream("tls: true")).upstreams.at(0)->tls);
