@@ -41,7 +41,7 @@ void OutletSet::follow(const RouteChange& change) {
     const OutletConfig& config = outlet.config();
     const uint32_t number = renumber(number_of(config));
     const OutletConfig* next = is_retired(number) ? nullptr : &change.next->outlets[number];
-    if (next && (next->upstream == config.upstream || !config.keeps_server())) {
+    if (next && (next->upstream == config.upstream || !outlet.is_tied_to_server())) {
       outlet.follow(*next);
     } else {
       earlier.push_back({config.route.lock(), &config, number});

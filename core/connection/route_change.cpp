@@ -63,7 +63,7 @@ std::vector<const ConditionSpec*> forward_conditions(const RouteSpec& route) {
   return conditions;
 }
 
-// By their upstreams, and then as forwards whose `to` has changed.
+// By their upstreams, and then as steps whose `to` has changed.
 std::vector<uint32_t> pair_outlets(const RouteSpec& old, const RouteSpec& next) {
   Pairing pairing(old.outlets.size(), next.outlets.size());
   const auto pair_by_upstream = [&](const auto& also) {
@@ -80,6 +80,13 @@ std::vector<uint32_t> pair_outlets(const RouteSpec& old, const RouteSpec& next) 
   pairing.pair_where([&, before = forward_conditions(old), after = forward_conditions(next)](size_t from, size_t to) {
     return old.outlets[from].role == OutletRole::forward && next.outlets[to].role == OutletRole::forward &&
            *before[from] == *after[to];
+  });
+  pairing.pair_where([&, same = ByDirection<bool>{{old.requests == next.requests, old.replies == next.replies}}](
+                         size_t from, size_t to) {
+    const OutletSpec& before = old.outlets[from];
+    const OutletSpec& after = next.outlets[to];
+    return from == to && same[before.source] && before.source == after.source && before.role == after.role &&
+           before.mode == after.mode;
   });
   if (count_forwards(old) == 1 && count_forwards(next) == 1) {
     pairing.pair_where([&](size_t from, size_t to) {
@@ -193,13 +200,27 @@ RouteChange RouteChange::of(const Route& old, const Frontend* frontend) {
   std::vector<uint32_t> partners = pair_outlets(old.spec, change.next->spec);
   change.obstacle = find_obstacle(old, *change.next, partners);
   if (!change.obstacle.empty()) return change;
-  change.outlets = std::move(partners);
+  change.outlets = partners;
+  change.partners = std::move(partners);
   map_outlets(change, old);
   map_stages(change, old);
   change.is_trivial = !change.stages[Direction::request] && !change.stages[Direction::reply] &&
                       old.spec.outlets == change.next->spec.outlets &&
                       old.settings.source == change.next->settings.source;
   return change;
+}
+
+void RouteChanges::add(const std::shared_ptr<const Route>& old, std::shared_ptr<const RouteChange> change) {
+  for (const OutletConfig& outlet : old->outlets) {
+    if (!outlet.wire.one_way) continue;
+    const uint32_t partner = change->obstacle.empty() ? change->partners[outlet.index] : Pairing::kNone;
+    std::shared_ptr<const OutletConfig> heir;
+    if (partner != Pairing::kNone && change->next->outlets[partner].upstream != outlet.upstream)
+      heir = {change->next, &change->next->outlets[partner]};
+    std::shared_ptr<const OutletConfig>& known = heirs.try_emplace(outlet.upstream, heir).first->second;
+    if (known && (!heir || heir->upstream != known->upstream)) known.reset();
+  }
+  routes.emplace_back(old, std::move(change));
 }
 
 }  // namespace culvert

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -23,6 +24,7 @@ struct RouteChange {
   std::string_view obstacle{};          // why its connections are stale; if it is set, nothing below is
 
   std::vector<uint32_t> outlets{};                // for each old one, its index in `next`, or kRetired
+  std::vector<uint32_t> partners{};               // the same, but also for a retired one whose step has a new `to`
   ByDirection<std::optional<StageMap>> stages{};  // none where the steps, and where they lead, are the same
   // The one source of ordered replies, if these have not been counted so far, and must now take turns with others.
   std::optional<uint32_t> uncounted{};
@@ -32,7 +34,13 @@ struct RouteChange {
   bool is_trivial = false;             // nothing has changed that a connection could notice
 };
 
-// For every worker to take.
-using RouteChanges = std::vector<std::pair<std::weak_ptr<const Route>, std::shared_ptr<const RouteChange>>>;
+// What a reload means for all earlier routes, for every worker to take.
+struct RouteChanges {
+  void add(const std::shared_ptr<const Route>& old, std::shared_ptr<const RouteChange> change);
+
+  std::vector<std::pair<std::weak_ptr<const Route>, std::shared_ptr<const RouteChange>>> routes;
+  // As Upstream::heir(), for each that they send one-way messages to; null if they do not agree on one.
+  std::map<std::shared_ptr<Upstream>, std::shared_ptr<const OutletConfig>> heirs;
+};
 
 }  // namespace culvert

@@ -98,6 +98,7 @@ void Dedicated::review() {
 
 void Dedicated::follow(const OutletConfig& next) {
   if (channel_.has_keep_alive() && next.keepalive != config().keepalive) channel_.keep_alive(next.keepalive);
+  if (next.upstream != config().upstream) dialler_.reset();
   Outlet::follow(next);
 }
 

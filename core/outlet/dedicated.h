@@ -16,6 +16,7 @@ class Dedicated : public Outlet {
   void flush() override;
   void review() override;
   void follow(const OutletConfig& next) override;
+  bool is_tied_to_server() const override { return is_connected(); }
 
   void take(const Batch& requests) override;
   Pause blocked() const override;

@@ -61,6 +61,8 @@ class Outlet {
   // Goes on as an outlet of a newer route, which needs the same class and framings. review() must follow, unless
   // nothing has changed.
   virtual void follow(const OutletConfig& next) { config_ = &next; }
+  // Whether it has a server that it must keep, so that it cannot follow to another upstream.
+  virtual bool is_tied_to_server() const { return false; }
   // The requests that it has taken and that will get a reply, or nothing while it cannot tell.
   virtual std::optional<size_t> replies_owed() const { return 0; }
   // Whether its servers know things of the client that no other outlet's would, such as a login.

@@ -188,6 +188,7 @@ bool Pool::leaves_rest_on_disk() const {
 void Pool::run() {
   links_.advance();
   lend_links();
+  pass_on_to_heir();
   const bool should_pass_on = !is_at_home_ || (wire_.one_way && is_queued(view()) && !has_disk_queue());
   if (should_pass_on && !links_.queue().empty() && has_route()) {
     MigrationBatch batch;
@@ -251,7 +252,22 @@ size_t Pool::send(const Batch& messages, FrameTag common) {
 
 void Pool::adopt(const Batch& messages, FrameTag common) {
   spool_ ? spool_->adopt(messages, common) : void(links_.queue().push(messages, common));
+  pass_on_to_heir();
   wake();
+}
+
+// An operator who replaces the address of a dead collector wants its backlog at the new one.
+void Pool::pass_on_to_heir() {
+  if (!view().removed || !wire_.one_way || spool_) return;
+  const std::shared_ptr<const OutletConfig> heir = upstream_->heir(context.worker).lock();
+  if (!heir || heir->wire != wire_) return;
+  const auto works = [](const auto& link) { return link->is_up() || link->is_about_to_open(); };
+  const auto has_failed = [this](const Member& member) {
+    return member.server->connect_failures > 0 || view().servers.is_down(*member.server, now());
+  };
+  if (std::ranges::any_of(links_.links(), works) || !std::ranges::all_of(view().servers.members(), has_failed)) return;
+  links_.recall_unbegun();
+  if (!links_.queue().empty()) serving(context, *heir).adopt(std::exchange(links_.queue(), {}).view(), {});
 }
 
 void Pool::refuse_login(const Server& server, Bytes reply) {

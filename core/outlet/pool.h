@@ -44,6 +44,7 @@ class Pool final : public Actor {
   // takes all, from a client that cannot wait.
   size_t send(const Batch& messages, FrameTag common);
   void adopt(const Batch& messages, FrameTag common);
+  void pass_on_to_heir();        // the messages that wait, if its upstream has an heir and its servers have failed
   bool has_undelivered() const;  // messages with no reply that an exit now could lose
 
   // In an upgrade, links stay for the clients that cannot move, and the others stop using them so that they can.

@@ -28,7 +28,7 @@ RouteChanges ListenerRegistry::configure(const LoadedSpec& spec) {
   std::erase_if(earlier_, [this](const auto& entry) { return !frontends_->contains(entry.first); });
   RouteChanges changes;
   for (const auto& earlier : std::span(routes_).first(earlier_routes)) {
-    if (const auto route = earlier.lock()) changes.emplace_back(earlier, change_of(*route));
+    if (const auto route = earlier.lock()) changes.add(route, change_of(*route));
   }
   return changes;
 }

@@ -87,9 +87,12 @@ void Proxy::review() {
 }
 
 void Proxy::follow(const RouteChanges& changes, const Frontends& frontends) {
-  for (const auto& [earlier, change] : changes) {
+  for (const auto& [earlier, change] : changes.routes) {
     if (const auto route = earlier.lock()) route->succession(context_.worker) = {change};
   }
+  for (const auto& [upstream, heir] : changes.heirs) upstream->heir(context_.worker) = heir;
+  // Before the connections switch, since these messages are older than any of theirs.
+  for (const auto& entry : context_.pools) entry.second->pass_on_to_heir();
   for (Actor& actor : context_.connections) as_connection(actor).take_reload(frontends);
 }
 

@@ -124,6 +124,9 @@ class Upstream {
   using Sender = std::weak_ptr<const OutletConfig>;
   Sender sender() const;
   void set_sender(Sender sender);
+  // For the given worker's thread. The outlet that a reload has put in the place of all that sent one-way messages
+  // here, if it has removed this upstream. That takes the messages which these servers do not.
+  Sender& heir(size_t worker) { return parts_[worker].heir; }
 
   const std::string name;
   const std::shared_ptr<WaitingLine> line = std::make_shared<WaitingLine>();
@@ -135,6 +138,7 @@ class Upstream {
     std::shared_ptr<const UpstreamView> view;
     std::unique_ptr<UpstreamCounters> counters;
     Counter waiting;
+    Sender heir;
   };
   std::vector<PerWorker> parts_;
   mutable std::mutex mutex_;

@@ -65,12 +65,14 @@ EngineState Engine::state() const {
   return state;
 }
 
-UpstreamCounters Engine::counters(const std::string& upstream) const {
+UpstreamCounters Engine::counters(const std::string& upstream) const try {
   UpstreamCounters sum;
   for (size_t worker = 0; worker < worker_count; ++worker) {
     if (const UpstreamCounters* part = upstreams_.upstream(upstream)->counters_if_used(worker)) sum += *part;
   }
   return sum;
+} catch (const std::out_of_range&) {
+  return {};  // only another engine's file names it
 }
 
 void Engine::crash() {

@@ -111,6 +111,52 @@ TEST(Following, AClientThatKeepsItsServerStaysUnderThatUpstream) {
   EXPECT_EQ(world.last_closed().ending->reason, CloseReason::drained);
 }
 
+TEST(Following, AClientThatHasNoServerYetDialsTheNewOne) {
+  World world(with_steps("forward: {to: u}"));
+  world.kernel.set_port(kFirst, FakeKernel::Port::silent);
+  world.listen(kSecond);
+  world.connect().send("hello");
+  world.settle();
+  world.reload(with_steps("forward: {to: v}"));
+  EXPECT_EQ(world.accept(kSecond).received, "hello");
+}
+
+std::string senders_to(const std::string& main, const std::string& other, const std::string& step) {
+  const auto listener = [&step](int port, const std::string& to) {
+    return fmt::format(
+        "{{listen: 127.0.0.1:{}, pipeline: [decode: line, {}: {{to: '{}', mode: spread, match: none}}{}]}}", port, step,
+        to, step == "copy" ? ", drop: true" : "");
+  };
+  return fmt::format("listeners: {{main: {}, other: {}}}", listener(9000, main), listener(9001, other));
+}
+
+TEST(Following, TheBacklogOfADeadAddressGoesToTheNewOneFirst) {
+  for (const std::string step : {"forward", "copy"}) {
+    World world(senders_to(kFirst, kFirst, step));
+    world.listen(kSecond);
+    Peer& client = world.connect();
+    for (const char* line : {"1\n", "2\n", "3\n"}) {
+      client.send(line);
+      world.advance(1s);
+    }
+    world.reload(senders_to(kSecond, kSecond, step));
+    client.send("4\n");
+    EXPECT_EQ(accept_one_way(world, kSecond).received, "1\n2\n3\n4\n") << step;
+  }
+}
+
+TEST(Following, ABacklogThatListenersSharedStaysWhenTheyPartWays) {
+  World world(senders_to(kFirst, kFirst, "forward"));
+  world.listen(kSecond);
+  world.connect("other").send("of the other\n");
+  world.advance(1s);
+  world.reload(senders_to(kSecond, "127.0.0.1:7003", "forward"));
+  world.listen(kFirst);
+  world.advance(20s);
+  EXPECT_EQ(gather(world, kSecond), "");
+  EXPECT_EQ(gather(world, kFirst), "of the other\n");
+}
+
 TEST(Following, ASpreadThatBecomesOneWayFollows) {
   Stepped world("decode: syslog, forward: {to: u, mode: spread, match: any}");
   world.client.send("<14>one\n");
