@@ -1,11 +1,12 @@
 // Names, `on_down: wait`, `port: same` and `source`.
 
+#include <arpa/inet.h>
 #include <gmock/gmock.h>
 #include <sys/socket.h>
 
+#include <array>
 #include <sstream>
 
-#include "core/net/address.h"
 #include "tests/support/harness.h"
 
 namespace culvert::test {
@@ -87,9 +88,11 @@ TEST_P(ServerChoice, KeysWaitWithoutChecksTooUntilADrainMovesThem) {
 
 TEST_P(ServerChoice, ClientsAndChecksAreDialledFromTheSource) {
   const auto peer_of = [](const Socket& socket) {
-    SocketAddress peer;
-    getpeername(socket.fd(), peer.get(), &peer.size);
-    return peer.endpoint().ip.to_string();
+    sockaddr_in peer{};
+    socklen_t size = sizeof peer;
+    getpeername(socket.fd(), reinterpret_cast<sockaddr*>(&peer), &size);
+    std::array<char, INET_ADDRSTRLEN> text{};
+    return std::string(inet_ntop(AF_INET, &peer.sin_addr, text.data(), text.size()));
   };
   const Server server([&](Socket& socket) { answer_as(peer_of(socket))(socket); });
   const Server checked([&](Socket& socket) { socket.send(peer_of(socket)); });
@@ -168,7 +171,7 @@ listeners:
 
 TEST(SamePort, IsTheOneThatAProxyHeaderNamesAlsoForOneWayMessages) {
   const Sink sink;
-  const Culvert culvert(config_with({.servers = {Address::parse(sink.address()).ip.to_string()},
+  const Culvert culvert(config_with({.servers = {"127.0.0.1"},
                                      .upstream = "port: same",
                                      .listener = "proxy_protocol: {trusted: [127.0.0.0/8]}",
                                      .pipeline = "[decode: line, forward: {to: pool, mode: spread, match: none}]"}));
