@@ -133,6 +133,23 @@ void check_frame_settings(const ListenerDraft& listener, Fields& fields) {
   if (listener.skip_bad_frames) fields.refuse("on_bad_frame", cause);
 }
 
+// A client of a Unix socket reaches no port, unless a PROXY header names one.
+void check_same_port(const ListenerDraft& listener, Fields& fields) {
+  const Context& context = fields.map().context();
+  const auto is_path = [](const AddressRange& range) { return range.first.kind == Address::Kind::path; };
+  if (context.origin != Origin::file || listener.trusted_proxies || std::ranges::none_of(listener.listen, is_path))
+    return;
+  std::vector<OutletSpec> outlets = listener.fallback ? listener.fallback->outlets : std::vector<OutletSpec>();
+  for (const RouteSpec& route : listener.routes)
+    outlets.insert(outlets.end(), route.outlets.begin(), route.outlets.end());
+  for (const OutletSpec& outlet : outlets) {
+    const auto upstream = context.upstreams.find(outlet.upstream);
+    if (upstream == context.upstreams.end() || !upstream->second || !upstream->second->has_same_port) continue;
+    return fields.refuse("listen",
+                         fmt::format("a Unix socket has no port for {}, which has port: same", quote(outlet.upstream)));
+  }
+}
+
 void finish_listener(ListenerDraft& listener, Fields& fields) {
   if (!fields.has("pipeline") && fields.sound("routes") && listener.route_drafts.empty()) {
     fields.refuse("pipeline", "a listener needs \"pipeline\" or \"routes\"");
@@ -147,6 +164,7 @@ void finish_listener(ListenerDraft& listener, Fields& fields) {
     listener.conditions.push_back(std::move(static_cast<RouteConditions&>(draft)));
   }
   check_frame_settings(listener, fields);
+  check_same_port(listener, fields);
   listener.idle_timeout = listener.idle.both;
   listener.read_timeouts = {{listener.idle.client, listener.idle.server}};
   listener.connection = static_cast<const ConnectionSpec&>(listener);

@@ -123,7 +123,7 @@ struct OutletRecord {
   std::string last_reply{};                  // that follows the replies to `waiting`
   std::vector<uint32_t> heads{};             // of a gateway's unanswered requests, if their frames lack them
   std::optional<TimePoint> client_ended{};   // when a gateway saw its FIN
-  std::optional<TimePoint> waiting_since{};  // in its upstream's line, in `connection` mode
+  std::optional<TimePoint> waiting_since{};  // in its upstream's line
   std::shared_ptr<const Route> route{};      // if that is an earlier one than its connection's
   uint32_t number = 0;                       // then, as OutletSet has it
 };

@@ -8,6 +8,7 @@
 #include "core/base/hash.h"
 #include "core/base/text.h"
 #include "core/pipeline/field_set.h"
+#include "core/protocol/protocol.h"
 
 namespace culvert {
 namespace {
@@ -54,6 +55,14 @@ SharedLimits lapsed(SharedLimits limits) {
 std::string current_error(const UpstreamView& view, const Server& server, TimePoint now) {
   const bool is_over = server.has_recovered || std::chrono::system_clock::now() >= server.last_error_at() + 1min;
   return is_over && !view.servers.is_down(server, now) ? std::string() : server.last_error();
+}
+
+bool keeps_keys(const UpstreamSpec& spec, const SharedLimits& limits) {
+  const auto* key = spec.key ? std::get_if<std::string>(&*spec.key) : nullptr;
+  const auto has_shards = [key](const WireProtocol& wire) {
+    return key && wire.sessions && *key == wire.sessions->shard_key;
+  };
+  return spec.on_down == OnDown::wait || std::ranges::any_of(limits.protocols, has_shards);
 }
 
 }  // namespace
@@ -240,9 +249,16 @@ ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<
     static const DnsAnswer kNotNeeded{.settled = true};
     const DnsAnswer& answer = server.address.needs_dns() ? answers_[dns_name_for(server.address)] : kNotNeeded;
     resolving |= !answer.settled && answer.is_empty() && !removed;
+    const size_t before = members.size();
     for (const LocatedServer& place : locate(server, answer)) {
       if (spec->source_ip && spec->source_ip->is_v4() != place.address.ip.is_v4()) continue;
       if (seen.insert(place.address).second) members.push_back(member_for(entry, *spec, server, place));
+    }
+    // It stays as a server that is down, as while its pod restarts, or else its keys would move.
+    const bool has_no_address = members.size() == before && answer.settled && server.address.needs_dns();
+    if (has_no_address && !server.name.empty() && keeps_keys(*spec, limits)) {
+      members.push_back(member_for(entry, *spec, server,
+                                   {server.address, server.address.name, server.weight, server.backup ? 1U : 0U}));
     }
   }
   label_servers(entry, members);

@@ -68,7 +68,7 @@ void HealthCheck::begin() {
   health_ = wanted();
   began_ = now();
   due_at_ = after(after(now(), health_.timeout), spec.connect_delay);
-  const bool has_own_port = health_.port && *health_.port != server_->address.port;
+  const bool has_own_port = health_.port && *health_.port != server_->address.port && !server_->address.needs_dns();
   // A server that wants a sign-on answers nothing before it.
   const bool signs_on = !has_own_port && !health_.send.empty();
   steps_ = signs_on ? sign_on_of(view(), context.workspaces.inspection) : std::vector<Exchange>();

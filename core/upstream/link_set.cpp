@@ -562,6 +562,7 @@ void LinkSet::save(OutletRecord& record) {
     if (std::optional<LinkRecord> saved = save(*links_.front())) record.links.push_back(std::move(*saved));
   }
   record.waiting = std::exchange(queue_, {}).save();
+  record.waiting_since = waiting_since();
 }
 
 // It goes first, so that a link that was dialled meanwhile is the one to give way.
@@ -577,6 +578,7 @@ Link& LinkSet::restore(LinkRecord& record) {
 
 void LinkSet::restore(OutletRecord& record) {
   queue_.restore(record.waiting);
+  if (record.waiting_since) resume_waiting(*record.waiting_since);
   for (LinkRecord& link : record.links) restore(link);
   review();
 }

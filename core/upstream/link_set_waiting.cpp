@@ -97,7 +97,10 @@ std::optional<TimePoint> LinkSet::waiting_since() const {
   return waiter_ && waiter_->since() != kNever ? std::optional(waiter_->since()) : std::nullopt;
 }
 
-void LinkSet::resume_waiting(TimePoint since) { waiter().set_since(since); }
+void LinkSet::resume_waiting(TimePoint since) {
+  waiter().leave_all();
+  waiter_->set_since(since);
+}
 
 void LinkSet::count_waiting_clients(size_t count) {
   if (count > 0 || waiter_) waiter().set_clients(count);

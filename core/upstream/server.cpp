@@ -8,7 +8,7 @@ namespace culvert {
 
 Server::Server(const std::string& upstream, const Address& where, std::shared_ptr<WaitingLine> its_line)
     : address(where),
-      socket_address(where),
+      socket_address(where.needs_dns() ? SocketAddress() : SocketAddress(where)),
       name(where.to_string()),
       hash(stable_hash(name)),
       lease_keys{hash, mix(hash + stable_hash(upstream))},

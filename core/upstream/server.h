@@ -32,9 +32,9 @@ struct Server {
   bool is_ejected(TimePoint now) const { return now < ejected_until.load(std::memory_order_relaxed); }
 
   const Address address;
-  const SocketAddress socket_address;
-  const std::string name;  // the address, as text
-  const uint64_t hash;     // of that
+  const SocketAddress socket_address;  // of no family for a host that has no address, but keeps its keys
+  const std::string name;              // the address, as text
+  const uint64_t hash;                 // of that
   const LeaseKeys lease_keys;
   const std::shared_ptr<WaitingLine> line;  // its upstream's; null if it was never a member
 

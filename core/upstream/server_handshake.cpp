@@ -13,8 +13,8 @@ namespace {
 constexpr Duration kVerdictWait = 25ms;
 
 SocketAddress address_for(const Server& server, const Origin& origin) {
-  return server.address.lacks_port() ? SocketAddress(Address::of({server.address.ip, origin.port}))
-                                     : server.socket_address;
+  if (!server.address.lacks_port() || server.address.needs_dns()) return server.socket_address;
+  return SocketAddress(Address::of({server.address.ip, origin.port}));
 }
 
 }  // namespace
@@ -22,7 +22,9 @@ SocketAddress address_for(const Server& server, const Origin& origin) {
 ServerHandshake::ServerHandshake(Channel& channel, const SocketAddress& address, const std::optional<IpAddress>& source,
                                  Duration timeout)
     : channel_(channel), began_(channel.actor().now()), deadline_(after(began_, timeout)) {
-  if (address.family() != AF_UNIX && address.endpoint().port == 0) {
+  if (address.family() == AF_UNSPEC) {
+    fail(CloseReason::connect_failed, "its host has no address");
+  } else if (address.family() != AF_UNIX && address.endpoint().port == 0) {
     fail(CloseReason::local_error, "port: same needs a connection of its own for a client that came over TCP");
   } else {
     channel.connect(address, source);

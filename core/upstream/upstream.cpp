@@ -61,10 +61,12 @@ void SharedLimits::include(const ConnectionSpec& settings, const RouteSpec& rout
   if (std::ranges::find(protocols, protocol) == protocols.end()) protocols.push_back(std::move(protocol));
 }
 
-size_t UpstreamView::owner_of(uint64_t key) const {
+size_t UpstreamView::owner_of(uint64_t hash) const {
   if (resolving) return kNoMember;
-  return servers.hash(key, [this](size_t member) { return servers[member].server->drain == Drain::no; })
-      .value_or(kNoMember);
+  const auto has_keys = [this](size_t member) {
+    return !servers[member].backup && servers[member].server->drain == Drain::no;
+  };
+  return servers.hash(hash, has_keys).value_or(kNoMember);
 }
 
 bool UpstreamView::keeps(const Server& server) const {

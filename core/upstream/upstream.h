@@ -94,7 +94,7 @@ struct UpstreamView {
   }
 
   // Under `on_down: wait`, the member that a key goes to or waits for. Only a drain moves it. May be kNoMember.
-  size_t owner_of(uint64_t key) const;
+  size_t owner_of(uint64_t hash) const;
 
   bool fails_checks(const Server& server) const { return spec->health && server.health == Health::failing; }
   // Whether a connection to `server` may go on taking new messages.

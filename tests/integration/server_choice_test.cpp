@@ -1,4 +1,4 @@
-// Names, `on_down: wait`, `port: same` and `source`.
+// Names, `on_down: wait`, `slow_start`, `port: same` and `source`.
 
 #include <arpa/inet.h>
 #include <gmock/gmock.h>
@@ -7,6 +7,7 @@
 #include <array>
 #include <sstream>
 
+#include "tests/support/dns_server.h"
 #include "tests/support/harness.h"
 
 namespace culvert::test {
@@ -102,6 +103,37 @@ TEST_P(ServerChoice, ClientsAndChecksAreDialledFromTheSource) {
            "source: 127.0.7.7, health: {expect: '127.0.7.7', timeout: 5s, port: " + port_of(checked.address()) + "}",
        .pipeline = pipeline()}));
   EXPECT_EQ(who_answers(culvert), "127.0.7.7");
+}
+
+TEST_P(ServerChoice, KeysWaitForANamedHostThatHasNoAddress) {
+  DnsServer dns;
+  const auto with_first = [&](const std::string& address) {
+    return config(address, "balance: hash, on_down: wait") + "dns: {servers: [" + dns.address() + "]}\n";
+  };
+  Culvert culvert(with_first(a_.address()));
+  const Fields clients = clients_by_server(culvert);
+  culvert.reload(with_first("one.test:" + port_of(a_.address())));
+  ASSERT_TRUE(culvert.logs("cannot resolve one.test"));
+  Socket waiting = culvert.connect("main", clients.at("a"));
+  waiting.send("kept\n");
+  EXPECT_TRUE(culvert.logs("server one is down: its host has no address"));
+  EXPECT_EQ(who_answers(culvert, clients.at("b")), "b");
+  dns.answer("one.test", {"127.0.0.1"});
+  EXPECT_EQ(waiting.read_line(), "a kept\n");
+}
+
+TEST_P(ServerChoice, AServerThatReturnsStartsSlowlyButNotOneThatWasThereAtTheStart) {
+  const Culvert culvert(config(a_.address(), std::string("slow_start: 1h, ") + kQuickChecks));
+  EXPECT_EQ(tally(culvert, 20), (Tally{{"a", 10}, {"b", 10}}));
+  a_.stop();
+  ASSERT_TRUE(culvert.becomes("pool", a_.address(), "down"));
+  const Server again(answer_as("a"), a_.address());
+  ASSERT_TRUE(culvert.becomes("pool", a_.address(), "up"));
+  upgrade_fully(culvert);
+  EXPECT_GT(tally(culvert, 40)["b"], 34);
+  b_.stop();
+  ASSERT_TRUE(culvert.becomes("pool", b_.address(), "down"));
+  EXPECT_EQ(tally(culvert, 5), (Tally{{"a", 5}}));
 }
 
 // With a disk queue and without.

@@ -510,5 +510,20 @@ TEST(RedisPool, KeysStayWithAShardThatIsDown) {
   EXPECT_EQ(shards.two("exists " + lost) + shards.three("exists " + lost), ":0:0");
 }
 
+TEST(RedisLimit, BlockedClientsWaitForPlacesAndLeaveTheLastToTheSharedConnection) {
+  Redis redis;
+  const Culvert culvert(pool_of("{address: " + redis.peer.address + ", max_connections: 2}"));
+  Client producer(culvert.address()), first(culvert.address()), second(culvert.address());
+  ASSERT_EQ(producer("set a 1"), "+OK");
+  first.say("blpop jobs 0");
+  ASSERT_TRUE(redis.comes_to("blocked_clients", 1));
+  second.say("blpop jobs 0");
+  ASSERT_TRUE(eventually([&] { return culvert.status("/upstreams/pool/waiting_clients") == "1"; }));
+  EXPECT_TRUE(second.quiet(600ms));  // the shared connection has twice been asked for its place
+  EXPECT_EQ(producer("rpush jobs x y"), ":2");
+  EXPECT_EQ(first.hear(1), "*[jobs x]");
+  EXPECT_EQ(second.hear(1), "*[jobs y]");
+}
+
 }  // namespace
 }  // namespace culvert::test::pooled_redis

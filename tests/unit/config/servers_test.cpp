@@ -33,6 +33,8 @@ TEST(Servers, PortSameRefusesWhatHasNoClientToTakeAPortFrom) {
   EXPECT_THAT(errors(file_with(same + ", balance: failover")), says("needs health"));
   EXPECT_THAT(errors(file_with(same, "decode: line, forward: {to: u, mode: multiplex, match: order}")),
               says("cannot be multiplexed"));
+  EXPECT_THAT(errors("listeners: {a: {listen: unix:/a, pipeline: [forward: {to: u}]}}\nupstreams: {u: {" + same + "}}"),
+              says("a Unix socket has no port"));
 }
 
 TEST(Servers, SourceIsAnAddressOfTheirFamily) {
