@@ -15,12 +15,12 @@ class FirstCheck : public testing::Test {
     culvert_.start();
   }
 
-  // Empty if the check passes.
+  // "null" if the check passes.
   std::string error_of(const std::string& address) {
     Fields server;
     EXPECT_TRUE(eventually([&] {
       server = culvert_.server("pool", address);
-      return server["state"] == "up" || !server["last_error"].empty();
+      return server["state"] == "up" || server["last_error"] != "null";
     }));
     return server["last_error"];
   }
@@ -43,7 +43,7 @@ TEST_F(FirstCheck, GoesToTheServersOwnHealthPortInPlainAndNeedsNoEndOfTheBody) {
   EXPECT_EQ(check.read_line(), "GET /readyz HTTP/1.1\r\n");
   EXPECT_EQ(check.read_line(), "Host: 127.0.0.1:" + port + "\r\n");
   check.send(kOk);
-  EXPECT_EQ(error_of(traffic_), "");
+  EXPECT_EQ(error_of(traffic_), "null");
 }
 
 TEST_F(FirstCheck, HasTlsOfItsOwnAndNeedsNoCloseNotify) {
@@ -54,7 +54,7 @@ TEST_F(FirstCheck, HasTlsOfItsOwnAndNeedsNoCloseNotify) {
   EXPECT_CONTAINS(check.read_until("\r\n\r\n"), "Host: api.test:" + port_of(checked_.address()) + "\r\n");
   check.send(kOk);
   check.send_fin();
-  EXPECT_EQ(error_of(traffic_), "");
+  EXPECT_EQ(error_of(traffic_), "null");
 }
 
 TEST_F(FirstCheck, VerifiesTheCertificate) {

@@ -113,9 +113,9 @@ TEST(Postgres, ClientsFollowAPatroniSwitchover) {
   const std::string port = port_of(free_address());
   const Server api_one(patroni_api(primary, 1), "127.0.0.11:" + port),
       api_two(patroni_api(primary, 2), "127.0.0.12:" + port);
-  const Example culvert(
-      "patroni.yaml",
-      {{"POSTGRES_1", one.address}, {"POSTGRES_2", two.address}, {"PATRONI_PORT", port}, {"CHECK_INTERVAL", "100ms"}});
+  const Fields cluster{
+      {"POSTGRES_1", one.address}, {"POSTGRES_2", two.address}, {"PATRONI_PORT", port}, {"CHECK_INTERVAL", "100ms"}};
+  const Example culvert("patroni.yaml", cluster);
   const Command to_primary = psql_to(culvert.address("PRIMARY_LISTEN"));
   const Command to_replica = psql_to(culvert.address("REPLICAS_LISTEN"));
   const std::string who = "show cluster_name;\n";
