@@ -383,10 +383,11 @@ std::vector<OutletClient*> Pool::save_one(MigrationBatch& batch) {
   while (batch.empty()) {
     const auto link = std::ranges::find(links_.links(), Mobility::now, &Link::mobility);
     if (link == links_.links().end()) break;
-    SharedLinkRecord record{.route = config_->route.lock(),
-                            .outlet = config_->index,
-                            .quiet_until = static_cast<PooledLink&>(**link).quiet_until,
-                            .session = static_cast<PooledLink&>(**link).save_session()};
+    SharedLinkRecord record;
+    record.route = config_->route.lock();
+    record.outlet = config_->index;
+    record.quiet_until = static_cast<PooledLink&>(**link).quiet_until;
+    record.session = static_cast<PooledLink&>(**link).save_session();
     if (!wire_.one_way) clients = static_cast<SharedLink&>(**link).save_requests(record);
     if (std::optional<LinkRecord> saved = links_.save(**link)) {
       record.link = std::move(*saved);

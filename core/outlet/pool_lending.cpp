@@ -59,7 +59,9 @@ void Pool::lend_links() {
     if (!member || !can_lend_to(borrower) || !borrower.has_waiting_clients()) continue;
     const std::shared_ptr<Server> server = links_.view().servers[*member].server;
 
-    SharedLinkRecord record{.quiet_until = link.quiet_until, .session = link.save_session()};
+    SharedLinkRecord record;
+    record.quiet_until = link.quiet_until;
+    record.session = link.save_session();
     link.save_requests(record);
     record.link = links_.save(link).value();
     // It will not arrive at this upstream's server, which need keep no place for it.

@@ -171,17 +171,16 @@ void HealthCheck::ask() {
 }
 
 void HealthCheck::converse() {
-  using Verdict = CheckAnswer::Verdict;
   channel_.flush();
   if (channel_.can_read() && !answer_.is_complete()) {
     const MutableBytes scratch = context.scratch();
     answer_.take({scratch.data(), channel_.read(scratch)});
     if (channel_.can_read()) wake();
   }
-  const Verdict verdict = answer_.verdict();
+  const CheckAnswer::Verdict verdict = answer_.verdict();
   const bool has_ended = channel_.input() != InputState::open;
-  if (!health_.http.empty() && verdict != Verdict::open) due_at_ = std::min(due_at_, now() + kBodyWait);
-  const bool is_answered = verdict == Verdict::passed && channel_.backlog() == 0;
+  if (!health_.http.empty() && verdict != CheckAnswer::Verdict::open) due_at_ = std::min(due_at_, now() + kBodyWait);
+  const bool is_answered = verdict == CheckAnswer::Verdict::passed && channel_.backlog() == 0;
   if (is_answered && steps_.size() > 1) {
     const std::string rest(answer_.rest());
     steps_.erase(steps_.begin());
