@@ -24,7 +24,7 @@
 // A configuration that has been loaded and checked, as plain data. Immutable from then on. Paths are absolute.
 //
 // Each `source` is that part of the file as JSON, with variables and merges resolved. An upgrade sends it along, so
-// that a connection keeps a pipeline that is no longer in the file.
+// that a connection can go on with a pipeline that is no longer in the file, until it can follow the new one.
 namespace culvert {
 
 struct ServerSpec {
@@ -190,7 +190,7 @@ struct RouteSpec {
   }
 };
 
-// The settings that a connection keeps for life.
+// A listener's settings for each of its connections.
 struct ConnectionSpec {
   Duration idle_timeout = kOff;
   ByDirection<Duration> read_timeouts{{kOff, kOff}};  // `idle_timeout` for each side; the client's is for requests

@@ -112,7 +112,10 @@ class Upstream {
 
   // These are for the given worker's thread.
   const std::shared_ptr<const UpstreamView>& view(size_t worker) const { return parts_[worker].view; }
-  void set_view(size_t worker, std::shared_ptr<const UpstreamView> view) { parts_[worker].view = std::move(view); }
+  void set_view(size_t worker, std::shared_ptr<const UpstreamView> view) {
+    if (!view->removed) parts_[worker].heir.reset();
+    parts_[worker].view = std::move(view);
+  }
   UpstreamCounters& counters(size_t worker);
   const UpstreamCounters* counters_if_used(size_t worker) const { return parts_[worker].counters.get(); }
   Counter& waiting(size_t worker) { return parts_[worker].waiting; }  // messages in memory that no server has yet
