@@ -158,7 +158,7 @@ Overview overview_of(const Json& before, const Json& now) {
 
 Table server_table(const std::vector<ServerView>& servers, bool with_totals) {
   std::vector<std::string_view> headings{"UPSTREAM", "SERVER", "STATE", ">OPEN"};
-  if (with_totals) headings.insert(headings.end(), {">CONNECTS", ">FAILED", ">MESSAGES", ">SENT"});
+  if (with_totals) headings.insert(headings.end(), {">CONNECTS", ">FAILED", ">MSGS", ">SENT"});
   headings.insert(headings.end(), {">MSG/S", ">SENT/S", ">BACKLOG", ">P50", ">P99", "LAST ERROR"});
   Table table(headings);
   for (const ServerView& server : servers) {
