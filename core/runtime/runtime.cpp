@@ -232,13 +232,13 @@ Report Runtime::report() {
 
 Report Runtime::make_report(const std::function<void()>& wait) {
   assert(is_control_thread());
-  Report report{
-      .listeners = listeners_.report(), .upstreams = upstreams_.report(Clock::now()), .certificates = certificates_};
-  WorkerSnapshots::Subjects subjects;
+  WorkerSnapshots::Subjects subjects{{}, upstreams_.configured()};
   for (const auto& entry : *listeners_.frontends()) subjects.listeners.push_back(entry.second->listener);
-  for (const UpstreamReport& entry : report.upstreams) subjects.upstreams.push_back(upstreams_.upstream(entry.name));
   snapshots_.request(std::move(subjects));
   wait();
+  // Only now, so that a worker has counted all that its peers had seen when this began.
+  Report report{
+      .listeners = listeners_.report(), .upstreams = upstreams_.report(Clock::now()), .certificates = certificates_};
   snapshots_.add_to(report);
   queues_.add_to(report.upstreams);
   for (UpstreamReport& entry : report.upstreams) {

@@ -420,6 +420,14 @@ size_t UpstreamRegistry::connections_to(const std::string& upstream, const std::
   return count;
 }
 
+std::vector<std::shared_ptr<Upstream>> UpstreamRegistry::configured() const {
+  std::vector<std::shared_ptr<Upstream>> all;
+  for (const auto& [name, entry] : entries_) {
+    if (!entry.view->removed) all.push_back(entry.upstream);
+  }
+  return all;
+}
+
 std::vector<UpstreamReport> UpstreamRegistry::report(TimePoint now) const {
   std::vector<UpstreamReport> reports;
   for (const auto& [name, entry] : entries_) {

@@ -28,6 +28,7 @@ class UpstreamRegistry {
   std::vector<std::string> hosts() const;                    // that need resolving
   std::set<std::string> failing_names(TimePoint now) const;  // all of whose servers, in some upstream, are down
   const std::shared_ptr<Upstream>& upstream(const std::string& name) const { return entries_.at(name).upstream; }
+  std::vector<std::shared_ptr<Upstream>> configured() const;  // those that are in the file
   const std::shared_ptr<const UpstreamSpec>& spec_of(const std::string& name) const {
     return entries_.at(name).view->spec;
   }
