@@ -129,6 +129,23 @@ TEST_P(FromRelease, AConnectionKeepsAPipelineThatIsNoLongerInTheFile) {
   EXPECT_EQ(client.ask("#a\nc\naa\n"), "<bb>\n");
 }
 
+TEST_P(FromRelease, AConnectionFollowsTheNewStepsOfItsRoute) {
+  const Server routed(answer_as("routed")), other(answer_as("other"));
+  const auto config = [&](const std::string& stages) {
+    return config_with({.servers = {other.address()},
+                        .listener = "routes: [{prefix: r, pipeline: [decode: line, " + stages + ", forward: {to: '" +
+                                    routed.address() + "'}]}]",
+                        .pipeline = lines_in_mode("spread", stages)});
+  };
+  ReleasedCulvert culvert(config("drop: never"));
+  Socket first = culvert.connect();
+  Socket second = culvert.connect();
+  ASSERT_EQ(first.ask("r\n") + second.ask("x\n"), "routed r\nother x\n");
+  culvert.configure(config("replace: {regex: x, with: y}"));
+  upgrade(culvert);
+  EXPECT_EQ(first.ask("x\n") + second.ask("x\n"), "routed y\nother y\n");
+}
+
 // Spread
 
 TEST_P(FromRelease, SpreadDeliversEachMessageOnceFromSeveralBacklogs) {
