@@ -144,8 +144,9 @@ class Replace final : public Stage {
   [[gnu::noinline]] Verdict start_job(Message& message, StageContext& context) const {
     auto work = std::make_unique<SubstitutionWork>(substitution_, context.max_length());
     context.job() = std::make_unique<Job>(std::move(work), message.bytes(), time_for(message.bytes()));
-    const bool is_over = context.job()->wait(kWaitForReplace) >= Job::State::done;
-    return is_over ? finish_job(message, context) : Verdict::hold(context.now());
+    if (context.job()->wait(kWaitForReplace) >= Job::State::done) return finish_job(message, context);
+    context.job()->lower_priority();
+    return Verdict::hold(context.now());
   }
 
   [[gnu::noinline]] static Verdict finish_job(Message& message, StageContext& context) {
