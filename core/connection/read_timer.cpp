@@ -7,18 +7,17 @@
 namespace culvert {
 namespace {
 
-// The connection is run when such a pause begins and when it ends.
-bool is_flow_paused(Direction direction, const Relay& relay) {
+// The connection is run when such a pause ends.
+bool is_flow_paused(Direction direction, const Channel& client, const Relay& relay) {
   const Flow& flow = relay.flow(direction);
-  return flow.is_paused() || flow.is_due() ||
-         (direction == Direction::reply && relay.outlets().blocked() == Pause::connecting);
+  if (flow.is_paused() || flow.is_due()) return true;
+  return direction == Direction::reply && (client.backlog() > 0 || relay.outlets().blocked() == Pause::connecting);
 }
 
 // These come and go with each message, and may end with no run, so they count only when the time would be up.
-bool is_sink_blocked(Direction direction, const Channel& client, const Relay& relay) {
-  const OutletSet& outlets = relay.outlets();
-  if (direction == Direction::request) return outlets.blocked() != Pause::none || outlets.await_server();
-  return client.backlog() > 0 || outlets.reply_copies_blocked() != Pause::none;
+bool is_sink_blocked(Direction direction, const OutletSet& outlets) {
+  if (direction == Direction::reply) return outlets.reply_copies_blocked() != Pause::none;
+  return outlets.blocked() != Pause::none || outlets.await_server();
 }
 
 }  // namespace
@@ -36,11 +35,11 @@ std::optional<CloseCause> ReadTimer::check(const Channel& client, const Relay& r
     const uint64_t bytes = relay.traffic(direction).bytes;
     const bool has_spoken =
         std::exchange(side.bytes, bytes) != bytes && (direction == Direction::request || relay.outlets().channel());
-    const bool was_paused = std::exchange(side.is_paused, is_flow_paused(direction, relay));
+    const bool was_paused = std::exchange(side.is_paused, is_flow_paused(direction, client, relay));
     if (!side.heard || has_spoken || was_paused || side.is_paused) side.heard = now;
     // A side that has ended has nothing more to say, and may be waiting for the other.
     if (relay.flow(direction).over()) side.heard = std::max(*side.heard, actor.active);
-    if (now >= after(*side.heard, timeout) && is_sink_blocked(direction, client, relay)) {
+    if (now >= after(*side.heard, timeout) && is_sink_blocked(direction, relay.outlets())) {
       side = {now, bytes, true};
     }
 
