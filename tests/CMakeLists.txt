@@ -16,7 +16,7 @@ add_library(test_support STATIC ${support_sources})
 target_compile_options(test_support PRIVATE -O0)
 target_compile_definitions(test_support PRIVATE CULVERT_BUILT_BINARY="$<TARGET_FILE:culvert>")
 target_link_libraries(test_support PUBLIC GTest::gtest nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::re2
-  Threads::Threads)
+  Threads::Threads fmt::fmt)
 
 # A test program from the sources in a folder. Tests are not optimised, which halves their build.
 # The top folder, such as unit, is the label of its tests, and the target unit_tests builds all of its programs.
