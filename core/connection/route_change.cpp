@@ -210,14 +210,16 @@ RouteChange RouteChange::of(const Route& old, const Frontend* frontend) {
   return change;
 }
 
-void RouteChanges::add(const std::shared_ptr<const Route>& old, std::shared_ptr<const RouteChange> change) {
+void RouteChanges::add(const std::shared_ptr<const Route>& old, std::shared_ptr<const RouteChange> change,
+                       bool was_current) {
   for (const OutletConfig& outlet : old->outlets) {
     if (!outlet.wire.one_way) continue;
     const uint32_t partner = change->obstacle.empty() ? change->partners[outlet.index] : Pairing::kNone;
     std::shared_ptr<const OutletConfig> heir;
     if (partner != Pairing::kNone && change->next->outlets[partner].upstream != outlet.upstream)
       heir = {change->next, &change->next->outlets[partner]};
-    std::shared_ptr<const OutletConfig>& known = heirs.try_emplace(outlet.upstream, heir).first->second;
+    std::shared_ptr<const OutletConfig>& known =
+        heirs.try_emplace(outlet.upstream, was_current ? heir : nullptr).first->second;
     if (known && (!heir || heir->upstream != known->upstream)) known.reset();
   }
   routes.emplace_back(old, std::move(change));

@@ -36,7 +36,8 @@ struct RouteChange {
 
 // What a reload means for all earlier routes, for every worker to take.
 struct RouteChanges {
-  void add(const std::shared_ptr<const Route>& old, std::shared_ptr<const RouteChange> change);
+  // The routes that were current come first. Only they name an heir, since only they are all known.
+  void add(const std::shared_ptr<const Route>& old, std::shared_ptr<const RouteChange> change, bool was_current);
 
   std::vector<std::pair<std::weak_ptr<const Route>, std::shared_ptr<const RouteChange>>> routes;
   // As Upstream::heir(), for each that they send one-way messages to; null if they do not agree on one.

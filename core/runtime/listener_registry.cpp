@@ -14,8 +14,7 @@ std::shared_ptr<Listener> ListenerRegistry::listener_for(const std::string& name
 }
 
 RouteChanges ListenerRegistry::configure(const LoadedSpec& spec) {
-  std::erase_if(routes_, [](const auto& route) { return route.expired(); });
-  const size_t earlier_routes = routes_.size();
+  const std::shared_ptr<const Frontends> previous = frontends_;
   auto frontends = std::make_shared<Frontends>();
   for (const auto& listener : spec.listeners) frontends->emplace(listener->name, make_frontend(listener, spec.tls));
   frontends_ = std::move(frontends);
@@ -26,9 +25,21 @@ RouteChanges ListenerRegistry::configure(const LoadedSpec& spec) {
   }
   std::erase_if(listeners_, [](const auto& entry) { return entry.second.expired(); });
   std::erase_if(earlier_, [this](const auto& entry) { return !frontends_->contains(entry.first); });
+  return changes_since(*previous);
+}
+
+RouteChanges ListenerRegistry::changes_since(const Frontends& previous) {
   RouteChanges changes;
-  for (const auto& earlier : std::span(routes_).first(earlier_routes)) {
-    if (const auto route = earlier.lock()) changes.add(route, change_of(*route));
+  const std::vector<std::weak_ptr<const Route>> older = std::exchange(earlier_routes_, {});
+  const auto add = [&](const std::shared_ptr<const Route>& route, bool was_current) {
+    changes.add(route, change_of(*route), was_current);
+    earlier_routes_.push_back(route);
+  };
+  for (const auto& frontend : previous) {
+    for (const auto& entry : frontend.second->routes_by_key) add(entry.second, true);
+  }
+  for (const auto& earlier : older) {
+    if (const auto route = earlier.lock()) add(route, false);
   }
   return changes;
 }
@@ -43,6 +54,7 @@ std::shared_ptr<const Route> ListenerRegistry::revive(const Spec& excerpt, const
   const ListenerSpec& spec = *excerpt.listeners.at(0);
   auto route = make_route(listener_for(spec.name), spec.connection, spec.fallback.value(), {}, key);
   std::ranges::fill(route->successions, Succession{change_of(*route)});  // no worker has it yet
+  earlier_routes_.push_back(route);
   return route;
 }
 
@@ -81,10 +93,7 @@ std::shared_ptr<const Route> ListenerRegistry::make_route(const std::shared_ptr<
   const auto find = [this](const std::string& name) {
     return std::pair(upstreams_.upstream(name), upstreams_.spec_of(name));
   };
-  auto route =
-      Route::make(settings, spec, {listener, workers_, find, compile_, &tallies_, label, key, std::move(stats)});
-  routes_.push_back(route);
-  return route;
+  return Route::make(settings, spec, {listener, workers_, find, compile_, &tallies_, label, key, std::move(stats)});
 }
 
 void ListenerRegistry::admit_all(MigrationBatch& batch) {

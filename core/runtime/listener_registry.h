@@ -36,6 +36,7 @@ class ListenerRegistry {
   std::shared_ptr<const Route> make_route(const std::shared_ptr<Listener>& listener, const ConnectionSpec& settings,
                                           const RouteSpec& spec, const std::string& label, const std::string& key,
                                           std::shared_ptr<RouteStats> stats = {});
+  RouteChanges changes_since(const Frontends& previous);
   std::shared_ptr<const RouteChange> change_of(const Route& earlier) const;
 
   size_t workers_;
@@ -43,7 +44,7 @@ class ListenerRegistry {
   const UpstreamRegistry& upstreams_;
   StageCompiler compile_;
   std::map<std::string, std::weak_ptr<Listener>> listeners_;  // one that was removed lives on in its connections
-  std::vector<std::weak_ptr<const Route>> routes_;            // of all configurations
+  std::vector<std::weak_ptr<const Route>> earlier_routes_;
   std::map<std::string, ListenerCounters> earlier_;
   Tallies tallies_;
   std::shared_ptr<const Frontends> frontends_ = std::make_shared<Frontends>();

@@ -150,7 +150,7 @@ TEST(Following, ABacklogThatListenersSharedStaysWhenTheyPartWays) {
   world.listen(kSecond);
   world.connect("other").send("of the other\n");
   world.advance(1s);
-  world.reload(senders_to(kSecond, "127.0.0.1:7003", "forward"));
+  for (int count = 0; count < 2; ++count) world.reload(senders_to("127.0.0.1:7003", kSecond, "forward"));
   world.listen(kFirst);
   world.advance(20s);
   EXPECT_EQ(gather(world, kSecond), "");
