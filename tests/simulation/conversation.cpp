@@ -4,6 +4,8 @@
 
 #include "tests/simulation/promise.h"
 
+#include "tests/simulation/cpu_cost.h"
+
 namespace culvert::sim {
 namespace {
 
@@ -24,7 +26,10 @@ std::optional<std::string> take_until(char end, std::string& stream) {
 }  // namespace
 
 Conversation::Conversation(uint64_t seed)
-    : random_(seed), plan_(StepPlan::draw(random_)), world_(config(), plan_.workers), dues_(plan_.destinations.size()) {
+    : random_(seed),
+      plan_(StepPlan::draw(random_)),
+      world_(config(), plan_.workers, with_cpu_cost(seed)),
+      dues_(plan_.destinations.size()) {
   world_.kernel.queue_size = plan_.queue_size;
   for (const Destination& to : plan_.destinations) world_.listen(to.address(), to.tls);
 }
