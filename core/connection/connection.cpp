@@ -241,6 +241,8 @@ void Connection::terminate() {
 
 // A shared link and its clients are on one worker.
 void Connection::move_home() {
+  // The upstreams of its old route may no longer have one home.
+  if (relay_.is_finishing_old_steps()) return;
   const Placement placement = outlets().placement();
   if (!placement.home || placement.is_attached) return;
   MigrationBatch batch;

@@ -65,7 +65,8 @@ class OutletSet {
   // Whether wind_down() may have something to do.
   bool has_leftovers(const Route& route) const { return has_retired() || (sequencer() && !route.orders_replies); }
   // Finishes the retired outlets, and forgets those that are done. Returns whether new messages must wait, lest they
-  // overtake older ones on the way to the same upstream. No event tells when that is over.
+  // overtake older ones on the way to the same upstream, or keep the client from the worker that those need. No event
+  // tells when that is over.
   bool wind_down(const Route& route);
 
   void save(ConnectionRecord& record) const;

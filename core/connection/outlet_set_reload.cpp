@@ -72,7 +72,8 @@ bool OutletSet::wind_down(const Route& route) {
     if (!sequencer() || !sequencer()->awaits(number)) outlet.finish(true);
     // A pool delivers one-way messages without their client.
     if (!outlet.config().wire.one_way && !outlet.has_replied()) {
-      rest_->awaits_retired |= has_like_outlet(route, outlet.config()) && outlet.undelivered() > 0;
+      const bool must_move = outlet.placement().home.has_value();
+      rest_->awaits_retired |= must_move || (has_like_outlet(route, outlet.config()) && outlet.undelivered() > 0);
       continue;
     }
     outlet.close({}, false);

@@ -377,6 +377,9 @@ void Relay::release_replies() {
 
 Pause Relay::replies_blocked(const OutletConfig& from) const {
   if (!from.traits.answers || from.spec.is_one_way()) return Pause::none;
+  // What holds the replies up may be waiting for a move that this outlet puts off. It has only a few requests left.
+  if (from.traits.shares_links && OutletSet::is_retired(outlets_.number_of(from)))
+    return client_.channel.backlog() > 0 ? Pause::backlog : Pause::none;
   const ReplySequencer* sequencer = outlets_.sequencer();
   if (client_.channel.backlog() > 0 || (sequencer && sequencer->is_ahead(outlets_.number_of(from))))
     return Pause::backlog;

@@ -24,7 +24,8 @@ class Relay {
 
   // Its route may have a new RouteChange, which holds for every message from now on. Returns whether it needs a run.
   bool take_reload();
-  std::string_view why_stale() const;  // empty unless it cannot follow that change
+  bool is_finishing_old_steps() const;  // for a held message, which is all that puts the switch off
+  std::string_view why_stale() const;   // empty unless it cannot follow that change
 
   // For the outlets.
   void take_replies(const OutletConfig& from, const Batch& replies);

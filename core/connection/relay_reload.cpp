@@ -67,10 +67,14 @@ bool Relay::follow() {
     owner().wake_at(owner().now() + kSettleCheck);
     return false;
   }
-  const auto holds = [&](Direction way) { return next.stages[way] && flows_[way].holds_message(); };
-  if (std::ranges::any_of(kDirections, holds)) return false;
+  if (is_finishing_old_steps()) return false;
   switch_route(next);
   return true;
+}
+
+bool Relay::is_finishing_old_steps() const {
+  return std::ranges::any_of(kDirections,
+                             [this](Direction way) { return awaits_new_steps(way) && flows_[way].holds_message(); });
 }
 
 bool Relay::awaits_replies(const RouteChange& change) const {

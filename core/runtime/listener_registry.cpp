@@ -44,6 +44,10 @@ RouteChanges ListenerRegistry::changes_since(const Frontends& previous) {
   return changes;
 }
 
+void ListenerRegistry::forget_unused_routes() {
+  std::erase_if(earlier_routes_, [](const auto& route) { return route.expired(); });
+}
+
 std::shared_ptr<const RouteChange> ListenerRegistry::change_of(const Route& earlier) const {
   const auto found = frontends_->find(earlier.listener->name());
   return std::make_shared<RouteChange>(

@@ -18,6 +18,8 @@ class ListenerRegistry {
   RouteChanges configure(const LoadedSpec& spec);
   std::shared_ptr<const Route> revive(const Spec& excerpt, const std::string& key);  // as Route::key
 
+  void forget_unused_routes();
+
   const std::shared_ptr<const Frontends>& frontends() const { return frontends_; }
   void admit_all(MigrationBatch& batch);  // to connections that were handed over
 

@@ -119,6 +119,8 @@ void Runtime::configure(const LoadedSpec& spec, ListeningSockets sockets) {
   tell_workers([changes = std::move(changes), frontends = listeners_.frontends()](Proxy& proxy) {
     proxy.follow(changes, *frontends);
   });
+  // By then the old frontends have been freed. A weak pointer would keep the memory of each of their routes.
+  post_to_control([this] { listeners_.forget_unused_routes(); });
 }
 
 void Runtime::listen(ListeningSockets sockets, const Frontends& frontends) {
