@@ -31,7 +31,8 @@ LinkPolicy Dedicated::dial_policy() const {
           .origin = client().origin(*config().upstream),
           .rest = kOff,
           .retires = false,
-          .queue_timeout = config().spec.queue_timeout};
+          .queue_timeout = config().spec.queue_timeout,
+          .client = config().cutter ? 0 : client().id};
 }
 
 void Dedicated::make_dialler() {

@@ -63,6 +63,7 @@ struct LinkPolicy {
   // Frames get to no link before it is open, and what TCP has settled is asked for more often.
   bool is_queued = false;
   Duration queue_timeout = kOff;
+  uint64_t client = 0;        // its id, if the set dials for it as it is accepted
   bool waits_in_line = true;  // for a server that is full, or down under `on_down: wait`
   ReplyTimer::Replies timed_replies = ReplyTimer::Replies::untimed;
 

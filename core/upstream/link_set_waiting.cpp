@@ -14,7 +14,7 @@ constexpr Duration kWantCheck = 100ms;
 }  // namespace
 
 WaitingLine::Waiter& LinkSet::waiter() {
-  if (!waiter_) waiter_ = std::make_unique<WaitingLine::Waiter>(upstream_.line, actor_, is_shared());
+  if (!waiter_) waiter_ = std::make_unique<WaitingLine::Waiter>(upstream_.line, actor_, is_shared(), policy_.client);
   return *waiter_;
 }
 

@@ -15,6 +15,7 @@ namespace {
 constexpr int64_t kMostAbreast = 64;
 // A server's time down ends with no event. Only the first in line looks.
 constexpr Duration kLineCheck = 250ms;
+constexpr Duration kLongestBurst = 1s;
 
 int64_t free_places(const Member& member) {
   // A connection that moves is reserved before it is uncounted, and counted before its reservation ends.
@@ -102,23 +103,39 @@ uint32_t WaitingLine::share_places(const Member& member) {
   return *member.max_connections - std::min(free, given);
 }
 
-WaitingLine::Waiter::Waiter(std::shared_ptr<WaitingLine> line, Actor& actor, bool is_pool)
-    : line_(std::move(line)), actor_(std::make_shared<Actor*>(&actor)), context_(&actor.context), is_pool_(is_pool) {}
+WaitingLine::Waiter::Waiter(std::shared_ptr<WaitingLine> line, Actor& actor, bool is_pool, uint64_t client)
+    : line_(std::move(line)),
+      actor_(std::make_shared<Actor*>(&actor)),
+      context_(&actor.context),
+      is_pool_(is_pool),
+      rank_{.client = client} {}
 
 WaitingLine::Waiter::~Waiter() {
   leave_all();
   set_clients(0);
 }
 
+// Workers do not get to a burst of clients in the order in which those were accepted, but their ids tell it.
+TimePoint WaitingLine::Waiter::time_of_joining(const Queue& queue) const {
+  const TimePoint now = (*actor_)->now();
+  TimePoint time = now;
+  for (auto last = queue.rbegin(); rank_.client != 0 && last != queue.rend(); ++last) {
+    const Rank& other = last->first;
+    if (other.client < rank_.client || other.since + kLongestBurst < now) return std::max(time, other.since);
+    time = other.since;
+  }
+  return time;
+}
+
 void WaitingLine::Waiter::wait_for(uint64_t server) {
   Actor& actor = **actor_;
   if (!is_pool_ && !wants_.contains(server)) leave_all();
-  if (since() == kNever) set_since(actor.now());
-  wants_[server] = true;
   if (!is_pool_) set_clients(1);
 
   const std::lock_guard lock(line_->mutex_);
   Queue& queue = line_->queues_[{server, is_pool_}];
+  if (since() == kNever) set_since(time_of_joining(queue));
+  wants_[server] = true;
   const auto [entry, is_new] = queue.try_emplace(rank_, Ticket{this});
   if (is_new) ++line_->tickets_;
   // A place may have come free since it looked, and then called nobody, or another.
@@ -152,7 +169,8 @@ void WaitingLine::Waiter::leave_unwanted() {
 
 void WaitingLine::Waiter::set_since(TimePoint since) {
   assert(!is_waiting());
-  rank_ = {since, since == kNever ? UINT64_MAX : line_->arrivals_++};
+  rank_.since = since;
+  rank_.arrival = since == kNever ? UINT64_MAX : line_->arrivals_++;
 }
 
 void WaitingLine::Waiter::set_clients(size_t count) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <compare>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -38,7 +39,13 @@ class WaitingLine {
   size_t waiting_clients() const { return clients_; }
 
  private:
-  using Rank = std::pair<TimePoint, uint64_t>;
+  struct Rank {
+    TimePoint since = kNever;
+    uint64_t client = 0;
+    uint64_t arrival = UINT64_MAX;
+
+    auto operator<=>(const Rank&) const = default;
+  };
   struct Ticket {
     Waiter* waiter;
     bool is_called = false;  // it has been woken, and has not looked yet
@@ -60,7 +67,8 @@ class WaitingLine {
 // One LinkSet's part in the line, for its worker's thread. Its actor is woken when it should look again.
 class WaitingLine::Waiter {
  public:
-  Waiter(std::shared_ptr<WaitingLine> line, Actor& actor, bool is_pool);
+  // `client` is the id of one that is dialled for as it is accepted, and otherwise 0.
+  Waiter(std::shared_ptr<WaitingLine> line, Actor& actor, bool is_pool, uint64_t client);
   Waiter(const Waiter&) = delete;
   Waiter& operator=(const Waiter&) = delete;
   ~Waiter();
@@ -75,18 +83,20 @@ class WaitingLine::Waiter {
   bool has_asked() const { return is_waiting() && wants_.begin()->second; }  // since leave_unwanted(); not for a pool
 
   // Its rank is from when it first waited, also if it has left for a dial that failed.
-  TimePoint since() const { return rank_.first; }
+  TimePoint since() const { return rank_.since; }
   void set_since(TimePoint since);  // only while it is not waiting; kNever sends it to the back
   void set_clients(size_t count);   // that a pool stands for
 
  private:
   friend class WaitingLine;
 
+  TimePoint time_of_joining(const Queue& queue) const;
+
   const std::shared_ptr<WaitingLine> line_;
   const std::shared_ptr<Actor*> actor_;  // a call may arrive after this has gone
   const WorkerContext* const context_;
   const bool is_pool_;
-  Rank rank_{kNever, UINT64_MAX};
+  Rank rank_;
   std::map<uint64_t, bool> wants_;  // by server, whether it was named since leave_unwanted()
   size_t clients_ = 0;
 };

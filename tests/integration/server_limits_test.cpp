@@ -80,6 +80,18 @@ TEST_P(ServerLimit, ARaisedLimitLetsTheFirstInLineIn) {
   EXPECT_TRUE(has_waiting(culvert, 1));
 }
 
+TEST(ServerLimits, ABurstIsServedInTheOrderOfItsConnects) {
+  const Server a(answer_as("a"));
+  const Culvert culvert(config_with({.servers = {limited(a.address(), 1)}}));
+  Socket first = culvert.connect();
+  ASSERT_EQ(who_answers(first), "a");
+  std::deque<Socket> clients;
+  while (clients.size() < 20) clients.push_back(culvert.connect());
+  ASSERT_TRUE(has_waiting(culvert, clients.size()));
+  first.close();
+  for (; !clients.empty(); clients.pop_front()) ASSERT_EQ(who_answers(clients.front()), "a");
+}
+
 TEST(ServerLimits, AFullServerIsPassedOverButNotForABackup) {
   const Server a(answer_as("a")), b(answer_as("b")), backup(answer_as("backup"));
   const Culvert culvert(config_with({.servers = {limited(a.address(), 1), limited(b.address(), 3),
