@@ -40,6 +40,10 @@ void Dedicated::make_dialler() {
   dialler_ = std::make_unique<LinkSet>(client(), *config().upstream, dial_policy());
 }
 
+void Dedicated::drop_dialler() {
+  if (!is_connected()) dialler_.reset();
+}
+
 void Dedicated::connect() {
   if (!dialler()) make_dialler();
   dialler()->advance();
@@ -87,6 +91,7 @@ void Dedicated::flush() {
   if (!is_connected()) return;
   channel_.flush();
   WorkerContext& context = client().context;
+  if (channel_.backlog() == 0 && context.gauges.empty()) return;
   context.gauges.set(&channel_, stats_of(*server_, context).backlog_bytes, channel_.backlog());
 }
 
@@ -99,7 +104,7 @@ void Dedicated::review() {
 
 void Dedicated::follow(const OutletConfig& next) {
   if (channel_.has_keep_alive() && next.keepalive != config().keepalive) channel_.keep_alive(next.keepalive);
-  if (next.upstream != config().upstream) dialler_.reset();
+  if (next.upstream != config().upstream) drop_dialler();
   Outlet::follow(next);
 }
 
@@ -121,7 +126,7 @@ void Dedicated::close(const CloseCause& /*cause*/, bool reset) {
     WorkerContext& context = client().context;
     add_strike(context, *config().upstream->view(context.worker), *server_, Strike::refused_certificate, tls->error());
   }
-  if (dialler()) dialler_.reset();
+  drop_dialler();
   channel_.close(reset);
 }
 

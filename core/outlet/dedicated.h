@@ -50,14 +50,16 @@ class Dedicated : public Outlet {
  private:
   LinkSet* dialler() const { return is_connected() ? nullptr : dialler_.get(); }
   void make_dialler();
+  void drop_dialler();
   void connect();
   void set_server(ServerRef server);
   void count_sent(size_t bytes, size_t messages);
   void keep_alive_when_due();
 
   ServerRef server_;  // is set once, and never cleared
+  // These share their memory, so that an idle client costs no more for being timed.
   union {
-    std::unique_ptr<LinkSet> dialler_{};  // until it is connected, so read it only by dialler()
+    std::unique_ptr<LinkSet> dialler_{};  // until it is connected, so use it only by the functions above
     ReplyTimer reply_timer_;              // from then on
   };
 };

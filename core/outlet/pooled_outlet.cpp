@@ -26,6 +26,7 @@ PooledOutlet::~PooledOutlet() {
 
 void PooledOutlet::report_waiting() {
   WorkerContext& context = client_.context;
+  if (waiting_.empty() && context.gauges.empty()) return;
   context.gauges.set(&waiting_, pool_->links().upstream().waiting(context.worker), waiting_.count());
 }
 

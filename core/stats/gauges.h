@@ -15,6 +15,7 @@ class Gauges {
     if (value > 0 || sum.get() > 0) change(holder, sum, value);
   }
   void forget(const void* holder);
+  bool empty() const { return shares_.empty(); }  // so one that has nothing need not even find its Counter
 
  private:
   struct Share {
