@@ -46,6 +46,7 @@ RouteChanges ListenerRegistry::changes_since(const Frontends& previous) {
 
 void ListenerRegistry::forget_unused_routes() {
   std::erase_if(earlier_routes_, [](const auto& route) { return route.expired(); });
+  for (const auto& entry : *frontends_) entry.second->listener->steps().forget_unused_routes();
 }
 
 std::shared_ptr<const RouteChange> ListenerRegistry::change_of(const Route& earlier) const {

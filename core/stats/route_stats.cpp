@@ -52,11 +52,16 @@ void StepLedger::configure(std::vector<std::shared_ptr<RouteStats>> routes, std:
   has_fallback_ = fallback != nullptr;
   if (fallback) routes.push_back(std::move(fallback));
   for (auto& route : std::exchange(current_, std::move(routes))) replaced_.push_back(std::move(route));
+  forget_unused_routes();
+}
+
+void StepLedger::forget_unused_routes() {
   std::erase_if(replaced_, [this](const std::shared_ptr<RouteStats>& route) {
     if (route.use_count() > 1) return false;
     route->add_to(earlier_);
     return true;
   });
+  replaced_.shrink_to_fit();
   StepTotals kept;
   for (const auto& route : current_) {
     kept.insert(earlier_.extract(route->outline().key));

@@ -76,6 +76,7 @@ class StepLedger {
  public:
   // The routes of a new configuration, in order. `fallback` may be null.
   void configure(std::vector<std::shared_ptr<RouteStats>> routes, std::shared_ptr<RouteStats> fallback);
+  void forget_unused_routes();  // but for what they counted
   std::vector<RouteReport> report() const;
 
   // From one engine to the next.
