@@ -27,7 +27,8 @@ export function choose(name, value) {
 export function filter(name) {
   const words = setting(name).toLowerCase().split(/\s+/);
   return (names, states) => {
-    const text = names.join(' ').toLowerCase();
+    // A state is in the text too, for a word that is still being typed.
+    const text = [...names, ...Object.keys(states).filter((state) => states[state])].join(' ').toLowerCase();
     return words.every((word) => (Object.hasOwn(states, word) ? states[word] : text.includes(word)));
   };
 }
