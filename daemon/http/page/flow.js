@@ -81,14 +81,20 @@ function serverLeaf(server, whole) {
   );
 }
 
+/**
+ * Decides which servers of a large upstream are drawn. Rates would make them swap places all the time.
+ * @param {Server} server
+ */
+const interest = ({status, isBehind, isSlow, bytes}) =>
+  status.state !== 'up' || isBehind || isSlow ? 2 : Number(status.active || bytes.total > 0);
+
 /** @param {Upstream} upstream */
 function serverLeaves({name, servers}) {
   const whole = {total: sum(servers, ({bytes}) => bytes.total), rate: sum(servers, ({bytes}) => bytes.rate ?? 0)};
-  const isWell = (/** @type {Server} */ server) => server.status.state === 'up' && !server.isBehind && !server.isSlow;
   const shown =
     servers.length <= MOST_SERVERS
       ? servers
-      : [...servers.filter((server) => !isWell(server)), ...servers.filter(isWell)].slice(0, MOST_SERVERS - 1);
+      : [...servers].sort((a, b) => interest(b) - interest(a)).slice(0, MOST_SERVERS - 1);
   const rest = servers.length - shown.length;
   return html(
     'ul',
@@ -229,7 +235,7 @@ export function routeFlows(listener, route, model) {
       ? {whole: bytes, rate: (value) => format.rate(value, format.bytes), total: format.bytes}
       : {whole: route.connections, rate: (value) => `${format.count(value)} conn/s`, total: format.count};
   const clients = [
-    html('b', {}, route.name !== 'pipeline' ? `Clients of route ${route.name}` : isOnly ? 'Clients' : 'Other clients'),
+    html('b', {}, route.name !== 'default' ? `Clients of route ${route.name}` : isOnly ? 'Clients' : 'Other clients'),
     span(
       'muted',
       isOnly ? `${format.count(listener.status.connections)} open` : `${format.count(route.connections.total)} in all`,

@@ -4,7 +4,7 @@ import {byId, div, html, span, update} from './dom.js';
 import {findings} from './findings.js';
 import * as format from './format.js';
 import {dismissed} from './view.js';
-import {button, icon} from './widgets.js';
+import {button, icon, tag} from './widgets.js';
 
 /** @param {Level} level @param {string} verdict @param {string} detail */
 function showVerdict(level, verdict, detail) {
@@ -12,6 +12,8 @@ function showVerdict(level, verdict, detail) {
   update(byId('verdict-icon'), icon(level));
   update(byId('verdict'), verdict);
   update(byId('verdict-detail'), detail);
+  // The header stays in view when the page is scrolled.
+  update(byId('alarm'), level !== 'ok' && tag(level, verdict));
   document.title = `${verdict} · culvert on ${location.host}`;
 }
 
