@@ -63,8 +63,8 @@ function branch(amount, scale) {
   );
 }
 
-/** @param {Server} server @param {Amount} whole the bytes of its upstream */
-function serverLeaf(server, whole) {
+/** @param {Server} server @param {number} share */
+function serverLeaf(server, share) {
   const {name, state, reply_seconds} = server.status;
   const rate = carriesOnlyBytes(server)
     ? format.rate(server.bytes.rate, format.bytes)
@@ -72,7 +72,7 @@ function serverLeaf(server, whole) {
   return html(
     'li',
     {},
-    line('twig', shareOf(server.bytes, whole)),
+    line('twig', share),
     state === 'up' ? icon('ok', 'up') : tag(STATE_LEVELS[state], state),
     html('span', {class: 'name', title: name}, name),
     server.isBehind ? tag('warning', 'behind') : server.isSlow && tag('note', 'slow'),
@@ -88,8 +88,8 @@ function serverLeaf(server, whole) {
 const interest = ({status, isBehind, isSlow, bytes}) =>
   status.state !== 'up' || isBehind || isSlow ? 2 : Number(status.active || bytes.total > 0);
 
-/** @param {Upstream} upstream */
-function serverLeaves({name, servers}) {
+/** @param {Upstream} upstream @param {number} share that of the branch that leads to it */
+function serverLeaves({name, servers}, share) {
   const whole = {total: sum(servers, ({bytes}) => bytes.total), rate: sum(servers, ({bytes}) => bytes.rate ?? 0)};
   const shown =
     servers.length <= MOST_SERVERS
@@ -99,7 +99,7 @@ function serverLeaves({name, servers}) {
   return html(
     'ul',
     {class: 'leaves'},
-    ...shown.map((server) => serverLeaf(server, whole)),
+    ...shown.map((server) => serverLeaf(server, share * shareOf(server.bytes, whole))),
     rest > 0 &&
       html(
         'li',
@@ -171,7 +171,10 @@ function stepItem({step, reaching, leaving, passing, earlier}, scale, model, isL
     ),
     target && (leaving ? branch(leaving, scale) : line('branch', 0)),
     target,
-    upstream && (earlier ? span('repeat muted', `servers as at step ${earlier.position}`) : serverLeaves(upstream)),
+    upstream &&
+      (earlier
+        ? span('repeat muted', `servers as at step ${earlier.position}`)
+        : serverLeaves(upstream, leaving ? shareOf(leaving, scale.whole) : 0)),
     isCounted &&
       !target &&
       step.when &&

@@ -2,6 +2,7 @@
 
 const UNKNOWN = '–';
 const threeDigits = new Intl.NumberFormat('en', {maximumSignificantDigits: 3});
+const twoDigits = new Intl.NumberFormat('en', {maximumSignificantDigits: 2});
 const whole = new Intl.NumberFormat('en', {maximumFractionDigits: 0});
 const compact = new Intl.NumberFormat('en', {notation: 'compact', maximumSignificantDigits: 3});
 const tenths = new Intl.NumberFormat('en', {maximumFractionDigits: 1});
@@ -38,7 +39,7 @@ export function percent(share) {
 /** @param {number | null} seconds */
 export function latency(seconds) {
   if (seconds === null) return UNKNOWN;
-  return seconds < 1 ? `${threeDigits.format(1000 * seconds)} ms` : `${threeDigits.format(seconds)} s`;
+  return seconds < 1 ? `${twoDigits.format(1000 * seconds)} ms` : `${twoDigits.format(seconds)} s`;
 }
 
 /** @param {number} seconds */
