@@ -5,7 +5,7 @@
 # Whole examples: /usr/share/doc/culvert/examples
 
 # admin:
-#   metrics: 127.0.0.1:9901     # /metrics, /healthz and /readyz
+#   metrics: 127.0.0.1:9901     # a status page, /metrics, /healthz and /readyz
 
 # upstreams:
 #   backend:
