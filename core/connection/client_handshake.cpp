@@ -189,6 +189,9 @@ bool ClientHandshake::awaits_turn(Channel& channel) {
 }
 
 std::optional<ClientHandshake::Outcome> ClientHandshake::shake_hands(Channel& channel) {
+  // A client that is still silent needs no session, which would stay behind in an upgrade.
+  if (!channel.tls() && received.empty() && !channel.can_read())
+    return wait_for("the TLS handshake", channel, CloseReason::tls_error);
   if (awaits_turn(channel)) return wait_for("a turn for the TLS handshake", channel, CloseReason::tls_error);
   if (!channel.tls()) {  // it may have begun before an upgrade
     channel.secure(TlsSession::accept(frontend_->tls, frontend_->spec->name), received.view());

@@ -119,8 +119,7 @@ ConnectionRecord Connection::suspend() {
     if (idle_timer_) idle_timer_->sides().save(record, now());
   }
   record.channel = client_.channel.release();
-  // A handshake admits its client again.
-  if (state_ != State::handshaking) record.admission = std::make_shared<Admission>(std::move(client_.admission));
+  record.admission = std::make_shared<Admission>(std::move(client_.admission));
   return record;
 }
 

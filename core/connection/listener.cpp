@@ -55,6 +55,7 @@ void Admission::reserve(uint8_t descriptors) {
 }
 
 bool Admission::admit(const IpAddress& client, size_t limit) {
+  if (admitted_) return true;
   auto copy = std::make_unique<IpAddress>(client);
   if (!listener_->admit(client, limit)) return false;
   admitted_ = std::move(copy);

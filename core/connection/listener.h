@@ -63,9 +63,7 @@ class Admission {
 
   bool admit(const IpAddress& client, size_t limit);
   // For a client that came before its listener had a limit.
-  void count(const IpAddress& client) {
-    if (!admitted_) admit(client, SIZE_MAX);
-  }
+  void count(const IpAddress& client) { admit(client, SIZE_MAX); }
   void reserve(uint8_t descriptors);  // at least so many, even past the limit
 
  private:

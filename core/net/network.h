@@ -2,10 +2,9 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <cerrno>
 #include <optional>
-
-#include <array>
 
 #include "core/base/scheduler.h"
 #include "core/net/address.h"
@@ -68,6 +67,7 @@ class Network {
   virtual bool end_writing(int socket) = 0;  // whether a FIN was queued, which it is not after a reset
   virtual void end_reading(int socket) = 0;  // of a socket pair: its peer can write no more
   virtual void close(int socket, bool reset) = 0;
+  virtual void reset_on_close(int socket, bool resets) = 0;  // also when the kernel closes it for a dead process
 
   virtual int take_error(int socket) = 0;
   virtual size_t unacknowledged(int socket) = 0;

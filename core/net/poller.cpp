@@ -187,6 +187,8 @@ void Poller::close(int socket, bool reset) {
   ::close(socket);
 }
 
+void Poller::reset_on_close(int socket, bool resets) { set_reset_on_close(socket, resets); }
+
 int Poller::take_error(int socket) {
   int error = 0;
   socklen_t size = sizeof error;

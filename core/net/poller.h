@@ -34,6 +34,7 @@ class Poller final : public Network {
   bool end_writing(int socket) override;
   void end_reading(int socket) override;
   void close(int socket, bool reset) override;
+  void reset_on_close(int socket, bool resets) override;
   int take_error(int socket) override;
   size_t unacknowledged(int socket) override;
   SendState send_state(int socket) override;

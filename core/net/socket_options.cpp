@@ -43,6 +43,8 @@ void set_holds_ack(int socket, bool holds) { set_option(socket, IPPROTO_TCP, TCP
 
 void set_binds_no_port(int socket) { set_option(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1); }
 
-void set_reset_on_close(int socket) { set_option(socket, SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0}); }
+void set_reset_on_close(int socket, bool resets) {
+  set_option(socket, SOL_SOCKET, SO_LINGER, linger{.l_onoff = resets ? 1 : 0, .l_linger = 0});
+}
 
 }  // namespace culvert

@@ -21,6 +21,6 @@ void set_holds_ack(int socket, bool holds);
 // bind() then leaves the port to connect(), which can use one port for many servers.
 void set_binds_no_port(int socket);
 
-void set_reset_on_close(int socket);
+void set_reset_on_close(int socket, bool resets = true);
 
 }  // namespace culvert

@@ -160,33 +160,40 @@ void Proxy::reset_all() {
 
 void Proxy::set_migrating(bool migrating) {
   if (context_.phase == WorkerPhase::stopping) return;
+  left_behind_ = 0;
   context_.phase = migrating ? WorkerPhase::migrating : WorkerPhase::serving;
   for (const auto& entry : context_.pools) entry.second->wake();
 }
 
 MigrationBatch Proxy::take_batch(const Frontends& frontends) {
   MigrationBatch batch = suspend_batch();
-  const auto relay = [this](ChannelRecord& channel) {
-    if (channel.tls) TlsRelay::take_over(context_, channel);
+  if (batch.empty()) return batch;
+  MigrationBatch refused;
+  for (ConnectionRecord& record : std::exchange(batch.connections, {})) {
+    bool is_ready = true;
+    for_each_channel(record, [&](ChannelRecord& channel) { is_ready = is_ready && leave_session(channel, {}); });
+    (is_ready ? batch : refused).connections.push_back(std::move(record));
+  }
+  // A shared link goes only with all of its clients.
+  const auto can_go = [&](SharedLinkRecord& shared) {
+    return refused.empty() && leave_session(shared.link.channel, shared.link.lease);
   };
-  auto next = batch.connections.begin();
-  try {
-    for (; next != batch.connections.end(); ++next) for_each_channel(*next, relay);
-    for (SharedLinkRecord& shared : batch.shared_links) {
-      if (shared.link.channel.tls) TlsRelay::take_over(context_, shared.link.channel, shared.link.lease);
-    }
-    return batch;
-  } catch (const std::system_error& error) {
-    if (context_.local_faults.allows(context_.scheduler.now())) log::warn("upgrade: {}", error.what());
+  if (!std::ranges::all_of(batch.shared_links, can_go)) {
+    std::ranges::move(refused.connections, std::back_inserter(batch.connections));
+    refused = std::exchange(batch, {});
   }
-  // Those that go now leave descriptors for the rest. A shared link goes only with all of its clients.
-  MigrationBatch ready{.worker = batch.worker, .worker_count = batch.worker_count};
-  if (batch.shared_links.empty()) {
-    std::move(batch.connections.begin(), next, std::back_inserter(ready.connections));
-    batch.connections.erase(batch.connections.begin(), next);
-  }
-  adopt(std::move(batch), frontends);
-  return ready;
+  left_behind_ = batch.empty() ? left_behind_ + std::max<size_t>(refused.connections.size(), 1) : 0;
+  adopt(std::move(refused), frontends);
+  return batch;
+}
+
+// Whether the channel can now go to another process.
+bool Proxy::leave_session(ChannelRecord& channel, const Descriptor& lease) try {
+  if (channel.tls) TlsRelay::take_over(context_, channel, lease);
+  return true;
+} catch (const std::system_error& error) {
+  if (context_.local_faults.allows(context_.scheduler.now())) log::warn("upgrade: {}", error.what());
+  return false;
 }
 
 MigrationBatch Proxy::suspend_batch() {
@@ -213,6 +220,7 @@ MigrationBatch Proxy::suspend_batch() {
 }
 
 size_t Proxy::waiting_to_migrate(Mobility at_worst) {
+  if (left_behind_ > context_.connection_count) return 0;
   size_t count = std::ranges::count_if(
       context_.connections, [at_worst](Actor& actor) { return as_connection(actor).mobility() <= at_worst; });
   for (const auto& entry : context_.pools) count += entry.second->waiting_to_migrate(at_worst);

@@ -55,9 +55,11 @@ class Proxy {
  private:
   std::vector<Actor*> actors();
   MigrationBatch suspend_batch();
+  bool leave_session(ChannelRecord& channel, const Descriptor& lease);
   void report_memory();
 
   WorkerContext context_;
+  size_t left_behind_ = 0;  // connections in a row that have found no descriptors for their relays
 };
 
 }  // namespace culvert

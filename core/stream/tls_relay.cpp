@@ -23,6 +23,8 @@ constexpr Duration kFirstLook = 1s;
 constexpr Duration kRelayStallTimeout = 30s;
 constexpr Duration kLingerInShutdown = 1s;
 
+bool has_sent_fin(const Channel& peer) { return peer.has_hung_up() || peer.input() == InputState::truncated; }
+
 RelayStatus::Input relayed_input(InputState input) {
   using Input = RelayStatus::Input;
   return input == InputState::ended ? Input::close_notify : input == InputState::truncated ? Input::fin : Input::failed;
@@ -50,7 +52,7 @@ void TlsRelay::take_over(WorkerContext& context, ChannelRecord& record, const De
 }
 
 TlsRelay::TlsRelay(WorkerContext& home, ChannelRecord peer, Descriptor engine, const RelayRecord& place)
-    : Actor(home), table_(place.table), status_((*table_)[place.slot]) {
+    : Actor(home), table_(place.table), status_((*table_)[place.slot]), first_look_(now() + kFirstLook) {
   context.tls_relays.push_back(*this);
   peer_.adopt(std::move(peer));
   engine_.adopt({.socket = std::move(engine)});
@@ -66,7 +68,7 @@ TlsRelay::TlsRelay(WorkerContext& home, ChannelRecord peer, Descriptor engine, c
   status_.awaits_handshake = peer_.tls()->state() == TlsState::State::handshaking;
   if (!status_.awaits_handshake) publish_identity();
   publish_progress();
-  check_at_ = std::min(check_at_, now() + kFirstLook);
+  context.network.reset_on_close(peer_.descriptor(), true);  // should this process be killed
   wake();
 }
 
@@ -76,33 +78,52 @@ void TlsRelay::run() {
   peer_.flush();
   engine_.flush();
   if (is_abandoned()) return end(true);
+  follow_keepalive();
   if (!status_.is_established) shake_hands();
   if (status_.is_established) {
     send_to_peer();
     pass_on(peer_, engine_);
   }
   peer_.flush();
-  const bool has_news = peer_.failed() ? status_.error == 0 : peer_.has_hung_up() && !status_.has_fin;
+  const bool has_news = peer_.failed() ? status_.error == 0 : has_sent_fin(peer_) && !status_.has_fin;
   if (has_news || unchecked_ >= kRelayRead || now() >= check_at_) publish_progress();
   publish_end();
 
   if (status_.close != RelayStatus::Close::none || engine_.failed()) return finish_closing();
   if (engine_.is_finished() && peer_.failed()) return end(status_.is_established);
-  if (engine_.is_finished() && status_.has_fin && peer_.is_finished() && peer_.undelivered() == 0) {
-    publish_progress();
-    if (!peer_.failed()) return end(false);
-  }
-  wake_at(check_at_);
+  if (has_completed()) return end(false);
+  wake_at(now() < first_look_ ? std::min(check_at_, first_look_) : check_at_);
 }
 
 // By a reset, or by an engine that has died: a stream that was cut short must not look complete.
 bool TlsRelay::is_abandoned() const {
-  const bool has_gone = engine_.has_hung_up() && !peer_.failed() && !status_.has_finished;
+  // Only a write tells an engine that has closed its socket from one that has just ended its stream.
+  const auto is_closed = [this] {
+    return !engine_.is_finished() && context.network.write(engine_.descriptor(), {}, false) == -EPIPE;
+  };
+  const bool has_gone = engine_.has_hung_up() && !peer_.failed() && (!status_.has_finished || is_closed());
   const RelayStatus::Close close = status_.close;
   return close == RelayStatus::Close::reset || (has_gone && close == RelayStatus::Close::none);
 }
 
+void TlsRelay::follow_keepalive() {
+  const std::chrono::nanoseconds asked(status_.keepalive_ns);
+  if (asked != 0ns && asked != keepalive_) peer_.keep_alive(keepalive_ = asked);
+}
+
+// With both streams ended, the death of the engine cannot be seen. So a FIN is not awaited for ever.
+bool TlsRelay::has_completed() {
+  if (!engine_.is_finished() || !peer_.is_finished() || peer_.undelivered() > 0) return false;
+  if (!status_.has_fin && now() < active + kRelayStallTimeout) {
+    wake_at(active + kRelayStallTimeout);
+    return false;
+  }
+  publish_progress();
+  return !peer_.failed();
+}
+
 void TlsRelay::shake_hands() {
+  if (peer_.can_read() && !context.scheduler.admits(*this, Workload::client_handshake, ticket_)) return;
   if (!peer_.shake_hands()) return;
   publish_identity();
   engine_.send("!");
@@ -141,11 +162,10 @@ void TlsRelay::send_to_peer() {
 
 // The positions go first, since the engine reads them when it sees the FIN or the error.
 void TlsRelay::publish_progress() {
-  if (const std::chrono::nanoseconds asked(status_.keepalive_ns); asked != 0ns && asked != keepalive_) {
-    peer_.keep_alive(keepalive_ = asked);
-  }
   const SendProgress progress = peer_.check_progress(keepalive_);
+  const uint64_t before = sent_.acknowledged();
   sent_.acknowledge(progress.acknowledged);
+  if (sent_.acknowledged() > before) active = now();
   status_.acknowledged = static_cast<uint32_t>(sent_.acknowledged());
   status_.transmitted = static_cast<uint32_t>(sent_.offset_at(progress.transmitted));
   status_.window = static_cast<uint32_t>(progress.window);
@@ -153,7 +173,7 @@ void TlsRelay::publish_progress() {
 
   unchecked_ = 0;
   check_at_ = kNever;
-  if (peer_.undelivered() > 0) {
+  if (!peer_.failed() && (sent_.acknowledged() < sent_.written() || peer_.undelivered() > 0)) {
     const Duration first = peer_.is_finished() ? kFirstAckCheckWhenEnding : kFirstAckCheck;
     check_at_ = now() + std::clamp((now() - active) / 2, first, kLongestAckCheck);
   }
@@ -163,14 +183,13 @@ void TlsRelay::publish_progress() {
     status_.was_refused = peer_.tls()->was_refused();
     status_.error = static_cast<uint8_t>(peer_.error());
     context.network.end_reading(engine_.descriptor());
-  } else if (!peer_.failed() && peer_.has_hung_up() && !status_.has_fin.exchange(true) && engine_.is_finished()) {
+  } else if (!peer_.failed() && has_sent_fin(peer_) && !status_.has_fin.exchange(true) && engine_.is_finished()) {
     context.network.end_writing(engine_.descriptor());
   }
 }
 
 void TlsRelay::publish_end() {
   if (peer_.input() == InputState::open || engine_.backlog() > 0 || engine_.is_finished()) return;
-  if (peer_.input() == InputState::truncated) status_.has_fin = true;
   status_.input = relayed_input(peer_.input());
   engine_.finish(false);
   engine_.flush();
@@ -188,13 +207,15 @@ void TlsRelay::finish_closing() {
   if (peer_.backlog() == 0 && engine_.input() != InputState::open) return end(is_cut_short);
   if (peer_.backlog() > 0 && is_cut_short) return end(true);
   const TimePoint deadline =
-      context.reads_until == kNever ? active + kRelayStallTimeout : closed_at_ + kLingerInShutdown;
-  if (now() < deadline) return wake_at(std::min(deadline, now() + kLingerInShutdown));
+      std::min(active + kRelayStallTimeout, std::max(closed_at_ + kLingerInShutdown, context.reads_until));
+  if (now() < deadline) return wake_at(std::min({deadline, check_at_, now() + kLingerInShutdown}));
   context.coordinator.abandoned_bytes += peer_.undelivered() + engine_.unread();
   end(true);
 }
 
 void TlsRelay::end(bool reset) {
+  if (context.reads_until != kNever) context.coordinator.abandoned_bytes += peer_.unread() + engine_.backlog();
+  if (!reset) context.network.reset_on_close(peer_.descriptor(), false);
   peer_.close(reset);
   engine_.close(false);
   delete this;

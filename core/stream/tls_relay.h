@@ -14,7 +14,7 @@ class TlsRelay final : public Actor {
   // Puts one end of a socket pair in the place of the record's socket and session. If that cannot be done, it throws
   // std::system_error and leaves the record as it was. The relay shares a link's `lease`, which must outlast the
   // socket.
-  static void take_over(WorkerContext& context, ChannelRecord& record, const Descriptor& lease = {});
+  static void take_over(WorkerContext& context, ChannelRecord& record, const Descriptor& lease);
   ~TlsRelay() override;
 
   void run() override;
@@ -24,6 +24,8 @@ class TlsRelay final : public Actor {
   TlsRelay(WorkerContext& home, ChannelRecord peer, Descriptor engine, const RelayRecord& place);
 
   bool is_abandoned() const;
+  void follow_keepalive();
+  bool has_completed();
   void shake_hands();
   void publish_identity();
   size_t pass_on(Channel& from, Channel& to);
@@ -39,6 +41,8 @@ class TlsRelay final : public Actor {
   Channel peer_{*this};
   Channel engine_{*this};
   WireMap sent_;
+  Ticket ticket_;
+  const TimePoint first_look_;
   Duration keepalive_ = kOff;
   size_t unchecked_ = 0;  // bytes sent since the kernel was last asked
   TimePoint check_at_ = kNever;

@@ -142,6 +142,7 @@ TEST_F(UpgradeWithTls, TheDeathOfTheOldProcessResetsTheServerAndIsNamed) {
   culvert.must({"upgrade"});
   kill(first, SIGKILL);
   EXPECT_EQ(server.wait_end(), End::reset);
+  EXPECT_EQ(client.wait_end(), End::reset);
   EXPECT_EQ(culvert.access_entry()["detail"], "the process with its TLS session has died");
 }
 

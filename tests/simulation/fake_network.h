@@ -23,6 +23,7 @@ class FakeNetwork final : public Network {
   bool end_writing(int socket) override { return kernel_.end_writing(socket); }
   void end_reading(int socket) override { kernel_.end_reading(socket); }
   void close(int socket, bool reset) override { kernel_.close(socket, reset && !has_crashed_); }
+  void reset_on_close(int /*socket*/, bool /*resets*/) override {}
   int take_error(int socket) override { return kernel_.take_error(socket); }
   size_t unacknowledged(int socket) override { return send_state(socket).unacknowledged; }
   SendState send_state(int socket) override { return kernel_.send_state(socket); }

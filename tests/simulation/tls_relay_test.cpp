@@ -147,23 +147,50 @@ TEST_F(RelayingTls, ASharedLinkMovesWithItsRequestAndIsThenDialledAgain) {
   EXPECT_EQ(world->kernel.most_open_to(kServer), 1U);
 }
 
-TEST_F(RelayingTls, AConnectionWaitsForTheDescriptorsOfItsRelay) {
+TEST_F(RelayingTls, ConnectionsThatFindNoDescriptorsStayAndHoldUpNobody) {
   start("echo");
-  Peer& first = connect_securely();
-  Peer& second = connect_securely();
-  world->kernel.spare_pairs = 1;
-  world->begin_upgrade(1);
-  for (int count = 0; count < 5; ++count) world->move_batch();
-  EXPECT_TRUE(world->is_upgrading());
-  for (Peer* client : {&first, &second}) client->send("a");
+  Peer& moved = connect_securely();
+  Peer& staying = connect_securely();
+  Peer& shaking = world->connect("secure");
+  shaking.secure(TlsLayer::Role::client, TlsVersion::v1_3);
+  shaking.reads = false;
+  Peer& plain = world->connect();
   world->settle();
+  world->kernel.spare_pairs = 1;
+  const TimePoint before = world->now;
+  world->upgrade();
+  EXPECT_LT(world->now - before, 100ms);
+  shaking.reads = true;
+  for (Peer* client : {&moved, &staying, &shaking, &plain}) {
+    client->send("ping");
+    world->settle();
+    EXPECT_EQ(client->received, "ping");
+  }
+}
 
-  world->kernel.spare_pairs = 1;
-  for (int count = 0; count < 2; ++count) world->move_batch();
-  EXPECT_FALSE(world->is_upgrading());
-  for (Peer* client : {&first, &second}) client->send("b");
+TEST_F(RelayingTls, AClientThatHasSaidNothingLeavesNoProcessBehind) {
+  start("echo");
+  Peer& client = world->connect("secure");
   world->settle();
-  EXPECT_EQ(first.received + second.received, "abab");
+  world->upgrade();
+  world->settle();
+  EXPECT_EQ(world->engine_count(), 1U);
+  client.secure(TlsLayer::Role::client, TlsVersion::v1_3);
+  client.send("ping");
+  world->settle();
+  EXPECT_EQ(client.received, "ping");
+}
+
+TEST_F(RelayingTls, AYoungServerConnectionStillGetsKeepAlive) {
+  start("forward: {to: u}", TlsVersion::v1_3);
+  Peer& client = world->connect();
+  Peer& server = world->accept(kServer);
+  world->upgrade();
+  client.send("ping");
+  world->advance(100ms);
+  server.vanish();
+  world->advance(2min);
+  EXPECT_EQ(world->last_closed().ending->reason, CloseReason::dead_peer);
 }
 
 }  // namespace
