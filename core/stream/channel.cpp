@@ -293,9 +293,18 @@ void Channel::finish(bool close_notify) {
   if (result < 0 && network().unacknowledged(socket) > 0) fail(static_cast<int>(-result));
 }
 
+// Once we have sent our FIN, only a read tells whether the peer's came ahead of its reset. After a close_notify, no
+// other read is made.
+int Channel::take_error() {
+  char byte = 0;
+  const ssize_t result = encrypts() && input_ == InputState::ended ? network().read(socket, {&byte, 1}) : -EAGAIN;
+  const int error = result < 0 && result != -EAGAIN ? static_cast<int>(-result) : network().take_error(socket);
+  return result == 0 && error == ECONNRESET ? EPIPE : error;
+}
+
 void Channel::catch_up() {
   if (std::exchange(faulted, false)) {
-    if (const int error = network().take_error(socket)) fail(error);
+    if (const int error = take_error()) fail(error);
   }
   if (is_relayed_ && !failed() && relay().error != 0) fail(relay().error);
   write_backlog();

@@ -97,6 +97,7 @@ class Channel : private Readiness {
   RelayStatus& relay() const { return static_cast<RelayedTls&>(*tls_).status(); }
   bool await_relayed_handshake();
   void end_relayed_input();
+  int take_error();
   void catch_up();
   size_t receive(MutableBytes into);
   size_t decrypt(MutableBytes into);

@@ -75,15 +75,14 @@ TlsRelay::TlsRelay(WorkerContext& home, ChannelRecord peer, Descriptor engine, c
 TlsRelay::~TlsRelay() { table_->remove_session(); }
 
 void TlsRelay::run() {
-  peer_.flush();
   engine_.flush();
   if (is_abandoned()) return end(true);
   follow_keepalive();
   if (!status_.is_established) shake_hands();
-  if (status_.is_established) {
-    send_to_peer();
-    pass_on(peer_, engine_);
-  }
+  // A flush takes the socket's error, so the read comes first, as a Link's does.
+  if (status_.is_established) pass_on(peer_, engine_);
+  peer_.flush();
+  if (status_.is_established) send_to_peer();
   peer_.flush();
   const bool has_news = peer_.failed() ? status_.error == 0 : has_sent_fin(peer_) && !status_.has_fin;
   if (has_news || unchecked_ >= kRelayRead || now() >= check_at_) publish_progress();

@@ -204,8 +204,10 @@ void Checks::check_client(const ClientHistory& client, const ConnectionInfo& inf
 
 void Checks::check_ending(const ClientHistory& client, CloseReason reason) const {
   const bool server_was_bare = plan_.is_dedicated() && plan_.servers_omit_close_notify;
-  require(!client.peer->has_tls() || (client.peer->end == Peer::End::truncated) == server_was_bare,
-          "a client gets close_notify exactly if its server ended cleanly");
+  // A crash may meet a relay that has yet to send the close_notify of a connection that has closed.
+  require(
+      !client.peer->has_tls() || history_.crashes > 0 || (client.peer->end == Peer::End::truncated) == server_was_bare,
+      "a client gets close_notify exactly if its server ended cleanly");
   const bool was_truncated = server_was_bare || sends_bare_fin(*client.peer);
   require((plan_.is_dedicated() && plan_.servers_fail()) ||
               reason == (was_truncated ? CloseReason::truncated : CloseReason::closed),
