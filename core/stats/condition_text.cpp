@@ -7,6 +7,7 @@
 #include <boost/algorithm/string/join.hpp>
 #include <boost/algorithm/string/predicate.hpp>
 
+#include "core/base/ip.h"
 #include "core/base/text.h"
 
 namespace culvert {
@@ -27,12 +28,28 @@ bool has_private_values(std::string_view field) {
          std::ranges::any_of(kWords, [field](std::string_view word) { return boost::icontains(field, word); });
 }
 
+// Any field may carry a client's address, also with a port, within other text, or escaped in a regex.
+bool holds_address(std::string value) {
+  std::erase(value, '\\');
+  for (const char* alphabet : {"0123456789.", "0123456789abcdefABCDEF:"}) {
+    for (size_t end = 0, start = 0; (start = value.find_first_of(alphabet, end)) != std::string::npos;) {
+      end = value.find_first_not_of(alphabet, start);
+      const Bytes word = Bytes(value).substr(start, end - start);
+      if (IpAddress::parse(word.substr(0, word.find_last_not_of('.') + 1))) return true;
+    }
+  }
+  return false;
+}
+
 std::string values_text(const Phrases& values, bool hides) { return hides ? kLeftOut : boost::join(values, ", "); }
 
-std::string test_text(const std::string& field, const TestSpec& test, bool hides) {
+std::string test_text(const std::string& field, const TestSpec& test, Disclosure disclosure) {
   Phrases phrases;
   const auto add = [&](std::string_view verb, const Phrases& values) {
-    if (!values.empty()) phrases.push_back(fmt::format("{} {} {}", field, verb, values_text(values, hides)));
+    if (values.empty()) return;
+    const bool hides =
+        disclosure == Disclosure::safe && (has_private_values(field) || std::ranges::any_of(values, holds_address));
+    phrases.push_back(fmt::format("{} {} {}", field, verb, values_text(values, hides)));
   };
   add("=", test.values);
   add("starts with", test.prefixes);
@@ -41,7 +58,7 @@ std::string test_text(const std::string& field, const TestSpec& test, bool hides
   if (test.min) add(">=", {*test.min});
   if (test.max) add("<=", {*test.max});
   if (test.exists) phrases.push_back(field + (*test.exists ? " exists" : " is missing"));
-  for (const TestSpec& negated : test.negated) phrases.push_back("not (" + test_text(field, negated, hides) + ')');
+  for (const TestSpec& negated : test.negated) phrases.push_back("not (" + test_text(field, negated, disclosure) + ')');
   return boost::join(phrases, " and ");
 }
 
@@ -49,9 +66,7 @@ std::string alternatives_text(const ConditionSpec& when, Disclosure disclosure) 
   Phrases alternatives;
   for (const AlternativeSpec& alternative : when) {
     Phrases phrases;
-    for (const auto& [field, test] : alternative.tests) {
-      phrases.push_back(test_text(field, test, disclosure == Disclosure::safe && has_private_values(field)));
-    }
+    for (const auto& [field, test] : alternative.tests) phrases.push_back(test_text(field, test, disclosure));
     if (alternative.chance) phrases.push_back(fmt::format("chance {:g}%", 100 * *alternative.chance));
     alternatives.push_back(boost::join(phrases, " and "));
   }

@@ -74,6 +74,17 @@ TEST(ConditionText, LeavesOutSecretsPayloadAndAddresses) {
   EXPECT_EQ(condition_text(route, Disclosure::safe), "sni = a.test and source = ... and prefix = ...");
 }
 
+TEST(ConditionText, LeavesOutAnAddressInAnyField) {
+  for (const std::string value :
+       {"192.0.2.7", "192.0.2.7:514", "from 192.0.2.7.", R"(^192\.0\.2\.7$)", "[2001:db8::7]:514"}) {
+    EXPECT_EQ(condition_text(when_equal("json.src", value), Disclosure::safe), "json.src = ...");
+    EXPECT_EQ(condition_text(when_equal("json.src", value), Disclosure::all), "json.src = " + value);
+  }
+  for (const std::string value : {"1.2.3", "12:30:00", "cafe", "..", "a.example"}) {
+    EXPECT_EQ(condition_text(when_equal("json.src", value), Disclosure::safe), "json.src = " + value);
+  }
+}
+
 TEST(ConditionText, IsShortAndPrintable) {
   EXPECT_EQ(condition_text(when_equal("kind", "\x1b\xff"), Disclosure::safe), "kind = \\x1b\\xff");
   std::string umlauts;
