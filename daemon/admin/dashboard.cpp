@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kLongestGraph = 300;
 constexpr size_t kSparkline = 16;
+constexpr size_t kColumnsForAddresses = 120;
 constexpr size_t kColumnsForTotals = 140;
 
 struct GraphKind {
@@ -23,6 +24,11 @@ constexpr auto kGraphs = std::to_array<GraphKind>({
     {"open connections", [](const Activity& activity) { return activity.open; }, brief_count},
     {"new connections/s", [](const Activity& activity) { return activity.accepts; }, brief_count},
 });
+
+ServerDetail server_detail_for(size_t columns) {
+  if (columns >= kColumnsForTotals) return ServerDetail::totals;
+  return columns >= kColumnsForAddresses ? ServerDetail::addresses : ServerDetail::names;
+}
 
 void remember(std::vector<double>& history, double value, size_t most) {
   if (history.size() == most) history.erase(history.begin());
@@ -95,7 +101,8 @@ Table Dashboard::listeners() const {
 Lines Dashboard::draw(ScreenSize size) const {
   Lines screen;
   const auto add_plain = [&](const std::string& line) { screen.emplace_back(clipped(line, size.columns)); };
-  const auto add_table = [&](const Lines& table) {
+  const auto add_table = [&](const Table& whole, size_t most) {
+    const Lines table = whole.lines(most, size.columns);
     screen.emplace_back();
     screen.push_back(highlighted(fmt::format("{:{}}", table.front(), size.columns), size.columns, "7"));
     std::for_each(table.begin() + 1, table.end(), add_plain);
@@ -112,16 +119,16 @@ Lines Dashboard::draw(ScreenSize size) const {
   // Each table takes two rows more than it has items.
   const auto room_for = [&](size_t tables) { return size.rows - std::min(size.rows, screen.size() + 2 * tables); };
   if (clients_) {
-    add_table(clients_->lines(room_for(1)));
+    add_table(*clients_, room_for(1));
   } else {
     // Listeners and servers may each use what the other does not need of its half, and steps get the rest.
     const size_t room = room_for(latest_.servers.empty() ? 1 : 2);
     const size_t for_servers =
         std::min(latest_.servers.size(), room - std::min(latest_.listeners.size(), (room + 1) / 2));
-    add_table(listeners().lines(room - for_servers));
+    add_table(listeners(), room - for_servers);
     if (!latest_.servers.empty())
-      add_table(server_table(latest_.servers, size.columns >= kColumnsForTotals).lines(for_servers));
-    if (latest_.steps.size() > 0 && room_for(1) > 1) add_table(latest_.steps.lines(room_for(1)));
+      add_table(server_table(latest_.servers, server_detail_for(size.columns)), for_servers);
+    if (latest_.steps.size() > 0 && room_for(1) > 1) add_table(latest_.steps, room_for(1));
   }
   screen.resize(std::min(screen.size(), size.rows));
   return screen;

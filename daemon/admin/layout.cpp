@@ -89,7 +89,7 @@ void Table::add(Lines cells) {
   rows_.push_back(std::move(cells));
 }
 
-Lines Table::lines(size_t most) const {
+Lines Table::lines(size_t most, size_t width) const {
   const std::span<const Lines> shown =
       std::span(rows_).first(size() <= most ? rows_.size() : std::max<size_t>(most, 1));
   std::vector<size_t> widths(to_the_right_.size());
@@ -97,10 +97,14 @@ Lines Table::lines(size_t most) const {
     for (size_t column = 0; column < row.size(); ++column)
       widths[column] = std::max(widths[column], width_of(row[column]));
   }
+  size_t columns = 0;
+  for (size_t start = 0; columns < widths.size(); start += widths[columns++] + 2) {
+    if (to_the_right_[columns] && start + widths[columns] > width) break;
+  }
   Lines lines;
   for (const Lines& row : shown) {
     std::string& line = lines.emplace_back();
-    for (size_t column = 0; column < row.size(); ++column) {
+    for (size_t column = 0; column < std::min(row.size(), columns); ++column) {
       const size_t padding = widths[column] - width_of(row[column]);
       const size_t before = to_the_right_[column] ? padding : 0;
       line.append(before, ' ').append(row[column]).append(padding - before + 2, ' ');

@@ -33,8 +33,9 @@ class Table {
 
   void add(Lines cells);
   size_t size() const { return rows_.size() - 1; }
-  // The headings, then the rows. If they are more than `most`, the last line says how many are left out.
-  Lines lines(size_t most = SIZE_MAX) const;
+  // The headings, then the rows. If they are more than `most`, the last line says how many are left out. A number that
+  // was cut would read as another, so the columns end before one that is aligned to the right and passes `width`.
+  Lines lines(size_t most = SIZE_MAX, size_t width = SIZE_MAX) const;
 
  private:
   std::vector<bool> to_the_right_;

@@ -40,7 +40,9 @@ std::string losses_of(const Json& upstream) {
   for (const auto& [reason, count] : upstream.at("lost_by_reason").items()) {
     reasons.push_back(fmt::format("{} {}", reason, count.get<uint64_t>()));
   }
-  return fmt::format("{} ({})", exact(upstream, "lost"), fmt::join(reasons, ", "));
+  const std::string time = text_in(upstream, "last_lost_at");
+  return fmt::format("{} ({}){}", exact(upstream, "lost"), fmt::join(reasons, ", "),
+                     time.empty() ? "" : ", the last at " + time);
 }
 
 Lines alarms_of(const Json& status) {
@@ -91,9 +93,11 @@ void add_listeners(Overview& overview, const Json& before, const Json& now, doub
   }
 }
 
+std::string name_of_server(const Json& server) { return text_in(server, "name", text_in(server, "address")); }
+
 std::string label_of_server(const Json& server) {
   const std::string address = text_in(server, "address");
-  const std::string name = text_in(server, "name", address);
+  const std::string name = name_of_server(server);
   const std::string aside = name == address ? text_in(server, "host") : address;
   return aside.empty() ? name : fmt::format("{} ({})", name, aside);
 }
@@ -108,7 +112,10 @@ ServerView server_view(const std::string& upstream, const Json& before, const Js
   const double bytes = rate_of(before, now, "bytes", seconds);
   return {.up = now.at("state") == "up",
           .bytes = bytes,
-          .identity = {upstream, label_of_server(now), text_in(now, "state") + role, exact(now, "connections")},
+          .upstream = upstream,
+          .name = name_of_server(now),
+          .label = label_of_server(now),
+          .state = {text_in(now, "state") + role, exact(now, "connections")},
           .totals = {brief_count(number_in(now, "connects")), brief_count(number_in(now, "connect_failures")),
                      brief_count(number_in(now, "messages")), brief_size(number_in(now, "bytes"))},
           .activity = {brief_count(rate_of(before, now, "messages", seconds)), brief_size(bytes),
@@ -125,7 +132,7 @@ void add_servers(Overview& overview, const std::string& name, const Json& before
   }
   if (const std::string error = text_in(now, "dns_error"); !error.empty() || now.at("servers").empty()) {
     overview.servers.push_back(
-        {.identity = {name, "-", "unresolved", ""}, .totals = Lines(4), .activity = {"", "", "", "", "", error}});
+        {.upstream = name, .state = {"unresolved", ""}, .totals = Lines(4), .activity = {"", "", "", "", "", error}});
   }
 }
 
@@ -156,13 +163,15 @@ Overview overview_of(const Json& before, const Json& now) {
   return overview;
 }
 
-Table server_table(const std::vector<ServerView>& servers, bool with_totals) {
+Table server_table(const std::vector<ServerView>& servers, ServerDetail detail) {
+  const bool with_totals = detail == ServerDetail::totals;
   std::vector<std::string_view> headings{"UPSTREAM", "SERVER", "STATE", ">OPEN"};
   if (with_totals) headings.insert(headings.end(), {">CONNECTS", ">FAILED", ">MSGS", ">SENT"});
   headings.insert(headings.end(), {">MSG/S", ">SENT/S", ">BACKLOG", ">P50", ">P99", "LAST ERROR"});
   Table table(headings);
   for (const ServerView& server : servers) {
-    Lines cells = server.identity;
+    Lines cells{server.upstream, detail == ServerDetail::names ? server.name : server.label};
+    cells.insert(cells.end(), server.state.begin(), server.state.end());
     if (with_totals) cells.insert(cells.end(), server.totals.begin(), server.totals.end());
     cells.insert(cells.end(), server.activity.begin(), server.activity.end());
     table.add(std::move(cells));
@@ -183,7 +192,7 @@ std::string status_text(const Overview& overview) {
   };
   add(listeners);
   add(overview.steps, kMostStepsInStatus);
-  add(server_table(overview.servers, true));
+  add(server_table(overview.servers, ServerDetail::totals));
   add(overview.workers);
   add(overview.certificates);
   return text;

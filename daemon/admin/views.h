@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
@@ -31,7 +32,10 @@ struct ListenerView {
 struct ServerView {
   bool up = false;
   double bytes = 0;  // sent to it in a second
-  Lines identity{};
+  std::string upstream{};
+  std::string name = "-";
+  std::string label = "-";  // its name, with its address or host
+  Lines state{};
   Lines totals{};
   Lines activity{};
 };
@@ -49,8 +53,11 @@ struct Overview {
   std::vector<double> loads{};  // of each worker, from 0 to 1
 };
 
+// Each shows more than the one before.
+enum class ServerDetail : uint8_t { names, addresses, totals };
+
 Overview overview_of(const nlohmann::json& before, const nlohmann::json& now);
-Table server_table(const std::vector<ServerView>& servers, bool with_totals);
+Table server_table(const std::vector<ServerView>& servers, ServerDetail detail);
 
 std::string status_text(const Overview& overview);
 

@@ -121,6 +121,25 @@ TEST(AdminViews, ShowADaemonThatCountsNoLosses) {
   EXPECT_THAT(status_text(overview_of(status, status)), HasSubstr("refused"));
 }
 
+TEST(AdminDashboard, CutsNoNumberAndShowsReplyTimesInEightyColumns) {
+  Report report = report_with(1);
+  report.upstreams[0].servers[0] = {.address = "192.168.100.100:7001",
+                                    .state = "up",
+                                    .name = "primary",
+                                    .traffic = {.reply_time = Percentiles{77ms, 99ms}}};
+  Dashboard dashboard;
+  dashboard.add(overview_after_2s(report, report));
+  const auto row_in = [&](size_t columns) {
+    const Lines screen = dashboard.draw({columns, 24});
+    const auto row =
+        std::ranges::find_if(screen, [](const std::string& line) { return line.find("primary") != std::string::npos; });
+    return row == screen.end() ? "" : *row;
+  };
+  EXPECT_THAT(row_in(80), EndsWith("77.0ms  99.0ms"));
+  EXPECT_THAT(row_in(120), HasSubstr("primary (192.168.100.100:7001)"));
+  for (size_t columns = 50; columns < 80; ++columns) EXPECT_THAT(row_in(columns), ContainsRegex("( 0| B|ms)$"));
+}
+
 TEST(AdminDashboard, FitsEveryScreen) {
   Dashboard dashboard;
   dashboard.add(overview_after_2s(report_with(30), report_with(30)));
