@@ -29,8 +29,15 @@ auto DiskQueue::update(Function change) {
   return change();
 }
 
+// The time comes first, so that whoever sees the count sees the time too.
+void DiskQueue::count_lost(uint64_t messages) {
+  if (messages == 0) return;
+  last_lost_at_ = std::chrono::system_clock::now();
+  lost_ += messages;
+}
+
 void DiskQueue::publish() {
-  if (state_ == State::closed) lost_ += backlog_.drop_unwritten();
+  if (state_ == State::closed) count_lost(backlog_.drop_unwritten());
   messages_ = backlog_.size().messages;
   has_unread_ = state_ == State::opening || (state_ != State::closed && backlog_.has_unread());
   has_room_ = state_ == State::open && !is_failing_ && backlog_.size().bytes < max_size_ &&
@@ -162,7 +169,8 @@ void DiskQueue::finish() {
   file_.reset();
   lock_.reset();
   update([this] {
-    lost_ += unwritten_at_close_ = backlog_.drop_unwritten();
+    unwritten_at_close_ = backlog_.drop_unwritten();
+    count_lost(unwritten_at_close_);
     state_ = State::closed;
     if (unwritten_at_close_ > 0) {
       log::error("queue {}: messages lost, since they could not be written: {}", path_.native(), unwritten_at_close_);
@@ -210,7 +218,7 @@ void DiskQueue::note_loss(uint64_t missing) {
   const bool is_first = !std::exchange(has_been_open_, true);
   if (is_first && salvaged) missing = std::max(salvaged->messages_before, kept) - kept;
   if (!salvaged && missing == 0) return;
-  lost_ += missing;
+  count_lost(missing);
   log::error("queue {} has been {}; messages kept: {}, lost: {}{}", path_.native(), salvaged ? "salvaged" : "replaced",
              kept, missing, is_first && !salvaged->is_exact ? " or more" : "");
 }

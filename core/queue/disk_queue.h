@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -40,6 +41,7 @@ class DiskQueue final : public QueueStore {
   void set_max_size(uint64_t bytes);
   uint64_t messages() const { return messages_; }     // that are stored or about to be, taken or not
   uint64_t take_lost() { return lost_.exchange(0); }  // messages, since the last call
+  std::chrono::system_clock::time_point last_lost_at() const { return last_lost_at_; }
 
   // Has the thread write all that is pending and close the file, once no worker has a claim.
   void close_soon(Closing closing);
@@ -58,6 +60,7 @@ class DiskQueue final : public QueueStore {
   template <class Function>
   auto update(Function change);
   void publish();
+  void count_lost(uint64_t messages);
 
   // These are the thread's.
   void run();
@@ -84,6 +87,7 @@ class DiskQueue final : public QueueStore {
   std::atomic<bool> has_room_ = false;
   std::atomic<uint64_t> messages_ = 0;
   std::atomic<uint64_t> lost_ = 0;
+  std::atomic<std::chrono::system_clock::time_point> last_lost_at_{};
 
   // Guarded by the mutex.
   std::mutex mutex_;

@@ -85,12 +85,16 @@ uint64_t QueueRegistry::close() {
 }
 
 void QueueRegistry::collect_losses() {
+  const auto collect = [this](const Entry& entry) {
+    const uint64_t lost = entry.queue->take_lost();
+    if (lost > 0) lost_[entry.upstream].add_lost(LossReason::disk_queue, lost, entry.queue->last_lost_at());
+  };
   for (const Entry& entry : entries_) {
-    if (entry.queue) lost_[entry.upstream] += entry.queue->take_lost();
+    if (entry.queue) collect(entry);
   }
-  std::erase_if(leaving_, [this](const Entry& entry) {
+  std::erase_if(leaving_, [&collect](const Entry& entry) {
     const bool is_closed = entry.queue->wait_until_closed({});
-    lost_[entry.upstream] += entry.queue->take_lost();
+    collect(entry);
     return is_closed;
   });
 }
@@ -98,9 +102,7 @@ void QueueRegistry::collect_losses() {
 void QueueRegistry::add_to(std::vector<UpstreamReport>& reports) {
   collect_losses();
   for (UpstreamReport& report : reports) {
-    if (const auto lost = lost_.find(report.name); lost != lost_.end()) {
-      report.counters.lost[static_cast<size_t>(LossReason::disk_queue)] += lost->second;
-    }
+    if (const auto lost = lost_.find(report.name); lost != lost_.end()) report.counters += lost->second;
     const auto entry = std::ranges::find(entries_, report.name, &Entry::upstream);
     if (entry != entries_.end() && entry->queue) report.queued = entry->queue->messages();
   }

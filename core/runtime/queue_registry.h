@@ -43,8 +43,8 @@ class QueueRegistry {
   const queue::ServiceId service_;
   bool is_holding_;
   std::vector<Entry> entries_;
-  std::vector<Entry> leaving_;            // kept until closed, so that no worker has to wait in a destructor
-  std::map<std::string, uint64_t> lost_;  // by upstream
+  std::vector<Entry> leaving_;                    // kept until closed, so that no worker has to wait in a destructor
+  std::map<std::string, UpstreamCounters> lost_;  // by upstream
 };
 
 }  // namespace culvert

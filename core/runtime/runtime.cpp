@@ -245,6 +245,7 @@ Report Runtime::make_report(const std::function<void()>& wait) {
   queues_.add_to(report.upstreams);
   for (UpstreamReport& entry : report.upstreams) {
     entry.queued -= std::min(entry.queued, upstreams_.upstream(entry.name)->settled_in_queue.load());
+    entry.waiting -= std::min(entry.waiting, entry.queued);  // the oldest of a queue are in memory too
   }
   report.buffered_bytes = std::max<int64_t>(workers_.buffered, 0);
   report.memory_limit = workers_.memory_limit;
@@ -360,6 +361,7 @@ Totals Runtime::totals() {
 }
 
 void Runtime::set_migrating(bool migrating) {
+  if (migrating) lost_before_shutdown_ = workers_.lost_messages;
   if (!migrating) upstreams_.end_sharing();
   tell_workers([migrating](Proxy& proxy) { proxy.set_migrating(migrating); });
 }

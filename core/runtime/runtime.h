@@ -58,7 +58,7 @@ class Runtime {
   bool has_tls_relays();
   // Sends one-way senders a FIN, and reads them and the clients of `spread` only until then.
   void begin_shutdown(TimePoint read_until);
-  // What has not been delivered since then.
+  // What has not been delivered since then, or since connections began to move to another engine.
   uint64_t messages_lost_in_shutdown() const { return workers_.lost_messages - lost_before_shutdown_; }
   uint64_t bytes_abandoned_in_shutdown() const { return workers_.abandoned_bytes; }
   // Resets every connection, with the reason `shutdown`. Undelivered messages go to their disk queue, or are lost.

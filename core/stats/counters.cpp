@@ -1,5 +1,7 @@
 #include "core/stats/counters.h"
 
+#include <algorithm>
+
 namespace culvert {
 namespace {
 
@@ -32,12 +34,19 @@ ListenerCounters& ListenerCounters::operator+=(const ListenerCounters& other) {
   return *this;
 }
 
+void UpstreamCounters::add_lost(LossReason reason, uint64_t messages, std::chrono::system_clock::time_point time) {
+  if (messages == 0) return;
+  lost[static_cast<size_t>(reason)] += messages;
+  last_lost_at = std::max(last_lost_at, time);
+}
+
 UpstreamCounters& UpstreamCounters::operator+=(const UpstreamCounters& other) {
   connect_time += other.connect_time;
   reply_time += other.reply_time;
   unmatched_replies += other.unmatched_replies;
   add_each(lost, other.lost);
   retried += other.retried;
+  last_lost_at = std::max(last_lost_at, other.last_lost_at);
   return *this;
 }
 

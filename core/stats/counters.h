@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 
 #include "core/base/direction.h"
@@ -47,7 +48,9 @@ struct UpstreamCounters {
   uint64_t unmatched_replies = 0;                        // late, or never asked for
   std::array<uint64_t, kLossReasonNames.size()> lost{};  // messages
   uint64_t retried = 0;  // messages that were sent once more, and so may have arrived twice
+  std::chrono::system_clock::time_point last_lost_at{};
 
+  void add_lost(LossReason reason, uint64_t messages, std::chrono::system_clock::time_point time);
   UpstreamCounters& operator+=(const UpstreamCounters& other);
 };
 

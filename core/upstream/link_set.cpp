@@ -181,7 +181,7 @@ void LinkSet::each_undelivered(const std::function<void(FrameQueue&)>& visit) {
 void LinkSet::count_lost(size_t messages, LossReason reason, std::string_view server) const {
   if (messages == 0 || policy_.payload == LinkPolicy::Payload::bytes) return;
   WorkerContext& context = actor_.context;
-  upstream_.counters(context.worker).lost[static_cast<size_t>(reason)] += messages;
+  upstream_.counters(context.worker).add_lost(reason, messages, std::chrono::system_clock::now());
   context.coordinator.lost_messages += messages;
   context.losses.add(upstream_.name, server, reason, messages);
 }

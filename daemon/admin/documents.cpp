@@ -113,6 +113,8 @@ Json upstream_document(const UpstreamReport& upstream) {
   const UpstreamCounters& counters = upstream.counters;
   document["lost"] = std::reduce(counters.lost.begin(), counters.lost.end());
   document["lost_by_reason"] = counts_seen(kLossReasonNames, counters.lost);
+  const bool has_loss_time = counters.last_lost_at != WallClock::time_point();
+  document["last_lost_at"] = has_loss_time ? timestamp(counters.last_lost_at) : Json();
   document["retried"] = counters.retried;
   document["queued"] = upstream.queued;
   document["waiting"] = upstream.waiting;

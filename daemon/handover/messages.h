@@ -24,7 +24,7 @@ BOOST_DESCRIBE_STRUCT(FlowCounters, (),
                       (bytes, messages, bad_frames, dropped, mirror_dropped, pauses, sizes, answered, unset, keyless,
                        stray_bytes))
 BOOST_DESCRIBE_STRUCT(ListenerCounters, (), (accepted, flows, closed))
-BOOST_DESCRIBE_STRUCT(UpstreamCounters, (), (connect_time, reply_time, unmatched_replies, lost, retried))
+BOOST_DESCRIBE_STRUCT(UpstreamCounters, (), (connect_time, reply_time, unmatched_replies, lost, retried, last_lost_at))
 BOOST_DESCRIBE_STRUCT(TimeCount, (), (time, count))
 BOOST_DESCRIBE_STRUCT(ServerTotals, (), (connects, connect_failures, messages, bytes, reply_times))
 BOOST_DESCRIBE_STRUCT(UpstreamTotals, (), (counters, servers))

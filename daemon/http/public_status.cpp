@@ -26,8 +26,9 @@ Json public_shape() {
       shape_with({"name", "address", "host", "state", "weight", "backup", "active", "connections", "connects",
                   "connect_failures", "max_connections", "messages", "bytes", "backlog_bytes", "last_error_at"},
                  {{"reply_seconds", shape_with({"p50", "p99"})}});
-  const Json upstream = shape_with({"dns_failing", "lost", "retried", "queued", "waiting", "waiting_clients"},
-                                   {{"lost_by_reason", counts}, {"servers", shape_of_list(server)}});
+  const Json upstream =
+      shape_with({"dns_failing", "lost", "last_lost_at", "retried", "queued", "waiting", "waiting_clients"},
+                 {{"lost_by_reason", counts}, {"servers", shape_of_list(server)}});
   return shape_with(
       {"version", "pid", "ready", "uptime", "reloads", "failed_reloads", "last_reload", "last_reload_failed",
        "upgrades", "failed_upgrades", "lost_log_lines", "buffered_bytes", "memory_limit", "stale_connections"},

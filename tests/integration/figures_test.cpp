@@ -129,6 +129,35 @@ TEST(Figures, MessagesWaitAndAnErrorLastsUntilTheServerIsBack) {
   }
 }
 
+TEST(Figures, AQueuedMessageDoesNotAlsoCountAsWaiting) {
+  const Culvert culvert(config_with({.servers = {free_address()},
+                                     .upstream = "queue: {path: pool.queue}",
+                                     .pipeline = "[decode: line, forward: {to: pool, mode: spread, match: none}]"}));
+  Socket client = culvert.connect();
+  client.send("one\ntwo\nthree\n");
+  ASSERT_TRUE(status_shows(culvert, "/upstreams/pool/queued", 3));
+  EXPECT_EQ(culvert.status()["upstreams"]["pool"]["waiting"], 0);
+}
+
+TEST(Figures, ALossKeepsItsTimeAndIsNotBlamedOnALaterUpgrade) {
+  const Culvert culvert(
+      config_with({.servers = {free_address()},
+                   .pipeline = "[decode: line, forward: {to: pool, mode: spread, match: none, queue_timeout: 50ms}]"}));
+  const auto last_lost_at = [&] { return culvert.status()["upstreams"]["pool"]["last_lost_at"]; };
+  EXPECT_EQ(last_lost_at(), nullptr);
+  Socket client = culvert.connect();
+  client.send("one\n");
+  ASSERT_TRUE(status_shows(culvert, "/upstreams/pool/lost", 1));
+  const json time = last_lost_at();
+  ASSERT_TRUE(time.is_string());
+  EXPECT_CONTAINS(culvert.must({"status"}), "LOST: pool 1 (queue_timeout 1), the last at " + time.get<std::string>());
+
+  culvert.must({"reload"});
+  upgrade_fully(culvert);
+  EXPECT_EQ(last_lost_at(), time);
+  EXPECT_TRUE(culvert.logs("has finished; messages lost: 0;"));
+}
+
 class StepFigures : public testing::Test {
  protected:
   static std::string config(const std::string& first_step = "") {

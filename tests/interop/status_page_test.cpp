@@ -132,6 +132,7 @@ listeners:
                               "1 stale connection", "upstreams? ha(s|ve) no server", "servers? down"}) {
     EXPECT_TRUE(browser_.shows("#findings", finding));
   }
+  EXPECT_TRUE(browser_.shows("#findings [data-key=lost]:has(.icon.critical)", R"(The latest was \d+ s ago)"));
   EXPECT_TRUE(browser_.shows("#health.critical #verdict", R"(^\d problems$)"));
   EXPECT_TRUE(browser_.shows("tbody tr:first-child", R"(down .* \d+ s ago)"));
   EXPECT_FALSE(contains(browser_.text("body"), "hunter2"));

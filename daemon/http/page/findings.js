@@ -29,19 +29,17 @@ function losses({upstreams, status}, dismissed) {
   if (affected.length === 0) return false;
   affected.sort((a, b) => Number(isLosing(b)) - Number(isLosing(a)) || b.lost.total - a.lost.total);
   const total = sum(affected, ({lost}) => lost.total);
-  const since = affected.reduce((least, {lost}) => Math.min(least, lost.sinceRise), Infinity);
+  const since = affected.reduce((least, {sinceLoss}) => Math.min(least, sinceLoss), Infinity);
   const mark = `${status.start_time} ${total}`;
   const where = affected.map(
     (each) =>
       `${format.count(each.lost.total)} for ${each.name} (${Object.keys(each.status.lost_by_reason).join(', ')})`,
   );
-  const when =
-    since < Infinity ? `The latest was seen ${format.duration(since)} ago.` : 'None since this page was opened.';
   return {
     key: 'lost',
     level: mark === dismissed ? 'note' : affected.some(isLosing) ? 'critical' : 'warning',
     title: `${format.plural(total, 'message')} lost`,
-    detail: `${format.list(where)}. ${when}`,
+    detail: `${format.list(where)}. The latest was ${format.duration(since)} ago.`,
     action: mark === dismissed ? undefined : {label: 'Mark as seen', name: 'dismiss-losses', value: mark},
   };
 }
@@ -86,7 +84,7 @@ function ofUpstreams(model) {
         sum(full, ({status}) => status.waiting_clients),
         'client',
       )} waiting for a server`,
-      detail: `The servers of ${names(full)} are at max_connections.`,
+      detail: `The servers of ${names(full)} are down or at max_connections.`,
     },
     unresolved.length > 0 && {
       key: 'dns',

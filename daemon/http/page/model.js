@@ -57,7 +57,7 @@ export const totalRate = (counts) =>
 export const carriesOnlyBytes = ({messages, bytes}) => messages.total === 0 && bytes.total > 0;
 
 /** @param {Upstream} upstream */
-export const isLosing = ({lost}) => lost.sinceRise < CHART_SECONDS;
+export const isLosing = ({sinceLoss}) => sinceLoss < CHART_SECONDS;
 
 /** @param {Upstream} upstream */
 export const hasNoServer = ({servers}) => !servers.some(({status}) => status.state === 'up');
@@ -142,14 +142,15 @@ function makeServer(history, upstream, status, slow) {
   };
 }
 
-/** @param {History} history @param {string} name @param {UpstreamStatus} status @returns {Upstream} */
-function makeUpstream(history, name, status) {
+/** @param {History} history @param {string} name @param {UpstreamStatus} status @param {number} now @returns {Upstream} */
+function makeUpstream(history, name, status, now) {
   const key = JSON.stringify(['upstream', name]);
   const slow = slowReplySeconds(status.servers);
   return {
     name,
     status,
     lost: history.count(`${key} lost`, status.lost),
+    sinceLoss: status.last_lost_at ? now - Date.parse(status.last_lost_at) / 1000 : Infinity,
     hasWaiting: history.lasts(key, status.waiting > 0, LASTING_SECONDS),
     servers: status.servers.map((server) => makeServer(history, name, server, slow)),
   };
@@ -158,13 +159,14 @@ function makeUpstream(history, name, status) {
 /** @param {History} history @param {Status} status @returns {Model} */
 export function makeModel(history, status) {
   history.begin(status, Date.now() / 1000);
+  const now = status.start_time + status.uptime;
   const listeners = Object.entries(status.listeners).map(([name, each]) => makeListener(history, name, each));
-  const upstreams = Object.entries(status.upstreams).map(([name, each]) => makeUpstream(history, name, each));
+  const upstreams = Object.entries(status.upstreams).map(([name, each]) => makeUpstream(history, name, each, now));
   const loads = status.workers.flatMap(({cpu_time}, index) => history.count(`worker ${index}`, cpu_time).rate ?? []);
   const load = loads.length > 0 ? Math.min(1, Math.max(...loads)) : null;
   return {
     status,
-    now: status.start_time + status.uptime,
+    now,
     listeners,
     upstreams: new Map(upstreams.map((upstream) => [upstream.name, upstream])),
     servers: upstreams.flatMap(({servers}) => servers),

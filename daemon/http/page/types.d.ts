@@ -51,6 +51,7 @@ interface StepStatus {
 interface UpstreamStatus {
   dns_failing: boolean;
   lost: number;
+  last_lost_at: string | null;
   lost_by_reason: Record<string, number>;
   queued: number;
   waiting: number;
@@ -110,6 +111,8 @@ interface Upstream {
   name: string;
   status: UpstreamStatus;
   lost: Count;
+  /** In seconds, and infinite if there was none. */
+  sinceLoss: number;
   hasWaiting: boolean;
   servers: Server[];
 }

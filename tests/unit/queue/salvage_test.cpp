@@ -40,6 +40,7 @@ TEST_F(SalvageTest, RowsThatWereTakenAreNeitherRepeatedNorLost) {
   EXPECT_EQ(drain(160).back(), 162);
   for (const QueueStore::RowId row : held) queue_->remove(row);
   EXPECT_EQ(queue_->take_lost(), kMessagesInRow);
+  EXPECT_NE(queue_->last_lost_at(), std::chrono::system_clock::time_point());
   EXPECT_EQ(drain_what_is_left(37), 0);
 }
 
