@@ -97,8 +97,11 @@ void Link::dial(const Member& member, ServerRef place) {
   const UpstreamSpec& spec = *set_.view().spec;
   server_ = std::move(place);
   count_as_shared(set_.is_shared());
-  // One dial finds out whether a server that failed is back. Others need not wait for it too.
-  if (server_->down_until.load() != TimePoint()) server_->down_until = actor().now() + Server::kDownAfterFailure;
+  // One dial finds out whether a server that failed is back. Others need not wait for it too, unless they have
+  // no other: under `failover`, being down meanwhile would cost it the role that it has just been given.
+  const Failover* failover = set_.view().failover.get();
+  if (server_->down_until.load() != TimePoint() && !(failover && failover->is_active(*server_)))
+    server_->down_until = actor().now() + Server::kDownAfterFailure;
   log::debug("upstream {}: dialling {}", spec.name, server_->label());
   const LinkPolicy& policy = set_.policy();
   const bool is_suspect = server_->closes_early && policy.payload >= Payload::messages;

@@ -72,6 +72,18 @@ TEST_P(Balancing, FailoverNeedsNoChecks) {
   EXPECT_EQ(tally(culvert_, 6), (Tally{{"a", 6}}));
 }
 
+TEST_P(Balancing, FailoverKeepsAServerThatOnceFailedWhileItsFirstDialLasts) {
+  start({"@later", a_.address(), b_.address()}, "balance: failover, connect_delay: 100ms");
+  ASSERT_EQ(who_answers(culvert_), "a");
+  const Server later(answer_as("later"), culvert_.address("later"));
+  ASSERT_TRUE(culvert_.becomes("pool", later.address(), "up"));
+  culvert_.must({"drain", "pool", a_.address()});
+  Socket first = culvert_.connect(), second = culvert_.connect();
+  EXPECT_EQ(who_answers(first), "later");
+  EXPECT_EQ(who_answers(second), "later");
+  EXPECT_EQ(b_.accepted(), 0);
+}
+
 TEST_P(Balancing, AFailedConnectTriesTheNextServerAndPutsThatOneDown) {
   start({"@dead", a_.address()});
   EXPECT_EQ(tally(culvert_, 4), (Tally{{"a", 4}}));
