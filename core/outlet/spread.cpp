@@ -121,7 +121,9 @@ void Spread::take(const Batch& requests) {
 void Spread::write() {
   if (is_finished_ && links_.queue().empty()) links_.finish();
   links_.flush();
-  if (!links_.expire()) return;
+  const bool has_expired = links_.expire();
+  links_.count_waiting_clients(links_.is_in_line() || links_.has_keys_waiting() ? 1 : 0);
+  if (!has_expired) return;
   client_.wake();
   if (config().spec.is_one_way()) return;
   client_.close_after_replies({CloseReason::queue_timeout, Party::culvert, "no server took a message in time"}, false);

@@ -49,7 +49,8 @@ class LinkSet {
   // These let a client keep its turn and its deadline when it moves.
   std::optional<TimePoint> waiting_since() const;
   void resume_waiting(TimePoint since);
-  void count_waiting_clients(size_t count);  // that shared links are needed for
+  void count_waiting_clients(size_t count);  // that these links are needed for
+  bool has_keys_waiting();                   // for a server that is down
 
   // These add `common` to the frames' tags. The first gives frames to links, up to one that none can take, and says how
   // many it gave. The second queues the rest.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/upstream/link_set.h"
+#include "core/upstream/waiting_keys.h"
 
 namespace culvert {
 namespace {
@@ -105,6 +106,8 @@ void LinkSet::resume_waiting(TimePoint since) {
 void LinkSet::count_waiting_clients(size_t count) {
   if (count > 0 || waiter_) waiter().set_clients(count);
 }
+
+bool LinkSet::has_keys_waiting() { return !queue_.empty() && waiting_keys() && waiting_keys_->awaits_return(); }
 
 // A shared link would keep its place for ever. Two clients that each held what the other waits for would too.
 void LinkSet::watch_place(Link& link) {

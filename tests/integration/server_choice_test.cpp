@@ -70,8 +70,13 @@ TEST_P(ServerChoice, KeysWaitForTheirServerWhileOthersGoOn) {
   EXPECT_EQ(who_answers(culvert, clients.at("b")), "b");
   upgrade_fully(culvert);
   EXPECT_TRUE(waiting.quiet());
+  const auto has_waiting = [&](const std::string& count) {
+    return eventually([&] { return culvert.status("/upstreams/pool/waiting_clients") == count; });
+  };
+  EXPECT_TRUE(has_waiting("1"));
   const Server again(answer_as("a"), a_.address());
   EXPECT_EQ(waiting.read_line(), "a kept\n");
+  EXPECT_TRUE(has_waiting("0"));
 }
 
 TEST_P(ServerChoice, KeysWaitWithoutChecksTooUntilADrainMovesThem) {
