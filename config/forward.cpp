@@ -107,9 +107,10 @@ void finish_forward(const Forward& forward, Fields& fields) {
   if (lower(fields.map().name()) == "copy") return;
   refuse_keys(fields, {"retry"},
               "is only for mode: spread or multiplex; in connection mode a client has one server, and ends with it");
-  if (forward.to.upstream && !forward.to.upstream->makes_clients_wait() && is_from_file) {
-    refuse_keys(fields, {"queue_timeout"},
-                "is only for mode: spread or multiplex, and for an upstream with max_connections or on_down: wait");
+  // Not an error, or lifting a limit would take a change to each pipeline that leads there.
+  if (forward.queue_timeout && forward.to.upstream && !forward.to.upstream->makes_clients_wait() && is_from_file) {
+    fields.at("queue_timeout")
+        .warn("has no effect in mode: connection, unless the upstream has max_connections or on_down: wait");
   }
 }
 

@@ -21,6 +21,17 @@ constexpr std::array<std::string_view, 2> kIncludedKeys{"listeners", "upstreams"
 
 bool has_wildcard(const fs::path& path) { return path.native().find_first_of("*?[") != std::string::npos; }
 
+// A shell's extensions would leave files out in silence, since a pattern may match nothing.
+void check_syntax(const Value& pattern, const fs::path& written) {
+  if (!has_wildcard(written)) return;
+  if (written.native().find("**") != std::string::npos) {
+    pattern.fail("** is not supported; write a list, with a pattern for each depth");
+  }
+  if (const size_t brace = written.native().find('{'); written.native().find(',', brace) != std::string::npos) {
+    pattern.fail("{a,b} is not supported; write a list, with a pattern for each");
+  }
+}
+
 // `listeners` or `upstreams`, gathered from several files.
 struct Gathered {
   std::optional<Position> at{};
@@ -48,6 +59,7 @@ class Includer {
  private:
   void read_matches(const Value& pattern, Tree& main) {
     const fs::path written = text().read(pattern);
+    check_syntax(pattern, written);
     const fs::path folder = context_.folders.front();
     bool sound = true;
     for (const fs::path& file : files_of(pattern, written, folder)) {

@@ -104,8 +104,8 @@ Type<std::vector<ServerSpec>> servers() {
           {"name", &ServerSpec::name, server_name(), "Stands for the address in hash, status, drain and the metrics."},
           {"weight", &ServerSpec::weight, integer(1, kHeaviest), "Its share of the traffic. Default: 1."},
           {"backup", &ServerSpec::backup, boolean(), "Used only while every server that is not a backup is down."},
-          {"max_connections", &ServerSpec::max_connections, integer(1, kMostServerConnections),
-           "Further clients go to another server, or wait in turn up to queue_timeout. Default: no limit."},
+          {"max_connections", &ServerSpec::max_connections, or_word("off", integer(1, kMostServerConnections)),
+           "Further clients go to another server, or wait in turn up to queue_timeout. Default: off."},
           {"health_port", &ServerSpec::health_port, integer(1, UINT16_MAX), "Its checks go to this port."},
       },
       finish_server);

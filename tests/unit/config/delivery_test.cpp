@@ -79,7 +79,6 @@ TEST(QueueTimeout, IsOnlyForMultiplexedRequestsUnlessTold) {
   EXPECT_EQ(timeout("mode: multiplex, match: none"), kOff);
   EXPECT_EQ(timeout("mode: spread"), kOff);
   EXPECT_EQ(timeout("mode: spread, queue_timeout: 2s"), 2s);
-  EXPECT_THAT(errors(forwarding("line", "queue_timeout: 1s")), says("spread or multiplex"));
 }
 
 TEST(DiskQueue, IsNeitherOpenedNorWatched) {

@@ -67,6 +67,11 @@ TEST_F(Include, APatternMayMatchNothingButAPlainPathMustExist) {
   EXPECT_THAT(error("include: conf.d"), HasSubstr("is a folder; write \"conf.d/*.yaml\""));
 }
 
+TEST_F(Include, RefusesAShellsExtensionsWhichWouldLeaveFilesOut) {
+  EXPECT_THAT(error("include: conf.d/**/*.yaml\n" + kMinimal), StartsWith("main.yaml:1:10: include: ** is not"));
+  EXPECT_THAT(error("include: conf.d/*.{yaml,yml}\n" + kMinimal), StartsWith("main.yaml:1:10: include: {a,b} is not"));
+}
+
 TEST_F(Include, AClashNamesBothPlaces) {
   dir_.write("conf.d/a.yaml", "\n" + listener("web"));
   EXPECT_EQ(error("include: conf.d/*.yaml\n\n\n" + listener("web")),

@@ -56,5 +56,16 @@ TEST(Servers, AClientInConnectionModeWaitsForHalfAMinute) {
   EXPECT_EQ(route_in(file_with(upstream, "forward: {to: u, queue_timeout: 2s}")).outlets.at(0).queue_timeout, 2s);
 }
 
+TEST(Servers, ALimitCanBeLiftedWithNoChangeToThePipeline) {
+  const auto with_limit = [](const std::string& limit) {
+    return load(
+        file_with("servers: [{address: a:1, max_connections: " + limit + "}]", "forward: {to: u, queue_timeout: 2s}"));
+  };
+  EXPECT_THAT(with_limit("1").warnings, IsEmpty());
+  const LoadedSpec lifted = with_limit("off");
+  EXPECT_FALSE(lifted.upstreams.at(0)->servers.at(0).max_connections);
+  EXPECT_THAT(lifted.warnings, says("queue_timeout: has no effect"));
+}
+
 }  // namespace
 }  // namespace culvert::config
