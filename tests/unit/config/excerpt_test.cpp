@@ -41,7 +41,8 @@ listeners:
   ASSERT_EQ(copy.upstreams.size(), 2);
   EXPECT_EQ(copy.upstreams[0]->servers.at(0).address.to_string(), "unix:/conf/u.sock");
   EXPECT_EQ(copy.upstreams[0]->connect_delay, 1s);
-  EXPECT_FALSE(copy.upstreams[0]->health || copy.upstreams[0]->tls);
+  EXPECT_FALSE(copy.upstreams[0]->health);
+  EXPECT_TRUE(copy.upstreams[0]->tls);
   EXPECT_EQ(copy.upstreams[1]->name, "unix:/conf/copy.sock");
   EXPECT_EQ(excerpt_of(copy, route), text);
 }
