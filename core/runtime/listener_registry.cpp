@@ -49,6 +49,17 @@ void ListenerRegistry::forget_unused_routes() {
   for (const auto& entry : *frontends_) entry.second->listener->steps().forget_unused_routes();
 }
 
+std::vector<std::shared_ptr<const RouteSpec>> ListenerRegistry::routes_in_use() const {
+  std::vector<std::shared_ptr<const RouteSpec>> all;
+  for (const auto& frontend : *frontends_) {
+    for (const auto& entry : frontend.second->routes_by_key) all.emplace_back(entry.second, &entry.second->spec);
+  }
+  for (const auto& earlier : earlier_routes_) {
+    if (const auto route = earlier.lock()) all.emplace_back(route, &route->spec);
+  }
+  return all;
+}
+
 std::shared_ptr<const RouteChange> ListenerRegistry::change_of(const Route& earlier) const {
   const auto found = frontends_->find(earlier.listener->name());
   return std::make_shared<RouteChange>(

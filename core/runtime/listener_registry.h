@@ -19,6 +19,7 @@ class ListenerRegistry {
   std::shared_ptr<const Route> revive(const Spec& excerpt, const std::string& key);  // as Route::key
 
   void forget_unused_routes();
+  std::vector<std::shared_ptr<const RouteSpec>> routes_in_use() const;  // the current ones, and earlier ones that live
 
   const std::shared_ptr<const Frontends>& frontends() const { return frontends_; }
   void admit_all(MigrationBatch& batch);  // to connections that were handed over

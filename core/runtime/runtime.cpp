@@ -110,7 +110,7 @@ void Runtime::configure(const LoadedSpec& spec, ListeningSockets sockets) {
   certificates_ = certificates_in(spec);
   // Posts keep their order, so each worker has the new scripts and views before its first client of the new routes.
   workers_.broadcast([scripts = spec.scripts](Proxy&) { script::install(scripts); });
-  update_views(upstreams_.configure(spec, queues_.stores()));
+  update_views(upstreams_.configure(spec, queues_.stores(), listeners_.routes_in_use()));
   close_when_released(std::move(unused_queues), queue::DiskQueue::Closing::for_good);
   RouteChanges changes = listeners_.configure(spec);
   resolver_.follow(upstreams_.hosts(), spec.dns);

@@ -27,15 +27,22 @@ void share_homes(LimitsByUpstream& all, const std::vector<std::vector<std::strin
   }
 }
 
+std::vector<std::string> shared_upstreams_of(const RouteSpec& route) {
+  std::vector<std::string> names;
+  for (const OutletSpec& outlet : route.outlets) {
+    if (outlet.shares_links()) names.push_back(outlet.upstream);
+  }
+  return names;
+}
+
 LimitsByUpstream shared_limits_in(const Spec& spec) {
   LimitsByUpstream all;
   std::vector<std::vector<std::string>> groups;
   const auto include = [&](const ConnectionSpec& settings, const RouteSpec& route) {
-    std::vector<std::string> names;
     for (const OutletSpec& outlet : route.outlets) {
-      if (outlet.shares_links()) all[names.emplace_back(outlet.upstream)].include(settings, route, outlet);
+      if (outlet.shares_links()) all[outlet.upstream].include(settings, route, outlet);
     }
-    if (names.size() > 1) groups.push_back(std::move(names));
+    if (auto names = shared_upstreams_of(route); names.size() > 1) groups.push_back(std::move(names));
   };
   for (const auto& listener : spec.listeners) {
     for (const RouteSpec& route : listener->routes) include(listener->connection, route);
@@ -89,8 +96,13 @@ UpstreamRegistry::Entry& UpstreamRegistry::entry_for(const std::string& name) {
   return entry;
 }
 
-ViewUpdates UpstreamRegistry::configure(const LoadedSpec& spec, QueueStores queues) {
+ViewUpdates UpstreamRegistry::configure(const LoadedSpec& spec, QueueStores queues,
+                                        const std::vector<std::shared_ptr<const RouteSpec>>& in_use) {
   queues_ = std::move(queues);
+  earlier_groups_.clear();
+  for (const auto& route : in_use) {
+    if (auto group = shared_upstreams_of(*route); group.size() > 1) earlier_groups_.insert(std::move(group));
+  }
   LimitsByUpstream limits = shared_limits_in(spec);
   if (!users_.empty()) std::erase_if(answers_, [this](const auto& answer) { return !users_.contains(answer.first); });
   users_.clear();
@@ -117,6 +129,7 @@ ViewUpdates UpstreamRegistry::configure(const LoadedSpec& spec, QueueStores queu
     updates.push_back(rebuild(entry, entry.view->spec, lapsed(entry.view->limits), true));
   }
   limit_by_address(updates);
+  for (const auto& group : earlier_groups_) join_homes(group, updates);
   return updates;
 }
 
@@ -143,6 +156,8 @@ ViewUpdates UpstreamRegistry::revive(const LoadedSpec& excerpt) {
       updates.push_back(rebuild(entry, entry.view->spec, lapsed(wanted), entry.view->removed));
     }
   }
+  if (auto group = shared_upstreams_of(excerpt.listeners.at(0)->fallback.value()); group.size() > 1)
+    join_homes(*earlier_groups_.insert(std::move(group)).first, updates);
   return updates;
 }
 
@@ -162,6 +177,7 @@ ViewUpdates UpstreamRegistry::resolve(const std::string& host, const Resolver::A
     updates.push_back(rebuild(entry, entry.view->spec, entry.view->limits, false));
   }
   limit_by_address(updates);
+  for (const auto& group : earlier_groups_) join_homes(group, updates);
   return updates;
 }
 
@@ -206,6 +222,23 @@ void UpstreamRegistry::limit_by_address(ViewUpdates& updates) {
     limits.home = homes.at(name).home;
     if (limits.connections == entry.view->limits.connections && limits.home == entry.view->limits.home) continue;
     updates.push_back(rebuild(entry, entry.view->spec, std::move(limits), false));
+  }
+}
+
+// A stale connection needs one worker that is a home to all of its upstreams, whatever the file now says of them. Each
+// takes along those that it shares its homes with.
+void UpstreamRegistry::join_homes(const std::vector<std::string>& group, ViewUpdates& updates) {
+  std::set<uint64_t> homes;
+  for (const std::string& name : group) {
+    if (const auto found = entries_.find(name); found != entries_.end()) homes.insert(found->second.view->limits.home);
+  }
+  if (homes.size() < 2) return;
+  const uint64_t least = homes.extract(homes.begin()).value();
+  for (auto& [name, entry] : entries_) {
+    if (!homes.contains(entry.view->limits.home)) continue;
+    SharedLimits limits = entry.view->limits;
+    limits.home = least;
+    updates.push_back(rebuild(entry, entry.view->spec, std::move(limits), entry.view->removed));
   }
 }
 

@@ -20,7 +20,9 @@ class UpstreamRegistry {
   UpstreamRegistry(size_t workers, const EngineState& state);
 
   // The workers must have the updates that these return before anything refers to a new upstream.
-  ViewUpdates configure(const LoadedSpec& spec, QueueStores queues = {});
+  // `in_use` are the routes of earlier files that connections may still have.
+  ViewUpdates configure(const LoadedSpec& spec, QueueStores queues = {},
+                        const std::vector<std::shared_ptr<const RouteSpec>>& in_use = {});
   ViewUpdates set_queues(QueueStores queues);     // those that this engine holds now
   ViewUpdates revive(const LoadedSpec& excerpt);  // for connections that were handed over
   ViewUpdates resolve(const std::string& host, const Resolver::Answer& answer);
@@ -73,6 +75,7 @@ class UpstreamRegistry {
   ViewUpdates::value_type rebuild(Entry& entry, std::shared_ptr<const UpstreamSpec> spec, SharedLimits limits,
                                   bool removed);
   void limit_by_address(ViewUpdates& updates);
+  void join_homes(const std::vector<std::string>& group, ViewUpdates& updates);
   static Member member_for(Entry& entry, const UpstreamSpec& spec, const ServerSpec& server,
                            const LocatedServer& place);
   static void label_servers(const Entry& entry, const std::vector<Member>& members);
@@ -86,6 +89,7 @@ class UpstreamRegistry {
   std::map<std::string, Entry> entries_;
   std::map<std::string, Resolver::Answer> answers_;
   std::map<std::string, std::set<std::string>> users_;  // the upstreams that name each host
+  std::set<std::vector<std::string>> earlier_groups_;   // the upstreams to which an earlier route shares links
 };
 
 }  // namespace culvert

@@ -36,7 +36,7 @@ Engine::Engine(FakeKernel& kernel, const LoadedSpec& spec, const QueueStores& qu
 
 void Engine::configure(const LoadedSpec& spec, const QueueStores& queues) {
   memory_limit = static_cast<int64_t>(spec.memory_limit.value_or(INT64_MAX));
-  update(upstreams_.configure(spec, queues));
+  update(upstreams_.configure(spec, queues, listeners_.routes_in_use()));
   const RouteChanges changes = listeners_.configure(spec);
   each([&](Proxy& proxy) { proxy.follow(changes, *listeners_.frontends()); });
 }
