@@ -75,7 +75,8 @@ class OutletSet {
  private:
   using Outlets = boost::container::flat_map<uint32_t, std::unique_ptr<Outlet>>;
 
-  // An outlet that still runs under an earlier route: it is retired, or keeps a server of another upstream.
+  // An outlet that still runs under an earlier route: it is retired, keeps a server of another upstream, or reads its
+  // replies in another way than a new one would.
   struct Earlier {
     std::shared_ptr<const Route> route;
     const OutletConfig* config;

@@ -14,6 +14,12 @@ bool has_like_outlet(const Route& route, const OutletConfig& config) {
   });
 }
 
+bool can_become(const Outlet& outlet, const OutletConfig& next) {
+  const OutletConfig& config = outlet.config();
+  if (config.keeps_server() && config.cutter.has_value() != next.cutter.has_value()) return false;  // another class
+  return next.upstream == config.upstream || !outlet.is_tied_to_server();
+}
+
 }  // namespace
 
 void OutletSet::expect_owed_replies(uint32_t number) {
@@ -41,7 +47,7 @@ void OutletSet::follow(const RouteChange& change) {
     const OutletConfig& config = outlet.config();
     const uint32_t number = renumber(number_of(config));
     const OutletConfig* next = is_retired(number) ? nullptr : &change.next->outlets[number];
-    if (next && (next->upstream == config.upstream || !outlet.is_tied_to_server())) {
+    if (next && can_become(outlet, *next)) {
       outlet.follow(*next);
     } else {
       earlier.push_back({config.route.lock(), &config, number});

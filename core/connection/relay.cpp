@@ -116,7 +116,13 @@ class Relay::Sink final : public FlowSink, public ClientFields, public MessageOb
   }
 
   bool is_request() const { return direction_ == Direction::request; }
-  Channel* reply_channel() const { return relay_.route_->is_one_way ? nullptr : &relay_.client_.channel; }
+  // A raw one-way outlet may be older than the step that gives its client replies.
+  Channel* reply_channel() const {
+    const Route& route = *relay_.route_;
+    const bool discards =
+        route.is_one_way || (source_ && std::ranges::none_of(route.spec.outlets, &OutletSpec::answers));
+    return discards ? nullptr : &relay_.client_.channel;
+  }
 
   Relay& relay_;
   Direction direction_;

@@ -64,7 +64,6 @@ class Relay {
   const RouteChange* change() const;
   void note_change();
   void set_stale(bool is_stale);
-  bool would_lose_session(const RouteChange& change) const;
   bool follow();  // says whether it could yet
   bool awaits_replies(const RouteChange& change) const;
   void switch_route(const RouteChange& change);

@@ -11,8 +11,6 @@ namespace {
 constexpr Duration kLongestWaitToRestore = 3s;
 constexpr Duration kSettleCheck = 10ms;
 
-constexpr std::string_view kSessionIsBound = "its login or own connection cannot follow the new forward steps";
-
 }  // namespace
 
 Relay::~Relay() { set_stale(false); }
@@ -27,26 +25,14 @@ void Relay::set_stale(bool is_stale) {
 
 std::string_view Relay::why_stale() const {
   if (!is_stale_) return {};
-  return change()->obstacle.empty() ? kSessionIsBound : change()->obstacle;
-}
-
-// Its next commands would run in another database, or as another user.
-bool Relay::would_lose_session(const RouteChange& change) const {
-  bool would = false;
-  outlets_.each([&](const Outlet& outlet) {
-    const uint32_t number = outlets_.number_of(outlet.config());
-    if (OutletSet::is_retired(number)) return;
-    const bool is_parted = change.splits_sessions || change.outlets[number] == RouteChange::kRetired;
-    would = would || (is_parted && outlet.has_session_state());
-  });
-  return would;
+  return change()->obstacle.empty() ? change()->obstacle_for(outlets_) : change()->obstacle;
 }
 
 void Relay::note_change() {
   const RouteChange* const next = change();
   if (!next) return;
   may_follow_ = next->obstacle.empty();
-  set_stale(!may_follow_ || would_lose_session(*next));
+  set_stale(!may_follow_ || !next->obstacle_for(outlets_).empty());
   requests_wait_ = !is_stale_ && (next->stages[Direction::request] || next->needs_settled_outlets);
   replies_wait_ = !is_stale_ && next->stages[Direction::reply];
 }
@@ -54,7 +40,7 @@ void Relay::note_change() {
 bool Relay::take_reload() {
   const bool was_following = may_follow_;
   note_change();
-  if (may_follow_ && change()->is_trivial) switch_route(*change());
+  if (may_follow_ && !is_stale_ && change()->is_trivial) switch_route(*change());
   return may_follow_ || was_following;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "core/connection/outlet_set.h"
+
 namespace culvert {
 namespace {
 
@@ -11,6 +13,7 @@ using OutletRole = OutletSpec::Role;
 constexpr std::string_view kFramingChanged = "a framing has changed";
 constexpr std::string_view kModeChanged = "a mode has changed";
 constexpr std::string_view kCuttingChanged = "whether replies are cut has changed";
+constexpr std::string_view kSessionIsBound = "its login or own connection cannot follow the new forward steps";
 
 // Finding the route.
 
@@ -146,19 +149,25 @@ std::string_view find_obstacle(const Route& old, const Route& next, const std::v
     if (to != Pairing::kNone && from.spec.mode != next.outlets[to].spec.mode) return kModeChanged;
   }
   if (const std::string_view obstacle = obstacle_in_framings(old, next); !obstacle.empty()) return obstacle;
-  const bool had_uncut = std::ranges::any_of(old.outlets, is_uncut);
-  if (had_uncut != std::ranges::any_of(next.outlets, is_uncut) && count_forwards(old.spec) > 0) return kCuttingChanged;
   for (const OutletConfig& from : old.outlets) {
     const uint32_t to = partners[from.index];
     if (from.spec.role != OutletRole::forward) continue;
     // Only a shared link counts the replies that are owed.
     const bool is_uncountable = from.is_ordered && !from.traits.shares_links && !old.orders_replies;
     if (is_uncountable && next.orders_replies) return kCuttingChanged;
-    if (to == Pairing::kNone) continue;
-    if (!frame_alike(old, from.index, next, to)) return kFramingChanged;
-    if (from.keeps_server() && !cut_alike(from, next.outlets[to])) return kCuttingChanged;
+    if (to != Pairing::kNone && !frame_alike(old, from.index, next, to)) return kFramingChanged;
   }
   return {};
+}
+
+// Whether a client's own connection to a server can go on reading its replies in the way that it has so far.
+bool suits_replies(const OutletConfig& open, const Route& route, const OutletConfig& next) {
+  if (cut_alike(open, next)) return true;
+  if (open.spec.match != next.spec.match || open.spec.replies_as_encoded || next.spec.replies_as_encoded) return false;
+  if (open.cutter) return !next.cutter;
+  if (std::ranges::none_of(route.spec.outlets, &OutletSpec::answers)) return true;
+  // The client's flow passes on only whole frames, so a step's answers fit between them. Another server's would not.
+  return count_forwards(route.spec) == 1 && !route.orders_replies;
 }
 
 // The way there.
@@ -208,6 +217,26 @@ RouteChange RouteChange::of(const Route& old, const Frontend* frontend) {
                       old.spec.outlets == change.next->spec.outlets &&
                       old.settings.source == change.next->settings.source;
   return change;
+}
+
+std::string_view RouteChange::obstacle_for(const OutletSet& open) const {
+  const auto uncut = std::ranges::find_if(next->outlets, is_uncut);
+  bool has_uncut = false;  // or the outlet that stands for it
+  bool has_source = false;
+  std::string_view found;
+  open.each([&](const Outlet& outlet) {
+    const OutletConfig& config = outlet.config();
+    has_source = has_source || (config.traits.answers && !config.spec.is_one_way());
+    if (open.has_retired(outlet)) return;
+    const uint32_t to = outlets[open.number_of(config)];
+    // Its next commands would run in another database, or as another user.
+    if ((splits_sessions || to == kRetired) && outlet.has_session_state()) found = kSessionIsBound;
+    if (!config.keeps_server()) return;
+    if (to == kRetired ? is_uncut(config) : !suits_replies(config, *next, next->outlets[to])) found = kCuttingChanged;
+    has_uncut = has_uncut || (uncut != next->outlets.end() && to == uncut->index);
+  });
+  // A new one would have the client's flow to itself, while the others still feed it.
+  return found.empty() && uncut != next->outlets.end() && !has_uncut && has_source ? kCuttingChanged : found;
 }
 
 void RouteChanges::add(const std::shared_ptr<const Route>& old, std::shared_ptr<const RouteChange> change,

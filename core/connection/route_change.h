@@ -12,6 +12,8 @@
 
 namespace culvert {
 
+class OutletSet;
+
 // How the connections of an earlier route get to the current one with its conditions, or why they cannot. The control
 // thread works it out once for all of them. It is immutable.
 struct RouteChange {
@@ -19,6 +21,8 @@ struct RouteChange {
 
   // `frontend` is that of the route's listener, or null if that is gone.
   static RouteChange of(const Route& old, const Frontend* frontend);
+  // What keeps a client with these outlets from following, where `obstacle` does not keep them all.
+  std::string_view obstacle_for(const OutletSet& open) const;
 
   std::shared_ptr<const Route> next{};  // null if it is gone
   std::string_view obstacle{};          // why its connections are stale; if it is set, nothing below is

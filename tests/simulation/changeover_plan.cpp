@@ -36,7 +36,7 @@ ChangeoverPlan::ChangeoverPlan(Random& random)
       has_one_source_(random.one_in(3)) {
   for (const char kind : kKinds.substr(0, 3)) options_[kind] = draw_options(replies, random);
   for (const char copy : kCopies) options_[copy] = draw_options(Replies::none, random);
-  must_cut_ = !has_one_source_ && options_['a'].ends_with("connection");
+  must_cut_ = !has_one_source_ && replies != Replies::none && options_['a'].ends_with("connection");
   request_versions.push_back(draw_requests(random));
   reply_versions.push_back(draw_replies(random));
 }
@@ -59,6 +59,8 @@ ChangeoverPlan::Steps ChangeoverPlan::draw_requests(Random& random) const {
   if (!has_one_source_) {
     for (const char kind : {'b', 'c'}) perhaps({Changed::forward, kind, one_of_two(kind, random)});
     if (must_cut_ || (replies != Replies::none && random.one_in(2))) steps.push_back({Changed::reply, 'r'});
+  } else if (replies == Replies::as_they_come) {
+    perhaps({Changed::reply, 'r'});
   }
   shuffle_after_stamp(steps, random);
   steps.push_back({Changed::forward, 0, one_of_two('a', random)});

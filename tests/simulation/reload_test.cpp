@@ -198,7 +198,95 @@ TEST(Following, ANewIdleTimeoutHoldsAndAnOldOneDoesNot) {
   EXPECT_EQ(client.end, Peer::End::fin);
 }
 
+const std::string kPong = "{when: {message: ping}, reply: pong}, ";
+
+TEST(Following, AClientWhoseRepliesAreCutGainsAndLosesAStepThatAnswers) {
+  for (const bool answers_first : {false, true}) {
+    SCOPED_TRACE(answers_first);
+    const auto steps = [](bool answers) { return "decode: line, " + (answers ? kPong : "") + "forward: {to: u}"; };
+    const std::string replies = "decode: line, " + kMask;
+    Stepped world(steps(answers_first), replies);
+    Peer& server = world.accept(kFirst);
+    for (const bool answers : {!answers_first, answers_first, !answers_first}) {
+      server.send("a sec");
+      world.settle();
+      world.reload(with_steps(steps(answers), replies));
+      world.settle();
+      world.upgrade();
+      EXPECT_EQ(answer_to(world, world.client, "ping\n"), answers ? "pong\n" : "");
+      EXPECT_EQ(server.take(), answers ? "" : "ping\n");
+      server.send("ret\n");
+      world.settle();
+      EXPECT_EQ(world.client.take(), "a ***\n");
+    }
+  }
+}
+
+TEST(Following, ARemovedStepsAnswerKeepsItsTurn) {
+  const std::string forward = "forward: {to: u, match: order}";
+  Stepped world("decode: line, " + kPong + forward, "decode: line");
+  Peer& server = world.accept(kFirst);
+  ASSERT_EQ(answer_to(world, world.client, "one\nping\n"), "");
+  world.reload(with_steps("decode: line, " + forward, "decode: line"));
+  ASSERT_EQ(answer_to(world, world.client, "ping\n"), "");
+  EXPECT_EQ(server.received, "one\nping\n");
+  server.send("1\n2\n");
+  world.settle();
+  EXPECT_EQ(world.client.received, "1\npong\n2\n");
+}
+
+TEST(Following, AOneWaySenderWithItsOwnServerGainsASecondForwardAndAStepThatAnswers) {
+  const std::string forward = "forward: {to: u, match: none}";
+  Stepped world("decode: line, " + forward);
+  Peer& server = world.accept(kFirst);
+  world.reload(with_steps("decode: line, {when: {message: audit}, forward: {to: v, match: none}}, " + kPong + forward));
+  server.send("unwanted\n");
+  EXPECT_EQ(answer_to(world, world.client, "audit\nping\nother\n"), "pong\n");
+  EXPECT_EQ(world.accept(kSecond).received, "audit\n");
+  EXPECT_EQ(server.received, "other\n");
+}
+
 // Stale connections.
+
+TEST(Stale, AServerWhoseRepliesTheClientReadsItselfGetsNoRival) {
+  Stepped world("decode: line, forward: {to: u}", "decode: line");
+  world.accept(kFirst);
+  world.reload(with_steps("decode: line, {when: {message: x}, forward: {to: v}}, forward: {to: u}", "decode: line"));
+  EXPECT_EQ(why_stale(world), "whether replies are cut has changed");
+}
+
+TEST(Stale, KeepsOneWorkerForUpstreamsThatTheFileHasParted) {
+  const auto to = [](const std::string& server) {
+    return "{to: '" + server + "', mode: multiplex, match: none, connections: 1}";
+  };
+  const auto listener = [](const std::string& name, int port, const std::string& steps) {
+    return fmt::format("{}: {{listen: 127.0.0.1:{}, pipeline: [decode: line, {}]}}, ", name, port, steps);
+  };
+  // With one number of workers or another, the two have different homes of their own.
+  for (const size_t workers : {2U, 3U, 5U}) {
+    for (const bool upgrades : {false, true}) {
+      SCOPED_TRACE(fmt::format("{} workers, upgrade: {}", workers, upgrades));
+      World world("listeners: {" + listener("main", 9000, "copy: " + to(kFirst) + ", forward: " + to(kSecond)) + "}",
+                  workers);
+      world.listen(kFirst);
+      world.listen(kSecond);
+      Peer& client = world.connect();
+      client.send("one\n");
+      world.advance(1s);
+      const std::string parted = "listeners: {" + listener("a", 9001, "forward: " + to(kFirst)) +
+                                 listener("b", 9002, "forward: " + to(kSecond)) + "}";
+      world.edit(parted);
+      upgrades ? world.upgrade() : world.reload(parted);
+      world.advance(1s);
+      world.reload(parted);
+      client.send("two\n");
+      world.advance(1s);
+      EXPECT_EQ(why_stale(world), "its listener is gone");
+      EXPECT_EQ(gather(world, kFirst), "one\ntwo\n");
+      EXPECT_EQ(gather(world, kSecond), "one\ntwo\n");
+    }
+  }
+}
 
 TEST(Stale, SaysWhyKeepsItsStepsAndFollowsOnceItCan) {
   const std::vector<std::pair<std::string, std::string>> changes{
