@@ -35,7 +35,7 @@ WireProtocol wire_of_queue(const UpstreamView& view) {
 
 Pool* Pool::find(WorkerContext& context, const Upstream& upstream, const WireProtocol& wire, const Login& login) {
   const bool takes_any = wire.one_way && is_queued(*upstream.view(context.worker));
-  for (auto [entry, end] = context.pools.equal_range({&upstream, hash_of(login)}); entry != end; ++entry) {
+  for (auto [entry, end] = context.pools.equal_range({upstream.name, hash_of(login)}); entry != end; ++entry) {
     if (entry->second->login_ != login) continue;
     if (takes_any ? entry->second->wire_.one_way : entry->second->wire_ == wire) return entry->second;
   }
@@ -61,7 +61,7 @@ Pool::Pool(WorkerContext& home, std::shared_ptr<Upstream> upstream, WireProtocol
       wire_(std::move(wire)),
       login_(std::move(login)),
       links_(*this, *upstream_, {}),
-      entry_(home.pools.emplace(std::pair(upstream_.get(), hash_of(login_)), this)) {
+      entry_(home.pools.emplace(std::pair(std::string_view(upstream_->name), hash_of(login_)), this)) {
   review();
 }
 

@@ -166,7 +166,9 @@ void TlsRelay::publish_progress() {
   sent_.acknowledge(progress.acknowledged);
   if (sent_.acknowledged() > before) active = now();
   status_.acknowledged = static_cast<uint32_t>(sent_.acknowledged());
-  status_.transmitted = static_cast<uint32_t>(sent_.offset_at(progress.transmitted));
+  // Whatever is in flight may provoke a reset, even a close_notify, so it counts as one byte at least.
+  const uint64_t least = sent_.acknowledged() + (progress.transmitted != progress.acknowledged ? 1 : 0);
+  status_.transmitted = static_cast<uint32_t>(std::max(sent_.offset_at(progress.transmitted), least));
   status_.window = static_cast<uint32_t>(progress.window);
   status_.is_unanswered = progress.is_unanswered;
 

@@ -22,7 +22,6 @@ namespace culvert {
 struct WorkerContext;
 class Pool;
 class RelayTable;
-class Upstream;
 
 // When something can be handed to the next process.
 enum class Mobility : uint8_t {
@@ -124,8 +123,8 @@ struct WorkerContext {
   IntrusiveList<Actor, &Actor::listed> mirrors;
   IntrusiveList<Actor, &Actor::listed> health_checks;
   IntrusiveList<Actor, &Actor::listed> tls_relays;
-  std::weak_ptr<RelayTable> relay_table;                             // that the next relay joins
-  std::multimap<std::pair<const Upstream*, uint64_t>, Pool*> pools;  // with the hash of their login
+  std::weak_ptr<RelayTable> relay_table;                              // that the next relay joins
+  std::multimap<std::pair<std::string_view, uint64_t>, Pool*> pools;  // by upstream and the hash of their login
   boost::circular_buffer<ConnectionInfo> closed{kClosedRemembered};
 
   int64_t reported_bytes = Buffer::held_by_thread();  // this thread's part of Coordinator::buffered

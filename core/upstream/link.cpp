@@ -424,7 +424,9 @@ void Link::close(bool reset) {
 
 Mobility Link::mobility() const {
   const bool is_young = state_ == State::dialling && actor().now() < born_ + kWorthWaitingFor;
-  return is_young ? Mobility::soon : Mobility::now;
+  // One-way clients move apart from their links, and their next messages must not overtake those that wait here.
+  const bool is_left_by_clients = set_.policy().payload == Payload::messages && set_.is_shared();
+  return is_young && !is_left_by_clients ? Mobility::soon : Mobility::now;
 }
 
 LinkRecord Link::save() {
