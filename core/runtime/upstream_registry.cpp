@@ -523,7 +523,8 @@ void UpstreamRegistry::save(EngineState& state) const {
 }
 
 void UpstreamRegistry::end_sharing() {
-  for (const auto& [name, entry] : entries_) {
+  for (auto& [name, entry] : entries_) {
+    entry.inherited.clear();  // a server that a later reload brings back starts afresh
     for (const auto& [address, known] : entry.servers) {
       const std::shared_ptr<Server> server = known.server.lock();
       if (server && server->reserved.exchange(0) > 0) entry.upstream->line->note_free_place(*server);

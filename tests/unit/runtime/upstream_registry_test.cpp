@@ -51,6 +51,17 @@ TEST(UpstreamRegistry, ADrainLastsThroughAReloadAndAnUpgrade) {
   EXPECT_THAT(states(next), ElementsAre("127.0.0.1:1 up", "127.0.0.1:2 draining"));
 }
 
+TEST(UpstreamRegistry, AServerThatAnUpgradeLeftOutComesBackAfresh) {
+  EngineState state;
+  state.upstreams["u"].servers["127.0.0.1:2"] = {.down_until = kNever, .places = 3};
+  UpstreamRegistry registry(1, state);
+  registry.configure(spec_with({"127.0.0.1:1"}));
+  registry.add_totals({});
+  const auto view = registry.configure(spec_with({"127.0.0.1:1", "127.0.0.1:2"})).at(0).second;
+  EXPECT_EQ(view->servers[1].server->reserved, 0);
+  EXPECT_THAT(states(registry), ElementsAre("127.0.0.1:1 up", "127.0.0.1:2 up"));
+}
+
 TEST(UpstreamRegistry, DrainingANameCoversAddressesThatComeLater) {
   UpstreamRegistry registry(1, {});
   registry.configure(spec_with({"db.test:1"}));
