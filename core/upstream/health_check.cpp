@@ -98,6 +98,7 @@ void HealthCheck::dial(bool has_own_port) {
   } else {
     handshake_.emplace(channel_, view(), member(), Origin(), health_.timeout);
   }
+  handshake_->skip_queue();
   if (health_.overrides_tls) handshake_->set_tls(view().check_tls, health_.tls ? health_.tls->starttls : "", member());
   // Version 1 has no LOCAL, and servers such as Postfix refuse its UNKNOWN.
   const bool sends_v1 = !has_own_port && view().spec->proxy_protocol == ProxyVersion::v1;

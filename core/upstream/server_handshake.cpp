@@ -78,7 +78,7 @@ bool ServerHandshake::awaits_turn() {
   Actor& actor = channel_.actor();
   const bool sends_hello = step_ == Step::delaying && tls_ && !own_request_ && actor.now() >= first_write_;
   const bool has_answer = (step_ == Step::asking || step_ == Step::securing) && channel_.can_read();
-  if (!sends_hello && !has_answer) return false;
+  if (skips_queue_ || (!sends_hello && !has_answer)) return false;
   waits_since_ = std::min(waits_since_, actor.now());
   if (!actor.context.scheduler.admits(actor, Workload::server_handshake, ticket_)) return true;
   const Duration waited = actor.now() - std::exchange(waits_since_, kNever);

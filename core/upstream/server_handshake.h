@@ -24,6 +24,8 @@ class ServerHandshake {
   void set_header(std::string header) { header_ = std::move(header); }  // in place of the PROXY header
   // In place of the upstream's. Null is none.
   void set_tls(const std::shared_ptr<const TlsContext>& context, std::string_view starttls, const Member& member);
+  // For a health check, whose time runs on however many clients wait for their handshakes.
+  void skip_queue() { skips_queue_ = true; }
 
   // Whether it has ended, well or not. Until then it asks for the wake-ups that it needs.
   bool advance();
@@ -66,6 +68,7 @@ class ServerHandshake {
   bool lacks_descriptor_ = false;
   bool blames_server_ = true;
   bool has_clients_port_ = false;
+  bool skips_queue_ = false;
 };
 
 }  // namespace culvert
