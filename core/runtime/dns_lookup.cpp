@@ -61,21 +61,28 @@ class DnsLookup : public std::enable_shared_from_this<DnsLookup> {
                                            : "the name has no address");
   }
 
-  // Joins the replies for both families.
   void ask_addresses(const std::string& name, const std::string& target, const std::function<void(DnsReply)>& done) {
     const auto first = std::make_shared<std::optional<DnsReply>>();
     for (const Query query : {Query::a, Query::aaaa}) {
       channel_.ask(name, query, [this, first, target, query, done](DnsReply reply) {
-        if (!reply.error.empty()) result_.unanswered.emplace(target, query == Query::a);
         if (!*first) return void(*first = std::move(reply));
-        const DnsReply& other = **first;
-        reply.addresses.insert(reply.addresses.end(), other.addresses.begin(), other.addresses.end());
-        reply.ttl = std::min(reply.ttl, other.ttl);
-        reply.exists |= other.exists;
-        if (reply.error.empty()) reply.error = other.error;
-        done(std::move(reply));
+        done(query == Query::a ? join(target, std::move(reply), **first) : join(target, std::move(**first), reply));
       });
     }
+  }
+
+  // NXDOMAIN for A settles a failed AAAA query. The reverse does not hold, since some servers give NXDOMAIN for AAAA
+  // whenever a name has only IPv4 addresses.
+  DnsReply join(const std::string& target, DnsReply ipv4, const DnsReply& ipv6) {
+    if (!ipv4.exists && !ipv6.error.empty()) return ipv4;
+    if (!ipv4.error.empty()) result_.unanswered.emplace(target, true);
+    if (!ipv6.error.empty()) result_.unanswered.emplace(target, false);
+    DnsReply both = std::move(ipv4);
+    both.addresses.insert(both.addresses.end(), ipv6.addresses.begin(), ipv6.addresses.end());
+    both.ttl = std::min(both.ttl, ipv6.ttl);
+    both.exists |= ipv6.exists;
+    if (both.error.empty()) both.error = ipv6.error;
+    return both;
   }
 
   // A target of "." says that the service is not offered.

@@ -62,7 +62,7 @@ struct DnsServer::State {
       for (std::string label; std::getline(labels, label, '.');) data += big_endian(label.size(), 1) + label;
       add(data + '\0');
     }
-    const bool fails = wants_ipv4 && failing.contains(name);
+    const bool fails = !wants_srv && failing.contains({name, wants_ipv4});
     for (const std::string& ip : exists && !wants_srv && !fails ? zone[name] : std::vector<std::string>()) {
       std::string bytes(wants_ipv4 ? NS_INADDRSZ : NS_IN6ADDRSZ, '\0');
       if (::inet_pton(wants_ipv4 ? AF_INET : AF_INET6, ip.c_str(), bytes.data()) == 1) add(bytes);
@@ -80,7 +80,7 @@ struct DnsServer::State {
   std::mutex mutex;  // for the containers
   std::map<std::string, std::vector<std::string>> zone;
   std::map<std::string, std::vector<Service>> services;
-  std::set<std::string> failing;
+  std::set<std::pair<std::string, bool>> failing;  // a name, and whether for IPv4
   std::map<std::string, size_t> lookups;
   std::atomic<uint32_t> ttl = 0;
   std::atomic<bool> is_silent = false;
@@ -118,7 +118,12 @@ void DnsServer::answer_srv(const std::string& name, std::vector<Service> records
 
 void DnsServer::fail_ipv4_queries(const std::string& name) {
   const std::lock_guard lock(state_->mutex);
-  state_->failing.insert(name);
+  state_->failing.emplace(name, true);
+}
+
+void DnsServer::fail_ipv6_queries(const std::string& name) {
+  const std::lock_guard lock(state_->mutex);
+  state_->failing.emplace(name, false);
 }
 
 void DnsServer::remove(const std::string& name) {

@@ -24,6 +24,7 @@ class DnsServer {
   void answer(const std::string& name, std::vector<std::string> ips);      // with none, the name has no address
   void answer_srv(const std::string& name, std::vector<Service> records);  // with no additional section
   void fail_ipv4_queries(const std::string& name);                         // with SERVFAIL
+  void fail_ipv6_queries(const std::string& name);
   void remove(const std::string& name);
   void set_ttl(uint32_t seconds);
   void fall_silent();

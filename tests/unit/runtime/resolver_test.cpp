@@ -107,6 +107,14 @@ TEST_F(ResolverTest, KeepsAFamilyWhoseQueryWasLost) {
   EXPECT_EQ(next_change("db.test"), "10.0.0.1 fd00::2 ");
 }
 
+TEST_F(ResolverTest, NoSuchNameForIpv4SettlesAFailedQueryForIpv6ButNotTheReverse) {
+  dns.fail_ipv6_queries("gone.test");
+  dns.fail_ipv4_queries("unsure.test");
+  follow({"gone.test", "unsure.test"});
+  EXPECT_EQ(next_change("gone.test"), "no such name");
+  EXPECT_EQ(next_change("unsure.test"), "the DNS servers are unreachable, or refused or failed the query");
+}
+
 TEST_F(ResolverTest, AServerFailureDoesNotLeadToTheNextSearchDomain) {
   dns.answer("db.svc.test", {"10.0.0.1"});
   dns.answer("db.corp.test", {"10.0.0.2", "fd00::2"});
