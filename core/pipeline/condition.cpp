@@ -7,6 +7,7 @@ namespace culvert {
 Condition::Condition(const ConditionSpec& spec, FieldSet& fields) {
   for (const AlternativeSpec& given : spec) {
     Alternative& alternative = alternatives_.emplace_back(Alternative{.chance = given.chance});
+    has_chance_ |= given.chance.has_value();
     for (const auto& [name, test] : given.tests) alternative.tests.emplace_back(name, test, fields);
   }
 }
@@ -17,6 +18,8 @@ bool Condition::Alternative::holds(const Message& message) const {
 }
 
 bool Condition::holds(const Message& message) const {
+  std::optional<MessageBudget::Unrepeatable> drawn_once;
+  if (has_chance_) drawn_once.emplace();
   return empty() || std::ranges::any_of(alternatives_, [&](const Alternative& one) { return one.holds(message); });
 }
 

@@ -25,6 +25,7 @@ class Condition {
 
  private:
   std::vector<Alternative> alternatives_;
+  bool has_chance_ = false;
 };
 
 // Whether it tests more than a message's connection.

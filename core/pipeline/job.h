@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <thread>
 
 #include "core/base/buffer.h"
 #include "core/base/time.h"
@@ -16,18 +15,31 @@ class Job {
   class Work {
    public:
     virtual ~Work() = default;
+    virtual void prepare() {}  // its time does not count
     virtual void run(Bytes input) = 0;
   };
 
   enum class State : uint8_t { queued, running, done, overrun };
 
-  // Of the whole process, those that were given up included. Further jobs stay queued.
+  // An urgent job is one that its worker waits for to the end. It passes the queue, and never joins it.
+  enum class Priority : uint8_t { normal, urgent };
+
+  // Most jobs end this soon, which saves their stream a pause.
+  static constexpr Duration kShortWait = 5ms;
+  // A limit that allows for linear time.
+  static Duration time_for(Bytes input) { return 100ms + 100ns * std::ssize(input); }
+
+  // That the process may use.
+  static void set_cpus(size_t cpus);
+  // Of the whole process, those that were given up included. Further jobs queue. Urgent ones may take as many again.
   static size_t most_threads();
+  // Whether an urgent job could start on every CPU at once.
+  static bool has_urgent_threads();
   // For a Work: its result is no longer wanted, or it has had its time.
   static bool should_stop();
 
   // `limit` is CPU time, so a busy machine makes a job slower but never makes it overrun.
-  Job(std::unique_ptr<Work> work, Bytes input, Duration limit);
+  Job(std::unique_ptr<Work> work, Bytes input, Duration limit, Priority priority = Priority::normal);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   ~Job();
@@ -35,6 +47,8 @@ class Job {
   // Starts it if it can, and waits for at most so long. What it does meanwhile counts on this thread's CpuClock.
   State wait(Duration patience);
   bool is_over() { return wait({}) >= State::done; }
+  // How long to leave it before the next look. That grows, so that a long queue costs its workers little.
+  Duration next_poll();
   // Lets the workers go first, since none waits for it any more.
   void lower_priority();
 
@@ -47,15 +61,15 @@ class Job {
 
  private:
   struct Shared;
+  struct Queue;
 
-  bool start();
-  Duration time_used();
+  bool start(Queue& queue);
   Work& finished_work();
 
   std::shared_ptr<Shared> shared_;
-  std::thread thread_;
   MemoryCharge charge_;
-  bool is_lowered_ = false;
+  Duration poll_ = 2ms;
+  Priority priority_;
 };
 
 }  // namespace culvert

@@ -30,6 +30,7 @@ class Message {
   }
 
   Bytes bytes() const { return bytes_; }
+  const Bytes* bytes_address() const { return &bytes_; }
 
   // Makes the message a part of itself, or any bytes that last as long as the stage.
   void assign(Bytes bytes) {

@@ -1,14 +1,18 @@
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
 #include "core/base/cpu_clock.h"
+#include "core/pipeline/long_searches.h"
 
 namespace culvert {
 
-// Ends the work on a message. what() follows the step's number in the log.
+// Ends the work on a message, for good or for now. what() follows the step's number in the log. A stage must have
+// changed nothing when this leaves it, since it may begin again.
 class OverBudget : public std::runtime_error {
  public:
   enum class Remedy : uint8_t { refuse, retry };
@@ -19,12 +23,30 @@ class OverBudget : public std::runtime_error {
 };
 
 // The CPU time that the message in hand has taken of this thread since its last break. A pipeline gives it a break
-// between two steps once a slice is over. Within a step there can be none, so one that takes too long is ended.
+// between two steps once a slice is over. Within a step there is one only for a long search of the message, so a step
+// that takes too long in any other way is ended.
 class MessageBudget {
  public:
   static constexpr Duration kLimit = 60ms;
 
-  MessageBudget() : outer_(std::exchange(current_, this)) {}
+  // While it lasts, searches take no break, since the work in hand would not be the same if it began again.
+  class Unrepeatable {
+   public:
+    Unrepeatable() : budget_(current_), message_(budget_ ? std::exchange(budget_->message_, nullptr) : nullptr) {}
+    Unrepeatable(const Unrepeatable&) = delete;
+    Unrepeatable& operator=(const Unrepeatable&) = delete;
+    ~Unrepeatable() {
+      if (budget_) budget_->message_ = message_;
+    }
+
+   private:
+    MessageBudget* budget_;
+    const Bytes* message_;
+  };
+
+  // `message` follows the message's changes. `searches` are those from before its break.
+  explicit MessageBudget(const Bytes* message = nullptr, std::unique_ptr<LongSearches> searches = nullptr)
+      : message_(message), searches_(std::move(searches)), outer_(std::exchange(current_, this)) {}
   MessageBudget(const MessageBudget&) = delete;
   MessageBudget& operator=(const MessageBudget&) = delete;
   ~MessageBudget() { current_ = outer_; }
@@ -36,15 +58,24 @@ class MessageBudget {
 
   // Before something that takes as long as the message is.
   static void check(size_t bytes) {
-    if (left() <= Duration::zero()) refuse(bytes);
+    if (left() <= Duration::zero()) refuse(bytes, kLimit);
   }
-  [[noreturn]] static void refuse(size_t bytes);
+  [[noreturn]] static void refuse(size_t bytes, Duration limit);
+  [[noreturn]] static void retry();
+
+  // These two need one in force. The first gives nothing unless a search of `text` may take a break.
+  static std::optional<LongSearches::Range> range_in_message(Bytes text);
+  static LongSearches& searches();
+  std::unique_ptr<LongSearches> take_searches() { return std::move(searches_); }
+  void end_step() { searches_.reset(); }
 
  private:
   Stopwatch used_;
-  const MessageBudget* outer_;
+  const Bytes* message_;
+  std::unique_ptr<LongSearches> searches_;
+  MessageBudget* outer_;
 
-  static constinit inline thread_local const MessageBudget* current_ = nullptr;
+  static constinit inline thread_local MessageBudget* current_ = nullptr;
 };
 
 }  // namespace culvert

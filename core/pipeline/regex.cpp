@@ -27,11 +27,19 @@ constexpr const char* kVainAlternative = R"([^\x00-\xff]|)";
 // At its slowest, RE2 takes some 10 ns for each byte of the text and each instruction of the pattern.
 size_t longest_quick_text(const RE2& regex) {
   constexpr size_t kQuickSteps = 2'000'000;
-  return std::max(kQuickSteps / static_cast<size_t>(std::max(regex.ProgramSize(), 1)), 8 * kKiB);
+  return std::max(kQuickSteps / static_cast<size_t>(std::max(regex.ProgramSize(), 1)), Regex::kAlwaysQuick);
 }
 
 // Debian 13's RE2 takes Abseil's own string_view, to which the standard one does not convert.
 re2::StringPiece as_piece(Bytes text) { return {text.data(), text.size()}; }
+
+bool report_match(const LongSearches::Match& match, Bytes text, std::span<Bytes> groups) {
+  if (!match) return false;
+  std::ranges::transform(*match, groups.begin(), [text](const std::optional<LongSearches::Range>& group) {
+    return group ? text.substr(group->offset, group->size) : Bytes();
+  });
+  return true;
+}
 
 }  // namespace
 
@@ -154,39 +162,61 @@ class Regex::Search final : public Job::Work {
  public:
   Search(Regex regex, size_t from, size_t groups) : regex_(std::move(regex)), from_(from), groups_(groups) {}
 
+  void prepare() override { regex_ = regex_.isolated(); }
+
   void run(Bytes input) override {
-    searched_ = input;
-    is_found_ = regex_.isolated().search(input, from_, groups_);
+    std::vector<Bytes> groups(groups_);
+    // The compiled copy goes back now, though this may be kept for long.
+    const Regex regex = std::move(regex_);
+    if (!regex.search(input, from_, groups)) return;
+    match_.emplace(groups_);
+    for (size_t index = 0; index < groups_; ++index) {
+      const Bytes group = groups[index];
+      if (group.data()) (*match_)[index] = {static_cast<size_t>(group.data() - input.data()), group.size()};
+    }
   }
 
-  // As parts of `text`, of which it searched a copy.
-  bool report(Bytes text, std::span<Bytes> groups) const {
-    if (!is_found_) return false;
-    std::ranges::transform(groups_, groups.begin(), [&](Bytes group) {
-      return group.data() ? text.substr(static_cast<size_t>(group.data() - searched_.data()), group.size()) : Bytes();
-    });
-    return true;
-  }
+  const LongSearches::Match& match() const { return match_; }
 
  private:
   Regex regex_;
   size_t from_;
-  std::vector<Bytes> groups_;
-  Bytes searched_;
-  bool is_found_ = false;
+  size_t groups_;
+  LongSearches::Match match_;
 };
 
-// The worker waits, since its caller cannot go on later. But unlike a search of its own, it can leave this one.
 [[gnu::noinline]] bool Regex::search_as_job(Bytes text, size_t from, std::span<Bytes> groups) const {
+  const std::optional<LongSearches::Range> range = MessageBudget::range_in_message(text);
+  if (!range) return search_urgently(text, from, groups);
+  std::vector<LongSearches::Entry>& entries = MessageBudget::searches().entries;
+  const LongSearches::Question question{compiled_, *range, from, groups.size()};
+  auto entry = std::ranges::find(entries, question, &LongSearches::Entry::question);
+  if (entry == entries.end()) {
+    auto job = std::make_unique<Job>(std::make_unique<Search>(*this, from, groups.size()), text, Job::time_for(text));
+    entry = entries.insert(entry, {question, std::move(job)});
+    if (MessageBudget::is_slice_over()) MessageBudget::retry();
+    entry->job->wait(Job::kShortWait);
+  }
+  if (entry->job) {
+    const Job::State state = entry->job->wait({});
+    if (state < Job::State::done) MessageBudget::retry();
+    if (state == Job::State::overrun) MessageBudget::refuse(text.size(), Job::time_for(text));
+    entry->match = entry->job->result<Search>().match();
+    entry->job.reset();
+  }
+  return report_match(entry->match, text, groups);
+}
+
+// The worker waits, since its caller cannot go on later. But unlike a search of its own, it can leave this one.
+bool Regex::search_urgently(Bytes text, size_t from, std::span<Bytes> groups) const {
   MessageBudget::check(text.size());
   const Duration limit = MessageBudget::left();
-  Job job(std::make_unique<Search>(*this, from, groups.size()), text, limit);
+  Job job(std::make_unique<Search>(*this, from, groups.size()), text, limit, Job::Priority::urgent);
   Job::State state = job.wait(limit);
   while (state == Job::State::running) state = job.wait(Stopwatch::kSlice / 2);
-  if (state == Job::State::queued)
-    throw OverBudget("found no thread free for a long search", OverBudget::Remedy::retry);
-  if (state == Job::State::overrun) MessageBudget::refuse(text.size());
-  return job.result<Search>().report(text, groups);
+  if (state == Job::State::queued) MessageBudget::retry();
+  if (state == Job::State::overrun) MessageBudget::refuse(text.size(), MessageBudget::kLimit);
+  return report_match(job.result<Search>().match(), text, groups);
 }
 
 }  // namespace culvert

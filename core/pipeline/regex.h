@@ -15,10 +15,11 @@ class RE2;
 namespace culvert {
 
 // An RE2 pattern over bytes. Immutable, and safe to share between threads. While a MessageBudget is in force, a search
-// that may take long runs as a Job, and throws OverBudget if it does.
+// that may take long runs as a Job. It throws OverBudget if its step must wait for that, or if it overruns.
 class Regex {
  public:
-  static constexpr size_t kMostGroups = 10;  // that find() reports, the whole match included
+  static constexpr size_t kMostGroups = 10;         // that find() reports, the whole match included
+  static constexpr size_t kAlwaysQuick = 8 * kKiB;  // no search of a text this short is a Job
 
   // Throws std::invalid_argument with the cause.
   explicit Regex(const std::string& pattern);
@@ -41,6 +42,7 @@ class Regex {
 
   bool search(Bytes text, size_t from, std::span<Bytes> groups) const;
   bool search_as_job(Bytes text, size_t from, std::span<Bytes> groups) const;
+  bool search_urgently(Bytes text, size_t from, std::span<Bytes> groups) const;
   size_t first_candidate(Bytes text, size_t from) const;
 
   std::shared_ptr<Copies> compiled_;

@@ -212,29 +212,37 @@ bool PipelineRun::process(const Frame& frame, Bytes bytes, size_t first_stage) {
     if (input_.observer) show_input(frame.wire.end(), true);
   }
   Message message(bytes, memory_.message, input_.owner);
-  const MessageBudget budget;
+  // A step that has had to wait for a job may have been selected already.
+  bool is_selected = state_.job || (state_.searches && state_.searches->is_step_selected);
+  MessageBudget budget(message.bytes_address(), std::move(state_.searches));
   try {
     for (stage_ = first_stage; stage_ < stages_.size(); ++stage_) {
-      // The stage that a job is for has been selected already.
-      if (!state_.job && (MessageBudget::is_slice_over() || !plan_.selector.advance(stage_, message))) {
-        return hold_before_stage(frame, message.bytes(), input_.now);
+      if (!is_selected) {
+        if (MessageBudget::is_slice_over() || !plan_.selector.advance(stage_, message)) {
+          return hold_before_stage(frame, message.bytes(), input_.now);
+        }
+        if (stage_ == stages_.size()) break;
+        if (counters_) counters_[stage_].taken.add(1);
+        is_selected = true;
       }
-      if (stage_ == stages_.size()) break;
-      if (counters_ && !state_.job) counters_[stage_].taken.add(1);
       const Verdict verdict = stages_[stage_]->process(message, *this);
       if (has_emitted_) return defer(frame, message, verdict);
       if (verdict.action != Verdict::Action::pass) return conclude(frame, message, verdict);
+      is_selected = false;
+      budget.end_step();
     }
     const bool goes_on = forward(frame, message, 0);
     ++passed_;
     return goes_on;
   } catch (const OverBudget& overrun) {
-    return handle_overrun(frame, message.bytes(), overrun);
+    if (overrun.remedy == OverBudget::Remedy::retry) state_.searches = budget.take_searches();
+    return handle_overrun(frame, message.bytes(), overrun, is_selected);
   }
 }
 
 [[gnu::noinline]] bool PipelineRun::conclude(const Frame& frame, const Message& message, Verdict verdict) {
-  if (counters_ && verdict.action != Verdict::Action::hold) counters_[stage_].ended.add(1);
+  const bool may_wait = verdict.action == Verdict::Action::hold || verdict.action == Verdict::Action::forward;
+  if (counters_ && !may_wait) counters_[stage_].ended.add(1);
   switch (verdict.action) {
     case Verdict::Action::pass:
     case Verdict::Action::forward:
@@ -259,7 +267,9 @@ bool PipelineRun::process(const Frame& frame, Bytes bytes, size_t first_stage) {
     case Verdict::Action::bad:
       return refuse(frame, cause_in_step(memory_.refusal));
   }
-  return forward(frame, message, verdict.outlet);
+  const bool goes_on = forward(frame, message, verdict.outlet);
+  if (counters_ && may_wait) counters_[stage_].ended.add(1);
+  return goes_on;
 }
 
 bool PipelineRun::forward(const Frame& frame, const Message& message, uint32_t outlet) {

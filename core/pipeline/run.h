@@ -44,7 +44,7 @@ class PipelineRun final : private StageContext {
   Refusal write_answer(const Frame& frame, Bytes message);
   bool hold(const Frame& frame, Bytes message, TimePoint until);
   bool hold_before_stage(const Frame& frame, Bytes message, TimePoint until);
-  bool handle_overrun(const Frame& frame, Bytes message, const OverBudget& overrun);
+  bool handle_overrun(const Frame& frame, Bytes message, const OverBudget& overrun, bool is_selected);
   bool close(const Frame& frame, Bytes message, ClientEnd how);
   bool pause(const Frame& frame, Hold held);
   void note_order(uint32_t source);

@@ -8,7 +8,6 @@
 namespace culvert {
 namespace {
 
-constexpr Duration kJobPoll = 2ms;
 constexpr Duration kThreadRetry = 20ms;
 
 }  // namespace
@@ -19,9 +18,9 @@ bool PipelineRun::resume() {
     result_.resume_at = state_.hold.until;
     return false;
   }
-  if (state_.job && !state_.job->is_over()) {
-    state_.job->lower_priority();
-    result_.resume_at = input_.now + kJobPoll;
+  if (Job* const job = state_.awaited_job(); job && !job->is_over()) {
+    job->lower_priority();
+    result_.resume_at = input_.now + job->next_poll();
     return false;
   }
   const Hold held = std::exchange(state_.hold, {});
@@ -48,16 +47,15 @@ bool PipelineRun::resume() {
   return hold(frame, message, until);
 }
 
-// Fields are looked for before a stage changes anything, so it can begin again. But a script may have acted already.
-[[gnu::noinline]] bool PipelineRun::handle_overrun(const Frame& frame, Bytes message, const OverBudget& overrun) {
-  const bool is_step = stage_ < stages_.size();
-  std::string cause = is_step ? cause_in_step(overrun.what()) : std::string("forward ") + overrun.what();
-  if (is_step && plan_.steps[stage_].factory.traits.has_events) {
-    stop_before(frame);
-    return fail(std::move(cause));
+[[gnu::noinline]] bool PipelineRun::handle_overrun(const Frame& frame, Bytes message, const OverBudget& overrun,
+                                                   bool is_selected) {
+  if (overrun.remedy == OverBudget::Remedy::refuse) {
+    const bool is_step = stage_ < stages_.size();
+    return refuse(frame, is_step ? cause_in_step(overrun.what()) : std::string("forward ") + overrun.what());
   }
-  if (overrun.remedy == OverBudget::Remedy::refuse) return refuse(frame, std::move(cause));
-  return hold_before_stage(frame, message, input_.now + kThreadRetry);
+  if (!state_.searches) state_.searches = std::make_unique<LongSearches>();
+  state_.searches->is_step_selected = is_selected;
+  return hold_before_stage(frame, message, state_.awaited_job() ? input_.now : input_.now + kThreadRetry);
 }
 
 bool PipelineRun::hold(const Frame& frame, Bytes message, TimePoint until) {

@@ -33,7 +33,7 @@ PipelineRecord PipelineState::save() const {
 }
 
 size_t PipelineState::held() const {
-  size_t bytes = held_message.capacity() + (agenda ? agenda->held() : 0) + (job ? job->held() : 0);
+  size_t bytes = held_message.capacity() + (agenda ? agenda->held() : 0) + (awaited_job() ? awaited_job()->held() : 0);
   for (const StageStateSlot& slot : stages) bytes += slot.held();
   return bytes;
 }

@@ -12,7 +12,7 @@
 #include "core/base/time.h"
 #include "core/framing/scan_state.h"
 #include "core/pipeline/agenda.h"
-#include "core/pipeline/job.h"
+#include "core/pipeline/long_searches.h"
 
 namespace culvert {
 
@@ -79,6 +79,7 @@ struct PipelineState : ScanState {
   explicit PipelineState(const PipelineRecord& record);
   PipelineRecord save() const;
   size_t held() const;
+  Job* awaited_job() const { return searches ? searches->awaited_job() : job.get(); }
   TimePoint next_timer() const { return agenda ? agenda->next_timer() : kNever; }
 
   // Eight bytes smaller than a std::vector.
@@ -91,7 +92,9 @@ struct PipelineState : ScanState {
   Buffer held_message;   // if it was changed
   Slots stages;          // one for each stage that has state
   std::unique_ptr<Agenda> agenda;
-  std::unique_ptr<Job> job;  // of the held message's next stage; it is not saved
+  // One of these may be there for the held message's next step. They are not saved.
+  std::unique_ptr<Job> job;
+  std::unique_ptr<LongSearches> searches;
 };
 
 }  // namespace culvert

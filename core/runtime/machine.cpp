@@ -55,10 +55,13 @@ void Machine::apply_cgroups(const std::filesystem::path& root) {
   }
 }
 
+size_t Machine::usable_cpus() const {
+  return cpu_quota ? std::min(cpus.size(), static_cast<size_t>(std::ceil(*cpu_quota))) : cpus.size();
+}
+
 WorkerPlan plan_workers(const Machine& machine, std::optional<size_t> workers, Pinning pinning) {
   const size_t cpus = machine.cpus.size();
-  const size_t quota = machine.cpu_quota ? static_cast<size_t>(std::ceil(*machine.cpu_quota)) : cpus;
-  const size_t count = workers.value_or(std::min(cpus, quota));
+  const size_t count = workers.value_or(machine.usable_cpus());
   const bool pins = pinning == Pinning::always || (pinning == Pinning::automatic && count == cpus);
 
   WorkerPlan plan;
@@ -66,7 +69,7 @@ WorkerPlan plan_workers(const Machine& machine, std::optional<size_t> workers, P
     plan.cpus.push_back(pins ? std::optional(machine.cpus[worker % cpus]) : std::nullopt);
   }
   plan.reason = fmt::format("{} worker{}", count, count == 1 ? "" : "s");
-  if (!workers && quota < cpus) plan.reason += fmt::format(" for a cgroup quota of {:g} CPUs", *machine.cpu_quota);
+  if (!workers && count < cpus) plan.reason += fmt::format(" for a cgroup quota of {:g} CPUs", *machine.cpu_quota);
   plan.reason += pins ? ", pinned" : ", not pinned";
   if (!pins && pinning == Pinning::automatic) plan.reason += fmt::format(", since the affinity mask has {} CPUs", cpus);
   return plan;

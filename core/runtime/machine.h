@@ -17,6 +17,7 @@ struct Machine {
   size_t descriptors = 0;
 
   static Machine inspect();
+  size_t usable_cpus() const;  // those of the mask, as far as the quota allows
   // Lowers the figures to the limits of this process's cgroups, v1 and v2, and of their ancestors.
   void apply_cgroups(const std::filesystem::path& root);
 };

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "core/base/text.h"
+#include "core/pipeline/job.h"
 #include "core/runtime/boss.h"
 #include "core/runtime/worker_loop.h"
 #include "core/script/interpreters.h"
@@ -73,6 +74,7 @@ Runtime::Runtime(boost::asio::io_context& control, const LoadedSpec& spec, Runti
           control, [this](const std::string& host) { take_dns_answer(host); },
           [this] { return upstreams_.failing_names(Clock::now()); }),
       boss_(std::make_unique<Boss>(control, workers_, *budget_, options.state.next_connection_id)) {
+  Job::set_cpus(machine_.usable_cpus());
   budget_->freed = [this] { boss_->post([](Acceptor& acceptor) { acceptor.resume(); }); };
   const std::vector<std::string>& files = options.state.socket_files;
   configure(spec, sockets_.bind(spec, options.inherited, {files.begin(), files.end()}));

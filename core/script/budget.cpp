@@ -130,6 +130,12 @@ void Budget::stop(lua_State* lua) {
   raise(lua, "the script was stopped");
 }
 
+void Budget::abort(lua_State* lua, Overrun cause) {
+  if (!is_spent()) thread_.overrun = cause;
+  interrupt(lua);
+  stop(lua);
+}
+
 bool Budget::has_stalled() {
   return thread_.overrun == Overrun::time && CpuClock::exact() - timed_since > thread_.for_collector.load() + kStall;
 }
@@ -137,6 +143,8 @@ bool Budget::has_stalled() {
 std::string Budget::explain(const std::string& file) {
   const bool has_line = first_overrun.call == call_number() && !first_overrun.line.empty();
   const std::string& place = has_line ? first_overrun.line : file;
+  if (thread_.overrun == Overrun::search) return place + ": finding fields in its message took too long";
+  if (thread_.overrun == Overrun::threads) return place + ": no thread was free to search its message";
   if (thread_.overrun == Overrun::memory) {
     return fmt::format("{}: it allocated more than {} MiB in one call", place, kMemoryForCall / kMiB);
   }

@@ -15,7 +15,7 @@ inline constexpr Duration kTimeForCall = 50ms;
 inline constexpr Duration kTimeForLoad = 1s;
 inline constexpr size_t kMemoryForCall = 64 * kMiB;
 
-enum class Overrun : uint8_t { none, time, memory };
+enum class Overrun : uint8_t { none, time, memory, search, threads };
 
 // What the script that runs on this thread may still use.
 //
@@ -60,6 +60,8 @@ class Budget {
   static void check(lua_State* lua) {
     if (is_spent()) stop(lua);
   }
+  // Spends the budget of the running call, and raises a Lua error.
+  [[noreturn]] static void abort(lua_State* lua, Overrun cause);
   // Of a call that has spent it: whether it went on for seconds all the same, as only the collector can.
   static bool has_stalled();
   // Why it is spent, after the line where that happened or else `file`.

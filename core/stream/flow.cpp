@@ -74,7 +74,7 @@ void Flow::set_pause(Pause reason, const FlowContext& context) {
   if (reason == pause_) return;
   if (progress_ && pause_ == Pause::none) progress_->paused_since = context.actor.now();
   if (progress_ && reason == Pause::none) progress_->frame_started += context.actor.now() - progress_->paused_since;
-  const bool polls_job = progress_ && progress_->state.job;
+  const bool polls_job = progress_ && progress_->state.awaited_job() != nullptr;
   if (context.counters && reason != Pause::none && !polls_job) ++context.counters->pauses[static_cast<size_t>(reason)];
   pause_ = reason;
 }
@@ -254,6 +254,7 @@ void Flow::discard() {
   if (!progress_) return;
   progress_->state.held_message.clear();
   progress_->state.job.reset();
+  progress_->state.searches.reset();
   progress_->ticket.give_up();
   progress_->ahead.reset();
 }

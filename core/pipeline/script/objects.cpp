@@ -80,6 +80,16 @@ int set_bytes(lua_State* lua) {
   return 0;
 }
 
+// Under pcall, a mere error would let the message go on without the change that the script meant to make.
+template <lua_CFunction kFunction>
+int searching(lua_State* lua) {
+  try {
+    return kFunction(lua);
+  } catch (const OverBudget& overrun) {
+    Budget::abort(lua, overrun.remedy == OverBudget::Remedy::refuse ? Overrun::search : Overrun::threads);
+  }
+}
+
 int message_get(lua_State* lua) {
   HandlerCall& call = call_of_message(lua);
   const Bytes name = check_bytes(lua, 2);
@@ -215,9 +225,9 @@ struct Member {
 
 // The most used come first.
 constexpr std::array kMessageMembers{
-    Member{"bytes", nullptr, get_bytes, set_bytes}, Member{"get", catching<message_get>},
-    Member{"set", catching<message_set>},           Member{"drop", message_drop},
-    Member{"reply", catching<message_reply>},       Member{"emit", catching<message_emit>},
+    Member{"bytes", nullptr, get_bytes, set_bytes},  Member{"get", catching<searching<message_get>>},
+    Member{"set", catching<searching<message_set>>}, Member{"drop", message_drop},
+    Member{"reply", catching<message_reply>},        Member{"emit", catching<message_emit>},
 };
 constexpr std::array kConnectionMembers{
     Member{"state", nullptr, get_state, set_state}, Member{"after", catching<connection_after>},

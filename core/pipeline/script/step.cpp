@@ -2,6 +2,7 @@
 
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/pipeline/regex.h"
 #include "core/pipeline/script/objects.h"
 #include "core/script/interpreters.h"
 
@@ -14,6 +15,9 @@ class ScriptStep final : public Stage {
       : script_(std::move(script)), fields_(std::move(fields)) {}
 
   Verdict process(Message& message, StageContext& context) override {
+    // Once it has begun, a script cannot wait for a thread to search for a field.
+    if (message.bytes().size() > Regex::kAlwaysQuick && !Job::has_urgent_threads()) MessageBudget::retry();
+    const MessageBudget::Unrepeatable unrepeatable;
     const Verdict verdict = call(kOnMessage, context, &message, nullptr);
     if (fields_.trim()) message.assign(message.bytes());  // it must not know a field that is gone
     return verdict == Verdict::pass() && message.bytes().size() > context.max_length() ? Verdict::too_long() : verdict;

@@ -13,12 +13,7 @@
 namespace culvert {
 namespace {
 
-// A search starts again after each match, which for some patterns takes quadratic time. This allows for linear time.
-constexpr Duration kTimeToReplace = 100ms;
-constexpr Duration kTimeToReplaceByte = 100ns;
-// Most jobs end this soon, which saves their stream a pause.
-constexpr Duration kWaitForReplace = 5ms;
-
+// A search starts again after each match, which for some patterns takes quadratic time.
 class Substitution {
  public:
   enum class Outcome : uint8_t { unchanged, changed, too_long, stopped };
@@ -105,9 +100,13 @@ struct SubstitutionWork final : Job::Work {
   SubstitutionWork(Substitution its_substitution, size_t its_max_length)
       : substitution(std::move(its_substitution)), max_length(its_max_length) {}
 
+  void prepare() override { substitution = substitution.isolated(); }
+
   void run(Bytes input) override {
+    // The compiled copy goes back now, though this may be kept for long.
+    const Substitution own = std::move(substitution);
     const auto draft = [this]() -> std::string& { return result; };
-    outcome = substitution.isolated().apply(input, max_length, draft, Job::should_stop);
+    outcome = own.apply(input, max_length, draft, Job::should_stop);
   }
 
   Substitution substitution;
@@ -134,8 +133,6 @@ class Replace final : public Stage {
  private:
   using Outcome = Substitution::Outcome;
 
-  static Duration time_for(Bytes text) { return kTimeToReplace + kTimeToReplaceByte * std::ssize(text); }
-
   static Verdict conclude(Outcome outcome, Message& message) {
     if (outcome == Outcome::changed) message.commit();
     return outcome == Outcome::too_long ? Verdict::too_long() : Verdict::pass();
@@ -143,8 +140,8 @@ class Replace final : public Stage {
 
   [[gnu::noinline]] Verdict start_job(Message& message, StageContext& context) const {
     auto work = std::make_unique<SubstitutionWork>(substitution_, context.max_length());
-    context.job() = std::make_unique<Job>(std::move(work), message.bytes(), time_for(message.bytes()));
-    if (context.job()->wait(kWaitForReplace) >= Job::State::done) return finish_job(message, context);
+    context.job() = std::make_unique<Job>(std::move(work), message.bytes(), Job::time_for(message.bytes()));
+    if (context.job()->wait(Job::kShortWait) >= Job::State::done) return finish_job(message, context);
     context.job()->lower_priority();
     return Verdict::hold(context.now());
   }
@@ -153,7 +150,7 @@ class Replace final : public Stage {
     const std::unique_ptr<Job> job = std::move(context.job());
     if (job->wait({}) != Job::State::done) {
       return context.refuse_message(fmt::format("took more than {} ms of CPU to replace in a message of {} bytes",
-                                                time_for(message.bytes()) / 1ms, message.bytes().size()));
+                                                Job::time_for(message.bytes()) / 1ms, message.bytes().size()));
     }
     auto& work = job->result<SubstitutionWork>();
     message.draft().swap(work.result);

@@ -25,8 +25,10 @@ class Set final : public Stage {
   };
 
   Verdict apply(Message& message, StageContext& context);
+  void forget();
 
   std::vector<Change> changes_;
+  std::string changed_;  // the message so far
 };
 
 FieldValue::Type value_type(Assignment::Type type) {
@@ -48,27 +50,50 @@ Set::Set(const SetSpec& spec, const StageEnvironment& environment) {
   }
 }
 
+// The next message may be another client's, however this one ends.
 Verdict Set::process(Message& message, StageContext& context) {
-  constexpr size_t kMostKept = 64 * kKiB;
-  const Verdict verdict = apply(message, context);
-  for (Change& change : changes_) {
-    change.rendered.clear();
-    if (change.rendered.capacity() > kMostKept) change.rendered.shrink_to_fit();
-  }
-  return verdict;
+  struct Cleanup {
+    Set& stage;
+    ~Cleanup() { stage.forget(); }
+  };
+  const Cleanup cleanup{*this};
+  return apply(message, context);
 }
 
+void Set::forget() {
+  constexpr size_t kMostKept = 64 * kKiB;
+  const auto clear = [](std::string& text) {
+    text.clear();
+    if (text.capacity() > kMostKept) text.shrink_to_fit();
+  };
+  for (Change& change : changes_) clear(change.rendered);
+  clear(changed_);
+}
+
+// The message changes only at the end, since a search for a later field may make the step begin again.
 Verdict Set::apply(Message& message, StageContext& context) {
   for (Change& change : changes_) {
     if (!change.value.render(message, context.max_length(), change.rendered)) return Verdict::too_long();
   }
   bool has_place = true;
+  bool has_changed = false;
+  Bytes bytes = message.bytes();
   for (const Change& change : changes_) {
-    const SetResult result = message.set(*change.field, {change.rendered, change.type});
+    std::string& draft = message.draft();
+    const SetResult result = change.field->set(bytes, {change.rendered, change.type}, draft);
     if (result == SetResult::cannot_carry)
       return context.refuse_message(fmt::format("gives {} a value that it cannot hold", printable(change.name)));
-    if (message.bytes().size() > context.max_length()) return Verdict::too_long();
+    if (result == SetResult::done) {
+      changed_.swap(draft);
+      bytes = changed_;
+      has_changed = true;
+    }
+    if (bytes.size() > context.max_length()) return Verdict::too_long();
     has_place &= result == SetResult::done;
+  }
+  if (has_changed) {
+    message.draft().swap(changed_);
+    message.commit();
   }
   if (!has_place) context.note_unset();
   return Verdict::pass();

@@ -1,10 +1,13 @@
 #include <gmock/gmock.h>
+#include <pthread.h>
+#include <sched.h>
 
 #include <future>
 #include <list>
 #include <thread>
 
 #include "core/pipeline/regex.h"
+#include "core/pipeline/template.h"
 #include "tests/unit/pipeline/stream.h"
 
 namespace culvert::test {
@@ -78,7 +81,7 @@ class Jobs : public testing::Test {
  protected:
   static const Outcome& finish(Stream& stream, const std::string& input) {
     for (stream.feed(input); stream.resume_at && !stream.outcome.bad_at; stream.resume()) {
-      if (stream.state.job) stream.state.job->wait(1s);
+      if (Job* const job = stream.state.awaited_job()) job->wait(1s);
       std::this_thread::yield();
     }
     return stream.outcome;
@@ -87,9 +90,9 @@ class Jobs : public testing::Test {
   // Takes every thread, until it is destroyed.
   class Blockade {
    public:
-    Blockade() {
-      while (jobs_.size() < Job::most_threads()) {
-        Job& job = jobs_.emplace_back(std::make_unique<Blocked>(lifted_), "", 1s);
+    explicit Blockade(Job::Priority priority = Job::Priority::normal) {
+      while (jobs_.size() < Job::most_threads() * (priority == Job::Priority::urgent ? 2 : 1)) {
+        Job& job = jobs_.emplace_back(std::make_unique<Blocked>(lifted_), "", 1s, priority);
         while (job.wait({}) == Job::State::queued) std::this_thread::yield();
       }
     }
@@ -107,6 +110,33 @@ class Jobs : public testing::Test {
     std::list<Job> jobs_;
   };
 
+  struct Call final : Job::Work {
+    explicit Call(std::function<void()> its_function) : function(std::move(its_function)) {}
+    void run(Bytes /*input*/) override { function(); }
+    std::function<void()> function;
+  };
+
+  static PipelineSpec with_pin(std::vector<StepSpec> steps, const std::string& regex = R"(\d{4})") {
+    return {.decode = kLines,
+            .stages = std::move(steps),
+            .fields = {{"pin", CaptureSpec{regex}}, {"head", SliceSpec{.bytes = 1}}, {"word", SplitSpec{" "}}}};
+  }
+  static SetSpec set_of(const std::vector<std::pair<std::string, std::string>>& values) {
+    SetSpec spec;
+    for (const auto& [field, value] : values) spec.assignments.push_back({field, parse_template(value)});
+    return spec;
+  }
+  static ScriptStepSpec script_of(const std::string& body) {
+    const auto text = std::make_shared<std::string>("function on_message(message) " + body + " end");
+    return {{std::make_shared<ScriptSpec>(ScriptSpec{.path = "t.lua", .text = text})}};
+  }
+  static std::string coin_tosses() {
+    std::mt19937 random;
+    return random_text(random, "ab", 256 * kKiB);
+  }
+
+  const std::string slow_pattern_ = "[ab]*a[ab]{900}c";  // for coin_tosses()
+  const ConditionSpec has_pin_{{.tests = {{"pin", {.exists = true}}}}};
   const ReplaceSpec mask_{R"([\w.]+@[\w.]+|\d{4})", "***"};
   const std::string padding_ = std::string(kMiB / 2, ' ');
   CpuClock::Ticker ticker_;
@@ -160,11 +190,110 @@ TEST_F(Jobs, ASearchWaitsForAThreadAndIsNotRefused) {
 }
 
 TEST_F(Jobs, OneSearchThatFallsBackToTheSlowEngineIsABadFrame) {
-  std::mt19937 random;
-  Stream stream({kLines, {FilterSpec{FilterSpec::Action::drop, "[ab]*a[ab]{40}c"}}});
-  const Outcome& outcome = finish(stream, random_text(random, "ab", 2 * kMiB) + "\n");
+  Stream stream({kLines, {FilterSpec{FilterSpec::Action::drop, slow_pattern_}}});
+  const Outcome& outcome = finish(stream, coin_tosses() + "\n");
   EXPECT_EQ(outcome.wire, "");
-  EXPECT_THAT(outcome.cause, HasSubstr("took more than 60 ms of CPU to search 2097152 bytes"));
+  EXPECT_THAT(outcome.cause, HasSubstr("took more than 126 ms of CPU to search 262144 bytes"));
+}
+
+TEST_F(Jobs, ASetThatWaitsLeavesNothingForAnotherClient) {
+  const Pipeline pipeline(with_pin({set_of({{"message", "%{word}:%{pin}"}})}));
+  Workspace workspace;
+  PipelineState waiting, other;
+  const Blockade blockade;
+  const std::string large = "secret" + padding_ + "1234\n";
+  ASSERT_TRUE(pipeline.run({large}, waiting, workspace).resume_at);
+  EXPECT_EQ(pipeline.run({"b 5678\n"}, other, workspace).out.wire, "b:5678\n");
+}
+
+TEST_F(Jobs, ASetThatWaitsIsAppliedOnce) {
+  Stream stream(with_pin({set_of({{"word", "%{word}!"}, {"head", "A"}, {"pin", "*"}})}));
+  {
+    const Blockade blockade(Job::Priority::urgent);
+    EXPECT_EQ(stream.feed("a" + padding_ + "1234\n").wire, "");
+  }
+  EXPECT_TRUE(finish(stream, "").wire == "A!" + padding_ + "*\n");
+}
+
+TEST_F(Jobs, EachSearchOfAStepIsForItsOwnMessage) {
+  Stream stream(with_pin({{set_of({{"pin", "<%{pin}>"}}), has_pin_}, set_of({{"message", "%{pin}"}})}));
+  {
+    const Blockade blockade;
+    stream.feed(padding_ + "1234 \n" + padding_ + " 5678\n" + padding_ + "none \n");
+  }
+  EXPECT_EQ(finish(stream, "").wire, "1234\n5678\n\n");
+}
+
+TEST_F(Jobs, AChanceIsNotDrawnAgainAfterAWait) {
+  ConditionSpec when = has_pin_;
+  when.front().chance = 1;
+  Stream stream(with_pin({{DropSpec(), when}}));
+  const Blockade blockade;
+  EXPECT_EQ(stream.feed(padding_ + "1234\n").dropped, 1);
+}
+
+TEST_F(Jobs, AScriptWaitsForAThreadBeforeItBegins) {
+  for (const ConditionSpec& when : {has_pin_, ConditionSpec()}) {
+    Stream stream(with_pin({{script_of("pcall(message.set, message, 'pin', '*')"), when}}));
+    {
+      const Blockade blockade(Job::Priority::urgent);
+      EXPECT_EQ(stream.feed(padding_ + "1234\n").cause, "");
+    }
+    EXPECT_TRUE(finish(stream, "").wire == padding_ + "*\n");
+  }
+}
+
+TEST_F(Jobs, AScriptCannotCatchASearchThatOverruns) {
+  Stream stream(with_pin({script_of("pcall(message.set, message, 'pin', '*') message:reply('x')")}, slow_pattern_));
+  const Outcome& outcome = finish(stream, coin_tosses() + "\n");
+  EXPECT_EQ(outcome.wire.size() + outcome.replies.size(), 0);
+  EXPECT_EQ(outcome.cause, "t.lua:1: finding fields in its message took too long");
+}
+
+TEST_F(Jobs, AQueuedJobStartsUnaskedAndIsLookedAtLessAndLess) {
+  std::promise<void> started;
+  Job job(std::make_unique<Call>([&] { started.set_value(); }), "", 1s);
+  {
+    const Blockade blockade;
+    ASSERT_EQ(job.wait({}), Job::State::queued);
+    int polls = 0;
+    for (Duration waited{}; waited < 10s; waited += job.next_poll()) ++polls;
+    EXPECT_LT(polls, 100);
+  }
+  EXPECT_EQ(started.get_future().wait_for(30s), std::future_status::ready);
+  while (!job.is_over()) job.wait(1s);
+}
+
+TEST_F(Jobs, AJobWaitsIfNoThreadCanBeMade) {
+  pthread_attr_t usual, impossible;
+  pthread_getattr_default_np(&usual);
+  pthread_attr_init(&impossible);
+  pthread_attr_setstacksize(&impossible, size_t{1} << 60);
+  Job job(std::make_unique<Call>([] {}), "", 1s);
+  pthread_setattr_default_np(&impossible);
+  EXPECT_NO_THROW(job.wait({}));
+  pthread_setattr_default_np(&usual);
+  pthread_attr_destroy(&usual);
+  pthread_attr_destroy(&impossible);
+  while (!job.is_over()) job.wait(1s);
+  EXPECT_EQ(job.wait({}), Job::State::done);
+}
+
+TEST_F(Jobs, AJobOfAPinnedWorkerMayUseEveryCpu) {
+  const auto own_cpus = [] {
+    cpu_set_t mask;
+    sched_getaffinity(0, sizeof mask, &mask);
+    return CPU_COUNT(&mask);
+  };
+  int cpus = 0;
+  std::thread([&] {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    Job job(std::make_unique<Call>([&] { cpus = own_cpus(); }), "", 1s);
+    while (!job.is_over()) job.wait(1s);
+  }).join();
+  EXPECT_EQ(cpus, own_cpus());
 }
 
 TEST_F(Jobs, TheGroupsOfASearchAreThoseOfTheMessageItself) {
