@@ -14,6 +14,7 @@
 #include "config/config.h"
 #include "core/connection/route.h"
 #include "core/pipeline/stages/rate_limiter.h"
+#include "core/stream/relay_table.h"
 #include "daemon/handover/channel.h"
 #include "daemon/handover/version_1.h"
 #include "daemon/local_socket.h"
@@ -32,6 +33,11 @@ const std::vector<RouteRef>& sample_routes() {
 }
 
 Descriptor any_descriptor() { return Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC)); }
+
+const std::shared_ptr<RelayTable>& sample_table() {
+  static const auto table = RelayTable::create();
+  return table;
+}
 
 LinkRecord sample_link() {
   return {.server = "127.0.0.1:7001",
@@ -181,7 +187,7 @@ Frame frame_of(const Message& message) {
 
 Message message_of(Bytes frame, const std::vector<RouteRef>& routes = sample_routes()) {
   std::vector<Descriptor> descriptors(std::min<size_t>(measure(frame).descriptors, 16));
-  std::ranges::generate(descriptors, any_descriptor);
+  std::ranges::generate(descriptors, [] { return copy_of_socket(sample_table()->file().get()); });
   return decode(frame, std::move(descriptors), routes);
 }
 
@@ -258,6 +264,41 @@ std::array<Message, 3> protocol_messages() {
 
 TEST(HandOverCodec, TheProtocolsOfVersion2StillOpen) {
   expect_fixture_holds("handover-v2-protocols.bin", protocol_messages());
+}
+
+// The fields that version 2 gained for TLS relays, open connections that follow a reload, servers' limits and figures.
+std::array<Message, 5> operations_messages() {
+  Offer offer = sample_offer_2();
+  ConnectionRecord& routed = offer.batch.connections[0];
+  routed.server_name = "site.test";
+  routed.channel.relay = {sample_table(), 1};
+  routed.requests.heard = TimePoint(19s);
+  routed.outlets[0].waiting_since = TimePoint(20s);
+  routed.outlets[0].links[0].channel.is_unix = true;
+  LinkRecord& shared = offer.batch.shared_links[0].link;
+  shared.channel.relay = {sample_table(), 510};
+  shared.written.marks = {{1, 2, true}};
+
+  Sockets sockets = sample_sockets();
+  sockets.state.services["srv:db.test"] = {{3, "db.test", 7002, 4, {*IpAddress::parse("192.0.2.9")}}};
+  ServerState& server = sockets.state.upstreams["pool"].servers["127.0.0.1:7001"];
+  server.last_error_at = std::chrono::system_clock::time_point(13h);
+  server.returned_at = TimePoint(21s);
+  server.places = 5;
+
+  Finish finish = sample_finish();
+  ServerTotals& totals = finish.totals.upstreams["pool"].servers["127.0.0.1:7001"];
+  totals.messages = 6;
+  totals.bytes = 7;
+  totals.reply_times = {{5ms, 8}};
+  finish.totals.upstreams["pool"].counters.last_lost_at = std::chrono::system_clock::time_point(14h);
+  finish.totals.steps["main"] = {{9, {10, 11}}};
+  finish.service.old_engines = {{12, "0.2.0"}};
+  return {Hello{"0.2.0"}, std::move(sockets), Routes{{kSampleExcerpt}, {"key"}}, std::move(offer), std::move(finish)};
+}
+
+TEST(HandOverCodec, TheOperationsOfVersion2StillOpen) {
+  expect_fixture_holds("handover-v2-operations.bin", operations_messages());
 }
 
 // Its client sent "x\n" twice. The script has seen the first, and a delay holds the message that it emitted.
