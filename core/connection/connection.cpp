@@ -13,6 +13,7 @@ constexpr Duration kStallTimeout = 30s;
 constexpr Duration kStallTimeoutAfterReset = 3s;  // by the client, which has thus given its requests up
 // No peer is dead in less, whatever `keepalive` is.
 constexpr Duration kFirstPeerCheck = 30s;
+constexpr Duration kMoveRetry = 2ms;
 
 // These are logged even with the access log off.
 bool is_fault(CloseReason reason) {
@@ -244,6 +245,9 @@ void Connection::move_home() {
   if (relay_.is_finishing_old_steps()) return;
   const Placement placement = outlets().placement();
   if (!placement.home || placement.is_attached) return;
+  bool is_delayed = false;
+  outlets().each([&is_delayed](const Outlet& outlet) { is_delayed = is_delayed || outlet.delays_move(); });
+  if (is_delayed) return wake_at(now() + kMoveRetry);
   MigrationBatch batch;
   batch.connections.push_back(suspend());
   context.coordinator.relocate(*placement.home, std::move(batch));

@@ -100,6 +100,8 @@ class Outlet {
   virtual std::string name() const { return config().upstream ? config().upstream->name : std::string(); }
 
   virtual Placement placement() const { return {}; }
+  // Whether its client should put off a move to another worker. It does not last long, and no event tells its end.
+  virtual bool delays_move() const { return false; }
   virtual void save(OutletRecord& /*record*/) {}
   virtual void restore(OutletRecord& /*record*/) {}
 

@@ -80,5 +80,45 @@ TEST(HandedOverLink, RepeatsNothingThatWasReadAheadOfItsOwnFrames) {
   EXPECT_THAT(backup.received, testing::AnyOf("5\n6\n", "6\n"));
 }
 
+// The forward has links on both workers and the copy on one, so a client of the other moves after its first message.
+struct MovingClients : World {
+  MovingClients()
+      : World(with_steps("decode: line, copy: {to: v, mode: multiplex, match: none, connections: 1}, "
+                         "forward: {to: u, mode: spread, match: none}"),
+              2) {
+    listen(kSecond);
+  }
+};
+
+TEST(MovingClient, DoesNotOvertakeItsMessagesThatWaitForADial) {
+  for (const bool is_swapped : {false, true}) {
+    MovingClients world;
+    world.listen(kFirst);
+    Peer* early = &world.connect();
+    Peer* late = &world.connect();
+    if (is_swapped) std::swap(early, late);
+    early->send("0\n");
+    Peer& open_link = accept_one_way(world, kFirst);
+    world.kernel.set_port(kFirst, FakeKernel::Port::silent);
+    for (const char* message : {"1\n", "2\n"}) {
+      late->send(message);
+      world.advance(kProbation);
+    }
+    EXPECT_EQ(open_link.received, "0\n");
+    world.listen(kFirst);
+    world.advance(1s);
+    const std::string on_new_link = gather(world, kFirst);
+    EXPECT_EQ(on_new_link + open_link.received.substr(2), "1\n2\n");
+  }
+}
+
+TEST(MovingClient, DoesNotWaitLongForAServerThatIsDown) {
+  MovingClients world;
+  world.connect().send("a\n");
+  world.connect().send("b\n");
+  world.advance(300ms);
+  EXPECT_THAT(gather(world, kSecond), testing::AnyOf("a\nb\n", "b\na\n"));
+}
+
 }  // namespace
 }  // namespace culvert::sim
