@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "tests/simulation/promise.h"
@@ -34,6 +35,20 @@ std::optional<size_t> version_in(const ChangeoverPlan::Arrivals& arrivals, const
     if (const size_t at = text.find(stamp); at != std::string::npos) return std::stoul(text.substr(at + stamp.size()));
   }
   return std::nullopt;
+}
+
+// A one-way step that is removed and added again is dialled as for a new client, perhaps by another worker, while the
+// old one still delivers what it has.
+bool was_added_again(const ChangeoverPlan& plan, const std::string& upstream, const ChangeoverPlan::Arrivals& older,
+                     const ChangeoverPlan::Arrivals& newer) {
+  if (plan.replies != ChangeoverPlan::Replies::none && upstream[0] < 'x') return false;
+  const bool is_of_replies = upstream[0] == 'z';
+  const auto& versions = is_of_replies ? plan.reply_versions : plan.request_versions;
+  const std::string stamp = is_of_replies ? " R" : " Q";
+  for (size_t version = version_in(older, stamp).value(); version < version_in(newer, stamp); ++version) {
+    if (std::ranges::count(versions[version], upstream, &ChangeoverPlan::Step::text) == 0) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -111,7 +126,9 @@ void Changeover::serve(Answerer& server) {
   while (const std::optional<Line> line = take_line(peer)) {
     Said& said = clients_.at(line->client).said.at(line->number);
     said.arrivals.emplace(plan_.name_in_model(server.upstream), line->text);
-    const bool is_in_order = std::exchange(server.next_numbers[line->client], line->number + 1) <= line->number;
+    const size_t next = std::exchange(server.next_numbers[line->client], line->number + 1);
+    const bool is_in_order = next <= line->number || was_added_again(plan_, server.upstream, said.arrivals,
+                                                                     clients_[line->client].said[next - 1].arrivals);
     const bool is_of_replies = line->text.find(" R") != std::string::npos;
     require_of(is_in_order || (is_of_replies && plan_.replies != ChangeoverPlan::Replies::in_order),
                "a server gets a client's messages in order", line->text);
