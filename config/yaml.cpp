@@ -237,7 +237,7 @@ Entry parse_yaml(std::string_view bytes, uint32_t file, Tree& tree, Faults& faul
   refuse_stray_carriage_return(input, file, faults);
   const std::string text = searchable(input);
   try {
-    const Entry root = TreeBuilder(text, file, tree, faults).build(input);
+    Entry root = TreeBuilder(text, file, tree, faults).build(input);
     if (root.node == nullptr || root.node->kind == Node::Kind::null) return {};
     std::erase_if(root.node->entries, [](const Entry& entry) { return entry.key.starts_with("x-"); });
     return root;

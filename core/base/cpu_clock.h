@@ -3,6 +3,7 @@
 #include <atomic>
 #include <ctime>
 
+#include "core/base/cpu_timer.h"
 #include "core/base/time.h"
 
 namespace culvert {
@@ -24,7 +25,7 @@ class CpuClock {
     ~Ticker();
 
    private:
-    timer_t timer_{};
+    CpuTimer timer_;
   };
 
   static bool is_running() { return is_running_; }

@@ -126,6 +126,11 @@ ConnectionRecord Connection::suspend() {
 
 void Connection::run() {
   assert(context.is_own_thread());
+  // It may now be waiting for a shared link that has moved, so it goes ahead of the idle ones.
+  if (context.phase == WorkerPhase::migrating) {
+    listed.unlink();
+    context.connections.push_front(*this);
+  }
   client_.channel.flush();
   if (state_ == State::handshaking) shake_hands();
   if (relay_.route()) {

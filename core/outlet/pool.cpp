@@ -9,6 +9,7 @@ namespace {
 
 constexpr Duration kQueueRetry = 100ms;
 constexpr Duration kLinger = 1s;
+constexpr size_t kMostForNextEngine = 256 * kKiB;
 // Such a batch is written while it is still in the processor's cache, and does not wait for other clients'.
 constexpr size_t kLargeBatch = 32 * kKiB;
 // Collectors take few: syslog-ng ten, by default, which two culverts may share.
@@ -234,6 +235,12 @@ size_t Pool::clients_awaiting_replies() const {
   return count;
 }
 
+// Once the links have moved, the queue goes with each batch, so that a sender need not wait for its own turn to move.
+bool Pool::can_pass_to_next_engine() const {
+  return context.phase == WorkerPhase::migrating && wire_.one_way && can_migrate() && links_.links().empty() &&
+         links_.queue().bytes() < kMostForNextEngine;
+}
+
 size_t Pool::send(const Batch& messages, FrameTag common) {
   size_t taken = 0;
   if (leaves_rest_on_disk()) {
@@ -243,6 +250,10 @@ size_t Pool::send(const Batch& messages, FrameTag common) {
     taken = spool_->send(messages, common);
   } else if (is_at_home_ && !awaits_disk_queue()) {
     taken = links_.offer(messages, common);
+    if (taken == 0 && can_pass_to_next_engine()) {
+      links_.queue().push(messages, common);
+      taken = messages.sizes.size();
+    }
   }
   if (taken == 0) return 0;
   if (messages.wire.size() >= kLargeBatch) links_.flush();
@@ -380,7 +391,7 @@ size_t Pool::waiting_to_migrate(Mobility at_worst) const {
 std::vector<OutletClient*> Pool::save_one(MigrationBatch& batch) {
   std::vector<OutletClient*> clients;
   if (!can_migrate() || !has_route()) return clients;
-  while (batch.empty()) {
+  while (batch.shared_links.empty()) {
     const auto link = std::ranges::find(links_.links(), Mobility::now, &Link::mobility);
     if (link == links_.links().end()) break;
     SharedLinkRecord record;

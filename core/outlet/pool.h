@@ -74,6 +74,7 @@ class Pool final : public Actor {
   void follow_disk_queue();
   bool is_obsolete() const;
   bool leaves_rest_on_disk() const;
+  bool can_pass_to_next_engine() const;
   void refuse_login(const Server& server, Bytes reply);
   size_t clients_without_server() const;
   size_t clients_awaiting_replies() const;

@@ -201,7 +201,7 @@ MigrationBatch Proxy::suspend_batch() {
   // Shared links go first, so that their clients find them on arrival.
   for (const auto& entry : context_.pools) {
     for (OutletClient* client : entry.second->save_one(batch)) move_into(batch, as_connection(*client));
-    if (!batch.empty()) return batch;
+    if (!batch.shared_links.empty()) return batch;
   }
   // Those that cannot move yet go to the back, so that the next batch does not look at them again.
   decltype(context_.connections) staying;

@@ -63,7 +63,7 @@ std::shared_ptr<const Frontend> freed_on(boost::asio::io_context& io, std::share
 
 }  // namespace
 
-Runtime::Runtime(boost::asio::io_context& control, const LoadedSpec& spec, RuntimeOptions options)
+Runtime::Runtime(boost::asio::io_context& control, const LoadedSpec& spec, const RuntimeOptions& options)
     : control_(control),
       access_log_(options.access_log),
       queues_(service_of(options.lease_file), !options.is_taking_over),

@@ -39,7 +39,7 @@ struct RuntimeOptions {
 class Runtime {
  public:
   // Starts the threads and binds, but does not accept yet. Throws with the cause.
-  Runtime(boost::asio::io_context& control, const LoadedSpec& spec, RuntimeOptions options);
+  Runtime(boost::asio::io_context& control, const LoadedSpec& spec, const RuntimeOptions& options);
   ~Runtime();
 
   // Changes everything or, throwing with the cause, nothing. It ignores `workers` and `pin_workers`. `inherited` is as

@@ -1,11 +1,10 @@
 #include "core/script/budget.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <csignal>
-#include <ctime>
 #include <optional>
+#include <system_error>
 #include <utility>
 
 #include "core/base/cpu_clock.h"
@@ -23,37 +22,11 @@ constexpr Duration kStall = 2s;
 constexpr int64_t kLargestOverdraft = 32 * kMiB;
 
 // These have no constructor or destructor, so that the signal handler may use them.
-constinit thread_local timer_t tick_timer{};
+constinit thread_local const CpuTimer* tick_timer = nullptr;
 constinit thread_local uint64_t timed_call = 0;
 constinit thread_local Duration timed_since{};
 
-// Signals the thread that made it, once for each time that it is armed.
-class TickTimer {
- public:
-  explicit TickTimer(void (*handler)(int)) {
-    struct sigaction action {};
-    action.sa_handler = handler;
-    action.sa_flags = SA_RESTART;
-    sigaction(kTickSignal, &action, nullptr);
-    sigset_t tick;
-    sigemptyset(&tick);
-    sigaddset(&tick, kTickSignal);
-    pthread_sigmask(SIG_UNBLOCK, &tick, nullptr);
-
-    sigevent event{};
-    event.sigev_notify = SIGEV_THREAD_ID;
-    event.sigev_signo = kTickSignal;
-    event._sigev_un._tid = gettid();  // glibc 2.36 has no other name for it
-    if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &tick_timer) != 0) {
-      throw ScriptError("cannot make the timer that limits scripts: " + error_text(errno));
-    }
-  }
-  TickTimer(const TickTimer&) = delete;
-  TickTimer& operator=(const TickTimer&) = delete;
-  ~TickTimer() { timer_delete(tick_timer); }
-};
-
-thread_local std::optional<TickTimer> own_timer;
+thread_local std::optional<CpuTimer> own_timer;
 
 // Where the last call that overran did so.
 thread_local struct {
@@ -62,8 +35,7 @@ thread_local struct {
 } first_overrun;
 
 void arm_tick() {
-  const itimerspec once{.it_value = {.tv_nsec = kTick.count()}};
-  timer_settime(tick_timer, 0, &once, nullptr);
+  if (tick_timer) tick_timer->arm(kTick);
 }
 
 void note_overrun_line(lua_State* lua) {
@@ -75,16 +47,17 @@ void note_overrun_line(lua_State* lua) {
 
 void Budget::start_timer() {
   try {
-    if (!own_timer) own_timer.emplace(on_tick);
-  } catch (const ScriptError&) {
+    if (!own_timer) tick_timer = &own_timer.emplace(kTickSignal, on_tick);
+  } catch (const std::system_error& error) {
     thread_.running = nullptr;  // its scope does not come to exist
-    throw;
+    throw ScriptError("cannot make the timer that limits scripts: " + error.code().message());
   }
   thread_.is_armed = true;
   arm_tick();
 }
 
 void Budget::release_timer() {
+  tick_timer = nullptr;
   own_timer.reset();
   thread_.is_armed = false;
 }

@@ -41,27 +41,27 @@ struct Server {
   std::atomic<Health> health = Health::unchecked;  // with health checks
   std::atomic<bool> is_awaited = false;            // its check is part of the upstream's very first round
   std::atomic<bool> last_dial_failed = false;
-  std::atomic<TimePoint> down_until{};        // without health checks
+  std::atomic<bool> closes_early = false;  // the last strike was for closing a new connection
+  std::atomic<SharedCheck> shared_check = SharedCheck::none;
+  std::atomic<Drain> drain = Drain::no;
+  std::atomic<bool> has_recovered = true;     // a connect or a check has succeeded since its last error
   std::atomic<uint32_t> strikes = 0;          // the connections in a row whose traffic it has not taken; see outlier.h
-  std::atomic<TimePoint> ejected_until{};     // for those, whatever its checks say
-  std::atomic<bool> closes_early = false;     // the last strike was for closing a new connection
-  std::atomic<Duration> closed_after{};       // how old that connection was
+  std::atomic<TimePoint> down_until{};        // without health checks
+  std::atomic<TimePoint> ejected_until{};     // for strikes, whatever its checks say
+  std::atomic<Duration> closed_after{};       // how old the connection of `closes_early` was
   std::atomic<uint64_t> next_request_id = 0;  // a device may send a late reply over the next connection
   std::atomic<uint64_t> request_cap = 0;      // it has closed a busy connection after so many requests
   std::atomic<TimePoint> capped_until{};      // and is given no more on one until then
   std::atomic<TimePoint> noisy_until{};       // a serial line may yet give its next connection a late reply
-  std::atomic<SharedCheck> shared_check = SharedCheck::none;
   std::atomic<TimePoint> shared_check_postponed{};  // when a request ahead of it last got a reply
-  std::atomic<Drain> drain = Drain::no;
-  std::atomic<TimePoint> returned_at{};  // from which `slow_start` counts
-  std::atomic<uint64_t> draws = 0;       // for that
+  std::atomic<TimePoint> returned_at{};             // from which `slow_start` counts
+  std::atomic<uint64_t> draws = 0;                  // for that
   std::atomic<uint32_t> connections = 0;
   std::atomic<uint32_t> shared_links = 0;  // of those, if they are staying
   std::atomic<uint32_t> reserved = 0;      // places, for connections that are moving and for an upgrade's other engine
   std::atomic<uint64_t> connects = 0;
   std::atomic<uint64_t> connect_failures = 0;
 
-  std::atomic<bool> has_recovered = true;  // a connect or a check has succeeded since its last error
   ServerStats stats;
 
   // What people are told: the name that the file gives it, or else its address.

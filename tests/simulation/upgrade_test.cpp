@@ -65,6 +65,43 @@ TEST_F(Upgrading, ATlsClientIsServedThoughTheFirstHealthCheckWasUnderWay) {
   EXPECT_EQ(received_by_server(), "message\n");
 }
 
+TEST_F(Upgrading, SendersGoOnWhileTheyWaitToMove) {
+  start("decode: line, forward: {to: u, mode: multiplex, match: none}");
+  world->listen(kServer);
+  std::vector<Peer*> clients(200);
+  for (Peer*& client : clients) client = &world->connect();
+  clients[0]->send("first\n");
+  Peer& server = world->accept(kServer);
+  ASSERT_EQ(server.take(), "first\n");
+  world->begin_upgrade(1);
+  world->move_batch();
+  for (Peer* client : clients) client->send("x\n");
+  world->settle();
+  world->move_batch();
+  world->settle();
+  EXPECT_TRUE(world->is_upgrading());
+  EXPECT_EQ(server.received.size(), 2 * clients.size());
+}
+
+TEST_F(Upgrading, AClientThatWaitsForALinkThatHasMovedGoesNext) {
+  start("decode: line, forward: {to: u, mode: multiplex, match: order}");
+  world->listen(kServer);
+  std::vector<Peer*> clients(200);
+  for (Peer*& client : clients) client = &world->connect();
+  clients[0]->send("first\n");
+  Peer& server = world->accept(kServer);
+  server.send(server.take());
+  world->settle();
+  world->begin_upgrade(1);
+  world->move_batch();
+  world->settle();
+  clients.back()->send("last\n");
+  world->settle();
+  world->move_batch();
+  world->settle();
+  EXPECT_EQ(server.received, "last\n");
+}
+
 TEST_F(Upgrading, TakesASenderThatHasResetWhileItsMessagesWaitForAServer) {
   start("decode: line, forward: {to: u, mode: multiplex, match: none}");
   Peer& client = world->connect();
