@@ -259,6 +259,7 @@ TEST_F(ConnectionFilters, CloseAllTakesJustWhatWouldBeListed) {
   Socket other_listener = talking_client("side", "127.0.0.9");
   Socket other_client = talking_client("main");
   std::vector<Socket> chosen;
+  chosen.reserve(600);
   for (int count = 0; count < 600; ++count) chosen.push_back(talking_client("main", "127.0.0.9"));
   EXPECT_EQ(list({"--listener", "main"}).size(), 601);
   EXPECT_EQ(culvert_.must({"connections", "--stale", "--close", "all"}), "closed 0 connections\n");

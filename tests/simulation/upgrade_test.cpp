@@ -72,6 +72,7 @@ TEST_F(Upgrading, SendersGoOnWhileTheyWaitToMove) {
   for (Peer*& client : clients) client = &world->connect();
   clients[0]->send("first\n");
   Peer& server = world->accept(kServer);
+  world->advance(100ms);
   ASSERT_EQ(server.take(), "first\n");
   world->begin_upgrade(1);
   world->move_batch();
