@@ -51,13 +51,20 @@ class Message {
   // The value lasts until another field is asked for, or the message changes. Asking again costs nothing.
   const FieldValue& get(const Field& field) const {
     if (&field == last_field_) return last_value_;
-    if (bytes_.size() > kLarge) MessageBudget::check(bytes_.size());
+    prepare_for(field);
     // Made in place, since copying what was only just stored stalls the processor.
     new (&last_value_) FieldValue(field.get(bytes_, memory_.fields));
     last_field_ = &field;
     return last_value_;
   }
   bool has_got(const Field& field) const { return &field == last_field_; }
+
+  // Throws OverBudget if the message is large, and work on this field would have to wait or has no time left.
+  void prepare_for(const Field& field) const {
+    if (bytes_.size() <= kLarge) return;
+    MessageBudget::check(bytes_.size());
+    MessageBudget::reserve(field, bytes_);
+  }
 
   // It changes nothing unless it is done.
   SetResult set(const Field& field, FieldValue value) {

@@ -4,6 +4,8 @@
 
 #include <functional>
 
+#include "core/protocol/field.h"
+
 namespace culvert {
 
 void MessageBudget::refuse(size_t bytes, Duration limit) {
@@ -12,6 +14,12 @@ void MessageBudget::refuse(size_t bytes, Duration limit) {
 }
 
 void MessageBudget::retry() { throw OverBudget("waits for a long search", OverBudget::Remedy::retry); }
+
+void MessageBudget::reserve(const Field& field, Bytes message) {
+  if (current_ != nullptr && range_in_message(message) && !field.reserve(message, current_->used_)) {
+    throw OverBudget("waits for memory", OverBudget::Remedy::yield);
+  }
+}
 
 std::optional<LongSearches::Range> MessageBudget::range_in_message(Bytes text) {
   const Bytes* const message = current_->message_;

@@ -11,11 +11,17 @@
 
 namespace culvert {
 
+class Field;
+
 // Ends the work on a message, for good or for now. what() follows the step's number in the log. A stage must have
 // changed nothing when this leaves it, since it may begin again.
 class OverBudget : public std::runtime_error {
  public:
-  enum class Remedy : uint8_t { refuse, retry };
+  enum class Remedy : uint8_t {
+    refuse,
+    retry,  // once a job is over, or a thread may be free for one
+    yield,  // go on once the worker's other clients have had a turn
+  };
 
   OverBudget(const std::string& cause, Remedy its_remedy) : std::runtime_error(cause), remedy(its_remedy) {}
 
@@ -23,8 +29,8 @@ class OverBudget : public std::runtime_error {
 };
 
 // The CPU time that the message in hand has taken of this thread since its last break. A pipeline gives it a break
-// between two steps once a slice is over. Within a step there is one only for a long search of the message, so a step
-// that takes too long in any other way is ended.
+// between two steps once a slice is over. Within a step there is one only for a long search of the message or to take
+// memory for a field, so a step that takes too long in any other way is ended.
 class MessageBudget {
  public:
   static constexpr Duration kLimit = 60ms;
@@ -62,6 +68,8 @@ class MessageBudget {
   }
   [[noreturn]] static void refuse(size_t bytes, Duration limit);
   [[noreturn]] static void retry();
+  // Calls Field::reserve(), and takes a break if that asks for one. It does nothing where no break can be taken.
+  static void reserve(const Field& field, Bytes message);
 
   // These two need one in force. The first gives nothing unless a search of `text` may take a break.
   static std::optional<LongSearches::Range> range_in_message(Bytes text);

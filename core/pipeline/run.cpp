@@ -235,7 +235,7 @@ bool PipelineRun::process(const Frame& frame, Bytes bytes, size_t first_stage) {
     ++passed_;
     return goes_on;
   } catch (const OverBudget& overrun) {
-    if (overrun.remedy == OverBudget::Remedy::retry) state_.searches = budget.take_searches();
+    if (overrun.remedy != OverBudget::Remedy::refuse) state_.searches = budget.take_searches();
     return handle_overrun(frame, message.bytes(), overrun, is_selected);
   }
 }

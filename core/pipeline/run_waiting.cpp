@@ -55,7 +55,8 @@ bool PipelineRun::resume() {
   }
   if (!state_.searches) state_.searches = std::make_unique<LongSearches>();
   state_.searches->is_step_selected = is_selected;
-  return hold_before_stage(frame, message, state_.awaited_job() ? input_.now : input_.now + kThreadRetry);
+  const bool lacks_thread = overrun.remedy == OverBudget::Remedy::retry && !state_.awaited_job();
+  return hold_before_stage(frame, message, lacks_thread ? input_.now + kThreadRetry : input_.now);
 }
 
 bool PipelineRun::hold(const Frame& frame, Bytes message, TimePoint until) {

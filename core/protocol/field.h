@@ -37,6 +37,7 @@ struct FieldValue {
 // The number that this text is, in decimal or after 0x, if it is one.
 std::optional<long double> parse_number(Bytes text);
 
+class Stopwatch;
 class StreamOwner;
 
 // What a field may use besides the message. It is reused, so that a steady message allocates nothing.
@@ -90,6 +91,10 @@ class Field {
 
   // For a field that is costly to get: false if one look at the message shows that get() cannot give this text.
   virtual bool may_be(Bytes /*message*/, Bytes /*text*/) const { return true; }
+
+  // Takes the memory that get() and set() will need on this thread for a large message, since a first use of memory
+  // can take far longer than the work. False if the slice of `used` ended first; the next call goes on from there.
+  virtual bool reserve(Bytes /*message*/, const Stopwatch& /*used*/) const { return true; }
 
   virtual FieldTraits traits() const { return {}; }
 };

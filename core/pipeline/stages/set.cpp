@@ -73,6 +73,7 @@ void Set::forget() {
 // The message changes only at the end, since a search for a later field may make the step begin again.
 Verdict Set::apply(Message& message, StageContext& context) {
   for (Change& change : changes_) {
+    message.prepare_for(*change.field);
     if (!change.value.render(message, context.max_length(), change.rendered)) return Verdict::too_long();
   }
   bool has_place = true;

@@ -128,6 +128,8 @@ class JsonField final : public Field {
     return text.empty() || find_bytes(message, text) != Bytes::npos || message.find('\\') != Bytes::npos;
   }
 
+  bool reserve(Bytes message, const Stopwatch& used) const override { return reserve_json_index(message, used); }
+
   FieldTraits traits() const override { return {.can_be_set = true, .is_costly = true}; }
 
  private:

@@ -8,6 +8,7 @@
 #include <new>
 #include <utility>
 
+#include "core/framing/search.h"
 #include "core/protocol/json/text.h"
 
 // simdjson's first stage finds the tokens, with the processor's best instructions, and the grammar is checked here. Its
@@ -19,17 +20,55 @@ namespace {
 // Room for more than this is given back after so many messages in a row that had little use for it.
 constexpr size_t kJsonRoomKept = 64 * kKiB;
 constexpr size_t kJsonRoomPatience = 256;
+// Those messages may come while a large one takes its break, which must not undo its progress.
+constexpr Duration kJsonReservation = 2s;
+
+// In valid JSON, no two tokens in a row are values.
+size_t most_json_tokens(Bytes message) {
+  size_t marks = sizeof(ByteVector);  // for the last bytes, unseen
+  for (size_t at = 0; at + sizeof(ByteVector) <= message.size(); at += sizeof(ByteVector)) {
+    const ByteVector bytes = load_vector(message.data() + at);
+    const ByteVector curled = bytes | 0x20;  // makes [ and ] into { and }
+    marks += std::popcount(bits_of((bytes == ',') | (bytes == ':') | (curled == '{') | (curled == '}')));
+  }
+  return std::min(2 * marks, message.size());
+}
+
+// Makes the kernel supply the pages of an array, from `done` up to `count`. False if the slice is over before that.
+template <class Element>
+bool touch_pages(Element* array, size_t& done, size_t count, const Stopwatch& used) {
+  while (done < count) {
+    const size_t end = std::min(count, done + kMiB / sizeof(Element));
+    for (; done < end; done += 4 * kKiB / sizeof(Element)) array[done] = {};
+    if (used.is_slice_over()) return false;
+  }
+  return true;
+}
 
 class JsonIndexer {
  public:
   const JsonIndex* index(Bytes message) {
-    // The bytes are compared, since one address holds many messages in turn.
-    if (message != Bytes(copy_.get(), size_)) is_valid_ = parse(message);
+    if (!has_seen(message)) is_valid_ = parse(message);
     index_.message = message;
     return is_valid_ ? &index_ : nullptr;
   }
 
+  bool reserve(Bytes message, const Stopwatch& used) {
+    if (has_seen(message)) return true;
+    make_room(message.size());
+    reserved_until_ = Clock::now() + kJsonReservation;
+    size_ = 0;
+    is_valid_ = false;
+    const size_t tokens = most_json_tokens(message);
+    return touch_pages(copy_.get(), touched_.copy, message.size(), used) &&
+           touch_pages(tokens_->structural_indexes.get(), touched_.starts, tokens, used) &&
+           touch_pages(after_.get(), touched_.after, tokens, used);
+  }
+
  private:
+  // The bytes are compared, since one address holds many messages in turn.
+  bool has_seen(Bytes message) const { return message == Bytes(copy_.get(), size_); }
+
   bool parse(Bytes message) {
     make_room(message.size());
     size_ = message.copy(copy_.get(), message.size());
@@ -113,6 +152,7 @@ class JsonIndexer {
 
   void make_room(size_t size) {
     spare_for_ = room_ > kJsonRoomKept && size < room_ / 8 ? spare_for_ + 1 : 0;
+    if (spare_for_ == kJsonRoomPatience && Clock::now() < reserved_until_) spare_for_ = 0;
     if (size < room_ && spare_for_ < kJsonRoomPatience) return;
     *this = {};
     const size_t room = std::bit_ceil(std::max(size + 1, 4 * kKiB));
@@ -133,15 +173,25 @@ class JsonIndexer {
   size_t size_ = 0;
   size_t room_ = 0;
   size_t spare_for_ = 0;
+  struct {
+    size_t copy = 0;
+    size_t starts = 0;
+    size_t after = 0;
+  } touched_;  // how many elements of each array are known to have their pages
+  TimePoint reserved_until_;
   bool is_valid_ = false;
   JsonIndex index_;
 };
 
+JsonIndexer& own_json_indexer() {
+  thread_local JsonIndexer indexer;
+  return indexer;
+}
+
 }  // namespace
 
-const JsonIndex* index_json(Bytes message) {
-  thread_local JsonIndexer indexer;
-  return indexer.index(message);
-}
+const JsonIndex* index_json(Bytes message) { return own_json_indexer().index(message); }
+
+bool reserve_json_index(Bytes message, const Stopwatch& used) { return own_json_indexer().reserve(message, used); }
 
 }  // namespace culvert

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "core/base/bytes.h"
+#include "core/base/cpu_clock.h"
 
 namespace culvert {
 
@@ -39,5 +40,8 @@ struct JsonIndex {
 // Null unless the whole message is an object or an array of RFC 8259, though string values need not be UTF-8. The index
 // lasts until this thread's next call, which is cheap if it is for the same bytes.
 const JsonIndex* index_json(Bytes message);
+
+// Field::reserve() for that index, which can take nine times the message. It ends the life of the last one.
+bool reserve_json_index(Bytes message, const Stopwatch& used);
 
 }  // namespace culvert

@@ -76,6 +76,32 @@ TEST(Slices, AFieldOfALargeMessageIsNotLookedForPastTheLimit) {
   EXPECT_THROW(Message(large, memory).get(*field), OverBudget);
 }
 
+// Makes the message one of its fields, when its slice is already over. Meanwhile other clients send small messages.
+class LateLookup final : public Stage {
+ public:
+  Verdict process(Message& message, StageContext& /*context*/) override {
+    FieldContext other;
+    for (int count = 0; count < 300; ++count) field_->get("[" + std::to_string(count) + "]", other);
+    CpuClock::advance(Stopwatch::kSlice);
+    message.assign(message.get(*field_).bytes);
+    return Verdict::pass();
+  }
+
+ private:
+  FieldPointer field_ = find_field("json.z");
+};
+
+TEST(Slices, TheMemoryForAJsonIndexIsTakenOverSeveralTurns) {
+  std::string input = R"({"a":[)";
+  while (input.size() < kMiB) input += "1,";
+  input += "1],\"z\":7}\n";
+  const Pipeline pipeline({kLines, std::vector<StepSpec>(1)}, with_stages({copies_of(LateLookup())}));
+  // A new thread has no index yet.
+  const Strings runs = std::async(std::launch::async, runs_of, std::cref(pipeline), input).get();
+  EXPECT_THAT(runs, testing::SizeIs(testing::Gt(8)));
+  EXPECT_EQ(runs.back(), "7\n");
+}
+
 // With the clock of a worker.
 class Jobs : public testing::Test {
  protected:
