@@ -189,9 +189,15 @@ void SessionLink::hear_covered(Bytes frame) {
   if (frame.find(expect) == Bytes::npos) return;
   const bool has_turn = takes_turns() && state() != State::dialling;
   if (has_turn && !rules_->is_unsolicited(expect, actor().context.workspaces.inspection)) {
-    return fail("link.unsolicited took a message that holds the expected answer, so later replies cannot be matched");
+    return fail_and_log(
+        "link.unsolicited took a message that holds the expected answer, so later replies cannot be matched");
   }
   if (has_turn || !takes_turns()) hear(frame, false);
+}
+
+void SessionLink::fail_and_log(std::string_view cause) {
+  fail(std::string(cause));
+  log::warn("upstream {}: closing the shared connection to {}: {}", set_.upstream().name, server().label(), cause);
 }
 
 bool SessionLink::hear(Bytes frame, bool is_answer) {

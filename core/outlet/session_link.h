@@ -44,6 +44,7 @@ class SessionLink : public Link {
   // A client's request that was sent then has got a reply, so the server may still be busy with what preceded a
   // question.
   void postpone_question(TimePoint sent);
+  void fail_and_log(std::string_view cause);
 
  private:
   using Topic = QuestionRecord::Topic;

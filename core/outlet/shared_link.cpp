@@ -341,11 +341,7 @@ bool SharedLink::pass_on(const Request& request, Bytes frame, const MatchRules::
   return value && matching_->put_value(reading, value, memory(Direction::reply), replies_out_);
 }
 
-void SharedLink::refuse_stray_reply() {
-  constexpr std::string_view kCause = "a reply came that nobody asked for";
-  fail(std::string(kCause));
-  log::warn("upstream {}: closing the shared connection to {}: {}", set_.upstream().name, server().label(), kCause);
-}
+void SharedLink::refuse_stray_reply() { fail_and_log("a reply came that nobody asked for"); }
 
 void SharedLink::after_replies(bool has_answered) {
   if (has_answered) note_proof();
@@ -359,7 +355,7 @@ void SharedLink::after_replies(bool has_answered) {
 void SharedLink::after_read() {
   if (takes_turns() && !is_serial() && replies_.is_inside_frame() && !replies_.is_due() &&
       !matcher_.awaits_reply(frames_begun())) {
-    has_unsolicited() ? void(is_inside_stray_ = true) : fail("a reply began that nobody asked for");
+    has_unsolicited() ? void(is_inside_stray_ = true) : fail_and_log("a reply began that nobody asked for");
   }
   if (!replies_.is_inside_frame()) is_inside_stray_ = false;
   const std::vector<Request> overdue = matcher_.expire(actor().now(), frames_begun());

@@ -67,6 +67,13 @@ TEST_F(Links, AHeartbeatsAnswerThatARuleCoversTakesNoClientsReply) {
   EXPECT_EQ(client_->read_line(), "2 PONG\n");
 }
 
+TEST_F(Links, AnIdleLinkThatEndsOverAnAmbiguousAnswerLogsWhy) {
+  Socket link = dial(config(kPing + ", unsolicited: [{when: {message: {prefix: NEWS}}, drop: true}]"));
+  serve(link, "one", "1");
+  serve(link, "PING", "NEWS PONG");
+  EXPECT_TRUE(culvert_.logs("link.unsolicited took a message that holds the expected answer"));
+}
+
 TEST_F(Links, AServerThatClosesInAnswerToAHeartbeatHasFailed) {
   Socket link = dial(config(kPing));
   serve(link, "one", "1");
