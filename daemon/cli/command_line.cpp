@@ -136,7 +136,7 @@ class CommandLine {
   void add_run() {
     CLI::App& command = add_command("run", "Run the proxy in the foreground", [this] { return serve(); });
     auto* config = add_config_option(command);
-    auto* watch = command.add_flag("--watch", run_.watch, "Reload when the file or a certificate changes");
+    auto* watch = command.add_flag("--watch", run_.watch, "Reload when the file, a script or a certificate changes");
     auto* listen = command.add_option("--listen", run_.listen, "Be a plain proxy on this address, with no file");
     auto* to = command.add_option("--to", run_.to, "A server for --listen; repeat it for more");
     listen->type_name("ADDR")->needs(to)->excludes(config)->excludes(watch);
@@ -245,7 +245,7 @@ class CommandLine {
                                           [this] { return admin::enable(target_, drain_.server); });
     for (CLI::App* command : {&drain, &enable}) {
       command->add_option("UPSTREAM", drain_.server.upstream, "The upstream's name")->required()->type_name("");
-      command->add_option("ADDR", drain_.server.address, "The server's address")->required()->type_name("");
+      command->add_option("SERVER", drain_.server.address, "The server's address or name")->required()->type_name("");
     }
     drain.add_flag("--wait", drain_.wait, "Return once its connections have ended");
     drain.add_flag("--close", drain_.close, "End its connections");
