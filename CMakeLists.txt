@@ -95,7 +95,7 @@ add_custom_command(OUTPUT page_files.cpp DEPENDS daemon/http/embed_page.cmake ${
 target_sources(culvert_daemon PRIVATE ${PROJECT_BINARY_DIR}/page_files.cpp)
 set_source_files_properties(${PROJECT_BINARY_DIR}/page_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Under sanitizers these take far longer to optimise than their tests take to run.
-foreach(library culvert_config culvert_daemon)
+foreach(library culvert_config culvert_daemon culvert_runtime)
   target_compile_options(${library} PRIVATE $<$<CONFIG:Sanitize>:-O0>)
 endforeach()
 

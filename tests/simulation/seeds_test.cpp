@@ -16,7 +16,7 @@ constexpr uint64_t kShards = 4;
 #if defined(__SANITIZE_THREAD__)
 constexpr uint64_t kSeeds = 200;  // it is slow there, and has one thread
 #elif defined(__SANITIZE_ADDRESS__)
-constexpr uint64_t kSeeds = 1000;
+constexpr uint64_t kSeeds = 600;
 #else
 constexpr uint64_t kSeeds = 5000;
 #endif
