@@ -2,11 +2,18 @@
 import math
 from html import escape
 
-from .tables import HEADLINES, NAMES, Results, best_peer, times
+from .figures import Results, best_peer
+from .tables import NAMES, label_of, times
 
-WIDTH, ROW, TOP, BOTTOM, LEFT, RIGHT = 860, 26, 84, 36, 262, 160
+WIDTH, ROW, TOP, BOTTOM, LEFT, RIGHT = 860, 26, 84, 36, 300, 170
 TICKS = (0.2, 0.5, 1, 2, 5, 10, 20, 50, 100)
 INK, FAINT, GRID, AHEAD, BEHIND = "#1f2328", "#656d76", "#e1e4e8", "#1a6fb5", "#c2570c"
+CHARTED = {  # the jobs of the speed table in README.md, by group
+    "versus": ("syslog", "frames", "idle", "bulk", "multiplex", "churn", "rpc"),
+    "messages": ("graphite", "json", "route", "script", "redis-shards", "redis"),
+    "wide/queue": ("1 GiB",),
+    "wide/netty-handlers": ("The handler of `script`",),
+}
 HALO = 'stroke="#fff" stroke-width="4" paint-order="stroke"'  # keeps grid lines out of a label
 
 
@@ -14,13 +21,11 @@ def text(x: float, y: float, content: str, attributes: str = "") -> str:
     return f'<text x="{x:.1f}" y="{y:.1f}" {attributes}>{content}</text>'
 
 
-def headline_chart(results: Results) -> str | None:
-    """Bars start at parity, on a logarithmic axis, so that twice and half are equally long. It needs every job."""
-    rows = [(label, results[part].get(job, {})) for part, labels in HEADLINES.items() for job, label in labels.items()]
+def headline_chart(results: Results) -> str:
+    """Bars start at parity, on a logarithmic axis, so that twice and half are equally long."""
+    rows = [(label_of(group, job), results.get(group, {}).get(job, {})) for group in CHARTED for job in CHARTED[group]]
     bars = [(row[peer]["ratio"], label, NAMES[peer]) for label, row in rows if (peer := best_peer(row))]
     bars.sort(reverse=True)
-    if len(bars) < len(rows):
-        return None
     low, high = min(1, bars[-1][0]) / 1.05, max(2, bars[0][0])
     floor = TOP + ROW * len(bars)
 
@@ -34,7 +39,7 @@ def headline_chart(results: Results) -> str | None:
         f"<title>{title}</title>",
         '<rect width="100%" height="100%" rx="6" fill="#fff"/>',
         text(20, 34, title, 'font-size="17" font-weight="bold"'),
-        text(20, 56, "CPU time, or memory where it says so, with one worker. Above 1x, culvert is ahead."
+        text(20, 56, "CPU time, unless it says otherwise, with one worker. Above 1x, culvert is ahead."
              " The axis is logarithmic.", f'fill="{FAINT}"'),
     ]
     for tick in (tick for tick in TICKS if low <= tick <= high):

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import IO, Literal
 
-from . import Figures, Row, configs, tapes, versus
+from . import Figures, Row, configs, tapes
 from .configs import Listener, Setup, nth_address
+from .machine import connect, free_ports
 from .pipeline_jobs import framed
-from .processes import Process, connect, cpu_seconds_at_exit, pinned, started
+from .processes import Process, cpu_seconds_at_exit, pinned, started
 from .rig import RELAYS, Rig, Work, all_rigged
 from .session import Jobs, Session
 from .tapes import MIB
@@ -45,7 +46,7 @@ def trying(session: Session) -> Jobs:
             yield f"`{name}`/{label}", partial(session.in_turn, {"culvert": partial(try_once, session, work, size)}, 1)
 
 
-def check_once(session: Session, name: str, setup: Setup) -> Figures:
+def check_once(session: Session, setup: Setup, name: str) -> Figures:
     argv = pinned(configs.command(session, name, setup, session.folder(), only_check=True))
     with subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
         return {"cost": 1000 * cpu_seconds_at_exit(child)}
@@ -59,12 +60,12 @@ def milliseconds_to_relay(proxy: Process, probe: Listener, server: socket.socket
         return {"cost": 1000 * (time.monotonic() - start)}
 
 
-def time_to_serve(session: Session, name: str, setup: Setup, reloads: bool) -> Figures:
+def time_to_serve(session: Session, setup: Setup, name: str, reloads: bool) -> Figures:
     """A start or a reload is over when a listener that it adds has relayed a byte."""
     folder = session.folder()
     with socket.create_server(("127.0.0.1", 0)) as server:
         first, second = (Listener(f"127.0.0.1:{port}", [f"127.0.0.1:{server.getsockname()[1]}"])
-                         for port in versus.free_ports(2))
+                         for port in free_ports(2))
 
         def write(*probes: Listener) -> list[str]:
             edition = dataclasses.replace(setup, listeners=[*setup.listeners, *probes], reloads=True)
@@ -87,13 +88,13 @@ def lifecycle(what: Literal["listeners", "routes"], session: Session) -> Jobs:
              "reload": partial(time_to_serve, reloads=True)}
     for step, measure in steps.items():
         for count in (10, 1000, 10_000):
-            port = versus.free_ports(1)[0]
+            port = free_ports(1)[0]
             listeners = [Listener(nth_address(1, n, port), [nth_address(2, n, port)]) for n in range(count)]
             if what == "routes":
                 listeners = [dataclasses.replace(listeners[0], routes=count)]
             setup = Setup(listeners, connections=100)
-            measures = {name: partial(measure, session, name, setup) for name in session.contenders(RELAYS)}
-            yield f"{step}, {count:,} {what}", partial(session.in_turn, measures, 1 if count > 1000 else None)
+            yield f"{step}, {count:,} {what}", partial(
+                session.compare, RELAYS, partial(measure, session, setup), 1 if count > 1000 else None)
 
 
 def converse(address: str, request: bytes) -> bytes:

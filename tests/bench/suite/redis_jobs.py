@@ -3,31 +3,29 @@ import contextlib
 from functools import partial
 
 from . import Row, configs
-from .client_jobs import cost, output, port_of, redis_server
-from .processes import free_address, pinned, started
+from .client_jobs import cost, redis_benchmark, redis_server
+from .machine import free_address, port_of
+from .rig import launched
 from .session import Jobs, Session
 from .tapes import KIB, MIB
 
 PIPELINE = "decode: redis, forward: {to: pool, mode: multiplex}"
 
 
-def benchmark(requests: int, arguments: tuple[object, ...], port: str) -> float:
-    output("redis-benchmark", "-h", "127.0.0.1", "-p", port, "-n", requests, *arguments)
-    return requests
+def redis_setup(address: str, servers: list[str]) -> configs.Setup:
+    """Several servers are shards."""
+    shards = {"balance": "hash", "key": "redis.key"} if len(servers) > 1 else {}
+    return configs.Setup([configs.Listener(address, servers, PIPELINE)], **shards)
 
 
 def through(session: Session, servers: list[str], per_second: int, *arguments: object) -> Row:
     """nginx relays to one server, and so has no part in a job with shards."""
-    is_sharded = len(servers) > 1
-    client = partial(benchmark, max(1, int(session.seconds * per_second)), arguments)
+    client = partial(redis_benchmark, max(1, int(session.seconds * per_second)), arguments)
     with contextlib.ExitStack() as held:
         measures = {}
-        for name in session.contenders(("twemproxy",) if is_sharded else ("twemproxy", "nginx")):
-            folder, front = session.folder(), free_address()
-            setup = configs.Setup([configs.Listener(front, servers, PIPELINE)], key="redis.key" if is_sharded else None,
-                                  balance="hash" if is_sharded else "round_robin")
-            proxy = held.enter_context(started(pinned(configs.command(session, name, setup, folder)), folder))
-            proxy.reach(front).close()
+        for name in session.contenders(("twemproxy",) if len(servers) > 1 else ("twemproxy", "nginx")):
+            front = free_address()
+            proxy = held.enter_context(launched(session, name, redis_setup(front, servers)))
             client(port_of(front))
             measures[name] = partial(cost, proxy, client, port_of(front))
         return session.in_turn(measures)

@@ -5,11 +5,9 @@ from functools import partial
 from . import Figures, Row, tapes
 from .configs import Setup, route_host
 from .pipeline_jobs import framed
-from .rig import BULK_RELAYS, RELAYS, Rig, Work, all_rigged, compare
+from .rig import BULK_RELAYS, CHURN, RELAYS, Rig, Work, all_rigged, compare
 from .session import Jobs, Session
 from .tapes import KIB, MIB
-
-CHURN = ("churn=1",)
 
 
 def sizes(session: Session) -> Jobs:
@@ -72,7 +70,7 @@ def quiet_trips(rig: Rig, seconds: float) -> Figures:
 
 
 def beside(session: Session, busy: Work) -> Row:
-    quiet = Work(tapes.of_size(128), 1, habits=("rest=500",), transport=busy.transport)
+    quiet = Work(tapes.of_size(128), 1, habits=("rest=500", "timed=1"), transport=busy.transport)
     with all_rigged(session, busy, quiet) as rigs:
         return session.in_turn({name: partial(quiet_trips, rig, 3 * session.seconds) for name, rig in rigs.items()})
 

@@ -1,4 +1,5 @@
 """The bytes that clients send and expect back. They are framed here, not by the code under test."""
+import contextlib
 import dataclasses
 import functools
 import random
@@ -120,11 +121,13 @@ def checksummed(size: int) -> Tape:
     return Tape(tuple((frame(each), frame(each + zlib.crc32(each).to_bytes(4, "big"))) for each in messages))
 
 
-def client_hello(host: str) -> Tape:
+def first_flight(context: ssl.SSLContext, host: str) -> bytes:
     written = ssl.MemoryBIO()
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(ssl.MemoryBIO(), written, server_hostname=host).do_handshake()
-    except ssl.SSLWantReadError:
-        pass
-    hello = written.read()
+    with contextlib.suppress(ssl.SSLWantReadError):
+        context.wrap_bio(ssl.MemoryBIO(), written, server_hostname=host).do_handshake()
+    return written.read()
+
+
+def client_hello(host: str) -> Tape:
+    hello = first_flight(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), host)
     return Tape(((hello, hello),))
