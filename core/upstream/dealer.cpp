@@ -8,6 +8,8 @@ namespace {
 constexpr Duration kDealRetry = 100ms;
 constexpr size_t kFewestRounds = 16;
 constexpr size_t kLongestRun = 64;
+constexpr size_t kFewServers = 16;
+constexpr size_t kRunForMany = 64;
 
 }  // namespace
 
@@ -51,29 +53,36 @@ Link* Dealer::choose(size_t member, size_t expected_bytes) {
   return slot.chosen = link;
 }
 
+Link* Dealer::next_link(RotationCursor& cursor, FrameTag tag, size_t expected_bytes) {
+  const auto accepts = [this](size_t member) { return chosen(member) || set_.can_take(member, tier_); };
+  const size_t member = set_.choose(cursor, key_of(tag), accepts);
+  if (member == UpstreamView::kNoMember) return nullptr;
+  Link* link = chosen(member);
+  return link ? link : choose(member, expected_bytes);
+}
+
 size_t Dealer::spread(const Batch& frames) {
   const UpstreamView& view = set_.view();
-  // A large batch takes its whole rounds in runs, each of which is one copy. Every server's share stays the same.
   const size_t count = frames.sizes.size();
-  const size_t round = std::max<size_t>(view.servers.round_length(), 1);
+  const size_t servers = std::max<size_t>(view.servers.members().size(), 1);
   const bool counts_frames = view.spec->link && view.spec->link->max_requests;
   const bool takes_turns = view.spec->balance == Balance::round_robin && !counts_frames;
+  tier_ = set_.tier();
+  if (takes_turns && servers > kFewServers && count >= kRunForMany && count < kRunForMany * servers) {
+    return spread_to_some(frames);
+  }
+
+  // A large batch takes its whole rounds in runs, each of which is one copy. Every server's share stays the same.
+  const size_t round = std::max<size_t>(view.servers.round_length(), 1);
   const size_t run = takes_turns ? std::clamp<size_t>(count / (kFewestRounds * round), 1, kLongestRun) : 1;
   const size_t in_runs = run == 1 ? 0 : count - count % (run * round);
-  const size_t share = frames.wire.size() / std::max<size_t>(view.servers.members().size(), 1);
-
+  const size_t share = frames.wire.size() / servers;
   RotationCursor cursor(set_.upstream().rotation, in_runs / run + count - in_runs);
-  const auto accepts = [this, tier = set_.tier()](size_t member) {
-    return chosen(member) || set_.can_take(member, tier);
-  };
   Batch rest = frames;
   const char* frame = frames.wire.data();
   for (size_t index = 0; index < count;) {
-    const FrameTag tag = index < frames.tags.size() ? merged(frames.tags[index], common_) : common_;
-    const size_t member = set_.choose(cursor, key_of(tag), accepts);
-    if (member == UpstreamView::kNoMember) return index;
-    Link* link = chosen(member);
-    if (!link) link = choose(member, share);
+    const FrameTag tag = merged(frames.tag_of(index), common_);
+    Link* link = next_link(cursor, tag, share);
     if (!link) return index;
     if (index < in_runs) {
       link->frames_.push(head_of(rest, run), common_);
@@ -86,6 +95,26 @@ size_t Dealer::spread(const Batch& frames) {
     }
   }
   return count;
+}
+
+// A write costs as much as a hundred frames, so a batch that would give each of many servers only a few goes to some of
+// them. The next batch, of any client, completes the last run, which keeps the shares equal.
+size_t Dealer::spread_to_some(const Batch& frames) {
+  const size_t count = frames.sizes.size();
+  const uint64_t first = set_.upstream().frames_in_runs.fetch_add(count, std::memory_order_relaxed);
+  RotationCursor cursor(set_.upstream().rotation);
+  Batch rest = frames;
+  while (!rest.sizes.empty()) {
+    const uint64_t place = first + count - rest.sizes.size();
+    cursor.insert(place / kRunForMany % set_.view().servers.round_length());
+    Link* link = next_link(cursor, common_, 0);
+    if (!link) break;
+    const size_t run = std::min({kRunForMany - place % kRunForMany, rest.sizes.size(), link->allowance()});
+    if (run == 0) break;
+    link->frames_.push(head_of(rest, run), common_);
+    rest = tail_of(rest, run);
+  }
+  return count - rest.sizes.size();
 }
 
 size_t Dealer::overfill(const Batch& frames) {

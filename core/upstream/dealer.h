@@ -20,12 +20,15 @@ class Dealer {
   uint64_t key_of(FrameTag tag) const { return tag.has_key ? tag.key : set_.policy().origin.key; }
   size_t deal_bursts(const Batch& frames);
   size_t spread(const Batch& frames);
+  size_t spread_to_some(const Batch& frames);
+  Link* next_link(RotationCursor& cursor, FrameTag tag, size_t expected_bytes);
   Link* chosen(size_t member) const;
   Link* choose(size_t member, size_t expected_bytes);
 
   LinkSet& set_;
   const FrameTag common_;
   const uint64_t number_;
+  Tier tier_ = Tier::none;  // as it was when spreading began
 };
 
 }  // namespace culvert

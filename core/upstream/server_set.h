@@ -45,6 +45,11 @@ class RotationCursor {
     --left_;
     return std::exchange(position_, position_ + 1 == length ? 0 : position_ + 1);
   }
+  // Makes the next step this one. Any after it, such as past a server that is down, are shared again.
+  void insert(size_t position) {
+    position_ = position;
+    left_ = reserve_ = 1;
+  }
 
  private:
   std::atomic<uint64_t>& shared_;

@@ -134,6 +134,7 @@ class Upstream {
   const std::string name;
   const std::shared_ptr<WaitingLine> line = std::make_shared<WaitingLine>();
   std::atomic<uint64_t> rotation = 0;
+  std::atomic<uint64_t> frames_in_runs = 0;    // a second rotation, in which a step lasts for a run of frames
   std::atomic<uint64_t> settled_in_queue = 0;  // messages that are stored only because others of their rows must be
 
  private:

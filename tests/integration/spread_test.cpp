@@ -25,6 +25,21 @@ TEST(Spread, DealsOneStreamByWeightAndKeepsEachServersOrder) {
   EXPECT_TRUE(std::ranges::is_sorted(lines_of(b.received()), {}, [](const auto& line) { return std::stoi(line); }));
 }
 
+TEST(Spread, BurstsGoToManyServersInRunsAndInEqualShares) {
+  const std::array<Sink, 20> sinks;
+  std::vector<std::string> addresses;
+  std::ranges::transform(sinks, std::back_inserter(addresses), &Sink::address);
+  const Culvert culvert(spreading(addresses));
+  const auto count_with = [&](size_t lines) { return std::ranges::count(sinks, lines, &Sink::line_count); };
+
+  send_to_the_end(culvert.connect(), numbered_lines(80));
+  EXPECT_EQ(count_with(0), 18);
+  for (int client = 1; client < 16; ++client) send_to_the_end(culvert.connect(), numbered_lines(80));
+  EXPECT_EQ(count_with(64), 20);
+  send_to_the_end(culvert.connect(), numbered_lines(20));
+  EXPECT_EQ(count_with(65), 20) << "a few messages still go one to each";
+}
+
 TEST(Spread, HashKeepsAKeyOnOneServerForEveryClient) {
   for (const std::string key : {R"({regex: '^(\S+)'})", "{offset: 0, bytes: 3}"}) {
     const Server a(answer_as("a")), b(answer_as("b")), c(answer_as("c"));
