@@ -79,7 +79,7 @@ target_compile_options(simulation_test PRIVATE -O1)
 add_subdirectory(bench/micro)
 
 # Their own scripts build these. Naming them here shows them to clang-tidy and to editors.
-file(GLOB linted_sources CONFIGURE_DEPENDS fuzz/*.cpp bench/*_load.cpp)
+file(GLOB linted_sources CONFIGURE_DEPENDS fuzz/*.cpp bench/*.cpp bench/load/*.cpp)
 add_library(linted OBJECT EXCLUDE_FROM_ALL ${linted_sources})
 set_target_properties(linted PROPERTIES UNITY_BUILD OFF)
 target_compile_options(linted PRIVATE -UNDEBUG)

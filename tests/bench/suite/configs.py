@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from .machine import NGINX_STREAM_MODULE, PROGRAMS, find_program, free_addresses, free_ports, port_of
-from .session import HOST, Session, netty_class_path
+from .session import HOST, Session, compiled, netty_class_path
 
 RELAY = "forward: {to: pool}"
 
@@ -177,9 +177,12 @@ def command(session: Session, name: str, setup: Setup, folder: Path, only_check:
         line = session.extras[name].format(port=port_of(first.address), upstream=port_of(first.servers[0]))
         program, *arguments = shlex.split(line)
         return [find_program(program) or program, *arguments]
+    ports = (str(port_of(address)) for address in (first.address, first.servers[0]))
+    if name.startswith("bare-"):
+        how = ["copy", "boss"] if name == "bare-boss" else [name.removeprefix("bare-"), "own"]
+        return [str(compiled("bare", "bare.cpp")), *ports, str(setup.workers), *how]
     if name == "netty":
         main = "NettyRelay" if setup.netty[0] in ("raw", "framed") else "NettyPipeline"
-        ports = (str(port_of(address)) for address in (first.address, first.servers[0]))
         return ["java", "-cp", netty_class_path(), main, *ports, *setup.netty]
     haproxy_mode = "-c" if only_check else "-W" if setup.reloads else "-db"
     write, arguments = {

@@ -1,17 +1,40 @@
-"""How far culvert is from the limits under it: system calls per message, and the one thread that accepts."""
+"""How far culvert is from the limits under it: a bare relay, system calls, and the one thread that accepts."""
 import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
 
-from . import Figures, Row, tapes, versus_jobs
+from . import Figures, Row, tapes, tls_jobs, versus_jobs
 from .configs import Setup
 from .processes import Process
-from .rig import CHURN, JIT_SECONDS, Rig, Work, launched, loading, rigged
+from .rig import CHURN, JIT_SECONDS, Rig, Work, compare, launched, loading, rigged
 from .session import Jobs, Session
 from .streams import Sinks, log_stream
 
 COUNT_CALLS = ["perf", "stat", "-x,", "-e", "raw_syscalls:sys_enter"]
+
+
+def work_of(job: str, peers: tuple[str, ...] = (), workers: int = 1) -> Work:
+    """A job of `versus` that has replies."""
+    shape = versus_jobs.JOBS[job]
+    return Work(tapes.of_size(shape.size - 2, "dns"), shape.connections, shape.depth, CHURN * (job == "churn"),
+                shape.pipeline, peers=peers, setup=Setup([], workers=workers, netty=("framed",)))
+
+
+def bare(session: Session) -> Jobs:
+    accepting = ("nginx", "nginx-half", "bare-copy", "bare-boss")
+    works = {
+        "frames": work_of("frames", ("netty", "bare-copy")),
+        "multiplex": work_of("multiplex", ("nginx", "bare-answer")),
+        "bulk": work_of("bulk", ("nginx", "nginx-tuned", "bare-copy", "bare-splice")),
+        "rpc, two workers": work_of("rpc", ("nginx", "bare-copy"), 2),
+        "churn": work_of("churn", accepting),
+        "churn, two workers": work_of("churn", accepting, 2),
+    }
+    for label, work in works.items():
+        yield label, partial(compare, session, work, 4)
+    yield "TLS passed through", partial(
+        session.compare, accepting, partial(tls_jobs.measure, session, "passthrough", "1.3"))
 
 
 def calls_per_message(proxy: Process, send_messages: Callable[[], float]) -> Figures:
@@ -30,8 +53,7 @@ def headline_calls(session: Session, job: str, name: str) -> Figures:
         if job == "syslog":
             return calls_per_message(
                 proxy, lambda: 1_000_000 - log_stream(proxy, listener.address, sinks, shape.size)["lost"])
-        work = Work(tapes.of_size(shape.size - 2, "dns"), shape.connections, shape.depth, CHURN * (job == "churn"))
-        with loading(session, work, listener) as load:
+        with loading(session, work_of(job), listener) as load:
             load.run(JIT_SECONDS if name == "netty" else session.seconds / 2)
             return calls_per_message(proxy, lambda: load.run(2 * session.seconds)["messages"])
 

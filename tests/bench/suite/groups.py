@@ -24,8 +24,7 @@ GROUPS = {
     "workers": Group(relay_jobs.workers, "A message or a new connection, by the number of workers",
                      "A second worker shares the load's core."),
     "transports": Group(relay_jobs.transports, "A message or a new connection, over Unix sockets or TLS"),
-    "servers": Group(relay_jobs.servers, "A message or a new connection, by the number of servers or routes",
-                     "With 300 servers, `spread` has fewer messages in hand than servers, so each costs a write."),
+    "servers": Group(relay_jobs.servers, "A message or a new connection, by the number of servers or routes"),
     "latency": Group(relay_jobs.latency, "The p99 round trip of a quiet connection, beside a busy one",
                      "It is time on the clock, for 128 B on the same worker as a stream that saturates it."),
     "plain": Group(partial(pipeline_jobs.matrix, "plain"), "128 B each way over TCP, by framing or stage and mode",
@@ -75,6 +74,9 @@ GROUPS = {
     "routes": Group(partial(command_jobs.lifecycle, "routes"), "Loading a file with many routes", LIFECYCLE, "ms"),
     "admin": Group(command_jobs.admin, "The daemon's work for a question, by the number of connections", "", "ms"),
     "clients": Group(client_jobs.clients, "A unit of a real client's work, relayed"),
+    "bare": Group(floor_jobs.bare, "A message or a new connection, beside a program that only makes the system calls",
+                  "bare-copy relays with reads and writes, bare-splice through pipes, and bare-answer has no server."
+                  " bare-boss is bare-copy with a separate thread that accepts. tests/bench/bare.cpp is their source."),
     "syscalls": Group(floor_jobs.syscalls, "System calls for a message, in a job of `versus`",
                       "A relayed round trip needs at least four, a read and a write each way, and on one connection a"
                       " wait each way too. A multiplexed one needs two. In `bulk` culvert makes more calls than a tuned"

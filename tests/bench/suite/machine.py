@@ -15,6 +15,7 @@ PROGRAMS = {  # by peer
     **dict.fromkeys(("haproxy", "haproxy-tuned"), HAPROXY),
     **dict.fromkeys(("nginx", "nginx-tuned", "nginx-half", "nginx-js"), NGINX),
     **dict.fromkeys(("rsyslog", "rsyslog-assisted"), "rsyslogd"),
+    **dict.fromkeys(("bare-copy", "bare-splice", "bare-answer", "bare-boss"), "g++"),
     "netty": "java", "carbon-c-relay": "carbon-c-relay", "twemproxy": "nutcracker", "dnsdist": "dnsdist",
 }
 

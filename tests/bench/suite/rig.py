@@ -12,7 +12,7 @@ from typing import Literal
 from . import Figures, Row, configs
 from .machine import free_address, free_ports
 from .processes import Process, pinned, started
-from .session import Session, load_program
+from .session import Session, compiled
 from .tapes import KIB, Tape
 
 RELAYS = ("haproxy", "nginx")
@@ -72,7 +72,7 @@ def loading(session: Session, work: Work, listener: configs.Listener) -> Iterato
     file, is_recorded = session.folder() / "tape", isinstance(work.tape, Tape)
     if is_recorded:
         file.write_bytes(work.tape.to_bytes())
-    argv = [load_program(), f"tape={file if is_recorded else work.tape}", f"proxy={listener.address}",
+    argv = [compiled("load", "load/*"), f"tape={file if is_recorded else work.tape}", f"proxy={listener.address}",
             f"servers={','.join(listener.servers)}", f"connections={work.connections}", f"depth={work.depth}",
             *work.habits]
     argv += [f"pem={session.pem}", "client_tls=1", "server_tls=1"] if work.transport == "tls" else []

@@ -21,11 +21,12 @@ def is_stale(product: Path, sources: Iterable[Path]) -> bool:
     return not product.exists() or product.stat().st_mtime < max(source.stat().st_mtime for source in sources)
 
 
-def load_program() -> Path:
-    if is_stale(TOOLS / "load", SOURCES.glob("load/*")):
-        subprocess.run(["g++", "-std=c++20", "-O2", "-flto", *SOURCES.glob("load/*.cpp"), "-o", TOOLS / "load",
-                        "-lssl", "-lcrypto"], check=True)
-    return TOOLS / "load"
+def compiled(name: str, files: str) -> Path:
+    if is_stale(TOOLS / name, SOURCES.glob(files)):
+        sources = (file for file in SOURCES.glob(files) if file.suffix == ".cpp")
+        subprocess.run(["g++", "-std=c++20", "-O2", "-flto", *sources, "-o", TOOLS / name, "-lssl", "-lcrypto"],
+                       check=True)
+    return TOOLS / name
 
 
 def netty_class_path() -> str:
