@@ -12,6 +12,7 @@ CHARTED = {  # the jobs of the speed table in README.md, by group
     "versus": ("syslog", "frames", "idle", "bulk", "multiplex", "churn", "rpc"),
     "messages": ("graphite", "json", "route", "script", "redis-shards", "redis"),
     "wide/queue": ("1 GiB",),
+    "wide/dns": ("256 by 1",),
     "wide/netty-handlers": ("The handler of `script`",),
 }
 HALO = 'stroke="#fff" stroke-width="4" paint-order="stroke"'  # keeps grid lines out of a label

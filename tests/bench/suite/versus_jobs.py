@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from . import Figures, Row
 from .configs import RELAY, Listener, Setup, free_listener
+from .message_jobs import RSYSLOG, TO
 from .processes import Process
 from .rig import BULK_RELAYS, Work, launched, steady_cost
 from .session import Session
@@ -36,14 +37,18 @@ JOBS = {
                      f"decode: {PREFIX}, forward: {{to: pool, mode: multiplex, match: order}}",
                      notes="The peers cannot multiplex, so they relay the same round trips one to one."),
     "syslog": Job("Syslog, spread over three servers", 1, 128, 0,
-                  "decode: syslog, forward: {to: pool, mode: spread}, encode: syslog_lf", ("haproxy",), 3,
-                  notes="A million messages go one way, and `lost` counts those that did not arrive."),
+                  "decode: syslog, forward: {to: pool, mode: spread}, encode: syslog_lf", ("haproxy", "rsyslog"), 3,
+                  notes="A million messages go one way, and `lost` counts those that did not arrive. rsyslog picks each"
+                  " message's server at random, since it has no round robin."),
 }
+RSYSLOG_SPREAD = (f"{RSYSLOG}set $.turn = random(3);\n"
+                  f"if $.turn == 0 then {TO(0)} else if $.turn == 1 then {TO(1)} else {TO(2)}\n")
 
 
 def setup_for(job: str) -> Setup:
     return Setup([free_listener(JOBS[job].servers, JOBS[job].pipeline)], connections=3900,
-                 netty=("framed" if job == "frames" else "raw",), spreads_logs=job == "syslog")
+                 netty=("framed" if job == "frames" else "raw",), spreads_logs=job == "syslog",
+                 rules={"rsyslog": RSYSLOG_SPREAD})
 
 
 def round_trips(session: Session, proxy: Process, listener: Listener, job: str, seconds: float) -> Figures:
