@@ -29,7 +29,7 @@ std::atomic<size_t> most_job_threads = 4;
 std::atomic<size_t> job_threads = 0;
 
 // Of the job that runs on this thread.
-constinit thread_local const std::atomic<Duration>* own_job_limit = nullptr;
+constinit thread_local std::atomic<Duration>* own_job_limit = nullptr;
 constinit thread_local Duration own_job_start{};
 
 // A sandbox may refuse this, which only makes the workers share a CPU with it.
@@ -137,6 +137,12 @@ bool Job::should_stop() {
   return own_job_limit != nullptr && CpuClock::now() - own_job_start >= own_job_limit->load(std::memory_order_relaxed);
 }
 
+void Job::extend(Duration more) {
+  // If the exchange fails, the job has just been given up.
+  if (Duration limit = *own_job_limit; limit > Duration::zero())
+    own_job_limit->compare_exchange_strong(limit, limit + more);
+}
+
 Job::Job(std::unique_ptr<Work> work, Bytes input, Duration limit, Priority priority)
     : shared_(std::make_shared<Shared>()), priority_(priority) {
   shared_->work = std::move(work);
@@ -185,6 +191,8 @@ Job::State Job::wait(Duration patience) {
   }
   return job.state == State::running && job.time_used() >= job.limit.load() ? State::overrun : job.state;
 }
+
+Duration Job::limit() const { return shared_->limit; }
 
 Duration Job::next_poll() { return std::exchange(poll_, std::min(poll_ + poll_ / 8, kLongestJobPoll)); }
 

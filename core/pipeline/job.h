@@ -37,6 +37,8 @@ class Job {
   static bool has_urgent_threads();
   // For a Work: its result is no longer wanted, or it has had its time.
   static bool should_stop();
+  // For a Work that has made progress: it may take this much longer.
+  static void extend(Duration more);
 
   // `limit` is CPU time, so a busy machine makes a job slower but never makes it overrun.
   Job(std::unique_ptr<Work> work, Bytes input, Duration limit, Priority priority = Priority::normal);
@@ -57,6 +59,7 @@ class Job {
   Kind& result() {
     return static_cast<Kind&>(finished_work());
   }
+  Duration limit() const;
   size_t held() const { return charge_.bytes(); }
 
  private:

@@ -97,6 +97,10 @@ Substitution::Outcome Substitution::apply(Bytes text, size_t max_length, const D
 }
 
 struct SubstitutionWork final : Job::Work {
+  // Each search has a fixed cost, which the time for a byte would not cover where most bytes match.
+  static constexpr Duration kTimeForMatch = 1us;
+  static constexpr int kMatchesAtOnce = 4096;
+
   SubstitutionWork(Substitution its_substitution, size_t its_max_length)
       : substitution(std::move(its_substitution)), max_length(its_max_length) {}
 
@@ -106,7 +110,11 @@ struct SubstitutionWork final : Job::Work {
     // The compiled copy goes back now, though this may be kept for long.
     const Substitution own = std::move(substitution);
     const auto draft = [this]() -> std::string& { return result; };
-    outcome = own.apply(input, max_length, draft, Job::should_stop);
+    size_t matches = 0;
+    outcome = own.apply(input, max_length, draft, [&matches] {
+      if (++matches % kMatchesAtOnce == 0) Job::extend(kMatchesAtOnce * kTimeForMatch);
+      return Job::should_stop();
+    });
   }
 
   Substitution substitution;
@@ -150,7 +158,7 @@ class Replace final : public Stage {
     const std::unique_ptr<Job> job = std::move(context.job());
     if (job->wait({}) != Job::State::done) {
       return context.refuse_message(fmt::format("took more than {} ms of CPU to replace in a message of {} bytes",
-                                                Job::time_for(message.bytes()) / 1ms, message.bytes().size()));
+                                                job->limit() / 1ms, message.bytes().size()));
     }
     auto& work = job->result<SubstitutionWork>();
     message.draft().swap(work.result);

@@ -192,6 +192,13 @@ TEST_F(Jobs, ALargeOrdinaryMessageIsMaskedByEveryStep) {
   EXPECT_TRUE(finish(stream, input + "\n").wire == masked + "\n");
 }
 
+TEST_F(Jobs, AMessageInWhichEveryByteMatchesIsMasked) {
+  Stream stream({kLines, {ReplaceSpec{R"((\d))", R"(\1.)"}}});
+  const Outcome& outcome = finish(stream, std::string(3 * kMiB, '1') + "\n");
+  EXPECT_EQ(outcome.cause, "");
+  EXPECT_EQ(outcome.wire.size(), 6 * kMiB + 1);
+}
+
 TEST_F(Jobs, AMessageWaitsForAThreadAndIsMaskedEvenIfItMovesMeanwhile) {
   Stream stream({kLines, {mask_}});
   {
