@@ -1,12 +1,10 @@
 #include "core/pipeline/job.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <ctime>
@@ -17,6 +15,7 @@
 #include <system_error>
 #include <thread>
 
+#include "core/base/affinity.h"
 #include "core/base/cpu_clock.h"
 
 namespace culvert {
@@ -36,14 +35,6 @@ constinit thread_local Duration own_job_start{};
 void lower_job_thread(pid_t thread) {
   setpriority(PRIO_PROCESS, static_cast<id_t>(thread),
               getpriority(PRIO_PROCESS, static_cast<id_t>(getpid())) + kJobNiceness);
-}
-
-// A new thread inherits the one CPU of a pinned worker. The main thread is never pinned.
-void unpin_job_thread(std::thread& thread) {
-  std::array<cpu_set_t, 8> mask{};
-  if (sched_getaffinity(getpid(), sizeof mask, mask.data()) == 0) {
-    pthread_setaffinity_np(thread.native_handle(), sizeof mask, mask.data());
-  }
 }
 
 }  // namespace
@@ -163,7 +154,7 @@ bool Job::start(Queue& queue) {
   if (job_threads >= most_threads() * (priority_ == Priority::urgent ? 2 : 1)) return false;
   try {
     std::thread thread(&Queue::serve, &queue, shared_);
-    unpin_job_thread(thread);
+    unpin_thread(thread.native_handle());  // it has inherited the one CPU of a pinned worker
     thread.detach();
   } catch (const std::system_error&) {
     return false;  // as under TasksMax; a later wait() tries again

@@ -1,12 +1,12 @@
 #include "core/runtime/machine.h"
 
-#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <array>
 #include <cmath>
 #include <fstream>
+
+#include "core/base/affinity.h"
 
 namespace culvert {
 namespace {
@@ -27,12 +27,7 @@ void apply_cgroup(Machine& machine, const std::filesystem::path& group) {
 }  // namespace
 
 Machine Machine::inspect() {
-  Machine machine;
-  std::array<cpu_set_t, 8> mask{};  // the kernel allows 8,192 CPUs
-  sched_getaffinity(0, sizeof mask, mask.data());
-  for (int cpu = 0; cpu < static_cast<int>(mask.size()) * CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) machine.cpus.push_back(cpu);
-  }
+  Machine machine{.cpus = allowed_cpus()};
   machine.memory = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
@@ -64,7 +59,7 @@ WorkerPlan plan_workers(const Machine& machine, std::optional<size_t> workers, P
   const size_t count = workers.value_or(machine.usable_cpus());
   const bool pins = pinning == Pinning::always || (pinning == Pinning::automatic && count == cpus);
 
-  WorkerPlan plan;
+  WorkerPlan plan{.leaves_busy_cpus = pins && pinning == Pinning::automatic && cpus > 1};
   for (size_t worker = 0; worker < count; ++worker) {
     plan.cpus.push_back(pins ? std::optional(machine.cpus[worker % cpus]) : std::nullopt);
   }

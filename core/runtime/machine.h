@@ -24,6 +24,7 @@ struct Machine {
 
 struct WorkerPlan {
   std::vector<std::optional<int>> cpus{};  // one for each worker
+  bool leaves_busy_cpus = false;           // as PinPolicy says
   std::string reason{};                    // for the log
 };
 

@@ -2,30 +2,36 @@
 
 #include <pthread.h>
 
+#include <fstream>
 #include <system_error>
 
+#include "core/base/affinity.h"
 #include "core/base/cpu_clock.h"
 #include "core/base/text.h"
 
 namespace culvert {
 namespace {
 
-int pin(std::thread& thread, int cpu) {
-  std::vector<cpu_set_t> mask(cpu / CPU_SETSIZE + 1);
-  const size_t size = mask.size() * sizeof(cpu_set_t);
-  CPU_SET_S(cpu, size, mask.data());
-  return pthread_setaffinity_np(thread.native_handle(), size, mask.data());
+// How long this thread has been ready to run and had no CPU, or zero if the kernel does not say.
+Duration time_waited_for_cpu() {
+  int64_t ran = 0;
+  int64_t waited = 0;
+  std::ifstream("/proc/thread-self/schedstat") >> ran >> waited;
+  return std::chrono::nanoseconds(waited);
 }
 
 }  // namespace
 
-Worker::Worker(size_t index, std::optional<int> cpu, Coordinator& coordinator)
+Worker::Worker(size_t index, std::optional<int> cpu, bool leaves_busy_cpu, Coordinator& coordinator)
     : cpu_(cpu), thread_([this, index, &coordinator] { run(index, coordinator); }) {
   pthread_setname_np(thread_.native_handle(), fmt::format("worker-{}", index).c_str());
-  if (const int error = cpu ? pin(thread_, *cpu) : 0) {
+  if (!cpu) return;
+  if (const int error = pin_thread(thread_.native_handle(), *cpu)) {
     log::warn("cannot pin worker {} to CPU {}: {}", index, *cpu, error_text(error));
-    cpu_.reset();
+    return;
   }
+  is_pinned_ = true;
+  if (leaves_busy_cpu) loop_.post([this] { pin_policy_.emplace(); });
 }
 
 void Worker::stop() {
@@ -44,7 +50,16 @@ void Worker::run(size_t index, Coordinator& coordinator) {
   }
   Proxy proxy(index, loop_.scheduler(), loop_.network(), coordinator);
   proxy_ = &proxy;
-  loop_.run([&proxy] { proxy.run_turn(); });
+  loop_.run([this, &proxy] {
+    proxy.run_turn();
+    if (pin_policy_ && pin_policy_->is_due(loop_.scheduler().now())) review_pin();
+  });
+}
+
+void Worker::review_pin() {
+  if (!pin_policy_->review(loop_.scheduler().now(), time_waited_for_cpu())) return;
+  is_pinned_ = pin_policy_->is_pinned() && pin_thread(pthread_self(), *cpu_) == 0;
+  if (!is_pinned_) unpin_thread(pthread_self());
 }
 
 }  // namespace culvert

@@ -4,6 +4,7 @@
 #include <optional>
 #include <thread>
 
+#include "core/runtime/pin_policy.h"
 #include "core/runtime/proxy.h"
 #include "core/runtime/worker_loop.h"
 
@@ -13,11 +14,11 @@ namespace culvert {
 class Worker {
  public:
   // Starts the thread, and pins it to `cpu` if there is one.
-  Worker(size_t index, std::optional<int> cpu, Coordinator& coordinator);
+  Worker(size_t index, std::optional<int> cpu, bool leaves_busy_cpu, Coordinator& coordinator);
   ~Worker() { stop(); }
 
-  // The CPU that the thread is pinned to.
-  std::optional<int> cpu() const { return cpu_; }
+  // From any thread. The CPU that the thread is pinned to now.
+  std::optional<int> cpu() const { return is_pinned_ ? cpu_ : std::nullopt; }
   // Runs what has been posted, closes the connections that are left, and joins the thread.
   void stop();
 
@@ -34,8 +35,11 @@ class Worker {
 
  private:
   void run(size_t index, Coordinator& coordinator);
+  void review_pin();
 
-  std::optional<int> cpu_;
+  const std::optional<int> cpu_;
+  std::atomic<bool> is_pinned_ = false;
+  std::optional<PinPolicy> pin_policy_;
   WorkerLoop loop_;
   Proxy* proxy_ = nullptr;
   std::thread thread_;

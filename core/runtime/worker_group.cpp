@@ -17,7 +17,7 @@ WorkerGroup::WorkerGroup(const WorkerPlan& plan, int lease_file)
     : Coordinator(plan.cpus.size(), lease_file), review_is_posted_(worker_count), dealt_(worker_count) {
   workers_.reserve(worker_count);
   for (const std::optional<int> cpu : plan.cpus) {
-    workers_.push_back(std::make_unique<Worker>(workers_.size(), cpu, *this));
+    workers_.push_back(std::make_unique<Worker>(workers_.size(), cpu, plan.leaves_busy_cpus, *this));
   }
 }
 

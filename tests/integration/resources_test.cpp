@@ -5,6 +5,7 @@
 #include <atomic>
 #include <csignal>
 
+#include "core/base/affinity.h"
 #include "tests/support/harness.h"
 
 namespace culvert::test {
@@ -208,6 +209,22 @@ TEST(Resources, WorkersFollowTheAffinityMaskAndArePinned) {
   culvert.start({.wrapper = {"taskset", "--cpu-list", cpu}});
   EXPECT_EQ(culvert.status("/workers/0/cpu"), cpu);
   EXPECT_EQ(culvert.status("/workers/1"), "");
+}
+
+TEST(Resources, AWorkerLeavesACpuThatAnotherProgramKeepsBusy) {
+  const std::vector<int> cpus = allowed_cpus();
+  if (cpus.size() < 2 || read_file("/proc/self/schedstat").empty()) GTEST_SKIP() << "this needs two CPUs and schedstat";
+  const Culvert culvert(config_with({.pipeline = "[echo]", .top = kAutomaticWorkers}));
+  Socket client = culvert.connect();
+  const std::jthread rival([&](const std::stop_token& stop) {
+    pin_thread(pthread_self(), cpus[0]);
+    while (!stop.stop_requested()) client.ask(std::string(32 * kKiB, 'x') + "\n");
+  });
+  const std::jthread hog([&](const std::stop_token& stop) {
+    pin_thread(pthread_self(), cpus[0]);
+    while (!stop.stop_requested()) continue;
+  });
+  EXPECT_TRUE(eventually([&] { return culvert.status("/workers/0/cpu") == "null"; }));
 }
 
 TEST(Resources, ClientsAreDealtEvenlyToWorkers) {
