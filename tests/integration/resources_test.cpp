@@ -21,12 +21,6 @@ bool wrapper_works(Command wrapper) {
   return run(wrapper).status == 0;
 }
 
-int usable_cpus() {
-  cpu_set_t mask{};
-  ::sched_getaffinity(0, sizeof mask, &mask);
-  return CPU_COUNT(&mask);
-}
-
 // A loop that spins takes tens of times more, even on a busy machine.
 void expect_no_spin(const Culvert& culvert) {
   const Duration before = culvert.cpu_time();
@@ -191,7 +185,7 @@ constexpr auto kAutomaticWorkers = "workers: auto\npin_workers: auto";
 TEST(Resources, ACpuQuotaMeansFewerWorkersThatAreNotPinned) {
   const Command wrapper =
       in_namespaces("--mount", "mount -t tmpfs none /sys/fs/cgroup; echo 50000 100000 >/sys/fs/cgroup/cpu.max");
-  if (usable_cpus() < 2 || !contains(read_file("/proc/self/cgroup"), "0::") || !wrapper_works(wrapper)) {
+  if (allowed_cpus().size() < 2 || !contains(read_file("/proc/self/cgroup"), "0::") || !wrapper_works(wrapper)) {
     GTEST_SKIP() << "this needs two CPUs, cgroup v2 and a mount namespace";
   }
   Culvert culvert;

@@ -1,11 +1,15 @@
 """How far culvert is from the limits under it: a bare relay, system calls, and the one thread that accepts."""
+import contextlib
+import os
+import signal
 import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
 
 from . import Figures, Row, tapes, tls_jobs, versus_jobs
-from .configs import Setup
+from .configs import Setup, free_listener
+from .machine import connect
 from .processes import Process
 from .rig import CHURN, JIT_SECONDS, Rig, Work, compare, launched, loading, rigged
 from .session import Jobs, Session
@@ -83,7 +87,30 @@ def boss_row(session: Session, workers: int, clients: int) -> Row:
         return session.in_turn({"culvert": partial(boss_share, rig, session.seconds)})
 
 
+def backlog_cost(proxy: Process, address: str) -> Figures:
+    """No load here can keep the boss busy, so its clients connect while culvert is stopped."""
+    with contextlib.ExitStack() as held:
+        os.killpg(proxy.child.pid, signal.SIGSTOP)
+        clients = [held.enter_context(connect(address)) for _ in range(4000)]
+        before = proxy.cpu_us("boss")
+        os.killpg(proxy.child.pid, signal.SIGCONT)
+        for client in reversed(clients):
+            client.sendall(b"x")
+            if client.recv(1) != b"x":
+                proxy.fail("did not serve a client")
+        cost = (proxy.cpu_us("boss") - before) / len(clients)
+    proxy.wait_until(proxy.is_at_rest, "close its clients")
+    return {"cost": cost, "ceiling": 1e6 / cost}
+
+
+def backlog_row(session: Session, workers: int) -> Row:
+    listener = free_listener(pipeline="echo")
+    with launched(session, "culvert", Setup([listener], workers=workers)) as proxy:
+        return session.in_turn({"culvert": partial(backlog_cost, proxy, listener.address)})
+
+
 def boss(session: Session) -> Jobs:
     for workers, label in ((1, "one worker"), (2, "two workers")):
+        yield f"a full backlog, {label}", partial(backlog_row, session, workers)
         for clients in (32, 512):
             yield f"{clients} clients, {label}", partial(boss_row, session, workers, clients)

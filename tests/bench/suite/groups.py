@@ -83,6 +83,6 @@ GROUPS = {
                       " nginx, but copies nothing.", "calls"),
     "boss": Group(floor_jobs.boss, "The accepting thread's time for a connection of one round trip",
                   "Its ceiling is one second over that time. It can feed as many workers as their time is a multiple of"
-                  " its own, and longer connections raise that in proportion. Waking a worker on another core costs it"
-                  " more than the accept does, so plan with the jobs for two workers."),
+                  " its own. With few clients, much of its time goes on sleeping and waking; at its ceiling it never"
+                  " sleeps, as with a full backlog of 4,000."),
 }
