@@ -63,9 +63,13 @@ class Daemon:
         return int(engines[0])
 
     def footprint(self) -> tuple[float, int]:
-        """Resident MiB and open descriptors, of the supervisor and its one engine."""
-        folders = [Path(f"/proc/{pid}") for pid in (self.pid, self.engine())]
-        return resident_bytes(folders) / MIB, sum(len(os.listdir(folder / "fd")) for folder in folders)
+        """Resident MiB and open descriptors, of the supervisor and its engines: old ones may relay TLS sessions."""
+        size = descriptors = 0
+        for pid in [self.pid, *Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()]:
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError, PermissionError):  # it has just exited
+                size += resident_bytes([Path(f"/proc/{pid}")])
+                descriptors += len(os.listdir(f"/proc/{pid}/fd"))
+        return size / MIB, descriptors
 
     def total(self, metric: str, label: str = "") -> int:
         lines = scrape(self.metrics_port).splitlines()

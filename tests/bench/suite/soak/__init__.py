@@ -1,0 +1,1 @@
+"""The kinds of checked traffic that steady_job.py runs. Each brings its own servers, clients and checks."""
