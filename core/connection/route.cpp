@@ -9,8 +9,18 @@
 namespace culvert {
 namespace {
 
+bool only_relays(const RouteSpec& route) {
+  const auto is_empty = [](const PipelineSpec& pipeline) { return !pipeline.decode && pipeline.stages.empty(); };
+  return is_empty(route.requests) && is_empty(route.replies);
+}
+
 Pipeline make_pipeline(const ConnectionSpec& settings, const RouteSpec& route, Direction direction,
                        const RouteEnvironment& environment) {
+  // Routes can share only these. Any other pipeline holds its route's step counts and rate limits.
+  static const ByDirection<Pipeline> kRelays{
+      {Pipeline({}, {.direction = Direction::request}), Pipeline({}, {.direction = Direction::reply})}};
+  if (only_relays(route)) return kRelays[direction];
+
   PipelineOptions options = pipeline_options(settings, route, direction);
   options.workers = environment.workers;
   options.compile = environment.compile;
