@@ -16,9 +16,11 @@ namespace {
 constexpr int64_t kMostConnections = 1'000'000'000;
 constexpr Duration kLongestKeepalive = 32767s;  // TCP_KEEPIDLE
 
-struct RouteDraft : RouteConditions, Pipelines {
+struct ConditionalRoute : RouteConditions {
   RouteSpec spec;
 };
+
+struct RouteDraft : ConditionalRoute, Pipelines {};
 
 struct IdleTimeouts {
   Duration both = kOff;
@@ -28,7 +30,7 @@ struct IdleTimeouts {
 
 struct ListenerDraft : ListenerSpec, ConnectionSpec, Pipelines {
   IdleTimeouts idle;
-  std::vector<RouteDraft> route_drafts;
+  std::vector<ConditionalRoute> route_drafts;
 };
 
 Type<std::string> server_name_pattern() {
@@ -71,9 +73,9 @@ Type<IdleTimeouts> idle_timeouts() {
   return scalar_or_map(then(timeout(), [](Duration both, const Value&) { return IdleTimeouts{both}; }), sides);
 }
 
-Type<RouteDraft> route(const Type<Steps>& requests, const Type<Steps>& replies) {
+Type<ConditionalRoute> route(const Type<Steps>& requests, const Type<Steps>& replies) {
   using Draft = RouteDraft;
-  return section<Draft>(
+  const auto drafts = section<Draft>(
       {
           {"sni", &Draft::sni, list_of(server_name_pattern()), "The TLS server name. *.a.test is any that ends so."},
           {"alpn", &Draft::alpn, list_of(alpn_protocol()), "The TLS application protocol."},
@@ -91,6 +93,7 @@ Type<RouteDraft> route(const Type<Steps>& requests, const Type<Steps>& replies) 
           fields.refuse("when", "this works on messages, so the route's pipeline must start with decode");
         }
       });
+  return then(drafts, [](Draft&& draft, const Value&) -> ConditionalRoute { return std::move(draft); });
 }
 
 bool tests_tls(const ConditionSpec& condition) {
@@ -159,7 +162,9 @@ void finish_listener(ListenerDraft& listener, Fields& fields) {
   check_routes(listener, fields);
   listener.name = fields.map().name();
   listener.fallback = make_route(listener, fields);
-  for (RouteDraft& draft : listener.route_drafts) {
+  listener.routes.reserve(listener.route_drafts.size());
+  listener.conditions.reserve(listener.route_drafts.size());
+  for (ConditionalRoute& draft : listener.route_drafts) {
     listener.routes.push_back(std::move(draft.spec));
     listener.conditions.push_back(std::move(static_cast<RouteConditions&>(draft)));
   }

@@ -79,7 +79,7 @@ OutletSpec outlet_of(const Exit& exit, const PipelineSpec& pipeline, Direction d
 // Puts a `pipeline` and its `reply_pipeline` together.
 class RouteBuilder {
  public:
-  RouteBuilder(const Pipelines& pipelines, const Fields& fields)
+  RouteBuilder(Pipelines& pipelines, const Fields& fields)
       : requests_(pipelines.pipeline), given_(pipelines.reply_pipeline), fields_(fields) {}
 
   RouteSpec build() {
@@ -244,8 +244,8 @@ class RouteBuilder {
     route_.replies.stages.emplace_back(restore);
   }
 
-  Steps requests_;
-  Steps given_;  // the reply_pipeline
+  Steps& requests_;
+  Steps& given_;  // the reply_pipeline
   const Fields& fields_;
   RouteSpec route_;
   std::vector<Value> steps_;  // by outlet
@@ -254,7 +254,7 @@ class RouteBuilder {
 
 }  // namespace
 
-std::optional<RouteSpec> make_route(const Pipelines& pipelines, Fields& fields) {
+std::optional<RouteSpec> make_route(Pipelines& pipelines, Fields& fields) {
   std::optional<RouteSpec> route;
   if (!fields.sound("pipeline") || !fields.sound("reply_pipeline")) return route;
   if (fields.has("pipeline")) {

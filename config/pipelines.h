@@ -12,7 +12,7 @@ struct Pipelines {
 
 inline bool decodes(const RouteSpec& route) { return route.requests.decode || route.replies.decode; }
 
-// Checks the two against each other. Returns nothing if there is no `pipeline`, or a fault.
-std::optional<RouteSpec> make_route(const Pipelines& pipelines, Fields& fields);
+// Checks the two against each other, and may change them. Returns nothing if there is no `pipeline`, or a fault.
+std::optional<RouteSpec> make_route(Pipelines& pipelines, Fields& fields);
 
 }  // namespace culvert::config

@@ -17,6 +17,7 @@ std::string unknown(std::string_view noun, std::string_view word, std::span<cons
 }
 
 Fields::Fields(const Value& map, std::span<const KeyInfo> keys) : map_(map), fields_(keys.size()) {
+  names_.reserve(keys.size());
   for (const KeyInfo& key : keys) names_.push_back(key.name);
   if (!map.is(Node::Kind::map)) {
     map.fail_expecting(keys.empty() ? "no options" : fmt::format("a map, such as {{{}: ...}}", keys.front().name));

@@ -44,6 +44,7 @@ const std::string& Value::text() const {
 std::vector<Value> Value::items() const {
   if (!is(Node::Kind::list)) fail_expecting("a list, with \"- \" before each item");
   std::vector<Value> result;
+  result.reserve(node_->entries.size());
   for (const Entry& item : node_->entries) result.emplace_back(item, name_, *context_);
   return result;
 }
@@ -51,6 +52,7 @@ std::vector<Value> Value::items() const {
 std::vector<Value> Value::members(std::string_view expected) const {
   if (!is(Node::Kind::map)) fail_expecting(expected);
   std::vector<Value> result;
+  result.reserve(node_->entries.size());
   for (const Entry& member : node_->entries) result.emplace_back(member, member.key, *context_);
   return result;
 }

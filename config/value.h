@@ -125,6 +125,7 @@ Type<std::vector<T>> list_of(Type<T> item, Empty empty = Empty::refused) {
             const std::vector<Value> items = value.is(Node::Kind::list) ? value.items() : std::vector{value};
             if (items.empty() && empty == Empty::refused) value.fail("the list is empty");
             std::vector<T> result;
+            result.reserve(items.size());
             read_each(items, [&](const Value& each) { result.push_back(read(each)); });
             return result;
           }};

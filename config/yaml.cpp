@@ -33,6 +33,15 @@ Position position_in(uint32_t file, const YAML::Mark& mark) {
   return {static_cast<uint32_t>(std::max(mark.line, 0) + 1), static_cast<uint32_t>(std::max(mark.column, 0) + 1), file};
 }
 
+// Most maps have a few keys, all different, and no merge. That is quicker to see than to index them.
+bool may_need_settling(std::span<const Entry> map) {
+  constexpr size_t kFewKeys = 8;
+  const auto is_special = [map](const Entry& entry) {
+    return entry.key == kMergeKey || std::ranges::count(map, entry.key, &Entry::key) > 1;
+  };
+  return map.size() > kFewKeys || std::ranges::any_of(map, is_special);
+}
+
 // yaml-cpp's own tree accepts repeated keys, ignores merges and has no limits, so we build ours from its events.
 class TreeBuilder final : public YAML::EventHandler {
  public:
@@ -54,7 +63,8 @@ class TreeBuilder final : public YAML::EventHandler {
   };
   struct Open : Built {
     YAML::anchor_t anchor = 0;
-    bool has_key = false;  // the last entry of a map awaits its value
+    size_t first_entry = 0;  // in `entries_`
+    bool has_key = false;    // the last entry of a map awaits its value
   };
 
   void OnDocumentStart(const YAML::Mark& mark) override {
@@ -82,6 +92,8 @@ class TreeBuilder final : public YAML::EventHandler {
       spoil(*node, std::move(mistake));
     }
     finish({node, {.bytes = value.size()}}, anchor);
+    const bool is_key = !open_.empty() && open_.back().has_key;
+    if (is_key && anchor == YAML::NullAnchor) tree_.nodes.pop_back();  // its entry has the text
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -108,10 +120,7 @@ class TreeBuilder final : public YAML::EventHandler {
     open(make(Node::Kind::map, mark, tag), anchor);
   }
   void OnSequenceEnd() override { close(); }
-  void OnMapEnd() override {
-    settle_keys(*open_.back().node);
-    close();
-  }
+  void OnMapEnd() override { close(); }
 
   Position position_of(const YAML::Mark& mark) const { return position_in(file_, mark); }
 
@@ -139,12 +148,16 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void open(Node* node, YAML::anchor_t anchor) {
     check_depth(node->at, 1);
-    open_.push_back({{node, {.depth = 1}}, anchor});
+    open_.push_back({{node, {.depth = 1}}, anchor, entries_.size()});
   }
 
   void close() {
     const Open closed = open_.back();
     open_.pop_back();
+    const auto first = entries_.begin() + static_cast<ptrdiff_t>(closed.first_entry);
+    closed.node->entries.assign(std::make_move_iterator(first), std::make_move_iterator(entries_.end()));
+    entries_.erase(first, entries_.end());
+    if (closed.node->kind == Node::Kind::map && may_need_settling(closed.node->entries)) settle_keys(*closed.node);
     finish(closed, closed.anchor);
   }
 
@@ -162,13 +175,12 @@ class TreeBuilder final : public YAML::EventHandler {
     parent.extent.nodes += child.extent.nodes;
     parent.extent.bytes += child.extent.bytes;
     parent.extent.depth = std::max(parent.extent.depth, child.extent.depth + 1);
-    std::vector<Entry>& entries = parent.node->entries;
     if (parent.node->kind == Node::Kind::list) {
-      entries.push_back({.at = at, .node = child.node});
+      entries_.push_back({.at = at, .node = child.node});
     } else if (std::exchange(parent.has_key, !parent.has_key)) {
-      entries.back().node = child.node;
+      entries_.back().node = child.node;
     } else if (child.node->kind == Node::Kind::scalar || child.node->kind == Node::Kind::broken) {
-      entries.push_back({.key = child.node->text, .at = at});
+      entries_.push_back({.key = child.node->text, .at = at});
     } else {
       fail_syntax(text_, at, "a key must be a word", faults_);
     }
@@ -210,6 +222,7 @@ class TreeBuilder final : public YAML::EventHandler {
   Tree& tree_;
   Entry root_;
   std::vector<Open> open_;
+  std::vector<Entry> entries_;                         // of the open nodes, so that each allocates once, when it closes
   std::unordered_map<YAML::anchor_t, Built> anchors_;  // those that are complete
 };
 

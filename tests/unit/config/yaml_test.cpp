@@ -88,7 +88,10 @@ TEST(Yaml, PositionsIgnoreBomAndCarriageReturns) {
 TEST(Yaml, RepeatedKeys) {
   EXPECT_THAT(errors(kMinimal + kMinimal), says("4:1", R"(repeated key "listeners"; the first is on line 1)"));
   EXPECT_THAT(errors(kMinimal + "log:\n  level: info\n  level: warn\n"), says("6:3", R"(repeated key "level")"));
+  EXPECT_THAT(errors(kMinimal + "x-many: {a, b, c, d, e, f, g, h, i, a}\n"), says("4:37", R"(repeated key "a")"));
 }
+
+TEST(Yaml, AKeyMayHaveAnAnchor) { EXPECT_EQ(load("x-a: {&n 3: b, c: d}\nworkers: *n\n" + kMinimal).workers, 3); }
 
 TEST(Yaml, MisspeltKeyNamesTheNearestAndIsOneError) {
   EXPECT_THAT(errors("listeners:\n  a:\n    lisen: :1\n    pipeline: [echo]\n"),
