@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <boost/container/small_vector.hpp>
 #include <nlohmann/json.hpp>
 
 #include "config/config.h"
@@ -48,57 +47,21 @@ std::string narrowed(std::string_view utf8) {
 
 std::string dumped(const Json& json) { return json.dump(-1, ' ', /*ensure_ascii=*/true); }
 
-// Each route and upstream has a `source`, so these write it directly, exactly as dumped() would.
-void write_escaped(std::string_view bytes, std::string& out) {
-  constexpr std::string_view kShortened = "\"\\\b\f\n\r\t";
-  for (const char byte : bytes) {
-    if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\') {
-      out += byte;
-    } else if (const size_t index = kShortened.find(byte); index != std::string_view::npos) {
-      out += {'\\', R"("\bfnrt)"[index]};
-    } else {
-      out += fmt::format("\\u{:04x}", static_cast<uint8_t>(byte));
-    }
-  }
-}
-
-void write_value(const Entry& entry, const Context& context, std::string& out);
-
-using Members = boost::container::small_vector<std::pair<std::string_view, const Entry*>, 8>;
-
-void write_object(Members& members, const Context& context, std::string& out) {
-  std::ranges::sort(members);
-  out += '{';
-  for (const auto& [key, entry] : members) {
-    out += out.back() == '{' ? "\"" : ",\"";
-    write_escaped(key, out);
-    out += "\":";
-    write_value(*entry, context, out);
-  }
-  out += '}';
-}
-
-void write_value(const Entry& entry, const Context& context, std::string& out) {
+Json json_of(const Entry& entry, const Context& context) {
   const Node& node = *entry.node;
+  Json json;
   if (node.kind == Node::Kind::scalar) {
     const auto respelled = context.respelled.find(&entry);
-    out += context.unquoted.contains(&node) ? R"("\u0100)" : "\"";
-    write_escaped(respelled == context.respelled.end() ? node.text : respelled->second, out);
-    out += '"';
+    json = std::string(context.unquoted.contains(&node) ? kUnquoted : "") +
+           widened(respelled == context.respelled.end() ? node.text : respelled->second);
   } else if (node.kind == Node::Kind::list) {
-    out += '[';
-    for (const Entry& item : node.entries) {
-      if (out.back() != '[') out += ',';
-      write_value(item, context, out);
-    }
-    out += ']';
+    json = Json::array();
+    for (const Entry& item : node.entries) json.push_back(json_of(item, context));
   } else if (node.kind == Node::Kind::map) {
-    Members members;
-    for (const Entry& member : node.entries) members.emplace_back(member.key, &member);
-    write_object(members, context, out);
-  } else {
-    out += "null";
+    json = Json::object();
+    for (const Entry& member : node.entries) json[widened(member.key)] = json_of(member, context);
   }
+  return json;
 }
 
 Node* node_of(const Json& json, Tree& tree, size_t depth) {
@@ -133,27 +96,16 @@ void hoist_shared(Json& json, Json& definitions) {
 
 }  // namespace
 
-std::string json_string(std::string_view bytes) {
-  std::string out = "\"";
-  write_escaped(bytes, out);
-  out += '"';
-  return out;
-}
+std::string json_string(std::string_view bytes) { return dumped(widened(bytes)); }
 
-std::string source_of(const Value& value) {
-  std::string out;
-  write_value(value.entry(), value.context(), out);
-  return out;
-}
+std::string source_of(const Value& value) { return dumped(json_of(value.entry(), value.context())); }
 
 std::string source_of(const Fields& fields, std::initializer_list<std::string_view> keys) {
-  Members members;
+  Json json = Json::object();
   for (const std::string_view key : keys) {
-    if (fields.has(key)) members.emplace_back(key, &fields.at(key).entry());
+    if (fields.has(key)) json[std::string(key)] = json_of(fields.at(key).entry(), fields.map().context());
   }
-  std::string out;
-  write_object(members, fields.map().context(), out);
-  return out;
+  return dumped(json);
 }
 
 std::string excerpt(const std::string& listener, const ConnectionSpec& connection, const RouteSpec& route,

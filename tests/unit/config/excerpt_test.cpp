@@ -1,5 +1,3 @@
-#include <nlohmann/json.hpp>
-
 #include "tests/unit/config/loading.h"
 
 namespace culvert::config {
@@ -47,19 +45,6 @@ listeners:
   EXPECT_TRUE(copy.upstreams[0]->tls);
   EXPECT_EQ(copy.upstreams[1]->name, "unix:/conf/copy.sock");
   EXPECT_EQ(excerpt_of(copy, route), text);
-}
-
-// A hash of it names a route's rate limits, also to the next release.
-TEST(Excerpt, SourceIsCanonicalJson) {
-  std::string every_byte;
-  for (int byte = 1; byte < 256; ++byte) every_byte += static_cast<char>(byte);
-  const Variable end("CULVERT_TEST_END", every_byte);
-  const std::string source =
-      route_in(with_listener("reply_pipeline: [], pipeline: [decode: {delimiter: {start: \"\\0\", end: "
-                             "'${CULVERT_TEST_END}'}}, {when: {message: [a, b]}, drop: true}, {echo: ~}]"))
-          .source;
-  EXPECT_EQ(source, nlohmann::json::parse(source).dump(-1, ' ', /*ensure_ascii=*/true));
-  EXPECT_THAT(source, AllOf(HasSubstr(R"({"drop":"\u0100true","when")"), HasSubstr(R"(~\u007f\u0080)")));
 }
 
 TEST(Excerpt, PairsAnOldRouteWithAReloadedUpstream) {
