@@ -143,10 +143,9 @@ size_t Books::count_doubtful(size_t outlet) const {
   size_t count = 0;
   for (const ServerHistory& server : history_.servers) {
     const Peer& peer = *server.peer;
-    // A TLS relay may have closed in order just before the engine shed its link.
-    const bool may_be_shed = peer.has_tls() && world_.shed_count() > 0;
-    if (server.outlet != outlet || (peer.exit() == Peer::Exit::in_order && !peer.was_cut_off() && !may_be_shed))
-      continue;
+    // A TLS relay may have closed in order before the engine reset its link, so that the server saw no reset.
+    const bool was_cut_off = peer.was_cut_off() || (peer.has_tls() && world_.kernel.late_relay_resets > 0);
+    if (server.outlet != outlet || (peer.exit() == Peer::Exit::in_order && !was_cut_off)) continue;
     size_t behind = 0;
     for (auto size = server.sizes.rbegin(); size != server.sizes.rend() && (peer.has_tls() || behind <= reach);
          ++size) {

@@ -174,6 +174,7 @@ void FakeKernel::close(int fd, bool reset) {
              reset ? "resets" : "closes", socket.received.size(), socket.written - socket.acknowledged,
              socket.written - socket.transmitted);
   release(fd);
+  if (socket.is_unix && reset && socket.peer->closed) ++late_relay_resets;
   if (socket.is_unix) return close_unix(socket);
   socket.left_early = !socket.dead && (reset || socket.acknowledged < socket.end_of_data());
   socket.closed_in_order = !reset && socket.received.empty() && !socket.connecting;

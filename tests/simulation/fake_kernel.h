@@ -34,6 +34,7 @@ class FakeKernel {
   // By the service.
   size_t write_calls = 0;
   size_t spliced = 0;
+  size_t late_relay_resets = 0;  // of a Unix pair whose other end had closed already
 
   void set_port(const std::string& address, Port state) { ports_[address].state = state; }
   Port port(const std::string& address) { return ports_[address].state; }
