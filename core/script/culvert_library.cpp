@@ -3,9 +3,9 @@
 #include <zlib.h>
 
 #include <array>
-#include <boost/crc.hpp>
 #include <memory>
 
+#include "core/base/crc.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/script/budget.h"
@@ -49,7 +49,7 @@ int write_log(lua_State* lua) {
 
 int crc16_modbus(lua_State* lua) {
   const Bytes bytes = check_bytes(lua, 1);
-  lua_pushinteger(lua, boost::crc<16, 0x8005, 0xffff, 0, true, true>(bytes.data(), bytes.size()));
+  lua_pushinteger(lua, modbus_crc(bytes));
   return 1;
 }
 

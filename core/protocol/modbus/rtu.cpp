@@ -1,7 +1,6 @@
 #include "core/protocol/modbus/rtu.h"
 
-#include <boost/crc.hpp>
-
+#include "core/base/crc.h"
 #include "core/base/direction.h"
 #include "core/protocol/modbus/fields.h"
 
@@ -17,15 +16,6 @@ namespace {
 constexpr size_t kRtuCrcSize = 2;
 constexpr size_t kShortestRtuFrame = 4;
 constexpr size_t kLongestRtuFrame = 256;
-
-using RtuCrc = boost::crc_optimal<16, 0x8005, 0xffff, 0, true, true>;
-
-// It is 0 over a whole frame.
-uint16_t rtu_crc(Bytes bytes) {
-  RtuCrc crc;
-  crc.process_bytes(bytes.data(), bytes.size());
-  return crc.checksum();
-}
 
 // The data of a frame: so many bytes, and if `is_counted`, as many more as the last of those says.
 struct RtuLayout {
@@ -73,7 +63,7 @@ std::optional<RtuLayout> rtu_layout(uint8_t function, Direction direction) {
 // half of the real one.
 size_t rtu_size_by_crc(Bytes input) {
   input = input.substr(0, kLongestRtuFrame);
-  RtuCrc crc;
+  ModbusCrc crc;
   for (size_t size = 1; size <= input.size(); ++size) {
     crc.process_byte(input[size - 1]);
     if (size >= kShortestRtuFrame && crc.checksum() == 0)
@@ -111,7 +101,7 @@ class RtuFormat : public FrameFormat {
     const size_t size = body.size() + kRtuCrcSize;
     const bool is_misshapen = kDirection == Direction::request && stated_size(body).value_or(size) != size;
     if (size > kLongestRtuFrame || is_misshapen) return Refusal::not_modbus_rtu;
-    const uint16_t crc = rtu_crc(body);
+    const uint16_t crc = modbus_crc(body);
     char* const frame = out.extend(size);
     body.copy(frame, body.size());
     frame[size - 2] = static_cast<char>(crc);
@@ -134,7 +124,7 @@ class RtuFormat : public FrameFormat {
 
   static bool starts_with_frame(Bytes input) {
     const std::optional<size_t> size = stated_size(input);
-    return size && *size <= std::min(input.size(), kLongestRtuFrame) && rtu_crc(input.substr(0, *size)) == 0;
+    return size && *size <= std::min(input.size(), kLongestRtuFrame) && modbus_crc(input.substr(0, *size)) == 0;
   }
 };
 
