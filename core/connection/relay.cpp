@@ -9,8 +9,6 @@ namespace {
 
 constexpr Duration kRetiredCheck = 10ms;
 constexpr size_t kLargeState = 16 * kKiB;
-// A client with a session may write a whole pipeline before it reads, whether or not a step answers some of it.
-constexpr size_t kMostBacklogWithSession = 64 * kMiB;
 
 }  // namespace
 
@@ -42,7 +40,7 @@ class Relay::Sink final : public FlowSink, public ClientFields, public MessageOb
     if (has_unsent) return Pause::backlog;
     const bool writes_to_client = !is_request() || relay_.route_->answers;
     if (const size_t backlog = writes_to_client ? relay_.client_.channel.backlog() : 0; backlog > 0) {
-      if (!is_request() || !relay_.has_session() || backlog > kMostBacklogWithSession) return Pause::backlog;
+      if (!is_request() || !relay_.has_session() || backlog > kLongestUnreadPipeline) return Pause::backlog;
     }
     return is_request() ? relay_.outlets_.blocked() : relay_.outlets_.reply_copies_blocked();
   }
@@ -397,18 +395,23 @@ size_t Relay::unread_replies() const {
   return client_.channel.backlog() + flows_[Direction::reply].held() + (sequencer ? sequencer->held() : 0);
 }
 
+// If it is not yet, this asks for a run when it will be.
+bool Relay::is_frame_overdue(Direction direction, Duration limit) {
+  const TimePoint deadline = after(flows_[direction].frame_started(), limit);
+  if (owner().now() >= deadline) return true;
+  owner().wake_at(deadline);
+  return false;
+}
+
 // Later requests would be taken for its rest, and then run long after they were sent.
 void Relay::expire_part() {
-  Flow& requests = flows_[Direction::request];
-  const TimePoint deadline = after(requests.frame_started(), route_->part_life);
-  if (owner().now() < deadline) return owner().wake_at(deadline);
-  requests.drop_part();
+  if (!is_frame_overdue(Direction::request, route_->part_life)) return;
+  flows_[Direction::request].drop_part();
   ++stats().counters.flow(Direction::request).bad_frames;
 }
 
 void Relay::check_frame_timeout(Direction direction) {
-  const TimePoint deadline = after(flows_[direction].frame_started(), route_->settings.frame_timeout);
-  if (owner().now() < deadline) return owner().wake_at(deadline);
+  if (!is_frame_overdue(direction, route_->settings.frame_timeout)) return;
   close_early(direction, {CloseReason::frame_timeout, Party::culvert,
                           fmt::format("the {} at byte offset {} was not finished in time", name_of(direction),
                                       flows_[direction].offset())});

@@ -83,6 +83,7 @@ class Relay {
   void send_own_replies(const Batch& replies);
   void release_replies();
   void end_replies();
+  bool is_frame_overdue(Direction direction, Duration limit);
   void expire_part();
   void check_frame_timeout(Direction direction);
   void refuse_frame(Direction direction, const BadFrame& frame);

@@ -9,6 +9,9 @@
 
 namespace culvert {
 
+// How far a client with a session may get ahead of its reading, since many write a whole pipeline before they read.
+inline constexpr size_t kLongestUnreadPipeline = 64 * kMiB;
+
 // Whoever an outlet works for. An outlet's sockets wake it, and it runs the outlet as a part of itself.
 class OutletClient : public Actor {
  public:

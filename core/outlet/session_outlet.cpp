@@ -7,8 +7,6 @@ namespace {
 
 // A shared link never pauses, so this bounds the replies that one client can leave unread.
 constexpr size_t kMostSharedRequests = 512;
-// Many clients write a whole pipeline before they read a reply.
-constexpr size_t kMostPendingWhileBehind = 64 * kMiB;
 // A client that waits on its own connection is read on, or its end would go unseen while the server works for it.
 constexpr size_t kMostPendingBehindOwn = 64 * kKiB;
 // A worker's loop of blocking requests, or a run of transactions, should not dial for each.
@@ -165,7 +163,7 @@ size_t SessionOutlet::count_pending() const { return pending_.count() - std::ran
 Pause SessionOutlet::blocked() const {
   if (!lane_->pool().is_at_home()) return Pause::connecting;
   if (pending_.empty()) return uses_own() ? own_->blocked() : Pause::none;
-  if (is_behind()) return pending_.bytes() < kMostPendingWhileBehind ? Pause::none : Pause::backlog;
+  if (is_behind()) return pending_.bytes() < kLongestUnreadPipeline ? Pause::none : Pause::backlog;
   return uses_own() && pending_.bytes() < kMostPendingBehindOwn ? own_->blocked() : Pause::in_flight;
 }
 
