@@ -82,7 +82,8 @@ class Pool final : public Actor {
   void serve(Queue& queue);
   void save_queue(MigrationBatch& batch);
 
-  // In pool_lending.cpp.
+  // Where `connections` leaves fewer links to an address than there are pools that need one, they pass a link between
+  // them. Otherwise each would close it for the next, which few devices bear.
   bool can_lend_to(const Pool& other) const;
   bool ask_for_link(const Server& server);  // whether another pool has one that it can lend
   void lend_links();
