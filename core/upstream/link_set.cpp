@@ -13,7 +13,7 @@ namespace {
 
 using Topology = LinkPolicy::Topology;
 
-constexpr Duration kShortageRetry = 20ms;
+constexpr Duration kPlaceCheck = 250ms;
 constexpr Duration kLeaseCheck = 250ms;
 constexpr Duration kLeaseYield = 50ms;  // long enough for whoever wanted the lease to take it
 
@@ -64,16 +64,21 @@ size_t LinkSet::count_links(const Slot& slot) const {
   return std::ranges::count_if(slot.links, [this](const Link& link) { return is_shared() || link.takes_frames(); });
 }
 
+bool LinkSet::has_link_to(size_t member) const {
+  const Slot* slot = find_slot(member);
+  return slot && count_links(*slot) > 0;
+}
+
 bool LinkSet::can_take(size_t member, Tier tier) {
   if (!view_->serves(member, view_->waits() ? Tier::primary : tier, actor_.now())) return false;
   const Slot* slot = find_slot(member);
-  const bool has_link = slot && count_links(*slot) > 0;
+  const bool has_link = has_link_to(member);
   const bool is_barred = policy_.is_patient && view_->servers[member].server->is_ejected(actor_.now());
   const bool is_rested = (!slot || actor_.now() >= slot->rests_until) && !is_barred;
   // A key waits for its own server, unless that has just failed.
   if (view_->spec->balance == Balance::hash) return has_link || is_rested;
   if (is_shared() || has_link) return link_to(member) != nullptr;
-  return is_rested && is_allowed_to_dial() && has_place(member);
+  return is_rested && is_allowed_to_dial() && places_.has_place(member);
 }
 
 size_t LinkSet::load_of(size_t member) const {
@@ -104,7 +109,7 @@ std::optional<size_t> LinkSet::awaited_member(uint64_t key) {
 Link* LinkSet::pick(uint64_t key) {
   if (policy_.topology == Topology::single) {
     if (!links_.empty() && links_.back()->takes_frames()) return links_.back().get();
-    if (actor_.now() < attempt_.retry_at) return nullptr;
+    if (connector_.is_backing_off(actor_.now())) return nullptr;
   }
   const std::optional<size_t> member = pick_member(key);
   if (!member) return nullptr;
@@ -145,6 +150,8 @@ bool LinkSet::holds_back_frames() const { return !queue_.empty() && !(waiting_ke
 bool LinkSet::has_queued_for(size_t member) {
   return !queue_.empty() && waiting_keys() && waiting_keys_->holds(member);
 }
+
+bool LinkSet::has_keys_waiting() { return !queue_.empty() && waiting_keys() && waiting_keys_->awaits_return(); }
 
 size_t LinkSet::offer(const Batch& frames, FrameTag common) {
   if (WaitingKeys* keys = waiting_keys()) return keys->offer(frames, common);
@@ -219,7 +226,7 @@ std::unique_ptr<Link> LinkSet::make_link() {
 Link* LinkSet::dial(size_t member) {
   Slot& slot = slot_of(member);
   if (!is_allowed_to_dial() || (policy_.is_patient && slot.server->is_ejected(actor_.now()))) return nullptr;
-  if (actor_.now() >= slot.next_dial() && !has_place(member)) return nullptr;
+  if (actor_.now() >= slot.next_dial() && !places_.has_place(member)) return nullptr;
   const std::optional<uint32_t> limit = is_shared() ? view_->limits.connections : std::nullopt;
   Descriptor lease = limit && actor_.now() >= slot.next_dial() ? take_lease(slot, *limit) : Descriptor();
   if (actor_.now() < slot.next_dial()) {
@@ -235,7 +242,7 @@ Link* LinkSet::dial(size_t member) {
 }
 
 Link* LinkSet::start_dial(size_t member) {
-  ServerRef place = take_place(member);
+  ServerRef place = places_.take_place(member);
   if (!place) return nullptr;
   std::unique_ptr<Link> link = make_link();
   link->dial(view_->servers[member], std::move(place));
@@ -288,44 +295,40 @@ void LinkSet::watch_lease(Link& link) {
   actor_.wake_at(link.lease_checked_ + kLeaseCheck);
 }
 
-std::optional<CloseCause> LinkSet::connect() {
-  assert(policy_.topology == Topology::single);
-  forget_failures();
-  if (pick(policy_.origin.key)) return std::nullopt;
-  if (actor_.now() < attempt_.retry_at) {
-    actor_.wake_at(attempt_.retry_at);
-    return std::nullopt;
+// A shared link would keep its place for ever. Two clients that each held what the other waits for would too.
+void LinkSet::watch_place(Link& link) {
+  const std::optional<size_t> index = view_->servers.index_of(link.server());
+  if (link.state() != Link::State::open || !index || !view_->servers[*index].max_connections) return;
+  if (actor_.now() >= link.place_checked_ + kPlaceCheck) {
+    link.place_checked_ = actor_.now();
+    // It is uncounted first, so that two that look at once do not each take the other to be staying.
+    link.count_as_shared(false);
+    const bool is_last = is_shared() && link.server().shared_links == 0;
+    if (is_allowed_to_dial() && places_.is_place_wanted(view_->servers[*index], is_last)) {
+      link.is_yielding_ = true;
+      return retire(link);
+    }
+    link.count_as_shared(is_shared());
   }
-  if (awaits_return() || (waiter_ && waiter_->has_asked())) return wait_in_line();
-  if (waiter_) waiter_->leave_all();
-  if (tier() == Tier::undecided && may_wait(kOff)) return std::nullopt;
-  return std::exchange(attempt_, {})
-      .last_failure.value_or(CloseCause{CloseReason::no_server, Party::culvert,
-                                        fmt::format("upstream {} has no server up", upstream_.name)});
-}
-
-// Whether there is still time to wait. A change of servers wakes the actor too.
-bool LinkSet::may_wait(Duration retry) {
-  const UpstreamSpec& spec = *view_->spec;
-  attempt_.waiting_since = std::min(attempt_.waiting_since, actor_.now());
-  const Duration first_check = spec.health ? spec.health->timeout : Duration::zero();
-  const TimePoint deadline = after(after(attempt_.waiting_since, first_check), spec.connect_timeout);
-  if (actor_.now() >= deadline) return false;
-  actor_.wake_at(std::min(deadline, after(actor_.now(), retry)));
-  return true;
+  actor_.wake_at(link.place_checked_ + kPlaceCheck);
 }
 
 void LinkSet::dial_failed(Link& link, CloseCause cause) {
-  if (policy_.topology == Topology::single && link.handshake_->lacks_descriptor() && may_wait(kShortageRetry)) {
-    attempt_.retry_at = actor_.now() + kShortageRetry;
-  } else if (Slot* slot = slot_of(link); slot && (!link.was_refused() || count_links(*slot) > 1 || !is_shared())) {
+  const bool tries_again =
+      policy_.topology == Topology::single && link.handshake_->lacks_descriptor() && connector_.back_off();
+  Slot* slot = tries_again ? nullptr : slot_of(link);
+  if (slot && (!link.was_refused() || count_links(*slot) > 1 || !is_shared())) {
     slot->rests_until = after(actor_.now(), policy_.rest);
   }
   cause.detail.insert(0, link.server().label() + ": ");
-  attempt_.last_failure = std::move(cause);
-  attempt_.failed_at = actor_.now();
-  attempt_.has_found_down = link.server().last_dial_failed;
+  connector_.note_failure(std::move(cause), link.server().last_dial_failed);
   retire(link);
+}
+
+void LinkSet::forget_failures() {
+  for (const auto& slot : slots_) {
+    if (slot && slot->rests_until == kNever) slot->rests_until = {};
+  }
 }
 
 ServerRef LinkSet::extract(Link& link, Channel& into) {
@@ -339,15 +342,14 @@ ServerRef LinkSet::extract(Link& link, Channel& into) {
 // Running.
 
 void LinkSet::advance() {
-  leave_unwanted();
+  places_.leave_unwanted();
   for (const auto& owned : links_) {
     Link& link = *owned;
     if (link.state() == Link::State::dialling) {
       if (std::optional<CloseCause> failure = link.advance_handshake()) dial_failed(link, std::move(*failure));
       // Its owner may want the socket before anything is read from it.
       if (policy_.topology == Topology::single && link.is_up()) {
-        attempt_ = {};
-        waiter_.reset();
+        connector_.finish();
         continue;
       }
     }

@@ -5,7 +5,9 @@
 #include <optional>
 #include <vector>
 
+#include "core/upstream/connector.h"
 #include "core/upstream/link.h"
+#include "core/upstream/place_finder.h"
 #include "core/upstream/slow_start.h"
 #include "core/upstream/upstream.h"
 
@@ -26,6 +28,8 @@ class LinkSet {
   const UpstreamView& view() const { return *view_; }
   const LinkPolicy& policy() const { return policy_; }
   const std::vector<std::unique_ptr<Link>>& links() const { return links_; }
+  bool is_shared() const { return policy_.topology == LinkPolicy::Topology::shared; }
+  bool has_link_to(size_t member) const;
 
   LeaseKeys lease_keys(const Server& server) const;
 
@@ -40,17 +44,17 @@ class LinkSet {
   bool keeps_using(const Link& link) const;
 
   // For a single link: dials unless there is one. Returns the reason once no server is left to try or to wait for.
-  std::optional<CloseCause> connect();
+  std::optional<CloseCause> connect() { return connector_.connect(); }
   // Takes the socket of a link that has just opened, for good.
   ServerRef extract(Link& link, Channel& into);
 
   // It waits for a server that is full, or down under `on_down: wait`.
-  bool is_in_line() const { return waiter_ && waiter_->is_waiting(); }
+  bool is_in_line() const { return places_.is_in_line(); }
   // These let a client keep its turn and its deadline when it moves.
-  std::optional<TimePoint> waiting_since() const;
-  void resume_waiting(TimePoint since);
-  void count_waiting_clients(size_t count);  // that these links are needed for
-  bool has_keys_waiting();                   // for a server that is down
+  std::optional<TimePoint> waiting_since() const { return places_.waiting_since(); }
+  void resume_waiting(TimePoint since) { places_.resume_waiting(since); }
+  void count_waiting_clients(size_t count) { places_.count_clients(count); }  // that these links are needed for
+  bool has_keys_waiting();                                                    // for a server that is down
 
   // These add `common` to the frames' tags. The first gives frames to links, up to one that none can take, and says how
   // many it gave. The second queues the rest.
@@ -107,8 +111,8 @@ class LinkSet {
   void restore(OutletRecord& record);
 
  private:
+  friend class Connector;
   friend class Dealer;
-  friend class Link;
   friend class WaitingKeys;
 
   // All that concerns one server.
@@ -125,16 +129,6 @@ class LinkSet {
     Link* chosen = nullptr;
   };
 
-  // The search for a single link, from its first dial until one opens or none is left to try.
-  struct Attempt {
-    std::optional<CloseCause> last_failure;
-    TimePoint waiting_since = kNever;
-    TimePoint retry_at{};
-    TimePoint failed_at{};
-    bool has_found_down = false;  // the last failure was the server's fault
-  };
-
-  bool is_shared() const { return policy_.topology == LinkPolicy::Topology::shared; }
   bool requeues() const { return policy_.payload != LinkPolicy::Payload::requests; }
   bool is_allowed_to_dial() const { return !policy_.may_dial || policy_.may_dial(); }
   Slot* find_slot(size_t member) const { return member < slots_.size() ? slots_[member].get() : nullptr; }
@@ -151,11 +145,11 @@ class LinkSet {
       return owner != UpstreamView::kNoMember && accepts(owner) ? owner : UpstreamView::kNoMember;
     }
     const auto load = [this](size_t member) { return load_of(member); };
-    has_found_full_ = false;
+    places_.begin_search();
     const size_t picked = view_->spec->slow_start == Duration::zero()
                               ? view_->pick(cursor, key, accepts, load)
                               : pick_with_slow_start(*view_, actor_.now(), cursor, key, std::ref(accepts), load);
-    if (picked == UpstreamView::kNoMember) wait_for_any();
+    if (picked == UpstreamView::kNoMember) places_.fail_search();
     return picked;
   }
   bool can_take(size_t member, Tier tier);
@@ -166,21 +160,9 @@ class LinkSet {
   Link* start_dial(size_t member);  // null if it has no place there
   Descriptor take_lease(Slot& slot, uint32_t limit);
   void watch_lease(Link& link);
-  std::unique_ptr<Link> make_link();
-  bool may_wait(Duration retry);
-
-  // In link_set_waiting.cpp.
-  WaitingLine::Waiter& waiter();
-  void wait_for(uint64_t server);
-  bool has_place(size_t member);
-  ServerRef take_place(size_t member);
-  void note_full(size_t member);
-  void wait_for_any();  // if a server was found full, and no link will do
-  void leave_unwanted();
-  bool awaits_return();
-  void forget_failures();
-  std::optional<CloseCause> wait_in_line();
   void watch_place(Link& link);
+  std::unique_ptr<Link> make_link();
+  void forget_failures();
 
   WaitingKeys* waiting_keys();  // null unless it lets frames go past others
   void dial_failed(Link& link, CloseCause cause);
@@ -205,9 +187,8 @@ class LinkSet {
   size_t quota_ = 1;
   uint64_t deals_ = 0;
   bool has_lease_requests_ = false;
-  bool has_found_full_ = false;
-  Attempt attempt_;
-  std::unique_ptr<WaitingLine::Waiter> waiter_;
+  Connector connector_{*this};
+  PlaceFinder places_{*this};
   std::unique_ptr<WaitingKeys> waiting_keys_;
 };
 
