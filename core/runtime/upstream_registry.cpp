@@ -74,18 +74,12 @@ bool keeps_keys(const UpstreamSpec& spec, const SharedLimits& limits) {
 
 }  // namespace
 
-std::array<std::string, 3> UpstreamRegistry::Known::groups(const Server& its_server) const {
-  const Address by_host{.kind = Address::Kind::host, .port = its_server.address.port, .name = host};
-  return {by_host.to_string(), dns_name, name};
-}
-
 UpstreamRegistry::UpstreamRegistry(size_t workers, const EngineState& state) : workers_(workers) {
   for (const auto& [host, addresses] : state.hosts) answers_[host] = {.settled = true, .addresses = addresses};
   for (const auto& [name, targets] : state.services) answers_[name] = {.settled = true, .targets = targets};
   for (const auto& [name, known] : state.upstreams) {
     Entry& entry = entry_for(name);
-    entry.drained = {known.drained.begin(), known.drained.end()};
-    entry.inherited = known.servers;
+    entry.directory.inherit(known);
     entry.failover = std::make_shared<Failover>(known.active);
   }
 }
@@ -256,8 +250,7 @@ std::set<std::string> UpstreamRegistry::failing_names(TimePoint now) const {
     for (const Member& member : servers.members()) {
       if (member.host.empty()) continue;
       const Server& server = *member.server;
-      has_one_up[entry.servers.at(server.address.to_string()).dns_name] |=
-          !servers.is_down(server, now) || servers.is_undecided(server);
+      has_one_up[entry.directory.dns_name_of(server)] |= !servers.is_down(server, now) || servers.is_undecided(server);
     }
     for (const auto& [dns_name, is_up] : has_one_up) {
       if (!is_up && !entry.view->removed) failing.emplace(dns_name);
@@ -268,7 +261,7 @@ std::set<std::string> UpstreamRegistry::failing_names(TimePoint now) const {
 
 ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<const UpstreamSpec> spec,
                                                   SharedLimits limits, bool removed) {
-  std::erase_if(entry.servers, [](const auto& known) { return known.second.server.expired(); });
+  entry.directory.forget_unused();
   if (removed && spec->health) {
     // Nothing checks it any more, so its last verdicts must not stand for ever.
     auto unchecked = std::make_shared<UpstreamSpec>(*spec);
@@ -276,6 +269,13 @@ ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<
     spec = std::move(unchecked);
   }
   std::vector<Member> members;
+  const auto add = [&](const ServerSpec& server, const LocatedServer& place) {
+    members.push_back(entry.directory.member_for(*entry.upstream, server, place));
+    Server& added = *members.back().server;
+    const bool was_checked = entry.view && entry.view->spec->health && entry.view->servers.index_of(added);
+    if (spec->health && !was_checked) added.health = Health::unchecked;
+    entry.directory.restore(added);
+  };
   std::set<Address> seen;
   bool resolving = false;
   for (const ServerSpec& server : spec->servers) {
@@ -285,16 +285,15 @@ ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<
     const size_t before = members.size();
     for (const LocatedServer& place : locate(server, answer)) {
       if (spec->source_ip && spec->source_ip->is_v4() != place.address.ip.is_v4()) continue;
-      if (seen.insert(place.address).second) members.push_back(member_for(entry, *spec, server, place));
+      if (seen.insert(place.address).second) add(server, place);
     }
     // It stays as a server that is down, as while its pod restarts, or else its keys would move.
     const bool has_no_address = members.size() == before && answer.settled && server.address.needs_dns();
     if (has_no_address && !server.name.empty() && keeps_keys(*spec, limits)) {
-      members.push_back(member_for(entry, *spec, server,
-                                   {server.address, server.address.name, server.weight, server.backup ? 1U : 0U}));
+      add(server, {server.address, server.address.name, server.weight, server.backup ? 1U : 0U});
     }
   }
-  label_servers(entry, members);
+  entry.directory.label(members);
   note_changes(entry, members);
   uint32_t lowest = UINT32_MAX;
   for (const Member& member : members) lowest = std::min(lowest, member.max_connections.value_or(UINT32_MAX));
@@ -317,22 +316,6 @@ ViewUpdates::value_type UpstreamRegistry::rebuild(Entry& entry, std::shared_ptr<
   return {entry.upstream, entry.view};
 }
 
-// A name stands alone only for its one current address, so that no two servers have the same label.
-void UpstreamRegistry::label_servers(const Entry& entry, const std::vector<Member>& members) {
-  std::map<std::string_view, const Server*> holders;  // null for a name with several
-  for (const Member& member : members) {
-    const auto [holder, is_first] = holders.emplace(member.name, member.server.get());
-    if (!is_first) holder->second = nullptr;
-  }
-  for (const auto& [address, known] : entry.servers) {
-    const std::shared_ptr<Server> server = known.server.lock();
-    if (!server) continue;
-    const auto holder = holders.find(known.name);
-    const bool is_alone = holder != holders.end() && holder->second == server.get();
-    server->set_label(known.name.empty() ? address : is_alone ? known.name : known.name + "/" + address);
-  }
-}
-
 // A new server starts slowly, and a named one that has only moved stays the active one.
 void UpstreamRegistry::note_changes(Entry& entry, const std::vector<Member>& members) {
   if (!entry.view || entry.view->resolving) return;
@@ -350,107 +333,21 @@ void UpstreamRegistry::note_changes(Entry& entry, const std::vector<Member>& mem
   }
 }
 
-Member UpstreamRegistry::member_for(Entry& entry, const UpstreamSpec& spec, const ServerSpec& server,
-                                    const LocatedServer& place) {
-  const Address& address = place.address;
-  Known& known = entry.servers[address.to_string()];
-  std::shared_ptr<Server> found = known.server.lock();
-  if (!found) known.server = found = std::make_shared<Server>(spec.name, address, entry.upstream->line);
-  known.host = place.host;
-  known.name = server.name;
-  known.dns_name = dns_name_for(server.address);
-
-  const bool was_checked = entry.view && entry.view->spec->health && entry.view->servers.index_of(*found);
-  if (spec.health && !was_checked) found->health = Health::unchecked;
-  if (auto inherited = entry.inherited.extract(found->name)) {
-    if (inherited.mapped().checked) found->health = inherited.mapped().healthy ? Health::passing : Health::failing;
-    found->down_until = inherited.mapped().down_until;
-    found->returned_at = inherited.mapped().returned_at;
-    found->reserved = inherited.mapped().places;
-    found->strikes = inherited.mapped().strikes;
-    found->ejected_until = inherited.mapped().ejected_until;
-    found->set_last_error(inherited.mapped().last_error,
-                          inherited.mapped().last_error_at.value_or(std::chrono::system_clock::now()));
-  }
-  const auto is_listed = [&entry](const std::string& name) { return entry.drained.contains(name); };
-  const bool is_drained = is_listed(found->name) || std::ranges::any_of(known.groups(*found), is_listed);
-  if (is_drained && found->drain == Drain::no) found->drain = Drain::gently;
-  return {std::move(found),   place.weight, place.rank > 0, known.host,
-          server.health_port, place.rank,   server.name,    server.max_connections};
-}
-
 UpstreamRegistry::Entry& UpstreamRegistry::current(const std::string& upstream) {
   const auto found = entries_.find(upstream);
   if (found == entries_.end()) throw std::invalid_argument(fmt::format("no upstream is named {}", printable(upstream)));
   return found->second;
 }
 
-// A name is taken as it is, and an address in its usual spelling.
-std::string UpstreamRegistry::spelling_of(const Entry& entry, const std::string& server) {
-  if (server.empty()) throw std::invalid_argument("give the server's name or address");
-  const auto is_called = [&server](const auto& known) {
-    const std::shared_ptr<Server> found = known.second.server.lock();
-    return found && (known.second.name == server || found->label() == server);
-  };
-  if (const auto known = std::ranges::find_if(entry.servers, is_called); known != entry.servers.end()) {
-    return known->second.name == server ? server : known->first;
-  }
-  if (entry.drained.contains(server) || std::ranges::count(entry.view->spec->servers, server, &ServerSpec::name) > 0) {
-    return server;
-  }
-  if (const std::optional<Address> host = Address::parse_host(server); host && entry.view->spec->has_same_port) {
-    return host->to_string();
-  }
-  if (server.find(':') != std::string::npos) return Address::parse(server).to_string();
-  throw std::invalid_argument(fmt::format("upstream {} has no server {}", entry.upstream->name, printable(server)));
-}
-
-std::vector<std::shared_ptr<Server>> UpstreamRegistry::servers_called(const Entry& entry, const std::string& name) {
-  std::vector<std::shared_ptr<Server>> matches;
-  for (const auto& [address, known] : entry.servers) {
-    const std::shared_ptr<Server> server = known.server.lock();
-    if (server && (address == name || std::ranges::count(known.groups(*server), name) > 0)) matches.push_back(server);
-  }
-  const auto is_called = [&name](const ServerSpec& server) {
-    return server.address.to_string() == name || server.name == name;
-  };
-  if (matches.empty() && !entry.drained.contains(name) && std::ranges::none_of(entry.view->spec->servers, is_called)) {
-    throw std::invalid_argument(fmt::format("upstream {} has no server {}", entry.upstream->name, printable(name)));
-  }
-  return matches;
-}
-
 void UpstreamRegistry::set_drain(const std::string& upstream, const std::string& server, Drain drain) {
   Entry& entry = current(upstream);
-  const std::string name = spelling_of(entry, server);
-  for (const auto& match : servers_called(entry, name)) {
-    if (match->drain.exchange(drain) != Drain::no && drain == Drain::no) match->returned_at = Clock::now();
-    if (drain != Drain::no) continue;
-    entry.drained.erase(match->name);
-    // One address of a drained name comes back: the others stay out under their own.
-    for (const std::string& group : entry.servers.at(match->name).groups(*match)) {
-      if (group == name || !entry.drained.contains(group)) continue;
-      for (const auto& sibling : servers_called(entry, group)) {
-        if (sibling->drain != Drain::no) entry.drained.insert(sibling->name);
-      }
-      entry.drained.erase(group);
-    }
-  }
-  if (drain == Drain::no) {
-    entry.drained.erase(name);
-  } else {
-    entry.drained.insert(name);
-  }
+  entry.directory.set_drain(*entry.view->spec, server, drain);
   entry.view->elect(Clock::now());
 }
 
 size_t UpstreamRegistry::connections_to(const std::string& upstream, const std::string& server) {
-  size_t count = 0;
   const Entry& entry = current(upstream);
-  for (const auto& match : servers_called(entry, spelling_of(entry, server))) {
-    count += match->connections;
-  }
-  return count;
+  return entry.directory.connections_to(*entry.view->spec, server);
 }
 
 std::vector<std::shared_ptr<Upstream>> UpstreamRegistry::configured() const {
@@ -482,11 +379,8 @@ std::vector<UpstreamReport> UpstreamRegistry::report(TimePoint now) const {
       const Server& server = *member.server;
       add(member, server.drain != Drain::no ? "draining" : view.servers.is_down(server, now) ? "down" : "up");
     }
-    for (const auto& [address, known] : entry.servers) {
-      const std::shared_ptr<Server> server = known.server.lock();
-      if (server && server->connections > 0 && !view.servers.index_of(*server)) {
-        add({.server = server, .host = known.host}, "draining");
-      }
+    for (const Member& known : entry.directory.all()) {
+      if (known.server->connections > 0 && !view.servers.index_of(*known.server)) add(known, "draining");
     }
     for (const ServerSpec& server : view.spec->servers) {
       const auto answer = answers_.find(dns_name_for(server.address));
@@ -505,7 +399,7 @@ void UpstreamRegistry::save(EngineState& state) const {
   }
   for (const auto& [name, entry] : entries_) {
     UpstreamState& known = state.upstreams[name];
-    known.drained = {entry.drained.begin(), entry.drained.end()};
+    known.drained = entry.directory.drained();
     for (const Member& member : entry.view->servers.members()) {
       const Server& server = *member.server;
       if (entry.failover && entry.failover->is_active(server)) known.active = server.name;
@@ -524,25 +418,15 @@ void UpstreamRegistry::save(EngineState& state) const {
 
 void UpstreamRegistry::end_sharing() {
   for (auto& [name, entry] : entries_) {
-    entry.inherited.clear();  // a server that a later reload brings back starts afresh
-    for (const auto& [address, known] : entry.servers) {
-      const std::shared_ptr<Server> server = known.server.lock();
-      if (server && server->reserved.exchange(0) > 0) entry.upstream->line->note_free_place(*server);
+    entry.directory.forget_inherited();  // a server that a later reload brings back starts afresh
+    for (const Member& known : entry.directory.all()) {
+      if (known.server->reserved.exchange(0) > 0) entry.upstream->line->note_free_place(*known.server);
     }
   }
 }
 
 std::map<std::string, ServerTotals> UpstreamRegistry::server_totals(const std::string& upstream) const {
-  const TimePoint now = Clock::now();
-  std::map<std::string, ServerTotals> all;
-  for (const auto& [address, known] : entries_.at(upstream).servers) {
-    const std::shared_ptr<Server> server = known.server.lock();
-    if (!server) continue;
-    const ServerTraffic traffic = server->stats.report(now);
-    all[address] = {server->connects, server->connect_failures, traffic.messages, traffic.bytes,
-                    server->stats.reply_times(now)};
-  }
-  return all;
+  return entries_.at(upstream).directory.totals();
 }
 
 void UpstreamRegistry::add_totals(const std::map<std::string, UpstreamTotals>& totals) {
@@ -551,14 +435,7 @@ void UpstreamRegistry::add_totals(const std::map<std::string, UpstreamTotals>& t
     const auto entry = entries_.find(name);
     if (entry == entries_.end()) continue;
     entry->second.earlier += sums.counters;
-    for (const auto& [address, counts] : sums.servers) {
-      const auto known = entry->second.servers.find(address);
-      if (const auto server = known == entry->second.servers.end() ? nullptr : known->second.server.lock()) {
-        server->connects += counts.connects;
-        server->connect_failures += counts.connect_failures;
-        server->stats.add_earlier(counts.messages, counts.bytes, counts.reply_times, Clock::now());
-      }
-    }
+    entry->second.directory.add_totals(sums.servers);
   }
 }
 

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <set>
 
 #include "core/migration/engine_state.h"
-#include "core/runtime/located_server.h"
 #include "core/runtime/resolver.h"
+#include "core/runtime/server_directory.h"
 #include "core/stats/report.h"
 #include "core/tls/loaded_spec.h"
 #include "core/upstream/upstream.h"
@@ -48,24 +47,12 @@ class UpstreamRegistry {
   void add_totals(const std::map<std::string, UpstreamTotals>& totals);
 
  private:
-  // A server that has left the upstream is known for as long as it has connections.
-  struct Known {
-    std::weak_ptr<Server> server;
-    std::string host;
-    std::string dns_name;
-    std::string name;  // from the file
-
-    // What `drain` may call it together with others: HOST:PORT, srv:NAME, and its name.
-    std::array<std::string, 3> groups(const Server& its_server) const;
-  };
   struct Entry {
     std::shared_ptr<Upstream> upstream;
     std::shared_ptr<const UpstreamView> view;
     std::shared_ptr<const TlsContext> tls;
     std::shared_ptr<const TlsContext> check_tls;
-    std::map<std::string, Known> servers;  // by address
-    std::set<std::string> drained;         // addresses, names, HOST:PORT and srv:NAME
-    std::map<std::string, ServerState> inherited;
+    ServerDirectory directory;
     std::optional<uint32_t> connections;  // as its own routes give it
     UpstreamCounters earlier;
     std::shared_ptr<Failover> failover;
@@ -76,13 +63,8 @@ class UpstreamRegistry {
                                   bool removed);
   void limit_by_address(ViewUpdates& updates);
   void join_homes(const std::vector<std::string>& group, ViewUpdates& updates);
-  static Member member_for(Entry& entry, const UpstreamSpec& spec, const ServerSpec& server,
-                           const LocatedServer& place);
-  static void label_servers(const Entry& entry, const std::vector<Member>& members);
   static void note_changes(Entry& entry, const std::vector<Member>& members);
-  static std::string spelling_of(const Entry& entry, const std::string& server);
   Entry& current(const std::string& upstream);
-  static std::vector<std::shared_ptr<Server>> servers_called(const Entry& entry, const std::string& name);
 
   size_t workers_;
   QueueStores queues_;
