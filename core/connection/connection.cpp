@@ -348,13 +348,15 @@ size_t Connection::held() const {
 }
 
 ConnectionInfo Connection::info() const {
+  // The relay counts these bytes once they have a route, which they may never get.
+  const bool has_first_bytes = handshake_ && handshake_->has_access();
   return {.id = id,
           .client = client_.address,
           .listener = client_.admission.listener().name(),
           .server = outlets().name(),
           .started = started,
           .duration = now() - started,
-          .requests = relay_.traffic(Direction::request),
+          .requests = has_first_bytes ? Traffic{handshake_->received.size()} : relay_.traffic(Direction::request),
           .replies = relay_.traffic(Direction::reply),
           .buffered = held(),
           .sni = client_.server_name(),

@@ -120,6 +120,7 @@ TEST_F(Routes, WithNoPipelineAClientThatMatchesNoneIsClosed) {
   start("prefix: SSH-", "handshake_timeout: 500ms", "");
   EXPECT_EQ(culvert_.connect().ask("GET /\n"), "");
   EXPECT_EQ(culvert_.close_reason(), "no_route");
+  EXPECT_EQ(culvert_.access_entry()["request_bytes"], "6");
   EXPECT_EQ(culvert_.connect().wait_end(), End::fin);
 }
 
