@@ -66,6 +66,15 @@ class Resolver::Impl : public std::enable_shared_from_this<Impl> {
     return found == names_.end() ? none : found->second->history.answer;
   }
 
+  // The timer sets the pace, however many clients fail.
+  void watch() {
+    if (!failing_ || names_.empty() || std::exchange(is_watching_, true)) return;
+    watch_.expires_at(next_watch_);
+    watch_.async_wait([weak = weak_from_this()](const boost::system::error_code& /*error*/) {
+      if (const std::shared_ptr<Impl> self = weak.lock()) self->ask_for_failing();
+    });
+  }
+
  private:
   // Only names_ owns these, so a handler that can lock one knows that the resolver is still there.
   struct Name {
@@ -113,15 +122,6 @@ class Resolver::Impl : public std::enable_shared_from_this<Impl> {
     });
   }
 
-  // Looking for outages costs the workers nothing, and sets the pace however many clients fail.
-  void watch() {
-    if (!failing_ || names_.empty() || std::exchange(is_watching_, true)) return;
-    watch_.expires_after(kOutageWatch);
-    watch_.async_wait([weak = weak_from_this()](const boost::system::error_code& /*error*/) {
-      if (const std::shared_ptr<Impl> self = weak.lock()) self->ask_for_failing();
-    });
-  }
-
   void ask_for_failing() {
     const std::set<std::string> failing = failing_();
     for (const auto& [text, name] : names_) {
@@ -130,12 +130,15 @@ class Resolver::Impl : public std::enable_shared_from_this<Impl> {
     }
     start_lookups();
     is_watching_ = false;
-    watch();
+    next_watch_ = Clock::now() + kOutageWatch;
+    if (!failing.empty()) watch();
   }
 
   void announce(const std::shared_ptr<Name>& name) {
     boost::asio::post(io_, [this, weak = std::weak_ptr(name), text = name->text] {
-      if (!weak.expired()) changed_(text);
+      if (weak.expired()) return;
+      watch();  // the addresses that are left may all be down
+      changed_(text);
     });
   }
 
@@ -143,6 +146,7 @@ class Resolver::Impl : public std::enable_shared_from_this<Impl> {
   Changed changed_;
   Failing failing_;
   boost::asio::steady_timer watch_;
+  TimePoint next_watch_{};  // at the earliest
   bool is_watching_ = false;
   DnsSpec settings_;
   std::map<std::string, std::shared_ptr<Name>> names_;
@@ -160,6 +164,8 @@ void Resolver::follow(const std::vector<std::string>& names, const DnsSpec& sett
 }
 
 void Resolver::seed(const EngineState& state) { impl_->seed(state); }
+
+void Resolver::look_for_outages() { impl_->watch(); }
 
 const Resolver::Answer& Resolver::answer(const std::string& name) const { return impl_->answer(name); }
 

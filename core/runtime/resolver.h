@@ -20,7 +20,8 @@ class Resolver {
   using Failing = std::function<std::set<std::string>()>;
 
   // `changed` is posted, never called from within a method. `failing` gives the names whose servers are all down, which
-  // are asked for again early. It is called every second while any name is followed.
+  // are asked for again early. It is called after follow(), a change or look_for_outages(), and then every second
+  // until it gives none.
   Resolver(boost::asio::io_context& io, Changed changed, Failing failing = {});
   ~Resolver();
 
@@ -29,6 +30,9 @@ class Resolver {
 
   // Gives the followed names the answers that an earlier process knew, until a lookup replaces them.
   void seed(const EngineState& state);
+
+  // Says that a server may have gone down.
+  void look_for_outages();
 
   const Answer& answer(const std::string& name) const;
 

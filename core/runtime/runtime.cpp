@@ -72,10 +72,14 @@ Runtime::Runtime(boost::asio::io_context& control, const LoadedSpec& spec, const
       listeners_(workers_.worker_count, budget_, upstreams_),
       resolver_(
           control, [this](const std::string& host) { take_dns_answer(host); },
-          [this] { return upstreams_.failing_names(Clock::now()); }),
+          [this] {
+            workers_.awaits_server_down = true;  // first, so that none goes down unseen
+            return upstreams_.failing_names(Clock::now());
+          }),
       boss_(std::make_unique<Boss>(control, workers_, *budget_, options.state.next_connection_id)) {
   Job::set_cpus(machine_.usable_cpus());
   budget_->freed = [this] { boss_->post([](Acceptor& acceptor) { acceptor.resume(); }); };
+  workers_.server_down = [this] { post_to_control([this] { resolver_.look_for_outages(); }); };
   const std::vector<std::string>& files = options.state.socket_files;
   configure(spec, sockets_.bind(spec, options.inherited, {files.begin(), files.end()}));
   resolver_.seed(options.state);

@@ -38,6 +38,11 @@ class Coordinator {
   virtual void relocate(size_t worker, MigrationBatch batch) = 0;
   virtual void post(size_t worker, std::function<void()> task) = 0;
 
+  // Follows each change that may make a server count as down.
+  void note_server_down() {
+    if (awaits_server_down && awaits_server_down.exchange(false)) server_down();
+  }
+
   // Given the holdings on each worker, says how many of its greatest each worker must shed.
   std::vector<size_t> pick_victims(const std::vector<std::vector<Holding>>& holdings) const;
 
@@ -48,6 +53,8 @@ class Coordinator {
   std::atomic<uint64_t> lost_messages = 0;    // of all upstreams
   std::atomic<uint64_t> abandoned_bytes = 0;  // that a shutdown has left unread or undelivered
   std::atomic<void (*)(const ConnectionInfo&)> access_log = nullptr;
+  std::atomic<bool> awaits_server_down = false;  // the next worker to find one down calls `server_down`
+  std::function<void()> server_down;
 };
 
 }  // namespace culvert

@@ -211,6 +211,7 @@ void HealthCheck::conclude(const std::optional<std::string>& error) {
     server_->health = health;
     if (error) {
       log::warn("upstream {}: server {} is down: health check: {}", upstream_->name, server_->label(), *error);
+      context.coordinator.note_server_down();
     } else {
       log::info("upstream {}: server {} is up", upstream_->name, server_->label());
     }

@@ -100,8 +100,10 @@ void Link::dial(const Member& member, ServerRef place) {
   // One dial finds out whether a server that failed is back. Others need not wait for it too, unless they have
   // no other: under `failover`, being down meanwhile would cost it the role that it has just been given.
   const Failover* failover = set_.view().failover.get();
-  if (server_->down_until.load() != TimePoint() && !(failover && failover->is_active(*server_)))
+  if (server_->down_until.load() != TimePoint() && !(failover && failover->is_active(*server_))) {
     server_->down_until = actor().now() + Server::kDownAfterFailure;
+    actor().context.coordinator.note_server_down();
+  }
   log::debug("upstream {}: dialling {}", spec.name, server_->label());
   const LinkPolicy& policy = set_.policy();
   const bool is_suspect = server_->closes_early && policy.payload >= Payload::messages;
@@ -180,6 +182,7 @@ void Link::put_down(const std::string& cause) {
   server_->set_last_error(cause);
   if (spec.health) return;
   const TimePoint before = server_->down_until.exchange(now + Server::kDownAfterFailure);
+  actor().context.coordinator.note_server_down();
   if (before == TimePoint()) log::warn("upstream {}: server {} is down: {}", spec.name, server_->label(), cause);
   if (set_.view().elect(now) || (before <= now && spec.on_down == OnDown::close))
     actor().context.coordinator.servers_changed();

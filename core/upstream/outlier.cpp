@@ -34,6 +34,7 @@ void add_strike(WorkerContext& context, const UpstreamView& view, Server& server
   if (!server.ejected_until.compare_exchange_strong(ejected_until, now + length)) return;
   log::warn("upstream {}: server {} is down for {} s: {}", view.spec->name, server.label(), length / 1s, detail);
   view.elect(now);
+  context.coordinator.note_server_down();
   context.coordinator.servers_changed();
 }
 

@@ -210,7 +210,7 @@ TEST_F(BlockedReload, ThatWasCalledOffIsNotAppliedLater) {
 TEST(Threads, OfAnIdleDaemonDoNotWakeUp) {
   if (!kMemoryIsMeasurable) GTEST_SKIP() << "the sanitizers have threads of their own";
   const Server server(echo);
-  const Culvert culvert(config_with({.servers = {server.address()}, .top = kWithMetrics}));
+  const Culvert culvert(config_with({.servers = {"localhost:" + port_of(server.address())}, .top = kWithMetrics}));
   Socket client = culvert.connect();
   ASSERT_EQ(client.ask("x\n"), "x\n");
   EXPECT_CONTAINS(http_get(culvert, "/metrics"), " 200 ");

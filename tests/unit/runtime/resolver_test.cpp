@@ -190,6 +190,23 @@ TEST_F(ResolverTest, IdleItHasNoSocketAndNoWork) {
   EXPECT_EQ(io.run_for(1200ms), 0);
 }
 
+TEST_F(ResolverTest, WatchesAnOutageOnlyFromWhenItIsToldUntilTheOutageEnds) {
+  std::set<std::string> failing;
+  size_t looks = 0;
+  resolver.emplace(
+      io, [](const std::string& /*host*/) {}, [&] { return ++looks, failing; });
+  dns.answer("db.test", {"10.0.0.1"});
+  follow({"db.test"});
+  ASSERT_TRUE(run_until([&] { return looks == 2; })) << "at the start, and for the answer";
+  failing = {"db.test"};
+  resolver->look_for_outages();
+  ASSERT_TRUE(run_until([&] { return looks == 4; }));
+  EXPECT_GE(dns.lookups("db.test"), 2);
+  failing.clear();
+  ASSERT_TRUE(run_until([&] { return looks == 5; }));
+  EXPECT_EQ(io.run_for(1200ms), 0);
+}
+
 TEST_F(ResolverTest, FetchesALargeAnswerOverTcp) {
   std::vector<std::string> ips(250);
   for (size_t i = 0; i < ips.size(); ++i) ips[i] = "10.0.0." + std::to_string(i + 1);
