@@ -82,7 +82,10 @@ void Checks::server_saw_fin(const ServerHistory& server) const {
   // One that has carried no message may be a health check, or a link that was given up.
   if (!peer.has_tls() || server.latest.empty() || was_interrupted()) return;
   const bool is_bare = peer.end == Peer::End::truncated;
-  if (!plan_.is_dedicated()) return require(!is_bare || plan_.servers_fail(), "a link ends with close_notify");
+  // A stop does not wait for room on a link whose clients have all left.
+  const bool may_lack_room = history_.stops > 0 && peer.was_cut_off();
+  if (!plan_.is_dedicated())
+    return require(!is_bare || plan_.servers_fail() || may_lack_room, "a link ends with close_notify");
   const ClientHistory& client = history_.clients[server.latest.begin()->first];
   require(is_bare == sends_bare_fin(*client.peer) || client.was_cut_short,
           "a server gets close_notify exactly if its client ended cleanly");

@@ -217,6 +217,9 @@ void Scenario::restart() {
   const std::vector<ConnectionInfo> closed = world_.closed_connections();
   for (ClientHistory& client : history_.clients) {
     client.was_cut_short |= std::ranges::none_of(closed, [&client](const auto& info) { return client.is(info); });
+    // A TLS relay may still have the end of a connection that has closed, and does not outlast a stop for it.
+    const Peer& peer = *client.peer;
+    client.was_cut_short |= peer.has_tls() && !peer.is_closed() && peer.end == Peer::End::open && !peer.is_orphaned();
   }
   if (!plan_.crashes || random_.one_in(3)) {
     ++history_.stops;
