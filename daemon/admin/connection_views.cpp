@@ -8,6 +8,7 @@
 
 #include "daemon/admin/documents.h"
 #include "daemon/admin/members.h"
+#include "daemon/admin/views.h"
 
 namespace culvert::admin {
 namespace {
@@ -25,12 +26,7 @@ std::string without_port(const std::string& client) {
   return client.substr(0, client.rfind(':'));
 }
 
-struct ClientActivity {
-  double open = 0;
-  double accepts = 0;
-  double messages = 0;
-  double request_bytes = 0;
-  double reply_bytes = 0;
+struct ClientActivity : Activity {
   double buffered = 0;
 };
 
@@ -123,7 +119,7 @@ Table client_table(Json now, const Json& before, double seconds) {
   }
   std::vector<std::pair<std::pair<std::string, std::string>, ClientActivity>> rows(clients.begin(), clients.end());
   std::ranges::stable_sort(rows, std::greater(), [](const auto& row) {
-    return std::tuple(row.second.request_bytes + row.second.reply_bytes, row.second.accepts, row.second.open);
+    return std::tuple(row.second.bytes(), row.second.accepts, row.second.open);
   });
   Table table({"CLIENT", "LISTENER", ">OPEN", ">CONN/S", ">MSG/S", ">IN/S", ">OUT/S", ">BUFFERED"});
   for (const auto& [who, client] : rows) {
