@@ -176,7 +176,8 @@ void FakeKernel::close(int fd, bool reset) {
   release(fd);
   if (socket.is_unix && reset && socket.peer->closed) ++late_relay_resets;
   if (socket.is_unix) return close_unix(socket);
-  socket.left_early = !socket.dead && (reset || socket.acknowledged < socket.end_of_data());
+  const bool seems_alive = !socket.dead || socket.error != 0;  // to an owner that has not taken the error
+  socket.left_early = seems_alive && (reset || socket.acknowledged < socket.end_of_data());
   socket.closed_in_order = !reset && socket.received.empty() && !socket.connecting;
   if (socket.closed_in_order) return queue_fin(socket);
   const bool has_sent_all = socket.ends && socket.transmitted == socket.written;
