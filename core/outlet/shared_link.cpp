@@ -489,7 +489,7 @@ void SharedLink::settle(Settlement& settlement, const CloseCause& cause) {
   if (has_taken_all && !config_.wire.no_reply.empty() && !matcher_.has_abandoned()) note_proof();
 
   if (cause.reason == CloseReason::shared_link_failed && again.size() < client_count_) {
-    log::warn("upstream {}: lost the shared connection to {} ({}), and with it the clients that await its replies",
+    log::warn("upstream {}: lost the shared connection to {} ({}), and with it the replies that clients awaited",
               set_.upstream().name, server().label(), cause.detail);
   }
   matcher_ = make_matcher();
