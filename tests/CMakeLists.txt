@@ -50,6 +50,7 @@ foreach(suite integration interop)
     add_dependencies(${suite}_test culvert)
   endif()
 endforeach()
+target_link_libraries(integration_test PRIVATE culvert_base)
 
 target_link_libraries(interop_test PRIVATE culvert_protocol)  # its table of Redis commands
 

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <thread>
 
 #include "core/base/affinity.h"
 #include "tests/support/harness.h"
