@@ -93,6 +93,8 @@ void draw_delivery(Plan& plan, Random& random) {
   if (!plan.keeps_books()) return;
   plan.retries = random.one_in(3);
   plan.has_proxy_header = plan.mode == Mode::spread && random.one_in(4);
+  // No real buffer is so small that the header hides its window from a new link.
+  if (plan.has_proxy_header) plan.queue_size = std::max<size_t>(plan.queue_size, 128);
   plan.has_queue = plan.is_one_way() && !plan.has_proxy_header && random.one_in(2);
   plan.has_queue_timeout = !plan.has_queue && random.one_in(6);
   if (plan.has_queue) plan.memory_limit.reset();  // it reads further ahead than these limits allow
