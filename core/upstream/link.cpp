@@ -365,7 +365,9 @@ bool Link::has_lingered() {
   const Duration linger = replies_.over() ? std::min(policy.linger, kLingerAfterReplies) : policy.linger;
   if (linger == kOff) return false;
   const TimePoint now = actor().now();
-  if (closes_at_ == kNever || (now >= closes_at_ && channel_.undelivered() > 0)) closes_at_ = now + linger;
+  // Behind a TLS relay, our close_notify and FIN do not count as undelivered, but a dead server leaves them unanswered.
+  const auto is_unsettled = [this] { return channel_.undelivered() > 0 || check_progress().is_unanswered; };
+  if (closes_at_ == kNever || (now >= closes_at_ && is_unsettled())) closes_at_ = now + linger;
   if (policy.is_patient) closes_at_ = std::max(closes_at_, heard_ + linger);
   actor().wake_at(closes_at_);
   return now >= closes_at_;

@@ -181,6 +181,18 @@ TEST_F(RelayingTls, AClientThatHasSaidNothingLeavesNoProcessBehind) {
   EXPECT_EQ(client.received, "ping");
 }
 
+TEST_F(RelayingTls, AServerThatNeverAnswersTheCloseNotifyHasItsLastMessagesCountedAsLost) {
+  start("decode: line, forward: {to: u, mode: spread, match: none}", TlsVersion::v1_3);
+  Peer& client = world->connect();
+  client.send("1\n");
+  Peer& server = world->accept(kServer);
+  world->advance(1s);
+  server.vanish();
+  world->upgrade();
+  world->advance(3min);
+  EXPECT_EQ(world->lost("u"), 1U);
+}
+
 TEST_F(RelayingTls, AYoungServerConnectionStillGetsKeepAlive) {
   start("forward: {to: u}", TlsVersion::v1_3);
   Peer& client = world->connect();
