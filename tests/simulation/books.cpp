@@ -93,6 +93,7 @@ void Books::check_outage() {
 
 void Books::note_crash() {
   ++history_.crashes;
+  if (plan_.has_queue) history_.lost_before_crash = world_.lost(upstream_name(0));
   const std::vector<const Arrival*> stored = committed();
   for (ClientHistory& client : history_.clients) {
     for (Expected& message : client.messages) {
@@ -123,7 +124,8 @@ void Books::balance(size_t outlet) const {
   };
   require_here(lost >= unexcused, "each message is read by a server or counted as lost");
   const UpstreamCounters counters = world_.counters(upstream);
-  require_here(lost <= missing + count_doubtful(outlet) + counters.retried, "only what is in doubt is counted as lost");
+  const uint64_t sent_again = counters.retried + (outlet == 0 ? history_.lost_before_crash : 0);
+  require_here(lost <= missing + count_doubtful(outlet) + sent_again, "only what is in doubt is counted as lost");
   for (size_t index = 0; index < counters.lost.size(); ++index) {
     require_here(counters.lost[index] == 0 || has_cause(outlet, static_cast<LossReason>(index)),
                  fmt::format("nothing is lost to {} without cause", kLossReasonNames[index]));

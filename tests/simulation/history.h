@@ -60,7 +60,8 @@ struct History {
   std::deque<ServerHistory> servers;
   size_t stops = 0;
   size_t crashes = 0;
-  size_t early_closes = 0;  // by servers that had not read to the end
+  size_t early_closes = 0;         // by servers that had not read to the end
+  uint64_t lost_before_crash = 0;  // which may still be in the disk queue, and so arrive after all
 };
 
 }  // namespace culvert::sim
