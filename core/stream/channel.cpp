@@ -32,6 +32,8 @@ void Channel::adopt(ChannelRecord record) {
 }
 
 ChannelRecord Channel::release() {
+  // Only an error in the record says that a reset kept our FIN from being sent.
+  if (output_ == OutputState::ended && !has_sent_fin_ && !failed()) error_ = take_error();
   ChannelRecord record{.input = input_, .output = output_, .error = error_, .is_unix = is_local_};
   if (is_relayed_) {
     is_relayed_ = false;
@@ -294,10 +296,11 @@ void Channel::finish(bool close_notify) {
 }
 
 // Once we have sent our FIN, only a read tells whether the peer's came ahead of its reset. After a close_notify, no
-// other read is made.
+// other read is made, and a TLS read that took the last bytes has not seen what follows them.
 int Channel::take_error() {
   char byte = 0;
-  const ssize_t result = encrypts() && input_ == InputState::ended ? network().read(socket, {&byte, 1}) : -EAGAIN;
+  const bool is_at_end = encrypts() && (input_ == InputState::ended || unread() == 0);
+  const ssize_t result = is_at_end ? network().read(socket, {&byte, 1}) : -EAGAIN;
   const int error = result < 0 && result != -EAGAIN ? static_cast<int>(-result) : network().take_error(socket);
   return result == 0 && error == ECONNRESET ? EPIPE : error;
 }

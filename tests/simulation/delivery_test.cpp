@@ -128,6 +128,26 @@ TEST(Requests, ALastOneThatCrossesAServersCloseGoesToAnother) {
   EXPECT_EQ(world.lost("u"), 0U);
 }
 
+TEST(Requests, NoneIsLostWhenOurCloseNotifyCrossesAServersLastReplyAndClose) {
+  World world(lines_to(kFirst, "mode: spread", "tls: {ca: " + certificate_file() + "}"));
+  world.listen(kFirst, TlsVersion::v1_3);
+  Peer& client = world.connect();
+  client.send("1\n");
+  Peer& server = world.accept(kFirst);
+  world.advance(1s);
+  client.finish();
+  client.pump();
+  world.kernel.carry();
+  world.run_turns();
+  server.send("one\n");
+  server.pump();
+  server.close();
+  while (world.kernel.carry()) continue;
+  world.advance(1s);
+  EXPECT_EQ(client.received, "one\n");
+  EXPECT_EQ(world.lost("u"), 0U);
+}
+
 TEST(Requests, AServerMayGoOnReplyingToAClientThatHasReset) {
   World world(lines_to(kFirst, "mode: spread"));
   world.listen(kFirst);
