@@ -369,7 +369,7 @@ Refusal PipelineRun::send(const Frame& frame, const Message& message, RunOutput&
 
 [[gnu::noinline]] bool PipelineRun::refuse(const Frame& frame, Bytes message, Refusal refusal) {
   if (refusal != Refusal::empty) {
-    return refuse(frame, fmt::format("a message of {} bytes cannot be encoded: {}", message.size(), describe(refusal)));
+    return refuse(frame, fmt::format("a {}-byte message cannot be encoded: {}", message.size(), describe(refusal)));
   }
   ++result_.dropped;
   return true;

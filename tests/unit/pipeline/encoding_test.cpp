@@ -65,7 +65,7 @@ TEST(Encoding, ItsOwnMaxLengthApplies) {
   const Outcome outcome = run_split({.decode = prefix(1), .encode = prefix(1, 3)}, "\2ab\3abc");
   EXPECT_EQ(outcome.wire, "\2ab");
   EXPECT_EQ(outcome.bad_at, 3);
-  EXPECT_EQ(outcome.cause, "a message of 3 bytes cannot be encoded: its frame would be over max_length");
+  EXPECT_EQ(outcome.cause, "a 3-byte message cannot be encoded: its frame would be over max_length");
 }
 
 TEST(Encoding, RefusedMessagesCanBeSkipped) {
