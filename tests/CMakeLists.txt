@@ -50,8 +50,8 @@ foreach(suite integration interop)
     add_dependencies(${suite}_test culvert)
   endif()
 endforeach()
-target_link_libraries(integration_test PRIVATE culvert_base)
 
+target_link_libraries(integration_test PRIVATE culvert_base)  # to pin a thread
 target_link_libraries(interop_test PRIVATE culvert_protocol)  # its table of Redis commands
 
 # Tests against the released 0.1.0, which is built from git's history.
@@ -80,8 +80,10 @@ target_compile_options(simulation_test PRIVATE -O1)
 add_subdirectory(bench/micro)
 
 # Their own scripts build these. Naming them here shows them to clang-tidy and to editors.
-file(GLOB linted_sources CONFIGURE_DEPENDS fuzz/*.cpp bench/*.cpp bench/load/*.cpp)
+file(GLOB linted_sources CONFIGURE_DEPENDS fuzz/*.cpp bench/*.cpp)
 add_library(linted OBJECT EXCLUDE_FROM_ALL ${linted_sources})
 set_target_properties(linted PROPERTIES UNITY_BUILD OFF)
 target_compile_options(linted PRIVATE -UNDEBUG)
 target_link_libraries(linted PRIVATE culvert_daemon)
+file(GLOB load_sources CONFIGURE_DEPENDS bench/load/*.cpp)
+add_library(linted_load OBJECT EXCLUDE_FROM_ALL ${load_sources})
