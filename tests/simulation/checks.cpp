@@ -65,7 +65,8 @@ void Checks::server_got(ServerHistory& server, Bytes request) {
 // ended under it. So that is where the order of a queue shows.
 bool Checks::keeps_order() const {
   if (!plan_.keeps_books() || (plan_.mode == Mode::multiplex && !plan_.is_one_way())) return true;
-  if (plan_.mode == Mode::spread && !plan_.has_queue) return false;
+  // One change may leave a sender's messages with two workers, and a second may bring them to one connection.
+  if ((plan_.mode == Mode::spread || history_.worker_changes > 1) && !plan_.has_queue) return false;
   return plan_.servers == 1 && !plan_.evicts && history_.early_closes == 0 && history_.crashes == 0 &&
          world_.shed_count() == 0;
 }

@@ -60,6 +60,7 @@ struct History {
   std::deque<ServerHistory> servers;
   size_t stops = 0;
   size_t crashes = 0;
+  size_t worker_changes = 0;       // upgrades to another number of workers
   size_t early_closes = 0;         // by servers that had not read to the end
   uint64_t lost_before_crash = 0;  // which may still be in the disk queue, and so arrive after all
 };

@@ -202,7 +202,9 @@ void Scenario::operate() {
     const Drain drain = plan_.evicts ? Drain::closing : Drain::gently;
     world_.set_drain(upstream_name(0), server_address(server), random_.one_in(2) ? drain : Drain::no);
   } else if (plan_.upgrades && random_.one_in(50)) {
-    world_.begin_upgrade(random_.one_in(3) ? 1 + random_.below(3) : world_.worker_count());
+    const size_t workers = random_.one_in(3) ? 1 + random_.below(3) : world_.worker_count();
+    history_.worker_changes += workers == world_.worker_count() ? 0 : 1;
+    world_.begin_upgrade(workers);
   } else if (plan_.upgrades && random_.one_in(150)) {
     world_.fail_upgrade(&random_);
   } else if (plan_.restarts && random_.one_in(100)) {
