@@ -54,7 +54,8 @@ def servers(session: Session) -> Jobs:
             yield f"churn, `{balance}`, {count} servers", partial(compare, session, work, 0.6)
     for mode in ("spread", "multiplex"):
         for count in (3, 300):
-            yield f"`{mode}`, {count} servers", partial(compare, session, framed("line", mode, servers=count), 0.6)
+            # The early rounds open thousands of connections.
+            yield f"`{mode}`, {count} servers", partial(compare, session, framed("line", mode, servers=count), 5)
     for count in (10, 10_000):
         work = Work(tapes.client_hello(route_host(count - 1)), 32, habits=CHURN, routes=count)
         yield f"churn, the last of {count:,} SNI routes", partial(compare, session, work, 0.6)
