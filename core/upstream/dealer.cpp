@@ -9,7 +9,7 @@ constexpr Duration kDealRetry = 100ms;
 constexpr size_t kFewestRounds = 16;
 constexpr size_t kLongestRun = 64;
 constexpr size_t kFewServers = 16;
-constexpr size_t kRunForMany = 64;
+constexpr size_t kRunForMany = 128;
 
 }  // namespace
 

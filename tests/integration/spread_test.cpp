@@ -32,12 +32,12 @@ TEST(Spread, BurstsGoToManyServersInRunsAndInEqualShares) {
   const Culvert culvert(spreading(addresses));
   const auto count_with = [&](size_t lines) { return std::ranges::count(sinks, lines, &Sink::line_count); };
 
-  send_to_the_end(culvert.connect(), numbered_lines(80));
+  send_to_the_end(culvert.connect(), numbered_lines(160));
   EXPECT_EQ(count_with(0), 18);
-  for (int client = 1; client < 16; ++client) send_to_the_end(culvert.connect(), numbered_lines(80));
-  EXPECT_EQ(count_with(64), 20);
+  for (int client = 1; client < 16; ++client) send_to_the_end(culvert.connect(), numbered_lines(160));
+  EXPECT_EQ(count_with(128), 20);
   send_to_the_end(culvert.connect(), numbered_lines(20));
-  EXPECT_EQ(count_with(65), 20) << "a few messages still go one to each";
+  EXPECT_EQ(count_with(129), 20) << "a few messages still go one to each";
 }
 
 TEST(Spread, HashKeepsAKeyOnOneServerForEveryClient) {
