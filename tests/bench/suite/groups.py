@@ -79,8 +79,7 @@ GROUPS = {
                   " bare-boss is bare-copy with a separate thread that accepts. tests/bench/bare.cpp is their source."),
     "syscalls": Group(floor_jobs.syscalls, "System calls for a message, in a job of `versus`",
                       "A relayed round trip needs at least four, a read and a write each way, and on one connection a"
-                      " wait each way too. A multiplexed one needs two. In `bulk` culvert makes more calls than a tuned"
-                      " nginx, but copies nothing.", "calls"),
+                      " wait each way too. A multiplexed one needs two.", "calls"),
     "boss": Group(floor_jobs.boss, "The accepting thread's time for a connection of one round trip",
                   "Its ceiling is one second over that time. It can feed as many workers as their time is a multiple of"
                   " its own. With few clients, much of its time goes on sleeping and waking; at its ceiling it never"

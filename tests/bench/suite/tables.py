@@ -29,6 +29,12 @@ def label_of(group: str, job: str) -> str:
     return LABELS.get((group, job)) or describe(group, job)[0]
 
 
+def ratio_for(results: Results, group: str, job: str) -> str:
+    """The jobs of `bare` also have real peers, but are there for the bare relay's ratio."""
+    row = results[group][job]
+    return lead({name: row[name] for name in row if group != "wide/bare" or name.startswith("bare-")})
+
+
 def times(ratio: float) -> str:
     return f"{ratio:.{0 if ratio >= 100 else 1 if ratio >= 10 else 2}f}x"
 
@@ -59,4 +65,4 @@ def with_figures(page: str, results: Results) -> str:
     page = re.sub(r"<!-- (\w+) -->\n.*?<!-- /\1 -->",
                   lambda at: f"<!-- {at[1]} -->\n\n{comparison(results, TABLES[at[1]])}\n<!-- /{at[1]} -->",
                   page, flags=re.DOTALL)
-    return re.sub(r"(<!-- (\S+): (.+?) -->)(?:[\d.]+x)?", lambda at: at[1] + lead(results[at[2]][at[3]]), page)
+    return re.sub(r"(<!-- (\S+): (.+?) -->)(?:[\d.]+x)?", lambda at: at[1] + ratio_for(results, at[2], at[3]), page)
