@@ -192,11 +192,12 @@ TEST_F(Jobs, ALargeOrdinaryMessageIsMaskedByEveryStep) {
   EXPECT_TRUE(finish(stream, input + "\n").wire == masked + "\n");
 }
 
-TEST_F(Jobs, AMessageInWhichEveryByteMatchesIsMasked) {
-  Stream stream({kLines, {ReplaceSpec{R"((\d))", R"(\1.)"}}});
-  const Outcome& outcome = finish(stream, std::string(3 * kMiB, '1') + "\n");
-  EXPECT_EQ(outcome.cause, "");
-  EXPECT_EQ(outcome.wire.size(), 6 * kMiB + 1);
+TEST_F(Jobs, EachMatchAddsToTheTimeThatAReplaceMayTake) {
+  std::string quick_matches;
+  for (int count = 0; count < 4096; ++count) quick_matches += "1234 ";
+  Stream stream({kLines, {mask_}});
+  const Outcome& outcome = finish(stream, quick_matches + std::string(256 * kKiB, '1') + "\n");
+  EXPECT_THAT(outcome.cause, HasSubstr("more than 132 ms")) << "128 for its bytes, and 4 for those matches";
 }
 
 TEST_F(Jobs, AMessageWaitsForAThreadAndIsMaskedEvenIfItMovesMeanwhile) {
